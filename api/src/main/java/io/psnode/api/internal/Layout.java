@@ -1,0 +1,21 @@
+package io.psnode.api.internal;
+
+import java.util.List;
+
+/**
+ * The placement map as clients see it.
+ *
+ * @param version grows with every decision of the coordinator
+ * @param waitingFor why the cluster is not ready; empty when it is
+ * @param nodes the address of every member, schedulers too
+ * @param shards one route for each shard; empty until the cluster is first ready
+ */
+public record Layout(
+    long version, boolean ready, String waitingFor, List<String> nodes, List<Route> shards) {
+  /**
+   * Where one shard's requests go.
+   *
+   * @param primary an index into {@code nodes}, or -1 when every copy is lost
+   */
+  public record Route(int epoch, int primary) {}
+}

@@ -1,0 +1,87 @@
+package io.psnode.api.internal;
+
+import io.psnode.api.Initializer;
+import io.psnode.api.Optimizer;
+import io.psnode.api.TableSpec;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+
+/**
+ * A table as the wire, the catalog and checkpoints spell it.
+ *
+ * @param id given by the coordinator and never reused; 0 in a declaration
+ * @param shape empty for a sparse table
+ * @param dim floats in a row, or in a block of a dense tensor
+ */
+public record TableDef(
+    int id,
+    String name,
+    int dim,
+    List<Long> shape,
+    String dtype,
+    Rule optimizer,
+    Rule init,
+    long seed,
+    LifeCycle lifeCycle) {
+  public static final String FLOAT32 = "float32";
+
+  /** An optimizer or an initializer. */
+  public record Rule(String kind, Map<String, Double> settings) {}
+
+  /** When rows come and go. A 0 turns its rule off. */
+  public record LifeCycle(
+      int admitAfter,
+      long expireAfterSteps,
+      long expireAfterSeconds,
+      long maxRows,
+      String whenFull) {
+    public static final LifeCycle NONE = new LifeCycle(0, 0, 0, 0, "refuse");
+  }
+
+  public static TableDef of(TableSpec spec) {
+    return new TableDef(
+        0,
+        spec.name(),
+        spec.dim(),
+        spec.shape(),
+        FLOAT32,
+        new Rule(spec.optimizer().kind(), spec.optimizer().settings()),
+        new Rule(spec.init().kind(), spec.init().settings()),
+        spec.seed(),
+        new LifeCycle(
+            spec.admitAfter(),
+            spec.expireAfterSteps(),
+            spec.expireAfter().toSeconds(),
+            spec.maxRows(),
+            spec.whenFull().name().toLowerCase(Locale.ROOT)));
+  }
+
+  public TableSpec toSpec() {
+    Optimizer rule = Optimizer.of(optimizer.kind(), 0);
+    for (Map.Entry<String, Double> setting : optimizer.settings().entrySet()) {
+      rule = rule.with(setting.getKey(), setting.getValue());
+    }
+    TableSpec base =
+        dense()
+            ? TableSpec.dense(name, shape.stream().mapToLong(Long::longValue).toArray())
+            : TableSpec.sparse(name, dim);
+    return base.optimizer(rule)
+        .init(Initializer.of(init.kind(), init.settings()))
+        .seed(seed)
+        .admitAfter(lifeCycle.admitAfter())
+        .expireAfterSteps(lifeCycle.expireAfterSteps())
+        .expireAfter(Duration.ofSeconds(lifeCycle.expireAfterSeconds()))
+        .maxRows(lifeCycle.maxRows())
+        .whenFull(TableSpec.WhenFull.valueOf(lifeCycle.whenFull().toUpperCase(Locale.ROOT)));
+  }
+
+  public TableDef withId(int newId) {
+    return new TableDef(newId, name, dim, shape, dtype, optimizer, init, seed, lifeCycle);
+  }
+
+  public boolean dense() {
+    return !shape.isEmpty();
+  }
+}

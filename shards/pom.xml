@@ -1,0 +1,29 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>io.psnode</groupId>
+    <artifactId>ps-node-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+  <artifactId>ps-node-shards</artifactId>
+  <description>Row storage, optimizers, snapshots, and the replica and placement state machines.</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>io.psnode</groupId>
+      <artifactId>ps-node-api</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>net.java.dev.jna</groupId>
+      <artifactId>jna</artifactId>
+      <version>5.19.1</version>
+    </dependency>
+    <dependency>
+      <groupId>com.google.code.gson</groupId>
+      <artifactId>gson</artifactId>
+      <version>${gson.version}</version>
+    </dependency>
+  </dependencies>
+</project>

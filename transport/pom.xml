@@ -1,0 +1,30 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>io.psnode</groupId>
+    <artifactId>ps-node-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+  <artifactId>ps-node-transport</artifactId>
+  <description>The wire protocol and the servers' Netty links.</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>io.psnode</groupId>
+      <artifactId>ps-node-api</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>com.google.code.gson</groupId>
+      <artifactId>gson</artifactId>
+      <version>${gson.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-handler</artifactId>
+      <version>${netty.version}</version>
+      <optional>true</optional>
+    </dependency>
+  </dependencies>
+</project>

@@ -1,0 +1,52 @@
+package io.psnode.transport;
+
+import io.psnode.api.internal.TableDef;
+import java.util.List;
+
+/** The methods of CALL frames about the cluster and its tables, with their JSON. */
+public final class Calls {
+  /** {@link None} to {@link None}; the node answers by itself. */
+  public static final String PING = "ping";
+
+  /** {@link None} to a {@code Layout}; the node answers by itself. */
+  public static final String LAYOUT = "layout";
+
+  /** {@link StatusRequest} to {@link Status}. */
+  public static final String STATUS = "status";
+
+  /** A {@link TableDef} to {@link Table}. */
+  public static final String DECLARE = "table.declare";
+
+  /** {@link Name} to {@link Table}. */
+  public static final String OPEN = "table.open";
+
+  /** A {@link TableDef} to {@link Table}. */
+  public static final String ALTER = "table.alter";
+
+  /** {@link None} to {@link Tables}. */
+  public static final String LIST = "table.list";
+
+  /** {@link Drop} to {@link Version}. */
+  public static final String DROP = "table.drop";
+
+  private Calls() {}
+
+  public record None() {}
+
+  /** The body of an ERROR frame. */
+  public record Failure(String code, String message) {}
+
+  public record Name(String name) {}
+
+  /** By id, so that a repeated drop cannot hit a new table of the same name. */
+  public record Drop(int id) {}
+
+  /** The layout version that holds a decision. */
+  public record Version(long version) {}
+
+  public record Table(long version, TableDef table, boolean created, List<String> warnings) {}
+
+  public record Tables(long version, List<TableDef> tables) {}
+
+  public record StatusRequest(boolean digest) {}
+}
