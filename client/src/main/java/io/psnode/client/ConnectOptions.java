@@ -1,0 +1,93 @@
+package io.psnode.client;
+
+import io.psnode.api.internal.ErrorCode;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** How a client connects. Immutable: each setter returns a changed copy. */
+public final class ConnectOptions {
+  /** How pulled rows and pushed gradients travel. Servers store and compute in float32. */
+  public enum WireType {
+    FLOAT32,
+    /** Half the bytes, with three decimal digits and values up to 65,504. */
+    FLOAT16,
+    /** Half the bytes, with two decimal digits and the range of float32. */
+    BFLOAT16
+  }
+
+  private static final Duration MAX_TIMEOUT = Duration.ofDays(365);
+
+  private Duration timeout = Duration.ofSeconds(60);
+  private WireType wireType = WireType.FLOAT32;
+  private @Nullable Path tokenFile;
+  private @Nullable Path tlsCa;
+  private @Nullable String clusterName;
+
+  private ConnectOptions() {}
+
+  public static ConnectOptions defaults() {
+    return new ConnectOptions();
+  }
+
+  /** The deadline of each call. The default of 60 s outlasts a failover. */
+  public ConnectOptions timeout(Duration timeout) {
+    if (timeout.compareTo(Duration.ofMillis(1)) < 0 || timeout.compareTo(MAX_TIMEOUT) > 0) {
+      throw ErrorCode.INVALID.exception(
+          "timeout is " + timeout + "; it must be from a millisecond to a year");
+    }
+    return changed(copy -> copy.timeout = timeout);
+  }
+
+  public Duration timeout() {
+    return timeout;
+  }
+
+  /** Applies to pulls and pushes. Assign, add and scan always use float32. */
+  public ConnectOptions wireType(WireType type) {
+    return changed(copy -> copy.wireType = type);
+  }
+
+  public WireType wireType() {
+    return wireType;
+  }
+
+  /** A file that holds the token. Without one, the variable {@code PSNODE_TOKEN} is used. */
+  public ConnectOptions tokenFile(Path file) {
+    return changed(copy -> copy.tokenFile = file);
+  }
+
+  public @Nullable Path tokenFile() {
+    return tokenFile;
+  }
+
+  /** Turns TLS on, trusting the certificates in this PEM file. Host names are verified. */
+  public ConnectOptions tlsCa(Path file) {
+    return changed(copy -> copy.tlsCa = file);
+  }
+
+  public @Nullable Path tlsCa() {
+    return tlsCa;
+  }
+
+  /** Refuses to use a cluster of any other name. */
+  public ConnectOptions clusterName(String name) {
+    return changed(copy -> copy.clusterName = name);
+  }
+
+  public @Nullable String clusterName() {
+    return clusterName;
+  }
+
+  private ConnectOptions changed(Consumer<ConnectOptions> change) {
+    ConnectOptions copy = new ConnectOptions();
+    copy.timeout = timeout;
+    copy.wireType = wireType;
+    copy.tokenFile = tokenFile;
+    copy.tlsCa = tlsCa;
+    copy.clusterName = clusterName;
+    change.accept(copy);
+    return copy;
+  }
+}
