@@ -1,0 +1,134 @@
+package io.psnode.transport.netty;
+
+import io.netty.buffer.Unpooled;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelFutureListener;
+import io.netty.channel.ChannelOutboundBuffer;
+import io.netty.handler.ssl.SslHandler;
+import io.psnode.transport.Frame;
+import java.nio.ByteBuffer;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import javax.net.ssl.SSLPeerUnverifiedException;
+
+/** An accepted socket whose frames go to a sink. Thread-safe. */
+public final class Connection {
+  /** A caller that stops in mid-frame, or stops reading, holds buffers that others need. */
+  private static final int STALL_SECONDS = 20;
+
+  /** A merged sync step travels between servers as one frame. */
+  public static final int MAX_PEER_FRAME_BYTES = 257 << 20;
+
+  private final Channel channel;
+  private final RowListener listener;
+  private final FrameReader reader;
+  private long lastReadProgress = -1;
+  private long lastWriteProgress = -1;
+  private long framesWritten;
+
+  Connection(Channel channel, RowListener listener, FrameSink sink) {
+    this.channel = channel;
+    this.listener = listener;
+    this.reader = new FrameReader(channel, sink);
+    Future<?> watch =
+        channel
+            .eventLoop()
+            .scheduleWithFixedDelay(
+                this::closeIfStalled, STALL_SECONDS, STALL_SECONDS, TimeUnit.SECONDS);
+    channel
+        .closeFuture()
+        .addListener(
+            done -> {
+              watch.cancel(false);
+              reader.end();
+              sink.closed();
+            });
+    RowNetwork.runOn(
+        channel,
+        () -> {
+          channel.pipeline().addLast(reader);
+          reader.pause(false);
+        });
+  }
+
+  /** Ends the handshake of a client, whose frames then count against {@code requests}. */
+  public void admitClient(ByteBudget requests) {
+    listener.handshakeEnded(channel);
+    RowNetwork.runOn(channel, () -> reader.admit(Frame.MAX_BYTES, requests));
+  }
+
+  /** Ends the handshake of a peer. Its frames are never held back: they carry acknowledgements. */
+  public void admitPeer() {
+    listener.handshakeEnded(channel);
+    RowNetwork.runOn(channel, () -> reader.admit(MAX_PEER_FRAME_BYTES, null));
+  }
+
+  public void pause(boolean pause) {
+    RowNetwork.runOn(channel, () -> reader.pause(pause));
+  }
+
+  /** A frame to fill and send. Its memory is not zeroed. */
+  public FrameBuffer allocate(int bytes) {
+    return new FrameBuffer(channel.alloc().directBuffer(bytes, bytes).writerIndex(bytes), null);
+  }
+
+  /** Sends a frame, and then the {@code tail} that its header counts. {@code done} always runs. */
+  public void send(FrameBuffer frame, byte[] tail, Runnable done) {
+    if (tail.length == 0) {
+      write(frame.pooled(), done);
+    } else {
+      write(Unpooled.wrappedBuffer(frame.pooled(), Unpooled.wrappedBuffer(tail)), done);
+    }
+  }
+
+  public void send(ByteBuffer frame, Runnable done) {
+    write(Unpooled.wrappedBuffer(frame.array()), done);
+  }
+
+  public void sendAndClose(ByteBuffer frame) {
+    channel
+        .writeAndFlush(Unpooled.wrappedBuffer(frame.array()))
+        .addListener(ChannelFutureListener.CLOSE);
+  }
+
+  public void close() {
+    channel.close();
+  }
+
+  /** Whether the other end showed a certificate that this node trusts. */
+  public boolean certified() {
+    SslHandler tls = channel.pipeline().get(SslHandler.class);
+    try {
+      return tls != null && tls.engine().getSession().getPeerCertificates().length > 0;
+    } catch (SSLPeerUnverifiedException none) {
+      return false;
+    }
+  }
+
+  @Override
+  public String toString() {
+    return String.valueOf(channel.remoteAddress());
+  }
+
+  private void write(Object bytes, Runnable done) {
+    channel
+        .writeAndFlush(bytes)
+        .addListener(
+            written -> {
+              framesWritten++;
+              done.run();
+            });
+  }
+
+  private void closeIfStalled() {
+    ChannelOutboundBuffer unsent = channel.unsafe().outboundBuffer();
+    long read = reader.progressInsideFrame();
+    long written =
+        unsent == null || unsent.isEmpty() ? -1 : (framesWritten << 26) + unsent.currentProgress();
+    if ((read >= 0 && read == lastReadProgress) || (written >= 0 && written == lastWriteProgress)) {
+      channel.close();
+    }
+    lastReadProgress = read;
+    lastWriteProgress = written;
+  }
+}

@@ -1,0 +1,45 @@
+package io.psnode.transport.netty;
+
+import io.netty.buffer.ByteBuf;
+import io.netty.channel.Channel;
+import io.psnode.transport.Frame;
+import io.psnode.transport.Handshake.Welcome;
+import java.nio.ByteBuffer;
+import java.util.function.Consumer;
+
+/**
+ * An outgoing connection whose handshake is over. There is no other kind: while one is being
+ * dialled, all that exists is a future of it. Thread-safe.
+ */
+public final class Link implements AutoCloseable {
+  private final Channel channel;
+  private final Welcome welcome;
+
+  Link(Channel channel, Welcome welcome) {
+    this.channel = channel;
+    this.welcome = welcome;
+  }
+
+  public Welcome welcome() {
+    return welcome;
+  }
+
+  /** Sends a PEER frame, whose body {@code fill} writes. A closed link drops it. */
+  public void send(int bodyBytes, Consumer<ByteBuffer> fill) {
+    int length = Frame.HEADER_BYTES + bodyBytes;
+    ByteBuf pooled = channel.alloc().directBuffer(length, length).writerIndex(length);
+    ByteBuffer frame = new FrameBuffer(pooled, null).bytes();
+    Frame.putHeader(frame, length, Frame.PEER, 0);
+    fill.accept(frame.position(Frame.HEADER_BYTES));
+    channel.writeAndFlush(pooled);
+  }
+
+  public void whenClosed(Runnable action) {
+    channel.closeFuture().addListener(closed -> action.run());
+  }
+
+  @Override
+  public void close() {
+    channel.close();
+  }
+}

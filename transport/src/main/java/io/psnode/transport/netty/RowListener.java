@@ -1,0 +1,86 @@
+package io.psnode.transport.netty;
+
+import io.netty.bootstrap.ServerBootstrap;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelFuture;
+import io.netty.channel.ChannelInitializer;
+import io.netty.channel.ChannelOption;
+import io.netty.handler.ssl.SslContext;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** A bound row port. It bounds, in number and in time, the callers that have not yet said hello. */
+public final class RowListener {
+  public static final int MAX_HANDSHAKES = 2_048;
+  public static final int HANDSHAKE_SECONDS = 10;
+
+  private final Channel server;
+  private final CompletableFuture<Consumer<Accepted>> acceptor = new CompletableFuture<>();
+  private final Map<Channel, Future<?>> handshakeDeadlines = new LinkedHashMap<>();
+
+  RowListener(ServerBootstrap bootstrap, InetSocketAddress address, @Nullable SslContext tls)
+      throws IOException {
+    ChannelFuture bound =
+        bootstrap
+            .option(ChannelOption.AUTO_READ, false)
+            .childOption(ChannelOption.AUTO_READ, false)
+            .childHandler(
+                new ChannelInitializer<Channel>() {
+                  @Override
+                  protected void initChannel(Channel channel) {
+                    if (tls != null) {
+                      channel.pipeline().addLast(tls.newHandler(channel.alloc()));
+                    }
+                    accept(channel);
+                  }
+                })
+            .bind(address)
+            .awaitUninterruptibly();
+    if (!bound.isSuccess()) {
+      throw bound.cause() instanceof IOException failure ? failure : new IOException(bound.cause());
+    }
+    server = bound.channel();
+  }
+
+  public int port() {
+    return ((InetSocketAddress) server.localAddress()).getPort();
+  }
+
+  /** Starts accepting. Until now, callers have waited in the system's backlog. */
+  public void start(Consumer<Accepted> onAccepted) {
+    acceptor.complete(onAccepted);
+    server.config().setAutoRead(true);
+  }
+
+  private void accept(Channel channel) {
+    synchronized (handshakeDeadlines) {
+      if (handshakeDeadlines.size() >= MAX_HANDSHAKES) {
+        // The oldest goes, so that idle callers cannot lock out one that means business.
+        Channel oldest = handshakeDeadlines.keySet().iterator().next();
+        handshakeEnded(oldest);
+        oldest.close();
+      }
+      handshakeDeadlines.put(
+          channel,
+          channel.eventLoop().schedule(() -> channel.close(), HANDSHAKE_SECONDS, TimeUnit.SECONDS));
+    }
+    channel.closeFuture().addListener(closed -> handshakeEnded(channel));
+    acceptor.join().accept(new Accepted(channel, this));
+  }
+
+  void handshakeEnded(Channel channel) {
+    synchronized (handshakeDeadlines) {
+      Future<?> deadline = handshakeDeadlines.remove(channel);
+      if (deadline != null) {
+        deadline.cancel(false);
+      }
+    }
+  }
+}

@@ -1,0 +1,126 @@
+package io.psnode.transport.netty;
+
+import io.netty.bootstrap.Bootstrap;
+import io.netty.bootstrap.ServerBootstrap;
+import io.netty.buffer.PooledByteBufAllocator;
+import io.netty.channel.AdaptiveRecvByteBufAllocator;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelOption;
+import io.netty.channel.EventLoopGroup;
+import io.netty.channel.MultiThreadIoEventLoopGroup;
+import io.netty.channel.nio.NioIoHandler;
+import io.netty.channel.socket.nio.NioServerSocketChannel;
+import io.netty.channel.socket.nio.NioSocketChannel;
+import io.netty.handler.ssl.SslContext;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import io.netty.util.concurrent.EventExecutor;
+import io.netty.util.internal.ThreadExecutorMap;
+import io.psnode.api.internal.HostPort;
+import io.psnode.transport.Handshake.Hello;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.UnknownHostException;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** One node's row plane: a fixed set of threads, its listener, and the links that it dials. */
+public final class RowNetwork implements AutoCloseable {
+  private static final int MAX_READ_BYTES = 256 << 10;
+
+  private final EventLoopGroup loops;
+  private final ExecutorService resolver =
+      Executors.newCachedThreadPool(new DefaultThreadFactory("psnode-resolver", true));
+  private final @Nullable SslContext accepting;
+  private final @Nullable SslContext dialling;
+
+  public RowNetwork(int threads, @Nullable SslContext accepting, @Nullable SslContext dialling) {
+    this.loops =
+        new MultiThreadIoEventLoopGroup(
+            threads, new DefaultThreadFactory("psnode-rows", true), NioIoHandler.newFactory());
+    this.accepting = accepting;
+    this.dialling = dialling;
+  }
+
+  public RowListener bind(String host, int port) throws IOException {
+    ServerBootstrap bootstrap =
+        new ServerBootstrap()
+            .group(loops)
+            .channel(NioServerSocketChannel.class)
+            .childOption(ChannelOption.ALLOCATOR, PooledByteBufAllocator.DEFAULT)
+            .childOption(ChannelOption.SO_KEEPALIVE, true)
+            .childOption(
+                ChannelOption.RECVBUF_ALLOCATOR,
+                new AdaptiveRecvByteBufAllocator(512, 2048, MAX_READ_BYTES));
+    return new RowListener(
+        bootstrap, new InetSocketAddress(InetAddress.getByName(host), port), accepting);
+  }
+
+  /** Fails with a {@code Refusal} if the other end says no, and otherwise with why it did not. */
+  public CompletableFuture<Link> dial(HostPort to, Hello hello, Duration timeout) {
+    CompletableFuture<Link> result = new CompletableFuture<>();
+    try {
+      var deadline =
+          loops.schedule(
+              () ->
+                  result.completeExceptionally(
+                      new IOException("no answer within " + timeout.toMillis() + " ms")),
+              timeout.toMillis(),
+              TimeUnit.MILLISECONDS);
+      result.whenComplete((link, failure) -> deadline.cancel(false));
+      // A slow name server must not stall the threads that serve rows.
+      resolver.execute(() -> connect(to, hello, result));
+    } catch (RejectedExecutionException closed) {
+      result.completeExceptionally(new IOException("this node is shutting down"));
+    }
+    return result;
+  }
+
+  private void connect(HostPort to, Hello hello, CompletableFuture<Link> result) {
+    try {
+      new Bootstrap()
+          .group(loops)
+          .channel(NioSocketChannel.class)
+          .option(ChannelOption.ALLOCATOR, PooledByteBufAllocator.DEFAULT)
+          .handler(new Dial(to, hello, dialling, result))
+          .connect(InetAddress.getByName(to.host()), to.port())
+          .addListener(
+              connected -> {
+                if (!connected.isSuccess()) {
+                  result.completeExceptionally(connected.cause());
+                }
+              });
+    } catch (UnknownHostException unknown) {
+      result.completeExceptionally(unknown);
+    }
+  }
+
+  /**
+   * Runs a task on the calling thread, after its current one, if that is one of this network's
+   * threads; otherwise on any of them. Work that starts from a socket thus wakes no other thread.
+   */
+  public void execute(Runnable task) {
+    EventExecutor current = ThreadExecutorMap.currentExecutor();
+    (current != null && loops.equals(current.parent()) ? current : loops).execute(task);
+  }
+
+  static void runOn(Channel channel, Runnable task) {
+    try {
+      channel.eventLoop().execute(task);
+    } catch (RejectedExecutionException closed) {
+      // The network has closed, and the channel with it.
+    }
+  }
+
+  /** Closes every socket at once. */
+  @Override
+  public void close() {
+    resolver.shutdownNow();
+    loops.shutdownGracefully(0, 2, TimeUnit.SECONDS).awaitUninterruptibly(5, TimeUnit.SECONDS);
+  }
+}
