@@ -16,6 +16,21 @@
       <version>${project.version}</version>
     </dependency>
     <dependency>
+      <groupId>de.siegmar</groupId>
+      <artifactId>fastcsv</artifactId>
+      <version>4.1.0</version>
+    </dependency>
+    <dependency>
+      <groupId>commons-io</groupId>
+      <artifactId>commons-io</artifactId>
+      <version>2.22.0</version>
+    </dependency>
+    <dependency>
+      <groupId>me.tongfei</groupId>
+      <artifactId>progressbar</artifactId>
+      <version>0.10.2</version>
+    </dependency>
+    <dependency>
       <groupId>io.psnode</groupId>
       <artifactId>ps-node-testkit</artifactId>
       <version>${project.version}</version>

@@ -1,0 +1,39 @@
+package io.psnode.trainer.data;
+
+import io.psnode.api.Outcome;
+import io.psnode.api.PsException;
+import java.io.IOException;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+
+/** Words the errors about users' files and flags. */
+public final class BadInput {
+  private static final int QUOTED_CHARS = 40;
+
+  private BadInput() {}
+
+  public static PsException.Invalid of(String message) {
+    return new PsException.Invalid(message, Outcome.NOT_APPLIED);
+  }
+
+  static PsException.Invalid at(Path file, long line, String cause) {
+    return of(file + ", line " + line + ": " + cause);
+  }
+
+  static PsException.Invalid unreadable(Path file, IOException cause) {
+    String why = cause.getMessage() == null ? "it ends too early" : cause.getMessage();
+    if (cause instanceof NoSuchFileException) {
+      why = "there is no such file";
+    } else if (cause instanceof AccessDeniedException) {
+      why = "permission denied";
+    }
+    return of("cannot read " + file + ": " + why);
+  }
+
+  /** Shortens a piece of a file, and keeps its control characters away from the terminal. */
+  static String quote(String text) {
+    String shown = text.length() > QUOTED_CHARS ? text.substring(0, QUOTED_CHARS) + "..." : text;
+    return "'" + shown.replaceAll("\\p{Cc}", "?") + "'";
+  }
+}

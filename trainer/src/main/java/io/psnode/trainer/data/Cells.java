@@ -1,0 +1,86 @@
+package io.psnode.trainer.data;
+
+import java.math.BigDecimal;
+import java.math.MathContext;
+import java.util.Set;
+import java.util.stream.IntStream;
+
+/** Turns the cells of a table into features. Cells come as raw text, trimmed and not empty. */
+final class Cells {
+  private static final Set<String> MISSING =
+      Set.of("", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n");
+  private static final MathContext TWO_DIGITS = new MathContext(2);
+
+  /** Most counts are small, and a logarithm costs more than the rest of a cell. */
+  private static final String[] SMALL_BUCKETS =
+      IntStream.range(0, 4_096).mapToObj(Cells::bucket).toArray(String[]::new);
+
+  private Cells() {}
+
+  static void addCategory(long prefix, char[] raw, int from, int to, Rows rows) {
+    long key = prefix;
+    boolean plain = true;
+    for (int at = from; at < to; at++) {
+      char next = raw[at];
+      key = FeatureHash.extend(key, next);
+      // Signs and the point lie in one range; only they can make a number look different.
+      plain &= next < 0x80 & (char) (next - '+') > '.' - '+';
+    }
+    if (plain || (isAscii(raw, from, to) && raw[from] > '9')) {
+      rows.add(key, 1);
+      return;
+    }
+    String value = Text.category(Text.decode(new String(raw, from, to - from)));
+    if (!value.isEmpty()) {
+      rows.add(FeatureHash.extend(prefix, value), 1);
+    }
+  }
+
+  static void addNumber(long prefix, String column, char[] raw, int from, int to, Rows rows) {
+    double number = Text.number(raw, from, to);
+    if (!Double.isFinite(number)) {
+      String text = Text.decode(new String(raw, from, to - from));
+      if (MISSING.contains(Text.fold(text))) {
+        return;
+      }
+      number = Text.number(text);
+      if (!Double.isFinite(number)) {
+        throw new BadRowException("column " + column + " holds " + notANumber(text));
+      }
+    }
+    int whole = (int) number;
+    boolean small = whole == number && whole >= 0 && whole < SMALL_BUCKETS.length;
+    String bucket = small ? SMALL_BUCKETS[whole] : bucket(number);
+    long key = prefix;
+    for (int at = 0; at < bucket.length(); at++) {
+      key = FeatureHash.extend(key, bucket.charAt(at));
+    }
+    rows.add(key, 1);
+  }
+
+  static String notANumber(String text) {
+    return BadInput.quote(text) + ", which is not a finite number written like 1234.5";
+  }
+
+  /** The letter keeps the bucket of 3, which is 1, apart from the number 1. */
+  private static String bucket(double number) {
+    if (number > 2) {
+      double log = StrictMath.log(number);
+      return "b" + (long) (log * log);
+    }
+    long whole = (long) number;
+    // Unrounded fractions would each be a feature that no other row shares.
+    return (double) whole == number
+        ? Long.toString(whole)
+        : Text.plain(new BigDecimal(number).round(TWO_DIGITS));
+  }
+
+  private static boolean isAscii(char[] raw, int from, int to) {
+    for (int at = from; at < to; at++) {
+      if (raw[at] >= 0x80) {
+        return false;
+      }
+    }
+    return true;
+  }
+}

@@ -1,0 +1,163 @@
+package io.psnode.trainer.model;
+
+import io.psnode.api.Initializer;
+import io.psnode.api.Optimizer;
+import io.psnode.api.TableSpec;
+import io.psnode.api.internal.Keys;
+import io.psnode.client.Batch;
+import io.psnode.client.Missing;
+import io.psnode.client.PsClient;
+import io.psnode.client.Rows;
+import io.psnode.client.SparseTable;
+import io.psnode.trainer.data.BadInput;
+import io.psnode.transport.Json;
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A model in a cluster: the tables NAME.settings, NAME.weights and, unless it is linear,
+ * NAME.factors. Thread-safe.
+ */
+public final class Model {
+  /** No LibSVM index is negative. */
+  private static final long BIAS_KEY = -1;
+
+  private static final String WEIGHTS = ".weights";
+  private static final String FACTORS = ".factors";
+
+  /** How many features have a weight, and how many of those weights are not zero. */
+  public record Sparsity(long weights, long nonzero) {}
+
+  private final String name;
+  private final ModelSettings settings;
+  private final SparseTable weights;
+  private final @Nullable SparseTable factors;
+
+  private Model(
+      String name, ModelSettings settings, SparseTable weights, @Nullable SparseTable factors) {
+    this.name = name;
+    this.settings = settings;
+    this.weights = weights;
+    this.factors = factors;
+  }
+
+  /** Creates a model, or opens one of the same kind and columns to train it further. */
+  public static Model declare(
+      PsClient ps, String name, ModelSettings wanted, Optimizer optimizer, long seed) {
+    SettingsTable settingsTable = SettingsTable.declare(ps, name);
+    Optional<ModelSettings> stored = settingsTable.read();
+    stored.ifPresent(settings -> requireSame(name, settings, wanted));
+    if (stored.isPresent()) {
+      String kind = ps.table(name + WEIGHTS).spec().optimizer().kind();
+      requireSame(name, "--optimizer", kind, optimizer.kind());
+    }
+    SparseTable weights =
+        ps.table(
+            TableSpec.sparse(name + WEIGHTS, 1).optimizer(optimizer).init(Initializer.zeros()));
+    SparseTable factors = null;
+    if (wanted.dim() > 0) {
+      factors =
+          stored.isPresent()
+              ? ps.table(name + FACTORS)
+              : ps.table(factorSpec(name, wanted, optimizer, seed));
+    }
+    if (stored.isEmpty()) {
+      settingsTable.write(wanted);
+    }
+    return new Model(name, stored.orElse(wanted), weights, factors);
+  }
+
+  private static TableSpec factorSpec(
+      String name, ModelSettings settings, Optimizer optimizer, long seed) {
+    // FTRL would wipe out the random start that factors need in order to differ.
+    boolean ftrl = optimizer.kind().equals("ftrl");
+    double rate = optimizer.settings().getOrDefault("lr", 0.0);
+    return TableSpec.sparse(name + FACTORS, settings.dim())
+        .optimizer(ftrl ? Optimizer.adagrad(rate) : optimizer)
+        .init(Initializer.normal(0, settings.kind().factorStd()))
+        .seed(Keys.hash(seed));
+  }
+
+  private static void requireSame(String name, ModelSettings stored, ModelSettings wanted) {
+    requireSame(name, "--model", stored.kind(), wanted.kind());
+    requireSame(name, "--dim", stored.dim(), wanted.dim());
+    requireSame(name, "the column settings", json(stored.schema()), json(wanted.schema()));
+  }
+
+  private static void requireSame(String name, String what, Object stored, Object wanted) {
+    if (!stored.equals(wanted)) {
+      throw BadInput.of(
+          "the model '%s' exists with %s %s, not %s; give this one its own --model-name"
+              .formatted(name, what, stored, wanted));
+    }
+  }
+
+  private static String json(Object value) {
+    return new String(Json.write(value), StandardCharsets.UTF_8);
+  }
+
+  public static Model open(PsClient ps, String name) {
+    List<String> models =
+        ps.tables().stream()
+            .map(TableSpec::name)
+            .filter(table -> table.endsWith(SettingsTable.SUFFIX))
+            .map(table -> table.substring(0, table.length() - SettingsTable.SUFFIX.length()))
+            .sorted()
+            .toList();
+    Optional<ModelSettings> stored =
+        models.contains(name) ? SettingsTable.open(ps, name).read() : Optional.empty();
+    if (stored.isEmpty()) {
+      String remedy = models.isEmpty() ? "train one first" : "--model-name can be one of " + models;
+      throw BadInput.of("there is no model '" + name + "'; " + remedy);
+    }
+    SparseTable factors = stored.get().dim() > 0 ? ps.table(name + FACTORS) : null;
+    return new Model(name, stored.get(), ps.table(name + WEIGHTS), factors);
+  }
+
+  public String name() {
+    return name;
+  }
+
+  public ModelSettings settings() {
+    return settings;
+  }
+
+  /** Adds the pulls of these keys to a call, and returns the arrays that the call will fill. */
+  public Parameters addPulls(Batch call, long[] keys, Missing missing) {
+    Parameters into = Parameters.zeros(keys.length, settings.dim());
+    call.pull(weights, withBias(keys), into.weights(), missing);
+    if (factors != null) {
+      call.pull(factors, keys, into.factors(), missing);
+    }
+    return into;
+  }
+
+  public void addPushes(Batch call, long[] keys, Parameters gradients) {
+    call.push(weights, withBias(keys), gradients.weights());
+    if (factors != null) {
+      call.push(factors, keys, gradients.factors());
+    }
+  }
+
+  private static long[] withBias(long[] keys) {
+    long[] all = Arrays.copyOf(keys, keys.length + 1);
+    all[keys.length] = BIAS_KEY;
+    return all;
+  }
+
+  /** Reads every weight. */
+  public Sparsity sparsity() {
+    long all = 0;
+    long nonzero = 0;
+    for (Rows page : weights.scan()) {
+      for (float weight : page.values()) {
+        all++;
+        nonzero += weight == 0 ? 0 : 1;
+      }
+    }
+    return new Sparsity(all, nonzero);
+  }
+}

@@ -1,0 +1,56 @@
+package io.psnode.trainer.run;
+
+import io.psnode.api.Optimizer;
+import io.psnode.client.GroupSpec;
+import io.psnode.trainer.model.ModelKind;
+
+/**
+ * What to train, and how.
+ *
+ * @param dim the factors of a feature, for the models that have any
+ * @param l2 the penalty on the parameters that a row touches
+ * @param optimizer holds the first learning rate
+ */
+public record Job(
+    String modelName,
+    ModelKind kind,
+    int dim,
+    int epochs,
+    int batchRows,
+    Optimizer optimizer,
+    Rates rates,
+    double l2,
+    long seed,
+    Team team) {
+
+  /**
+   * Who trains.
+   *
+   * @param rank the one worker that this process runs, or {@link #ALL_RANKS}
+   * @param staleness for ssp, how many steps a worker may lead the slowest by
+   * @param strict whether the others wait for a dropped worker's replacement
+   */
+  public record Team(GroupSpec.Mode mode, int workers, int rank, int staleness, boolean strict) {
+    public static final int ALL_RANKS = -1;
+
+    public static Team of(GroupSpec.Mode mode, int workers) {
+      return new Team(mode, workers, ALL_RANKS, 0, false);
+    }
+
+    boolean sync() {
+      return mode == GroupSpec.Mode.SYNC;
+    }
+
+    GroupSpec group(String name) {
+      GroupSpec group =
+          switch (mode) {
+            case ASYNC -> GroupSpec.async(name);
+            case SSP -> GroupSpec.ssp(name, staleness);
+            // Workers scale their own gradients, and a step counter must not be averaged.
+            case SYNC -> GroupSpec.sync(name).sum();
+          };
+      group = sync() || rank != ALL_RANKS ? group.size(workers) : group;
+      return strict ? group.strict() : group;
+    }
+  }
+}

@@ -1,0 +1,92 @@
+package io.psnode.trainer.run;
+
+import io.psnode.client.GroupMember;
+import io.psnode.client.PsClient;
+import io.psnode.trainer.data.Examples;
+import io.psnode.trainer.data.Loader;
+import io.psnode.trainer.data.Shuffle.Piece;
+import java.util.Collections;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A rank of a sync group. Its rows are a function of the step, so it can start at any step. */
+final class SyncWorker implements Worker {
+  private final Run run;
+  private final PsClient ps;
+  private final SyncPlan plan;
+  private final int rank;
+  private final StepCounter counter;
+  private final Stepper stepper;
+
+  SyncWorker(Run run, PsClient ps, SyncPlan plan, String source, int rank) {
+    this.run = run;
+    this.ps = ps;
+    this.plan = plan;
+    this.rank = rank;
+    this.counter =
+        new StepCounter(ps, run.model().name(), source, run.job().team().workers(), rank);
+    this.stepper = new Stepper(run, plan.steps());
+  }
+
+  @Override
+  public GroupMember join() {
+    Job.Team team = run.job().team();
+    GroupMember member =
+        ps.join(team.group(run.model().name()).firstStep(counter.stepsDone()), rank);
+    if (member.step() > 0 && (rank == 0 || team.rank() == rank)) {
+      run.note(
+          member.step() < plan.steps()
+              ? "resuming at step " + member.step() + " of " + plan.steps()
+              : "the model already holds all steps of this job; raise --epochs to train it further");
+    }
+    return member;
+  }
+
+  @Override
+  public boolean work(GroupMember member) {
+    if (member.step() >= plan.steps()) {
+      return true;
+    }
+    counter.start(member);
+    int epochs = run.job().epochs();
+    try (Loader loader = new Loader(plan.shuffle())) {
+      for (int epoch = 0; epoch < epochs; epoch++) {
+        if (member.step() >= plan.firstStep(epoch + 1)) {
+          continue;
+        }
+        Piece following = epoch + 1 < epochs ? plan.share(epoch + 1, rank).get(0) : null;
+        if (!trainEpoch(member, loader, epoch, following)) {
+          return false;
+        }
+        if (following != null) {
+          run.endEpochs(epoch + 1);
+        }
+      }
+    }
+    return true;
+  }
+
+  private boolean trainEpoch(
+      GroupMember member, Loader loader, int epoch, @Nullable Piece following) {
+    List<Piece> pieces = plan.share(epoch, rank);
+    long pieceStart = plan.firstStep(epoch);
+    for (int at = 0; at < pieces.size(); at++) {
+      Piece piece = pieces.get(at);
+      long done = member.step() - pieceStart;
+      if (done < piece.batches()) {
+        Piece next = at + 1 < pieces.size() ? pieces.get(at + 1) : following;
+        if (!train(member, loader.load(piece, next).subList((int) done, piece.batches()))) {
+          return false;
+        }
+      }
+      pieceStart += piece.batches();
+    }
+    int idleSteps = (int) (plan.firstStep(epoch + 1) - member.step());
+    return train(member, Collections.nCopies(idleSteps, Examples.EMPTY));
+  }
+
+  private boolean train(GroupMember member, List<Examples> batches) {
+    return stepper.train(
+        member, batches, member.step(), call -> counter.addPush(call, member.step() + 1));
+  }
+}

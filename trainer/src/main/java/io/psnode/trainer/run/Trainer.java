@@ -1,0 +1,136 @@
+package io.psnode.trainer.run;
+
+import io.psnode.api.Outcome;
+import io.psnode.api.PsException;
+import io.psnode.client.GroupMember;
+import io.psnode.client.PsClient;
+import io.psnode.trainer.data.Background;
+import io.psnode.trainer.data.Dataset;
+import io.psnode.trainer.data.Shuffle;
+import io.psnode.trainer.model.Figures;
+import io.psnode.trainer.model.Model;
+import io.psnode.trainer.model.ModelSettings;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** Runs this process's workers of one job, each on a thread of its own. */
+public final class Trainer {
+  private static final int MAX_REJOINS = 10;
+
+  /**
+   * What a run achieved.
+   *
+   * @param examples the rows that this process trained on, over all epochs
+   * @param elapsed the time from the first step to the last
+   */
+  public record Result(
+      Model model, Figures figures, long examples, Duration elapsed, Duration longestStep) {}
+
+  private final PsClient ps;
+  private final Job job;
+  private final Dataset data;
+  private final Run run;
+  private final CountDownLatch ended = new CountDownLatch(1);
+
+  /** Declares the model, or opens it to train it further. */
+  public Trainer(PsClient ps, Job job, Dataset data, @Nullable Dataset test, Observer observer) {
+    this.ps = ps;
+    this.job = job;
+    this.data = data;
+    ModelSettings settings =
+        new ModelSettings(
+            ModelSettings.VERSION,
+            job.kind(),
+            job.kind().hasFactors() ? job.dim() : 0,
+            job.kind().predictsRatings() ? (float) data.summary().meanLabel() : 0,
+            data.schema());
+    Model model = Model.declare(ps, job.modelName(), settings, job.optimizer(), job.seed());
+    this.run = new Run(job, model, test, observer);
+  }
+
+  /** Trains to the end of the job. After a failure, closing the client ends the other workers. */
+  public Result train() {
+    List<Worker> workers = workers();
+    ExecutorService threads = Background.threads("ps-node-worker", workers.size());
+    try {
+      // All join before any starts, or a quick one could end the job and a slow one begin another.
+      List<GroupMember> members = workers.stream().map(Worker::join).toList();
+      long startNanos = System.nanoTime();
+      List<CompletableFuture<Boolean>> running =
+          IntStream.range(0, workers.size())
+              .mapToObj(
+                  at ->
+                      CompletableFuture.supplyAsync(
+                          () -> work(workers.get(at), members.get(at)), threads))
+              .toList();
+      CompletableFuture<Void> all =
+          CompletableFuture.allOf(running.toArray(CompletableFuture<?>[]::new));
+      running.forEach(worker -> worker.exceptionally(all::completeExceptionally));
+      Background.await(all);
+      if (!running.stream().allMatch(CompletableFuture::join)) {
+        throw new PsException("training was stopped before its end", Outcome.PARTLY_APPLIED);
+      }
+      Duration elapsed = Duration.ofNanos(System.nanoTime() - startNanos);
+      Figures figures = run.endEpochs(job.epochs());
+      return new Result(run.model(), figures, run.rows(), elapsed, run.longestStep());
+    } finally {
+      run.stop();
+      threads.shutdown();
+      ended.countDown();
+    }
+  }
+
+  /** Makes {@link #train} fail between two steps, and waits up to this long for that. */
+  public boolean stop(Duration patience) throws InterruptedException {
+    run.stop();
+    return ended.await(patience.toMillis(), TimeUnit.MILLISECONDS);
+  }
+
+  private List<Worker> workers() {
+    Job.Team team = job.team();
+    IntStream ranks =
+        team.rank() == Job.Team.ALL_RANKS
+            ? IntStream.range(0, team.workers())
+            : IntStream.of(team.rank());
+    String source =
+        String.format(
+            Locale.ROOT,
+            "%d rows (fingerprint %x), batch %d, random seed %d",
+            data.summary().rows(),
+            data.summary().fingerprint(),
+            job.batchRows(),
+            job.seed());
+    if (!team.sync()) {
+      Shuffle shuffle = new Shuffle(data, job.seed(), job.batchRows(), 0);
+      return ranks.<Worker>mapToObj(rank -> new QueueWorker(run, ps, shuffle, source)).toList();
+    }
+    Shuffle shuffle = new Shuffle(data, job.seed(), job.batchRows(), team.workers());
+    SyncPlan plan = new SyncPlan(shuffle, team.workers(), job.epochs());
+    String shared = source + ", " + team.workers() + " ranks";
+    return ranks.<Worker>mapToObj(rank -> new SyncWorker(run, ps, plan, shared, rank)).toList();
+  }
+
+  private boolean work(Worker worker, GroupMember first) {
+    for (int rejoins = 0; ; rejoins++) {
+      try (GroupMember member = rejoins == 0 ? first : worker.join()) {
+        boolean done = worker.work(member);
+        if (done) {
+          member.finish();
+        }
+        return done;
+      } catch (PsException.Dropped e) {
+        if (rejoins == MAX_REJOINS) {
+          throw e;
+        }
+        run.note(e.getMessage() + "; joining again");
+      }
+    }
+  }
+}
