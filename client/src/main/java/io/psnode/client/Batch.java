@@ -1,5 +1,6 @@
 package io.psnode.client;
 
+import io.psnode.client.internal.OperationList;
 import java.util.concurrent.CompletableFuture;
 
 /**
@@ -22,7 +23,7 @@ import java.util.concurrent.CompletableFuture;
  */
 public interface Batch {
   static Batch create() {
-    throw new UnsupportedOperationException();
+    return new OperationList();
   }
 
   /** Sets the learning rate of the pushes that follow, in place of their tables' own. */

@@ -1,0 +1,83 @@
+package io.psnode.client.internal;
+
+import io.psnode.api.Outcome;
+import io.psnode.api.PsException;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.Condition;
+import org.jspecify.annotations.Nullable;
+
+/** Something that a caller waits for. Once started, it is guarded by the event loop's lock. */
+abstract class Call<T> {
+  final EventLoop loop;
+  final Deadline deadline;
+
+  /** Set while a blocked caller waits for another thread to run the loop. */
+  @Nullable Condition waiter;
+
+  /** Set for an asynchronous call. */
+  @Nullable CompletableFuture<T> future;
+
+  private @Nullable T result;
+  private @Nullable PsException failure;
+
+  Call(EventLoop loop, Deadline deadline) {
+    this.loop = loop;
+    this.deadline = deadline;
+  }
+
+  /** Sends whatever is due. Runs at the start, at each tick, and when the cluster has changed. */
+  abstract void advance(long nowNanos);
+
+  /** Ends the sentence "timed out waiting for". */
+  abstract String awaited(long nowNanos);
+
+  /** What the call would have done to the model if it failed now. */
+  Outcome outcome() {
+    return Outcome.NOT_APPLIED;
+  }
+
+  /** The caller's bytes that an asynchronous call keeps alive; 0 exempts it from back-pressure. */
+  long weightBytes() {
+    return 0;
+  }
+
+  /** Runs once, when the call has ended either way. */
+  void release() {}
+
+  final boolean isDone() {
+    return result != null || failure != null;
+  }
+
+  final void succeed(T value) {
+    if (!isDone()) {
+      result = value;
+      loop.ended(this);
+    }
+  }
+
+  final void fail(PsException cause) {
+    if (!isDone()) {
+      failure = cause;
+      loop.ended(this);
+    }
+  }
+
+  final T resultOrThrow() {
+    if (failure != null) {
+      // It may come from another thread's turn at the loop; the caller wants its own stack.
+      failure.fillInStackTrace();
+      throw failure;
+    }
+    return Objects.requireNonNull(result);
+  }
+
+  final void completeFuture() {
+    CompletableFuture<T> promised = Objects.requireNonNull(future);
+    if (failure != null) {
+      promised.completeExceptionally(failure);
+    } else {
+      promised.complete(result);
+    }
+  }
+}

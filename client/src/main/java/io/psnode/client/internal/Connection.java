@@ -1,0 +1,224 @@
+package io.psnode.client.internal;
+
+import io.psnode.api.internal.HostPort;
+import io.psnode.transport.Calls;
+import io.psnode.transport.Frame;
+import io.psnode.transport.Json;
+import io.psnode.transport.MalformedFrameException;
+import java.io.EOFException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.util.ArrayDeque;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Queue;
+
+/**
+ * A greeted socket with its two reused buffers, what waits to be sent, and what waits for an
+ * answer. Rows are packed only when the socket can take them, so a queue holds no copy of them.
+ * Guarded by the event loop's lock.
+ */
+final class Connection {
+  /** With no more than this open, a node keeps reading, so heartbeats always get through. */
+  private static final long WINDOW_BYTES = 4 << 20;
+
+  /** Bounds one turn, so that other connections and threads get theirs. */
+  private static final long TURN_BYTES = 4 << 20;
+
+  private static final int READ_AHEAD_BYTES = 32 << 10;
+
+  final HostPort address;
+
+  /** Whether the node named its cluster in the handshake. */
+  final boolean identified;
+
+  private final Wire wire;
+  private final SelectionKey key;
+  private final Queue<ByteBuffer> calls = new ArrayDeque<>();
+  private final ArrayDeque<ShardTask> windowed = new ArrayDeque<>();
+  private final ArrayDeque<ShardTask> unwindowed = new ArrayDeque<>();
+  private final Map<Long, Request> unanswered = new HashMap<>();
+  private ByteBuffer in = allocate(READ_AHEAD_BYTES);
+  private Views out = Views.of(allocate(8 << 10));
+  private ByteBuffer sending = ByteBuffer.allocate(0);
+  private long nextId = 2;
+  private long openBytes;
+  private boolean congested;
+  private boolean closed;
+  private long heardNanos;
+
+  Connection(HostPort address, Dialer.Greeted greeted, Selector selector) throws IOException {
+    this.address = address;
+    this.identified = greeted.welcome().clusterId() != null;
+    this.wire = greeted.wire();
+    this.key = wire.channel.register(selector, SelectionKey.OP_READ, this);
+  }
+
+  /** The length of the frame at {@code at}, checked before anything is allocated for it. */
+  static int checkedLength(ByteBuffer bytes, int at, int maxBytes) {
+    int length = bytes.getInt(at + Frame.LENGTH_AT);
+    if (bytes.get(at + Frame.VERSION_AT) != Frame.VERSION
+        || length < Frame.HEADER_BYTES
+        || length > maxBytes) {
+      throw new MalformedFrameException(
+          "it sent bytes that are not version " + Frame.VERSION + " of ps-node's protocol");
+    }
+    return length;
+  }
+
+  void call(String method, byte[] json, Request request) {
+    calls.add(Frame.call(nextId, method, json));
+    expect(request);
+  }
+
+  /** Queues a shard's parts. A resend goes first, since new writes may wait for its number. */
+  void enqueue(ShardTask task, boolean resend) {
+    ArrayDeque<ShardTask> queue = task.call.held() ? unwindowed : windowed;
+    if (resend) {
+      queue.addFirst(task);
+    } else {
+      queue.addLast(task);
+    }
+  }
+
+  /** Takes back what {@link #enqueue} was given. */
+  void withdraw(ShardTask task) {
+    (task.call.held() ? unwindowed : windowed).remove(task);
+  }
+
+  private void expect(Request request) {
+    if (unanswered.isEmpty()) {
+      heardNanos = System.nanoTime();
+    }
+    unanswered.put(nextId++, request);
+    openBytes += request.windowBytes();
+  }
+
+  /** Writes until the socket is full or nothing may be sent. */
+  void send(RowsSender rows) throws IOException {
+    long bytes = 0;
+    boolean writable = !congested && (!sending.hasRemaining() || wire.write(sending));
+    while (writable && bytes < TURN_BYTES && nextFrame(rows)) {
+      bytes += sending.remaining();
+      writable = wire.write(sending);
+    }
+    if (!congested && (!writable || bytes >= TURN_BYTES)) {
+      congested = true;
+      key.interestOps(SelectionKey.OP_READ | SelectionKey.OP_WRITE);
+      key.selector().wakeup();
+    }
+  }
+
+  /** The socket has room again, which also shows that the node is reading. */
+  void writable(long nowNanos) throws IOException {
+    heardNanos = nowNanos;
+    if (wire.write(sending)) {
+      congested = false;
+      key.interestOps(SelectionKey.OP_READ);
+    }
+  }
+
+  private boolean nextFrame(RowsSender rows) {
+    ByteBuffer call = calls.poll();
+    if (call != null) {
+      sending = call;
+      return true;
+    }
+    RowsRequest request = rows.take(unwindowed, Long.MAX_VALUE);
+    if (request == null) {
+      request = rows.take(windowed, openBytes == 0 ? Long.MAX_VALUE : WINDOW_BYTES - openBytes);
+    }
+    if (request == null) {
+      return false;
+    }
+    if (out.bytes().capacity() < request.requestBytes()) {
+      out = Views.of(allocate(roomFor(request.requestBytes())));
+    }
+    sending = out.bytes().clear().limit(request.requestBytes());
+    rows.pack(request, nextId, out);
+    expect(request);
+    return true;
+  }
+
+  /** Reads what has arrived, and hands each whole frame to its request. */
+  void receive(long nowNanos) throws IOException {
+    long total = 0;
+    boolean filled;
+    do {
+      int bytes = wire.read(in);
+      if (bytes < 0) {
+        throw new EOFException("it closed the connection");
+      }
+      if (bytes == 0) {
+        return;
+      }
+      heardNanos = nowNanos;
+      total += bytes;
+      filled = !in.hasRemaining();
+      deliverFrames(nowNanos);
+    } while (!closed && ((filled && total < TURN_BYTES) || wire.hasBuffered()));
+  }
+
+  private void deliverFrames(long nowNanos) {
+    int at = 0;
+    int pending = 0;
+    while (!closed && in.position() - at >= Frame.HEADER_BYTES) {
+      int length = checkedLength(in, at, Frame.MAX_REPLY_BYTES);
+      if (in.position() - at < length) {
+        pending = length;
+        break;
+      }
+      deliver(in.slice(at, length).order(ByteOrder.LITTLE_ENDIAN), nowNanos);
+      at += length;
+    }
+    // Reading only a little past a frame's end keeps what must be moved to the front small.
+    int wanted = Math.max(pending + Frame.HEADER_BYTES, READ_AHEAD_BYTES);
+    if (wanted > in.capacity()) {
+      in = allocate(roomFor(wanted)).put(in.flip().position(at));
+    } else if (at > 0) {
+      in.flip().position(at).compact();
+    }
+    in.limit(wanted);
+  }
+
+  private void deliver(ByteBuffer frame, long nowNanos) {
+    Request request = unanswered.remove(Frame.id(frame));
+    if (request == null) {
+      throw new MalformedFrameException(
+          Frame.type(frame) == Frame.ERROR
+              ? Json.read(Calls.Failure.class, Frame.json(frame)).message()
+              : "it answered a request that is not open");
+    }
+    openBytes -= request.windowBytes();
+    request.answered(frame, nowNanos);
+  }
+
+  /** How long the node has owed an answer without a sign of life. */
+  long silenceNanos(long nowNanos) {
+    return unanswered.isEmpty() ? 0 : nowNanos - heardNanos;
+  }
+
+  boolean hasRowsOpen() {
+    return unanswered.values().stream().anyMatch(RowsRequest.class::isInstance);
+  }
+
+  boolean isClosed() {
+    return closed;
+  }
+
+  void close() {
+    closed = true;
+    wire.close();
+  }
+
+  private static int roomFor(int bytes) {
+    return bytes + bytes / 4;
+  }
+
+  private static ByteBuffer allocate(int bytes) {
+    return ByteBuffer.allocateDirect(bytes).order(ByteOrder.LITTLE_ENDIAN);
+  }
+}

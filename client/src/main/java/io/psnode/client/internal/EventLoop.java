@@ -1,0 +1,392 @@
+package io.psnode.client.internal;
+
+import io.psnode.api.Outcome;
+import io.psnode.api.PsException;
+import io.psnode.api.internal.HostPort;
+import io.psnode.api.internal.Refusal;
+import io.psnode.transport.MalformedFrameException;
+import java.io.IOException;
+import java.nio.channels.ClosedSelectorException;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.Condition;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Moves all calls of one client along. It has no thread of its own, because waking one costs as
+ * much as a small pull. A caller writes its own request; then it runs the loop until its answer is
+ * in, unless another thread already does. A background thread stands in while only asynchronous
+ * calls are open. One lock guards everything, and is free while the loop waits for the sockets.
+ */
+final class EventLoop {
+  private static final long TICK_MILLIS = 20;
+  private static final long TICK_NANOS = TimeUnit.MILLISECONDS.toNanos(TICK_MILLIS);
+  private static final int MAX_ASYNC_CALLS = 1_024;
+  private static final long MAX_ASYNC_BYTES = 64 << 20;
+  private static final long CLOSE_GRACE_NANOS = TimeUnit.SECONDS.toNanos(5);
+
+  final Threads threads = new Threads();
+  final Nodes nodes;
+  final RowsSender rows;
+
+  private final Dialer dialer;
+  private final Selector selector;
+  private final ReentrantLock lock = new ReentrantLock();
+  private final Condition asyncEnded = lock.newCondition();
+  private final Set<Call<?>> open = new LinkedHashSet<>();
+  private final List<SelectionKey> ready = new ArrayList<>();
+  private int asyncCalls;
+  private long asyncBytes;
+  private boolean running;
+  private boolean standInCalled;
+  private long tickedNanos = System.nanoTime();
+  private boolean closed;
+
+  EventLoop(Settings settings, @Nullable String clusterId) {
+    dialer = new Dialer(settings);
+    nodes = new Nodes(HostPort.parseList(settings.seeds()), clusterId, this::dial);
+    rows = new RowsSender(nodes);
+    try {
+      selector = Selector.open();
+    } catch (IOException e) {
+      throw new PsException("cannot open a selector: " + e, Outcome.NOT_APPLIED);
+    }
+  }
+
+  static PsException closedError(Outcome outcome) {
+    return new PsException.Closed("the client is closed", outcome);
+  }
+
+  /** Runs a call to its end. */
+  <T> T run(Call<T> call) {
+    lock.lock();
+    try {
+      start(call);
+      while (!call.isDone() && !Thread.currentThread().isInterrupted()) {
+        if (running) {
+          follow(call);
+        } else {
+          runWhile(() -> !call.isDone() && !Thread.currentThread().isInterrupted());
+        }
+      }
+      return call.isDone() ? call.resultOrThrow() : abandon(call);
+    } finally {
+      if (!call.isDone()) {
+        call.fail(new PsException("the client failed", call.outcome()));
+      }
+      handOver();
+      lock.unlock();
+    }
+  }
+
+  private static <T> T abandon(Call<T> call) {
+    String awaited = call.awaited(System.nanoTime());
+    call.fail(new PsException("interrupted while waiting for " + awaited, call.outcome()));
+    return call.resultOrThrow();
+  }
+
+  private void follow(Call<?> call) {
+    Condition turn = lock.newCondition();
+    call.waiter = turn;
+    try {
+      turn.await();
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    } finally {
+      call.waiter = null;
+    }
+  }
+
+  /** Starts a call, once there is room for it. */
+  <T> CompletableFuture<T> submit(Call<T> call) {
+    CompletableFuture<T> future = new CompletableFuture<>();
+    lock.lock();
+    try {
+      long bytes = call.weightBytes();
+      if (bytes > 0) {
+        awaitRoom(call.deadline, bytes);
+      }
+      requireOpen();
+      asyncCalls += bytes > 0 ? 1 : 0;
+      asyncBytes += bytes;
+      call.future = future;
+      start(call);
+      return future;
+    } finally {
+      handOver();
+      lock.unlock();
+    }
+  }
+
+  private void awaitRoom(Deadline deadline, long bytes) {
+    try {
+      while (asyncCalls >= MAX_ASYNC_CALLS
+          || (asyncCalls > 0 && asyncBytes + bytes > MAX_ASYNC_BYTES)) {
+        if (asyncEnded.awaitNanos(deadline.remainingNanos(System.nanoTime())) <= 0) {
+          throw new PsException.Timeout(
+              deadline.expired("some of " + asyncCalls + " earlier asynchronous calls to end"),
+              Outcome.NOT_APPLIED);
+        }
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new PsException(
+          "interrupted while waiting for earlier asynchronous calls", Outcome.NOT_APPLIED);
+    }
+  }
+
+  /** Runs something that needs the lock. */
+  void locked(Runnable action) {
+    lock.lock();
+    try {
+      action.run();
+    } finally {
+      lock.unlock();
+    }
+  }
+
+  private void requireOpen() {
+    if (closed) {
+      throw closedError(Outcome.NOT_APPLIED);
+    }
+  }
+
+  private void start(Call<?> call) {
+    requireOpen();
+    if (Thread.currentThread().isInterrupted()) {
+      call.fail(new PsException("interrupted before the call began", Outcome.NOT_APPLIED));
+      return;
+    }
+    long now = System.nanoTime();
+    open.add(call);
+    if (!running && now - tickedNanos > 2 * TICK_NANOS) {
+      // Nobody has watched the sockets. A write into one that has closed would be in doubt.
+      select(0);
+      handleReady(now);
+    }
+    if (!call.isDone()) {
+      call.advance(now);
+    }
+    settle(now);
+  }
+
+  /** Called by a call that has just succeeded or failed. */
+  void ended(Call<?> call) {
+    open.remove(call);
+    call.release();
+    if (call.waiter != null) {
+      call.waiter.signal();
+    } else if (call.future != null) {
+      long bytes = call.weightBytes();
+      asyncCalls -= bytes > 0 ? 1 : 0;
+      asyncBytes -= bytes;
+      asyncEnded.signalAll();
+      threads.callbacks.execute(call::completeFuture);
+    }
+  }
+
+  /** Sees to it that some thread runs the loop while calls are open: a waiting caller if any. */
+  private void handOver() {
+    if (running || open.isEmpty()) {
+      return;
+    }
+    for (Call<?> call : open) {
+      if (call.waiter != null) {
+        call.waiter.signal();
+        return;
+      }
+    }
+    if (!standInCalled) {
+      standInCalled = true;
+      threads.io.execute(this::standIn);
+    }
+  }
+
+  private void standIn() {
+    lock.lock();
+    try {
+      standInCalled = false;
+      if (!running) {
+        runWhile(() -> !open.isEmpty());
+      }
+    } catch (RuntimeException | Error e) {
+      for (Call<?> call : List.copyOf(open)) {
+        call.fail(new PsException("the client failed: " + e, call.outcome()));
+      }
+      throw e;
+    } finally {
+      lock.unlock();
+    }
+  }
+
+  private void runWhile(BooleanSupplier needed) {
+    running = true;
+    try {
+      while (needed.getAsBoolean()) {
+        lock.unlock();
+        try {
+          select(TICK_MILLIS);
+        } finally {
+          lock.lock();
+        }
+        long now = System.nanoTime();
+        handleReady(now);
+        if (now - tickedNanos >= TICK_NANOS) {
+          tick(now);
+        }
+        settle(now);
+      }
+    } finally {
+      running = false;
+    }
+  }
+
+  private void select(long millis) {
+    ready.clear();
+    try {
+      if (millis == 0) {
+        selector.selectNow(ready::add);
+      } else {
+        selector.select(ready::add, millis);
+      }
+    } catch (ClosedSelectorException e) {
+      // Closing has ended every call, which ends the loop.
+    } catch (IOException e) {
+      throw new PsException("cannot wait for the sockets: " + e, Outcome.UNKNOWN);
+    }
+  }
+
+  private void handleReady(long now) {
+    for (int i = 0; i < ready.size(); i++) {
+      SelectionKey key = ready.get(i);
+      Connection connection = (Connection) key.attachment();
+      try {
+        if (key.isValid() && key.isReadable()) {
+          connection.receive(now);
+        }
+        if (key.isValid() && key.isWritable()) {
+          connection.writable(now);
+        }
+      } catch (IOException | MalformedFrameException | Refusal | PsException e) {
+        nodes.broken(connection, e, now);
+      }
+    }
+  }
+
+  private void tick(long now) {
+    tickedNanos = now;
+    boolean slow = false;
+    for (Call<?> call : List.copyOf(open)) {
+      slow |= now - call.deadline.startNanos() > Nodes.SLOW_NANOS;
+      if (call.deadline.remainingNanos(now) <= 0) {
+        call.fail(
+            new PsException.Timeout(call.deadline.expired(call.awaited(now)), call.outcome()));
+      }
+    }
+    if (!closed) {
+      nodes.watch(now, slow);
+      advanceAll(now);
+    }
+  }
+
+  private void advanceAll(long now) {
+    String denial = nodes.denial();
+    for (Call<?> call : List.copyOf(open)) {
+      if (denial != null && nodes.deniedSince(call.deadline.startNanos())) {
+        call.fail(new PsException.Denied(denial, call.outcome()));
+      } else if (!call.isDone()) {
+        call.advance(now);
+      }
+    }
+  }
+
+  /** Lets calls react to what has changed, and writes what they have queued. */
+  private void settle(long now) {
+    if (closed) {
+      return;
+    }
+    if (nodes.takeChanged()) {
+      advanceAll(now);
+    }
+    List<Node> all = nodes.all();
+    for (int i = 0; i < all.size(); i++) {
+      Connection connection = all.get(i).connection;
+      if (connection != null) {
+        try {
+          connection.send(rows);
+        } catch (IOException e) {
+          nodes.broken(connection, e, now);
+        }
+      }
+    }
+  }
+
+  private void dial(Node node, @Nullable String clusterId) {
+    threads.io.execute(
+        () -> {
+          try {
+            adopt(node, dialer.dial(node.address, clusterId));
+          } catch (IOException | RuntimeException e) {
+            locked(() -> nodes.dialFailed(node, e, System.nanoTime()));
+          }
+          selector.wakeup();
+        });
+  }
+
+  private void adopt(Node node, Dialer.Greeted greeted) throws IOException {
+    lock.lock();
+    try {
+      requireOpen();
+      nodes.dialled(node, greeted, selector, System.nanoTime());
+    } catch (IOException | RuntimeException e) {
+      greeted.wire().close();
+      throw e;
+    } finally {
+      lock.unlock();
+    }
+  }
+
+  /** Gives asynchronous pulls and writes a few seconds to end. */
+  void drain() {
+    lock.lock();
+    try {
+      long nanos = CLOSE_GRACE_NANOS;
+      while (asyncCalls > 0 && nanos > 0) {
+        nanos = asyncEnded.awaitNanos(nanos);
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    } finally {
+      lock.unlock();
+    }
+  }
+
+  void close() {
+    lock.lock();
+    try {
+      closed = true;
+      for (Call<?> call : List.copyOf(open)) {
+        call.fail(closedError(call.outcome()));
+      }
+      for (Node node : nodes.all()) {
+        if (node.connection != null) {
+          node.connection.close();
+        }
+      }
+      selector.close();
+    } catch (IOException e) {
+      Log.warn("Cannot close the client's selector: " + e);
+    } finally {
+      threads.close();
+      lock.unlock();
+    }
+  }
+}

@@ -1,0 +1,211 @@
+package io.psnode.client.internal;
+
+import io.psnode.api.Outcome;
+import io.psnode.api.PsException;
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.GroupDef;
+import io.psnode.api.internal.Limits;
+import io.psnode.client.Batch;
+import io.psnode.client.DataQueue;
+import io.psnode.client.GroupMember;
+import io.psnode.client.GroupSpec;
+import io.psnode.transport.GroupCalls;
+import java.security.SecureRandom;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+
+/** The {@link GroupMember}. Its {@link Pace} knows the mode, and its {@link Lease} the seat. */
+final class Member implements GroupMember {
+  /** An asynchronous end of a step that the member has not waited for yet. */
+  private record OpenStep(long step, CompletableFuture<?> ended) {}
+
+  private final Client client;
+  private final Lease lease;
+  private final Pace pace;
+  private final Map<String, Long> barrierRounds;
+  private final List<OpenStep> openSteps = new ArrayList<>();
+  private long step;
+  private boolean finished;
+
+  private Member(Client client, Lease lease, GroupCalls.Joined joined, Deadline deadline) {
+    this.client = client;
+    this.lease = lease;
+    this.pace = lease.group.sync() ? new SyncPace(client, lease) : new LoosePace(client, lease);
+    this.barrierRounds = new HashMap<>(joined.barriers());
+    this.step = pace.firstStep(joined, deadline);
+    lease.reached(step);
+  }
+
+  static Member join(Client client, GroupSpec spec, int rank) {
+    Deadline deadline = client.rows.deadline();
+    long memberId = new SecureRandom().nextLong() | 1;
+    var request = new GroupCalls.Join(definitionOf(spec), rank, memberId);
+    client.rows.shardCount(deadline);
+    GroupCalls.Joined joined =
+        client.loop.run(
+            new ControlCall<>(
+                client.loop, deadline, GroupCalls.JOIN, request, GroupCalls.Joined.class));
+    var seat = new GroupCalls.Seat(joined.group().id(), joined.rank(), memberId);
+    Lease lease = new Lease(client, joined.group(), seat, joined.step());
+    lease.start();
+    try {
+      return new Member(client, lease, joined, deadline);
+    } catch (RuntimeException e) {
+      lease.giveUp().run();
+      throw e;
+    }
+  }
+
+  private static GroupDef definitionOf(GroupSpec spec) {
+    return new GroupDef(
+        0,
+        spec.name(),
+        spec.mode().name().toLowerCase(Locale.ROOT),
+        spec.size(),
+        spec.isSum(),
+        spec.isStrict(),
+        spec.staleness(),
+        spec.maxLag().orElse(-1),
+        spec.lease().toMillis(),
+        spec.firstStep());
+  }
+
+  @Override
+  public int rank() {
+    return lease.seat.rank();
+  }
+
+  @Override
+  public int size() {
+    return lease.group.size();
+  }
+
+  @Override
+  public long step() {
+    return step;
+  }
+
+  @Override
+  public void pull(Batch pulls) {
+    List<Operation> operations = OperationList.operationsOf(pulls);
+    if (!operations.stream().allMatch(Operation::isRead)) {
+      throw ErrorCode.INVALID.exception("pull takes only pulls; give the pushes to endStep");
+    }
+    awaitStepsIfOrdered();
+    seated(() -> pace.pull(operations, step, client.rows.deadline()));
+  }
+
+  @Override
+  public void endStep(Batch batch) {
+    awaitStepsIfOrdered();
+    seated(() -> pace.endStep(OperationList.operationsOf(batch), step, client.rows.deadline()));
+    step++;
+  }
+
+  @Override
+  public CompletableFuture<Void> endStepAsync(Batch batch) {
+    awaitStepsIfOrdered();
+    lease.requireHeld();
+    CompletableFuture<Void> ended =
+        pace.endStepAsync(OperationList.operationsOf(batch), step, client.rows.deadline());
+    openSteps.removeIf(open -> open.ended().isDone());
+    openSteps.add(new OpenStep(step++, ended));
+    return ended.copy();
+  }
+
+  private void awaitStepsIfOrdered() {
+    if (!lease.group.mode().equals(GroupDef.ASYNC)) {
+      awaitSteps();
+    }
+  }
+
+  /** A sync step that failed has not been taken, so the member goes back to it and says so. */
+  private void awaitSteps() {
+    while (!openSteps.isEmpty()) {
+      OpenStep open = openSteps.get(0);
+      try {
+        open.ended().get();
+        openSteps.remove(0);
+      } catch (ExecutionException e) {
+        openSteps.remove(0);
+        if (lease.group.sync()) {
+          step = open.step();
+          throw e.getCause() instanceof PsException failure
+              ? failure
+              : new PsException("step " + step + " failed: " + e.getCause(), Outcome.UNKNOWN);
+        }
+      } catch (InterruptedException e) {
+        Thread.currentThread().interrupt();
+        throw new PsException(
+            "interrupted while waiting for step " + open.step() + " to end", Outcome.NOT_APPLIED);
+      }
+    }
+  }
+
+  @Override
+  public void barrier(String name) {
+    Limits.checkName("barrier", name);
+    awaitSteps();
+    long round = barrierRounds.getOrDefault(name, 0L);
+    var request = new GroupCalls.Barrier(lease.seat, name, round);
+    String purpose = "to reach barrier '" + name + "'";
+    Deadline deadline = client.rows.deadline();
+    seated(
+        () -> client.loop.run(lease.progressCall(deadline, GroupCalls.BARRIER, request, purpose)));
+    barrierRounds.put(name, round + 1);
+  }
+
+  @Override
+  public DataQueue queue(String name, String source, int splits, int epochs) {
+    Limits.checkName("queue", name);
+    Limits.checkRange("splits", splits, 1, Integer.MAX_VALUE);
+    Limits.checkRange("epochs", epochs, 1, Integer.MAX_VALUE);
+    lease.requireHeld();
+    Tickets tickets = new Tickets(client, lease.seat, name, source, splits, epochs);
+    return () -> {
+      // A split is done only once its pushes are in.
+      awaitSteps();
+      lease.requireHeld();
+      return tickets.next();
+    };
+  }
+
+  private void seated(Runnable call) {
+    lease.requireHeld();
+    try {
+      call.run();
+    } catch (PsException.Dropped dropped) {
+      lease.lost(dropped);
+      throw dropped;
+    }
+  }
+
+  @Override
+  public long discarded() {
+    return lease.discarded.get();
+  }
+
+  @Override
+  public List<Integer> droppedRanks() {
+    return lease.droppedRanks();
+  }
+
+  @Override
+  public void finish() {
+    if (!finished) {
+      awaitSteps();
+      seated(() -> lease.finish(client.rows.deadline()));
+      finished = true;
+    }
+  }
+
+  @Override
+  public void close() {
+    lease.giveUp().run();
+  }
+}

@@ -1,0 +1,231 @@
+package io.psnode.client.internal;
+
+import io.psnode.api.Outcome;
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.transport.RowsFrame;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Pulls and writes, split by shard. When a shard refuses a write the others go on, so that the
+ * error can say what was applied.
+ */
+final class RowCall extends Call<RowCall> {
+  private static final long FIRST_WAIT_MILLIS = 2_000;
+  private static final long MAX_WAIT_MILLIS = 32_000;
+  private static final long MIN_WAIT_MILLIS = 50;
+
+  final Turn turn;
+  final List<ShardTask> tasks;
+
+  private final List<Transfer> transfers;
+  private final PlanPool pool;
+  private final boolean writes;
+  private final long weightBytes;
+  private int endedTasks;
+  private boolean started;
+  private boolean applied;
+  private boolean discarded;
+  private long layoutsAtLoss = -1;
+  private int waits;
+  private @Nullable String awaitedRanks;
+  private @Nullable ErrorCode failureCode;
+  private String failureMessage = "";
+
+  /** A call with no tasks yet. Writes come first among its transfers. */
+  RowCall(EventLoop loop, Deadline deadline, Turn turn, List<Transfer> transfers, PlanPool pool) {
+    super(loop, deadline);
+    this.turn = turn;
+    this.transfers = transfers;
+    this.pool = pool;
+    this.tasks = new ArrayList<>(loop.nodes.shardCount());
+    this.writes = turn.endsStep() || (!transfers.isEmpty() && !transfers.get(0).operation.isRead());
+    long bytes = 1;
+    for (Transfer transfer : transfers) {
+      bytes += 8L * transfer.operation.keys().length + 4L * transfer.operation.values().length;
+    }
+    // A sync step must never wait for room that only other members' steps can free.
+    this.weightBytes = turn.sync() ? 0 : bytes;
+  }
+
+  /** Makes a task for every shard that has keys, or that must hear of the step's end. */
+  RowCall splitOver(int shards) {
+    for (int shard = 0; shard < shards; shard++) {
+      ShardTask task = new ShardTask(this, shard);
+      if (turn.endsStep()) {
+        task.lastPart(RowsFrame.STEP);
+      }
+      for (int i = 0; i < transfers.size(); i++) {
+        Transfer transfer = transfers.get(i);
+        int writeKind = turn.endsStep() ? RowsFrame.STEP : RowsFrame.WRITE;
+        task.add(transfer, transfer.operation.isRead() ? RowsFrame.READ : writeKind);
+      }
+      if (!task.parts.isEmpty()) {
+        tasks.add(task);
+      }
+    }
+    return this;
+  }
+
+  /** Adds a task of one empty part, for the caller to fill or not. */
+  Part addPart(int shard, int kind) {
+    ShardTask task = new ShardTask(this, shard);
+    tasks.add(task);
+    return task.lastPart(kind);
+  }
+
+  /** Whether shards may hold this call's parts until other members have ended a step. */
+  boolean held() {
+    return turn.sync();
+  }
+
+  @Override
+  void advance(long nowNanos) {
+    if (!started && !mayStart()) {
+      return;
+    }
+    for (int i = 0; i < tasks.size() && !isDone(); i++) {
+      tasks.get(i).route(loop.nodes, nowNanos);
+    }
+  }
+
+  /** A call that needs a lost shard sends nothing, so that it fails with nothing applied. */
+  private boolean mayStart() {
+    for (int i = 0; i < tasks.size(); i++) {
+      int shard = tasks.get(i).shard;
+      if (loop.nodes.primary(shard) == null) {
+        if (lossConfirmed()) {
+          fail(ErrorCode.SHARD_LOST.exception(lossMessage(shard)));
+        }
+        return false;
+      }
+    }
+    started = true;
+    layoutsAtLoss = -1;
+    if (tasks.isEmpty()) {
+      succeed(this);
+    }
+    return true;
+  }
+
+  /** The layout may be older than a restore, so a loss counts once a node has been asked anew. */
+  boolean lossConfirmed() {
+    if (layoutsAtLoss < 0) {
+      layoutsAtLoss = loop.nodes.layoutsHeard();
+    }
+    loop.nodes.wantLayout();
+    return loop.nodes.layoutsHeard() > layoutsAtLoss;
+  }
+
+  private static String lossMessage(int shard) {
+    return "every copy of shard " + shard + " is lost; restore a checkpoint";
+  }
+
+  void shardLost(int shard) {
+    taskFailed(ErrorCode.SHARD_LOST, lossMessage(shard));
+  }
+
+  void wrote(boolean discardedAsStale) {
+    applied |= !discardedAsStale;
+    discarded |= discardedAsStale;
+  }
+
+  boolean wasDiscarded() {
+    return discarded;
+  }
+
+  void waitedInVain(String message) {
+    awaitedRanks = message;
+    waits++;
+  }
+
+  /**
+   * How long shards may hold parts. It starts short, because a frame is answered only as a whole
+   * and one of its parts may need a resend. It ends before the deadline, so that the error can name
+   * the ranks.
+   */
+  int waitMillis(long nowNanos) {
+    long rounds = Math.min(waits / Math.max(1, tasks.size() - endedTasks), 8);
+    long patience = Math.min(MAX_WAIT_MILLIS, FIRST_WAIT_MILLIS << rounds);
+    long remaining = TimeUnit.NANOSECONDS.toMillis(deadline.remainingNanos(nowNanos));
+    long limit = awaitedRanks == null ? remaining / 2 : remaining;
+    return (int) Math.max(MIN_WAIT_MILLIS, Math.min(patience, limit));
+  }
+
+  void taskFailed(ErrorCode code, String message) {
+    if (failureCode == null) {
+      failureCode = code;
+      failureMessage = message;
+    }
+    if (writes) {
+      taskEnded();
+    } else {
+      fail(code.exception(message));
+    }
+  }
+
+  void taskEnded() {
+    if (++endedTasks < tasks.size()) {
+      return;
+    }
+    if (failureCode != null) {
+      fail(failureCode.exception(failureMessage, outcome()));
+    } else {
+      transfers.forEach(Transfer::fillRepeats);
+      succeed(this);
+    }
+  }
+
+  void releaseNumber(Part part) {
+    if (part.number != Part.UNNUMBERED) {
+      loop.rows.numbers.release(part.number);
+      part.number = Part.UNNUMBERED;
+    }
+  }
+
+  @Override
+  Outcome outcome() {
+    if (tasks.stream().anyMatch(ShardTask::inDoubt)) {
+      return Outcome.UNKNOWN;
+    }
+    return applied ? Outcome.PARTLY_APPLIED : Outcome.NOT_APPLIED;
+  }
+
+  @Override
+  long weightBytes() {
+    return weightBytes;
+  }
+
+  @Override
+  void release() {
+    tasks.forEach(ShardTask::end);
+    for (int i = transfers.size() - 1; i >= 0; i--) {
+      pool.give(transfers.get(i).plan);
+    }
+  }
+
+  @Override
+  String awaited(long nowNanos) {
+    Map<String, List<Integer>> shardsByObstacle = new LinkedHashMap<>();
+    for (ShardTask task : tasks) {
+      if (!task.hasEnded()) {
+        shardsByObstacle
+            .computeIfAbsent(task.obstacle(nowNanos), any -> new ArrayList<>())
+            .add(task.shard);
+      }
+    }
+    String shards =
+        shardsByObstacle.entrySet().stream()
+            .limit(3)
+            .map(stuck -> Words.numbered("shard", stuck.getValue()) + " at " + stuck.getKey())
+            .collect(Collectors.joining(", and "));
+    return shards
+        + (awaitedRanks == null ? "" : ": " + awaitedRanks)
+        + (failureCode == null ? "" : "; another shard refused its share: " + failureMessage);
+  }
+}

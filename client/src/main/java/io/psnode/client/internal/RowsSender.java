@@ -1,0 +1,100 @@
+package io.psnode.client.internal;
+
+import io.psnode.transport.Frame;
+import io.psnode.transport.RowsFrame;
+import java.nio.ByteBuffer;
+import java.security.SecureRandom;
+import java.util.Queue;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** Turns queued tasks into ROWS frames, under this client's identity. */
+final class RowsSender {
+  /**
+   * A frame takes whole shards' parts until it and its reply reach this size. Smaller frames let
+   * the server start sooner and the client unpack meanwhile; larger ones cost fewer wake-ups.
+   */
+  private static final int CHUNK_BYTES = 160 << 10;
+
+  final WriteNumbers numbers = new WriteNumbers();
+  private final long clientId = new SecureRandom().nextLong();
+  private final Nodes nodes;
+
+  RowsSender(Nodes nodes) {
+    this.nodes = nodes;
+  }
+
+  /** The next frame, from one call's tasks at the head of the queue; null if none may go yet. */
+  @Nullable RowsRequest take(Queue<ShardTask> queue, long roomBytes) {
+    RowsRequest request = null;
+    for (ShardTask task = queue.peek(); task != null; task = queue.peek()) {
+      long bytes = request == null ? 0 : request.bytes();
+      Part part = task.peek();
+      if (bytes >= CHUNK_BYTES
+          || bytes + task.nextBytes() > roomBytes
+          || (request != null && request.call != task.call)
+          || (part.needsNumber() && !numbers.available())) {
+        break;
+      }
+      if (part.needsNumber()) {
+        part.number = numbers.take();
+      }
+      request = request == null ? new RowsRequest(task.call, task.node()) : request;
+      if (task.moveInto(request)) {
+        queue.remove();
+      }
+    }
+    return request;
+  }
+
+  void pack(RowsRequest request, long id, Views out) {
+    long now = System.nanoTime();
+    Turn turn = request.call.turn;
+    long ageMillis = 0;
+    int at = RowsFrame.FIRST_PART;
+    for (Part part : request.parts) {
+      if (part.doubts > 0) {
+        ageMillis =
+            Math.max(ageMillis, 1 + TimeUnit.NANOSECONDS.toMillis(now - part.firstSentNanos));
+      } else {
+        part.firstSentNanos = now;
+      }
+      part.doubts += part.kind == RowsFrame.READ ? 0 : 1;
+      packPart(part, turn, out, at);
+      at += part.requestBytes;
+    }
+    ByteBuffer frame = out.bytes();
+    Frame.putHeader(frame, at, Frame.ROWS, id);
+    frame.putLong(RowsFrame.LAYOUT_VERSION, nodes.version());
+    frame.putLong(RowsFrame.CLIENT, clientId);
+    frame.putLong(RowsFrame.FLOOR, numbers.floor());
+    frame.putInt(RowsFrame.PART_COUNT, request.parts.size());
+    frame.putInt(RowsFrame.AGE_MILLIS, (int) Math.min(Integer.MAX_VALUE, ageMillis));
+    frame.putInt(RowsFrame.GROUP, turn.seat().group());
+    frame.putInt(RowsFrame.RANK, turn.seat().rank());
+    frame.putLong(RowsFrame.MEMBER, turn.seat().member());
+    // As a long, to clear the reserved bytes too.
+    frame.putLong(RowsFrame.WAIT_MILLIS, turn.sync() ? request.call.waitMillis(now) : 0);
+  }
+
+  private static void packPart(Part part, Turn turn, Views out, int at) {
+    boolean step = part.kind == RowsFrame.STEP;
+    int piece = step ? part.task.parts.indexOf(part) : 0;
+    boolean last = step && piece == part.task.stepPieces() - 1;
+    long number = step ? turn.step() : part.kind == RowsFrame.READ ? turn.readStep() : part.number;
+    ByteBuffer frame = out.bytes();
+    frame.putInt(at + RowsFrame.PART_BYTES, part.requestBytes);
+    frame.putShort(at + RowsFrame.PART_SHARD, (short) part.task.shard);
+    frame.put(at + RowsFrame.PART_KIND, (byte) part.kind);
+    frame.put(at + RowsFrame.PART_FLAGS, (byte) (last ? RowsFrame.LAST_PIECE : 0));
+    frame.putInt(at + RowsFrame.PART_EPOCH, part.task.epoch());
+    frame.putInt(at + RowsFrame.PART_PIECE, piece);
+    frame.putLong(at + RowsFrame.PART_NUMBER, number);
+    int sectionAt = at + RowsFrame.PART_HEADER_BYTES;
+    for (int i = 0; i < part.slices.size(); i++) {
+      Part.Slice slice = part.slices.get(i);
+      slice.transfer().pack(slice.from(), slice.to(), out, sectionAt);
+      sectionAt += slice.transfer().requestBytes(slice.to() - slice.from());
+    }
+  }
+}

@@ -1,0 +1,202 @@
+package io.psnode.client.internal;
+
+import io.psnode.api.PsException;
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.HalfFloats;
+import io.psnode.api.internal.Section;
+import io.psnode.api.internal.TableDef;
+import io.psnode.transport.MalformedFrameException;
+import java.nio.ByteBuffer;
+import java.nio.FloatBuffer;
+
+/** Copies the rows of one operation between the caller's arrays and sections, each of them once. */
+final class Transfer {
+  final Operation operation;
+  final TableDef table;
+  final KeyPlan plan;
+  private final int element;
+  private final int width;
+
+  /** What the last scan returned. */
+  int scannedRows;
+
+  long nextCursor;
+  boolean scanEnded;
+
+  /** Throws if a value cannot be sent. */
+  Transfer(Operation operation, KeyPlan plan, int shards, int wireElement) {
+    this.operation = operation;
+    this.table = operation.table().definition();
+    this.plan = plan;
+    this.width = table.dim();
+    int op = operation.op();
+    this.element = op == Section.PULL || op == Section.PUSH ? wireElement : Section.FLOAT32;
+    if (op != Section.SCAN) {
+      plan.sort(operation.keys(), shards);
+    }
+    if (!operation.isRead()) {
+      prepareValues();
+    }
+  }
+
+  private void prepareValues() {
+    float[] values = operation.values();
+    int bad = FiniteValues.firstUnfit(values, values.length, element);
+    if (bad >= 0) {
+      String key = table.dense() ? "" : " (key " + operation.keys()[bad / width] + ")";
+      throw unfit("the value at index " + bad + key, values[bad]);
+    }
+    if (operation.op() == Section.ASSIGN) {
+      plan.keepLastRepeats();
+    } else if (operation.op() != Section.DELETE) {
+      int floats = plan.sumRepeats(values, width);
+      bad = FiniteValues.firstUnfit(plan.sums, floats, element);
+      if (bad >= 0) {
+        throw unfit("the sum of the values of key " + plan.keyOfSum(bad / width), plan.sums[bad]);
+      }
+    }
+  }
+
+  private PsException unfit(String what, float value) {
+    String rule = Float.isFinite(value) ? "too large for 16 bits" : "values must be finite";
+    return ErrorCode.INVALID.exception(
+        "table '" + table.name() + "': " + what + " is " + value + "; " + rule);
+  }
+
+  int requestBytes(int count) {
+    return (int) Section.requestBytes(operation.op(), element, count, width);
+  }
+
+  int replyBytes(int count) {
+    return (int) Section.replyBytes(operation.op(), element, operation.flags(), count, width);
+  }
+
+  /** At least what one more key adds to a request and its reply together. */
+  int bytesPerKey() {
+    return operation.op() == Section.DELETE ? 8 : 9 + width * (element == Section.FLOAT32 ? 4 : 2);
+  }
+
+  /** Writes the section for the positions from {@code from} up to {@code to}. */
+  void pack(int from, int to, Views out, int at) {
+    int op = operation.op();
+    int count = to - from;
+    Section.putHeader(
+        out.bytes(),
+        at,
+        table.id(),
+        op,
+        element,
+        operation.flags(),
+        count,
+        width,
+        operation.rate(),
+        operation.step());
+    if (op == Section.SCAN) {
+      return;
+    }
+    int keysAt = at + Section.HEADER_BYTES;
+    out.longs().put(keysAt / 8, plan.keys, from, count);
+    if (op == Section.PULL || op == Section.DELETE) {
+      return;
+    }
+    out.bytes().putLong(at + requestBytes(count) - 8, 0); // the padding, if there is any
+    if (element == Section.FLOAT32) {
+      packFloats(from, to, out.floats(), keysAt / 4 + 2 * count);
+    } else {
+      packHalves(from, to, out.bytes(), keysAt + 8 * count);
+    }
+  }
+
+  private void packFloats(int from, int to, FloatBuffer out, int firstIndex) {
+    int[] rows = plan.rows;
+    for (int position = from, index = firstIndex; position < to; position++, index += width) {
+      int row = rows[position];
+      float[] source = row < 0 ? plan.sums : operation.values();
+      int start = (row < 0 ? ~row : row) * width;
+      // Only the last block of a dense tensor is short.
+      int floats = Math.min(width, source.length - start);
+      out.put(index, source, start, floats);
+      for (int column = floats; column < width; column++) {
+        out.put(index + column, 0f);
+      }
+    }
+  }
+
+  private void packHalves(int from, int to, ByteBuffer out, int firstAt) {
+    for (int position = from, at = firstAt; position < to; position++, at += 2 * width) {
+      int row = plan.rows[position];
+      float[] source = row < 0 ? plan.sums : operation.values();
+      int start = (row < 0 ? ~row : row) * width;
+      int floats = Math.min(width, source.length - start);
+      for (int column = 0; column < floats; column++) {
+        out.putShort(at + 2 * column, HalfFloats.narrow(element, source[start + column]));
+      }
+      for (int column = floats; column < width; column++) {
+        out.putShort(at + 2 * column, (short) 0);
+      }
+    }
+  }
+
+  /** Reads the answer to what {@link #pack} wrote. */
+  void unpack(int from, int to, Views in, int at) {
+    if (operation.op() == Section.SCAN) {
+      unpackScan(to - from, in, at);
+      return;
+    }
+    if (element == Section.FLOAT32) {
+      unpackFloats(from, to, in.floats(), at / 4);
+    } else {
+      unpackHalves(from, to, in.bytes(), at);
+    }
+    boolean[] found = operation.found();
+    if (found != null) {
+      int foundAt = at + (int) Section.valueBytes(element, to - from, width);
+      for (int position = from; position < to; position++) {
+        found[plan.rows[position]] = in.bytes().get(foundAt + position - from) != 0;
+      }
+    }
+  }
+
+  private void unpackFloats(int from, int to, FloatBuffer in, int firstIndex) {
+    int[] rows = plan.rows;
+    float[] values = operation.values();
+    for (int position = from, index = firstIndex; position < to; position++, index += width) {
+      int start = rows[position] * width;
+      in.get(index, values, start, Math.min(width, values.length - start));
+    }
+  }
+
+  private void unpackHalves(int from, int to, ByteBuffer in, int firstAt) {
+    float[] values = operation.values();
+    for (int position = from, at = firstAt; position < to; position++, at += 2 * width) {
+      int start = plan.rows[position] * width;
+      int floats = Math.min(width, values.length - start);
+      for (int column = 0; column < floats; column++) {
+        values[start + column] = HalfFloats.widen(element, in.getShort(at + 2 * column));
+      }
+    }
+  }
+
+  private void unpackScan(int room, Views in, int at) {
+    nextCursor = in.bytes().getLong(at);
+    scannedRows = in.bytes().getInt(at + 8);
+    scanEnded = in.bytes().getInt(at + 12) != 0;
+    if (scannedRows < 0 || scannedRows > room) {
+      throw new MalformedFrameException("it answered a scan with more rows than were asked for");
+    }
+    int keysAt = at + Section.SCAN_HEADER_BYTES;
+    in.longs().get(keysAt / 8, operation.keys(), 0, scannedRows);
+    in.floats().get(keysAt / 4 + 2 * room, operation.values(), 0, scannedRows * width);
+  }
+
+  /** Ends a pull, which fetched each key once. */
+  void fillRepeats() {
+    if (operation.op() == Section.PULL) {
+      plan.copyToRepeats(operation.values(), width);
+      boolean[] found = operation.found();
+      if (found != null) {
+        plan.copyToRepeats(found, 1);
+      }
+    }
+  }
+}

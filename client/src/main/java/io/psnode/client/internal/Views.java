@@ -1,0 +1,12 @@
+package io.psnode.client.internal;
+
+import java.nio.ByteBuffer;
+import java.nio.FloatBuffer;
+import java.nio.LongBuffer;
+
+/** One frame's bytes under the types that allow bulk copies. Sections are aligned to 8 bytes. */
+record Views(ByteBuffer bytes, LongBuffer longs, FloatBuffer floats) {
+  static Views of(ByteBuffer bytes) {
+    return new Views(bytes, bytes.asLongBuffer(), bytes.asFloatBuffer());
+  }
+}
