@@ -1,0 +1,47 @@
+package io.psnode.shards.optimizer;
+
+/** Stochastic gradient descent, with optional momentum. */
+final class Sgd implements UpdateRule {
+  private final float momentum;
+  private final boolean nesterov;
+  private final float weightDecay;
+
+  Sgd(Settings settings) {
+    momentum = (float) settings.nonNegative("momentum", 0);
+    nesterov = settings.flag("nesterov");
+    weightDecay = (float) settings.nonNegative("weight_decay", 0);
+    settings.require(!nesterov || momentum > 0, "nesterov needs a momentum above 0");
+  }
+
+  @Override
+  public int vectors() {
+    return momentum > 0 ? 1 : 0;
+  }
+
+  @Override
+  public void apply(Batch batch) {
+    batch.addWeightDecay(weightDecay);
+    float[] direction = momentum > 0 ? accelerate(batch) : batch.gradients;
+    float[] w = batch.weights;
+    float rate = (float) batch.rate;
+    for (int i = 0, size = batch.size(); i < size; i++) {
+      w[i] -= rate * direction[i];
+    }
+  }
+
+  private float[] accelerate(Batch batch) {
+    float[] g = batch.gradients;
+    float[] velocity = batch.vectors[0];
+    int size = batch.size();
+    for (int i = 0; i < size; i++) {
+      velocity[i] = momentum * velocity[i] + g[i];
+    }
+    if (!nesterov) {
+      return velocity;
+    }
+    for (int i = 0; i < size; i++) {
+      g[i] += momentum * velocity[i];
+    }
+    return g;
+  }
+}

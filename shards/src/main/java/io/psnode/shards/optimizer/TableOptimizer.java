@@ -1,0 +1,87 @@
+package io.psnode.shards.optimizer;
+
+import io.psnode.api.internal.TableDef;
+import java.util.Map;
+import java.util.TreeSet;
+import java.util.function.Function;
+
+/** A table's optimizer: the rule of its kind, with the settings that all kinds share. */
+public final class TableOptimizer {
+  private record Kind(double defaultRate, Function<Settings, UpdateRule> create) {}
+
+  private static final Map<String, Kind> KINDS =
+      Map.of(
+          "sgd", new Kind(1e-3, Sgd::new),
+          "adagrad", new Kind(1e-2, Adagrad::new),
+          "rowwise_adagrad", new Kind(1e-2, RowwiseAdagrad::new),
+          "rmsprop", new Kind(1e-2, RmsProp::new),
+          "adadelta", new Kind(1, Adadelta::new),
+          "adam", new Kind(1e-3, Adam::plain),
+          "adamw", new Kind(1e-3, Adam::decoupled),
+          "sparse_adam", new Kind(1e-3, Adam::sparse),
+          "adamax", new Kind(2e-3, Adamax::new),
+          "ftrl", new Kind(1e-3, Ftrl::new));
+
+  private final UpdateRule rule;
+  private final double rate;
+  private final float clipValue;
+  private final double clipNorm;
+  private final TableDef.Rule completed;
+
+  /** Throws a refusal that names what is wrong with {@code declared}. */
+  public TableOptimizer(TableDef.Rule declared) {
+    Settings settings = new Settings("optimizer", declared);
+    Kind kind = KINDS.get(declared.kind());
+    if (kind == null) {
+      throw settings.refusal("unknown; choose from " + new TreeSet<>(KINDS.keySet()));
+    }
+    rate = settings.nonNegative("lr", kind.defaultRate());
+    clipValue = (float) settings.nonNegative("clip_value", 0);
+    clipNorm = settings.nonNegative("clip_norm", 0);
+    rule = kind.create().apply(settings);
+    completed = settings.completed();
+  }
+
+  public UpdateRule rule() {
+    return rule;
+  }
+
+  public double rate() {
+    return rate;
+  }
+
+  /** The declaration with every default spelled out. */
+  public TableDef.Rule completed() {
+    return completed;
+  }
+
+  public void step(Batch batch) {
+    if (clipValue > 0) {
+      clipValues(batch);
+    }
+    if (clipNorm > 0) {
+      clipNorms(batch);
+    }
+    rule.apply(batch);
+  }
+
+  private void clipValues(Batch batch) {
+    float[] g = batch.gradients;
+    float limit = clipValue;
+    for (int i = 0, size = batch.size(); i < size; i++) {
+      g[i] = Math.max(-limit, Math.min(limit, g[i]));
+    }
+  }
+
+  private void clipNorms(Batch batch) {
+    for (int row = 0; row < batch.rows; row++) {
+      double norm = Math.sqrt(batch.squaredGradientNorm(row));
+      if (norm > clipNorm) {
+        double scale = clipNorm / norm;
+        for (int i = row * batch.dim; i < (row + 1) * batch.dim; i++) {
+          batch.gradients[i] = (float) (batch.gradients[i] * scale);
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,23 @@
+package io.psnode.shards.optimizer;
+
+/**
+ * One optimizer. To add one, implement this and list it in {@link TableOptimizer}. Copies must
+ * agree bit for bit, so use only arithmetic, {@code Math.sqrt} and {@code StrictMath}.
+ */
+public interface UpdateRule {
+  /** How many of {@link Batch#vectors} it keeps. */
+  int vectors();
+
+  /** Whether it keeps {@link Batch#scalars}. */
+  default boolean hasScalar() {
+    return false;
+  }
+
+  /** What a new row's first vector starts as, or its scalar if it has no vector. The rest is 0. */
+  default float initialAccumulator() {
+    return 0;
+  }
+
+  /** Updates weights and state in place. May overwrite the gradients. */
+  void apply(Batch batch);
+}

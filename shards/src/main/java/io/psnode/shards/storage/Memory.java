@@ -1,0 +1,188 @@
+package io.psnode.shards.storage;
+
+import io.psnode.api.internal.Section;
+import java.lang.reflect.Field;
+import java.nio.Buffer;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import org.jspecify.annotations.Nullable;
+import sun.misc.Unsafe;
+
+/**
+ * Unchecked access to memory. A location is an address, or an array and an offset into it. Java 17
+ * has no other way to reach memory that is freed on demand and costs no bounds checks.
+ */
+@SuppressWarnings("removal")
+final class Memory {
+  static final int LINE_BYTES = 64;
+
+  private static final Unsafe UNSAFE;
+  private static final long BUFFER_ADDRESS;
+  private static final long BUFFER_ARRAY;
+
+  static {
+    if (ByteOrder.nativeOrder() != ByteOrder.LITTLE_ENDIAN) {
+      throw new IllegalStateException("ps-node servers need a little-endian processor");
+    }
+    try {
+      Field instance = Unsafe.class.getDeclaredField("theUnsafe");
+      instance.setAccessible(true);
+      UNSAFE = (Unsafe) instance.get(null);
+      BUFFER_ADDRESS = offsetOf(Buffer.class.getDeclaredField("address"));
+      BUFFER_ARRAY = offsetOf(ByteBuffer.class.getDeclaredField("hb"));
+    } catch (ReflectiveOperationException e) {
+      throw new LinkageError("this JVM gives no access to native memory", e);
+    }
+  }
+
+  static final long FLOATS = Unsafe.ARRAY_FLOAT_BASE_OFFSET;
+  static final long BYTES = Unsafe.ARRAY_BYTE_BASE_OFFSET;
+
+  private Memory() {}
+
+  @SuppressWarnings("deprecation")
+  private static long offsetOf(Field field) {
+    return UNSAFE.objectFieldOffset(field);
+  }
+
+  static long allocate(long bytes) {
+    return UNSAFE.allocateMemory(bytes);
+  }
+
+  static void free(long address) {
+    UNSAFE.freeMemory(address);
+  }
+
+  /** The array behind a buffer, or null if it is direct. */
+  static @Nullable Object base(ByteBuffer buffer) {
+    return UNSAFE.getObject(buffer, BUFFER_ARRAY);
+  }
+
+  /** Where a buffer's byte 0 lies, counted from its {@link #base}. */
+  static long offset(ByteBuffer buffer) {
+    return UNSAFE.getLong(buffer, BUFFER_ADDRESS);
+  }
+
+  static long getLong(long address) {
+    return UNSAFE.getLong(address);
+  }
+
+  static long getLong(@Nullable Object base, long offset) {
+    return UNSAFE.getLong(base, offset);
+  }
+
+  static void putLong(long address, long value) {
+    UNSAFE.putLong(address, value);
+  }
+
+  static int getInt(long address) {
+    return UNSAFE.getInt(address);
+  }
+
+  static void putInt(long address, int value) {
+    UNSAFE.putInt(address, value);
+  }
+
+  static void putInt(byte[] array, long offset, int value) {
+    UNSAFE.putInt(array, offset, value);
+  }
+
+  static float getFloat(long address) {
+    return UNSAFE.getFloat(address);
+  }
+
+  static void putFloat(long address, float value) {
+    UNSAFE.putFloat(address, value);
+  }
+
+  static void zero(@Nullable Object base, long offset, int bytes) {
+    UNSAFE.setMemory(base, offset, bytes, (byte) 0);
+  }
+
+  /** Copies between places that may overlap. */
+  static void move(long from, long to, long bytes) {
+    UNSAFE.copyMemory(from, to, bytes);
+  }
+
+  static void copy(
+      @Nullable Object source, long from, @Nullable Object target, long to, int bytes) {
+    UNSAFE.copyMemory(source, from, target, to, bytes);
+  }
+
+  /** Copies {@code bytes}, a multiple of 4, from each of the rows to consecutive places. */
+  static void gather(long[] rows, int count, int skip, int bytes, float[] target) {
+    for (int i = 0; i < count; i++) {
+      copyRow(null, rows[i] + skip, target, FLOATS + (long) i * bytes, bytes);
+    }
+  }
+
+  /** The reverse of {@link #gather}. Leaves out rows whose address is 0. */
+  static void scatter(float[] source, long[] rows, int count, int skip, int bytes) {
+    for (int i = 0; i < count; i++) {
+      if (rows[i] != 0) {
+        copyRow(source, FLOATS + (long) i * bytes, null, rows[i] + skip, bytes);
+      }
+    }
+  }
+
+  /** Like {@link #copy}, but spares the commonest short rows the cost of a call. */
+  static void copyRow(
+      @Nullable Object source, long from, @Nullable Object target, long to, int bytes) {
+    if (bytes == LINE_BYTES) {
+      copyHalfLine(source, from, target, to);
+      copyHalfLine(source, from + 32, target, to + 32);
+    } else if (bytes == 32) {
+      copyHalfLine(source, from, target, to);
+    } else if (bytes == 4) {
+      UNSAFE.putInt(target, to, UNSAFE.getInt(source, from));
+    } else {
+      UNSAFE.copyMemory(source, from, target, to, bytes);
+    }
+  }
+
+  private static void copyHalfLine(
+      @Nullable Object source, long from, @Nullable Object target, long to) {
+    long first = UNSAFE.getLong(source, from);
+    long second = UNSAFE.getLong(source, from + 8);
+    long third = UNSAFE.getLong(source, from + 16);
+    long fourth = UNSAFE.getLong(source, from + 24);
+    UNSAFE.putLong(target, to, first);
+    UNSAFE.putLong(target, to + 8, second);
+    UNSAFE.putLong(target, to + 16, third);
+    UNSAFE.putLong(target, to + 24, fourth);
+  }
+
+  static boolean allFinite(float[] values, int from, int count) {
+    return allFinite(values, FLOATS + 4L * from, count, Section.FLOAT32);
+  }
+
+  /** Adding 1 to an exponent of all ones carries into the sign bit; this tests 8 bytes at once. */
+  static boolean allFinite(@Nullable Object base, long offset, long count, int element) {
+    long exponents =
+        switch (element) {
+          case Section.FLOAT32 -> 0x7F8000007F800000L;
+          case Section.FLOAT16 -> 0x7C007C007C007C00L;
+          default -> 0x7F807F807F807F80L;
+        };
+    long ones = exponents & ~(exponents << 1);
+    long signs = (exponents << 1) & ~exponents;
+    long bytes = count * (element == Section.FLOAT32 ? 4 : 2);
+    long carries = 0;
+    long at = offset;
+    for (long end = offset + (bytes & ~31L); at < end; at += 32) {
+      carries |=
+          ((UNSAFE.getLong(base, at) & exponents) + ones)
+              | ((UNSAFE.getLong(base, at + 8) & exponents) + ones)
+              | ((UNSAFE.getLong(base, at + 16) & exponents) + ones)
+              | ((UNSAFE.getLong(base, at + 24) & exponents) + ones);
+    }
+    for (; at < offset + bytes; at += element == Section.FLOAT32 ? 4 : 2) {
+      long bits =
+          element == Section.FLOAT32
+              ? UNSAFE.getInt(base, at) & 0xFFFFFFFFL
+              : UNSAFE.getShort(base, at) & 0xFFFFL;
+      carries |= (bits & exponents) + ones;
+    }
+    return (carries & signs) == 0;
+  }
+}

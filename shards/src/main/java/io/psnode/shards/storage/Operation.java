@@ -1,0 +1,139 @@
+package io.psnode.shards.storage;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Keys;
+import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.Section;
+import java.nio.ByteBuffer;
+import java.util.Objects;
+
+/** One section of a request, with its table. Reads its keys and values in place. */
+final class Operation {
+  final Table table;
+  final ByteBuffer in;
+  final int at;
+  final int end;
+  final int op;
+  final int element;
+  final int count;
+  final int width;
+
+  /** Where its keys start in the {@link Scratch} of a write. */
+  int firstKey;
+
+  /** How many keys were absent when the index had this version. */
+  int missing;
+
+  long indexVersion = -1;
+
+  /** How many of its absent keys there is memory for. */
+  int quota = Integer.MAX_VALUE;
+
+  Operation(Table table, ByteBuffer in, int at) {
+    this.table = table;
+    this.in = in;
+    this.at = at;
+    this.op = Section.op(in, at);
+    this.element = Section.element(in, at);
+    this.count = Section.count(in, at);
+    this.width = Section.width(in, at);
+    int rightWidth = Records.isRecords(op) ? Records.width(op, table.layout) : table.def.dim();
+    if (width != rightWidth) {
+      throw invalid("rows have " + rightWidth + " values, not " + width);
+    }
+    if (element < Section.FLOAT32 || element > Section.BFLOAT16 || count < 0) {
+      throw invalid("a section has element type " + element + " and " + count + " keys");
+    }
+    // Keys and values are read unchecked from here on.
+    long bytes = Section.requestBytes(op, element, count, width);
+    Objects.checkFromIndexSize(at, bytes, in.limit());
+    this.end = at + (int) bytes;
+  }
+
+  Refusal invalid(String complaint) {
+    return ErrorCode.INVALID.refusal("table " + table.def.name() + ": " + complaint);
+  }
+
+  boolean has(int flag) {
+    return (Section.flags(in, at) & flag) != 0;
+  }
+
+  long step() {
+    return Section.step(in, at);
+  }
+
+  long key(int index) {
+    return in.getLong(at + Records.keyAt(index));
+  }
+
+  /** The position in the buffer of one key's values. */
+  int valuesAt(int index) {
+    return at + Records.keyAt(count) + index * width * (element == Section.FLOAT32 ? 4 : 2);
+  }
+
+  /** Hashes {@code size} keys from {@code first} on, and refuses those that do not belong here. */
+  void hashKeys(int first, int size, long[] hashes, int to) {
+    Object base = Memory.base(in);
+    long keys = Memory.offset(in) + at + Records.keyAt(first);
+    RowIndex index = table.rows.index;
+    for (int i = 0; i < size; i++) {
+      long key = Memory.getLong(base, keys + (long) Long.BYTES * i);
+      long hash = Keys.hash(key);
+      if (!index.covers(hash)) {
+        throw invalid("key " + key + " belongs to another shard");
+      }
+      if (table.denseBlocks > 0 && (key < 0 || key >= table.denseBlocks)) {
+        throw invalid("it has " + table.denseBlocks + " blocks, and none numbered " + key);
+      }
+      hashes[to + i] = hash;
+    }
+  }
+
+  /** Brings the entries in {@code scratch} up to date. */
+  void find(Scratch scratch) {
+    RowIndex index = table.mapOf(op).index;
+    if (indexVersion != index.version()) {
+      missing = index.findAll(scratch, firstKey, firstKey + count);
+      indexVersion = index.version();
+    }
+  }
+
+  /** Refuses a write that is wrong in itself, and leaves its hashes in {@code scratch}. */
+  void validateWrite(Scratch scratch) {
+    boolean hasValues = op == Section.PUSH || op == Section.ASSIGN || op == Section.ADD;
+    if (!hasValues && op != Section.DELETE && !(Records.isRecords(op) && element == 0)) {
+      throw invalid("operation " + op + " is no write");
+    }
+    if (op == Section.PUSH) {
+      validateRateAndStep();
+    }
+    scratch.reserveKeys(firstKey + count);
+    hashKeys(0, count, scratch.hashes, firstKey);
+    int repeated = scratch.collect(firstKey, firstKey + count);
+    if (repeated >= 0) {
+      throw invalid("key " + key(repeated - firstKey) + " appears twice in one section");
+    }
+    if (hasValues && !valuesFinite(0, count)) {
+      int index = 0;
+      while (valuesFinite(index, 1)) {
+        index++;
+      }
+      throw invalid("the values for key " + key(index) + " include NaN or infinity");
+    }
+  }
+
+  private void validateRateAndStep() {
+    double rate = Section.rate(in, at);
+    if (has(Section.HAS_RATE) && !(rate >= 0 && rate <= Float.MAX_VALUE)) {
+      throw invalid("the learning rate is " + rate + "; it must be finite, and 0 or more");
+    }
+    if (step() < 0) {
+      throw invalid("the step number is " + step() + "; steps count from 1");
+    }
+  }
+
+  private boolean valuesFinite(int first, int rows) {
+    long offset = Memory.offset(in) + valuesAt(first);
+    return Memory.allFinite(Memory.base(in), offset, (long) rows * width, element);
+  }
+}

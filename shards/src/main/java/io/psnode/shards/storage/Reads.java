@@ -1,0 +1,135 @@
+package io.psnode.shards.storage;
+
+import io.psnode.api.internal.HalfFloats;
+import io.psnode.api.internal.Section;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.Objects;
+
+/** Pulls and scans. They never change a table. */
+final class Reads {
+  private Reads() {}
+
+  /** Writes the answer at {@code outAt}, every byte of it, and returns where it ends. */
+  static int answer(Operation read, ByteBuffer out, int outAt, Scratch scratch) {
+    long bytes = Section.replyBytes(read.in, read.at);
+    Objects.checkFromIndexSize(outAt, bytes, out.limit());
+    switch (read.op) {
+      case Section.PULL -> pull(read, out, outAt, scratch);
+      case Section.SCAN -> scan(read, out, outAt, scratch);
+      default -> throw read.invalid("operation " + read.op + " is no read");
+    }
+    return outAt + (int) bytes;
+  }
+
+  private static void pull(Operation pull, ByteBuffer out, int outAt, Scratch scratch) {
+    Table table = pull.table;
+    int foundAt = outAt + (int) Section.valueBytes(pull.element, pull.count, pull.width);
+    boolean wantsFound = pull.has(Section.WANT_FOUND);
+    for (int first = 0; first < pull.count; first += Scratch.STAGE_KEYS) {
+      int count = Math.min(Scratch.STAGE_KEYS, pull.count - first);
+      pull.hashKeys(first, count, scratch.hashes, 0);
+      table.rows.index.findAll(scratch, 0, count);
+      locate(table, scratch.entries, count, scratch);
+      putRows(pull, count, out, outAt + first * rowBytes(pull), scratch);
+      for (int i = 0; wantsFound && i < count; i++) {
+        out.put(foundAt + first + i, (byte) (scratch.rows[i] == 0 ? 0 : 1));
+      }
+    }
+    zero(out, outAt + pull.count * rowBytes(pull), foundAt);
+    if (wantsFound) {
+      zero(out, foundAt + pull.count, foundAt + (int) Section.padded(pull.count));
+    }
+  }
+
+  private static void scan(Operation scan, ByteBuffer out, int outAt, Scratch scratch) {
+    Table table = scan.table;
+    RowIndex index = table.rows.index;
+    long cursor = scan.step();
+    if (cursor != 0 && !index.covers(cursor)) {
+      throw scan.invalid("scan cursor " + Long.toUnsignedString(cursor) + " is not this shard's");
+    }
+    int keysAt = outAt + Section.SCAN_HEADER_BYTES;
+    int valuesAt = keysAt + Long.BYTES * scan.count;
+    Walk walk = new Walk(index, cursor == 0 ? index.firstHash() : cursor);
+    int returned = 0;
+    while (returned < scan.count && !walk.ended()) {
+      int listed = walk.next(Math.min(Scratch.STAGE_KEYS, scan.count - returned));
+      locate(table, walk.entries, listed, scratch);
+      int live = 0;
+      for (int i = 0; i < listed; i++) {
+        if (scratch.rows[i] != 0) {
+          long key = Hashes.keyOf(Entry.hash(walk.entries[i]));
+          out.putLong(keysAt + Long.BYTES * (returned + live), key);
+          scratch.rows[live++] = scratch.rows[i];
+        }
+      }
+      putRows(scan, live, out, valuesAt + returned * rowBytes(scan), scratch);
+      returned += live;
+    }
+    out.putLong(outAt, walk.nextHash());
+    out.putInt(outAt + 8, returned);
+    out.putInt(outAt + 12, walk.ended() ? 1 : 0);
+    zero(out, keysAt + Long.BYTES * returned, valuesAt);
+    int end = outAt + (int) Section.replyBytes(scan.in, scan.at);
+    zero(out, valuesAt + returned * rowBytes(scan), end);
+  }
+
+  private static void locate(Table table, long[] entries, int count, Scratch scratch) {
+    long[] rows = scratch.rows;
+    for (int i = 0; i < count; i++) {
+      rows[i] = entries[i] == 0 ? 0 : table.rows.address(entries[i]);
+    }
+    scratch.touchRows(count, table.layout.weightBytes());
+    if (table.layout.expires()) {
+      for (int i = 0; i < count; i++) {
+        rows[i] = rows[i] == 0 || table.isStale(rows[i]) ? 0 : rows[i];
+      }
+    }
+  }
+
+  private static void putRows(Operation read, int count, ByteBuffer out, int at, Scratch scratch) {
+    Object base = Memory.base(out);
+    long offset = Memory.offset(out) + at;
+    int bytes = rowBytes(read);
+    for (int i = 0; i < count; i++) {
+      long row = scratch.rows[i];
+      if (row != 0 && read.element == Section.FLOAT32) {
+        Memory.copyRow(null, row, base, offset + (long) i * bytes, bytes);
+      } else {
+        putComputedRow(read, i, out, at + i * bytes, scratch);
+      }
+    }
+  }
+
+  private static void putComputedRow(
+      Operation read, int index, ByteBuffer out, int at, Scratch scratch) {
+    float[] values = scratch.batch.weights;
+    int bytes = Float.BYTES * read.width;
+    if (scratch.rows[index] != 0) {
+      Memory.copy(null, scratch.rows[index], values, Memory.FLOATS, bytes);
+    } else if (read.has(Section.MISSING_AS_ZEROS)) {
+      Arrays.fill(values, 0, read.width, 0);
+    } else {
+      read.table.initial.fill(scratch.hashes[index], values);
+    }
+    if (read.element == Section.FLOAT32) {
+      Memory.copy(values, Memory.FLOATS, Memory.base(out), Memory.offset(out) + at, bytes);
+    } else {
+      for (int column = 0; column < read.width; column++) {
+        out.putShort(at + 2 * column, HalfFloats.narrow(read.element, values[column]));
+      }
+    }
+  }
+
+  private static int rowBytes(Operation read) {
+    return read.width * (read.element == Section.FLOAT32 ? 4 : 2);
+  }
+
+  /** Reply buffers are reused, so padding would otherwise show earlier answers. */
+  private static void zero(ByteBuffer out, int from, int to) {
+    if (from < to) {
+      Memory.zero(Memory.base(out), Memory.offset(out) + from, to - from);
+    }
+  }
+}

@@ -1,0 +1,51 @@
+package io.psnode.shards.storage;
+
+import io.psnode.api.internal.Section;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+
+/**
+ * Whole rows outside a store: in snapshot chunks, in checkpoint files, and on their way back in.
+ * They take the form of a {@link Section} with an operation that clients cannot send. Its keys are
+ * followed by one record of {@code width} words for each: the change stamp, then the row.
+ */
+public final class Records {
+  /** Rows of the table, as its {@link RowLayout} describes. */
+  public static final int ROWS = 64;
+
+  /** Blocks of the table's admission sketch. */
+  public static final int SKETCH = 65;
+
+  public static final int STAMP_BYTES = 4;
+
+  private Records() {}
+
+  public static boolean isRecords(int op) {
+    return op == ROWS || op == SKETCH;
+  }
+
+  /** The width of a section of this operation. */
+  public static int width(int op, RowLayout layout) {
+    return (STAMP_BYTES + (op == ROWS ? layout.rowBytes() : Admission.BLOCK_BYTES)) / 4;
+  }
+
+  public static ByteBuffer wrap(byte[] bytes) {
+    return ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
+  }
+
+  /** A section with its header filled in. The table's step is raised to {@code step}. */
+  public static ByteBuffer allocate(int tableId, int op, int count, int width, long step) {
+    ByteBuffer bytes =
+        wrap(new byte[(int) Section.requestBytes(op, Section.FLOAT32, count, width)]);
+    Section.putHeader(bytes, 0, tableId, op, Section.FLOAT32, 0, count, width, 0, step);
+    return bytes;
+  }
+
+  public static int keyAt(int index) {
+    return Section.HEADER_BYTES + Long.BYTES * index;
+  }
+
+  public static int recordAt(int index, int count, int width) {
+    return keyAt(count) + 4 * width * index;
+  }
+}

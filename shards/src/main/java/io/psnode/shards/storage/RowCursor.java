@@ -1,0 +1,136 @@
+package io.psnode.shards.storage;
+
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One {@link RowMap} within a snapshot. It owes a row that its walk has not passed and whose stamp
+ * is no newer than the snapshot. So it needs no memory of what it handed out early: the write that
+ * caused that also stamped the row.
+ */
+final class RowCursor {
+  private static final int CHUNK_BYTES = 256 << 10;
+
+  /** Bounds the time of one call when few rows qualify. */
+  private static final int MAX_VISITS = 1 << 15;
+
+  private final RowMap map;
+  private final int tableId;
+  private final int op;
+  private final long startTick;
+  private final long maxAgeAtStart;
+  private final Walk walk;
+  private final List<byte[]> urgent;
+  private final int recordBytes;
+  private final int chunkRows;
+
+  private long[] keys = {};
+  private byte[] records = {};
+  private int count;
+  private boolean abandoned;
+
+  /** Covers the rows written in the last {@code ticks}. Full chunks go to {@code urgent}. */
+  RowCursor(RowMap map, int tableId, int op, long ticks, List<byte[]> urgent) {
+    this.map = map;
+    this.tableId = tableId;
+    this.op = op;
+    this.startTick = map.tick;
+    this.maxAgeAtStart = ticks - 1;
+    this.walk = new Walk(map.index, map.index.firstHash());
+    this.urgent = urgent;
+    this.recordBytes = Records.STAMP_BYTES + map.rowBytes;
+    this.chunkRows = Math.max(1, CHUNK_BYTES / (Long.BYTES + recordBytes));
+    map.cursors.add(this);
+  }
+
+  private boolean belongs(long entry) {
+    long ageAtStart = map.age(entry) - (map.tick - startTick);
+    return ageAtStart >= 0 && ageAtStart <= maxAgeAtStart;
+  }
+
+  /** Saves a row that is about to change, if it is still owed. */
+  void preserve(long entry) {
+    if (walk.hasPassed(Entry.hash(entry)) || !belongs(entry)) {
+      return;
+    }
+    if (count == keys.length) {
+      keys = Arrays.copyOf(keys, Math.min(chunkRows, 2 * count + 1));
+      records = Arrays.copyOf(records, keys.length * recordBytes);
+    }
+    keys[count] = Hashes.keyOf(Entry.hash(entry));
+    copyRecord(entry, records, count * recordBytes);
+    if (++count == chunkRows) {
+      flush();
+    }
+  }
+
+  /** Moves the saved rows to the urgent chunks. */
+  void flush() {
+    if (count > 0) {
+      ByteBuffer chunk = Records.allocate(tableId, op, count, recordBytes / 4, 0);
+      chunk.position(Records.keyAt(0)).asLongBuffer().put(keys, 0, count);
+      chunk.put(Records.keyAt(count), records, 0, count * recordBytes);
+      urgent.add(chunk.array());
+      count = 0;
+    }
+  }
+
+  /** The next untouched rows, which may be none; or null at the end. */
+  byte @Nullable [] next() {
+    if (abandoned || walk.ended()) {
+      return null;
+    }
+    long[] found = new long[(int) Math.min(chunkRows, map.size() + 1)];
+    int size = 0;
+    for (int visits = 0; size < found.length && visits < MAX_VISITS && !walk.ended(); ) {
+      int listed = walk.next(Math.min(Scratch.STAGE_KEYS, found.length - size));
+      visits += listed;
+      for (int i = 0; i < listed; i++) {
+        if (belongs(walk.entries[i])) {
+          found[size++] = walk.entries[i];
+        }
+      }
+    }
+    return encode(found, size);
+  }
+
+  private byte[] encode(long[] entries, int size) {
+    Scratch scratch = Scratch.get();
+    ByteBuffer chunk = Records.allocate(tableId, op, size, recordBytes / 4, 0);
+    for (int start = 0; start < size; start += Scratch.STAGE_KEYS) {
+      int stage = Math.min(Scratch.STAGE_KEYS, size - start);
+      for (int i = 0; i < stage; i++) {
+        scratch.rows[i] = map.address(entries[start + i]);
+      }
+      scratch.touchRows(stage, map.rowBytes);
+      for (int i = start; i < start + stage; i++) {
+        chunk.putLong(Records.keyAt(i), Hashes.keyOf(Entry.hash(entries[i])));
+        copyRecord(entries[i], chunk.array(), Records.recordAt(i, size, recordBytes / 4));
+      }
+    }
+    return chunk.array();
+  }
+
+  private void copyRecord(long entry, byte[] target, int at) {
+    Memory.putInt(target, Memory.BYTES + at, Entry.stamp(entry));
+    long rowAt = Memory.BYTES + at + Records.STAMP_BYTES;
+    Memory.copy(null, map.address(entry), target, rowAt, map.rowBytes);
+  }
+
+  /** The table was dropped. */
+  void abandon() {
+    abandoned = true;
+  }
+
+  /** Whether the table was dropped while rows were still owed. */
+  boolean lostRows() {
+    return abandoned && !walk.ended();
+  }
+
+  void close() {
+    map.cursors.remove(this);
+    abandoned = true;
+  }
+}

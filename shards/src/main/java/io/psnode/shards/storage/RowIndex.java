@@ -1,0 +1,363 @@
+package io.psnode.shards.storage;
+
+import io.psnode.api.internal.Keys;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Finds the {@link Entry} of a hash, usually with one cache miss, and lists entries in hash order.
+ *
+ * <p>A hash's <em>place</em> stretches the shard's range of hashes over 64 bits. Its leading bits
+ * pick a {@link Segment} from a directory, as in extendible hashing. Segments grow in small steps
+ * and split when large, so the index stays about three quarters full and no resize copies more than
+ * a megabyte. An entry's address holds until {@link #version} changes.
+ */
+final class RowIndex {
+  private static final int SPLIT_COUNT = 32_000;
+  private static final int MAX_DEPTH = 16;
+  private static final int MIN_HOMES = 8;
+  private static final int TAIL_SLOTS = 64;
+  private static final int SHRINKS_AT_ONCE = 4;
+  private static final double FRESH_LOAD = 0.7;
+
+  /** How full a segment may get when there is no memory to grow it. */
+  private static final double CRAMMED_LOAD = 0.92;
+
+  private final Arena arena;
+  private final long firstHash;
+  private final long lastOffset;
+  private final long stretch;
+  private Segment[] directory = {};
+  private int depth;
+  private long size;
+  private long bytes;
+  private long version;
+  private long plan;
+
+  RowIndex(Arena arena, int shard, int shardCount) {
+    this.arena = arena;
+    this.firstHash = Hashes.firstOf(shard, shardCount);
+    this.lastOffset = Hashes.firstOf(shard + 1, shardCount) - 1 - firstHash;
+    this.stretch = (1L << 43) / ((lastOffset >>> 32) + 1);
+  }
+
+  long size() {
+    return size;
+  }
+
+  long bytes() {
+    return bytes;
+  }
+
+  long version() {
+    return version;
+  }
+
+  long firstHash() {
+    return firstHash;
+  }
+
+  boolean covers(long hash) {
+    return Long.compareUnsigned(hash - firstHash, lastOffset) <= 0;
+  }
+
+  private long place(long hash) {
+    return ((hash - firstHash) >>> 11) * stretch;
+  }
+
+  private int slotOf(long place) {
+    return (int) ((place >>> 1) >>> (63 - depth));
+  }
+
+  /** The entry of a hash of this shard, or 0. */
+  long find(long hash) {
+    if (size == 0) {
+      return 0;
+    }
+    long entry = seek(hash);
+    return Entry.hash(entry) == hash && !Entry.isEmpty(entry) ? entry : 0;
+  }
+
+  private long seek(long hash) {
+    long place = place(hash);
+    Segment segment = directory[slotOf(place)];
+    return segment.seek(segment.home(place), Entry.orderOf(hash));
+  }
+
+  /** Finds many at once, in stages, so that their cache misses overlap. Returns how many miss. */
+  int findAll(Scratch scratch, int from, int to) {
+    long[] hashes = scratch.hashes;
+    long[] entries = scratch.entries;
+    if (size == 0) {
+      Arrays.fill(entries, from, to, 0);
+      return to - from;
+    }
+    int missing = 0;
+    for (int start = from; start < to; start += Scratch.STAGE_KEYS) {
+      int end = Math.min(to, start + Scratch.STAGE_KEYS);
+      for (int i = start; i < end; i++) {
+        long place = place(hashes[i]);
+        entries[i] = directory[slotOf(place)].home(place);
+      }
+      long touched = 0;
+      for (int i = start; i < end; i++) {
+        touched += Entry.order(entries[i]) + Entry.order(entries[i] + 4 * Entry.BYTES);
+      }
+      scratch.sink = touched;
+      missing += resolve(hashes, entries, start, end);
+    }
+    return missing;
+  }
+
+  private int resolve(long[] hashes, long[] entries, int from, int to) {
+    int missing = 0;
+    for (int i = from; i < to; i++) {
+      long order = Entry.orderOf(hashes[i]);
+      long entry = skipLower(skipLower(entries[i], order), order);
+      if (Entry.order(entry) < order) {
+        entry = seek(hashes[i]);
+      }
+      if (Entry.order(entry) != order || Entry.isEmpty(entry)) {
+        entry = 0;
+        missing++;
+      }
+      entries[i] = entry;
+    }
+    return missing;
+  }
+
+  /** Steps over up to four lower entries with no branch, which would be mispredicted. */
+  private static long skipLower(long entry, long order) {
+    long half = order >> 1;
+    long lower =
+        (((Entry.order(entry) >> 1) - half) >>> 63)
+            + (((Entry.order(entry + Entry.BYTES) >> 1) - half) >>> 63)
+            + (((Entry.order(entry + 2 * Entry.BYTES) >> 1) - half) >>> 63)
+            + (((Entry.order(entry + 3 * Entry.BYTES) >> 1) - half) >>> 63);
+    return entry + lower * Entry.BYTES;
+  }
+
+  /** Lists the entries from {@code hash} on, in order. Returns fewer than asked only at the end. */
+  int list(long hash, long[] entries, int max) {
+    if (size == 0) {
+      return 0;
+    }
+    int count = 0;
+    int slot = slotOf(place(hash));
+    long entry = seek(hash);
+    while (true) {
+      Segment segment = directory[slot];
+      for (long end = segment.end(); entry < end && count < max; entry += Entry.BYTES) {
+        entries[count] = entry;
+        count += ~Entry.row(entry) >>> 31;
+      }
+      slot = (slot | (span(segment) - 1)) + 1;
+      if (count == max || slot == directory.length) {
+        return count;
+      }
+      entry = directory[slot].address;
+    }
+  }
+
+  /** Forgets the keys that {@link #expect} was told of. */
+  void startPlan() {
+    plan++;
+  }
+
+  /** Makes room for one more new key of this plan, if the arena stays within {@code limit}. */
+  boolean expect(long hash, long limit) {
+    if (directory.length == 0) {
+      Segment first = allocate(MIN_HOMES, MIN_HOMES, 0, limit);
+      if (first == null) {
+        return false;
+      }
+      directory = new Segment[] {first};
+    }
+    long place = place(hash);
+    Segment segment = directory[slotOf(place)];
+    if (segment.plan != plan) {
+      boolean large = segment.count > SPLIT_COUNT && segment.depth < MAX_DEPTH;
+      if (large && segment.count >= segment.roomyCount - segment.count / 64) {
+        split(segment, place, limit);
+        segment = directory[slotOf(place)];
+      }
+      segment.plan = plan;
+      segment.expected = 0;
+    }
+    int wanted = segment.count + segment.expected + 1;
+    if (wanted > segment.roomyCount) {
+      // Small segments double, because their memory matters less than the time to copy them.
+      int homes = wanted < 2_000 ? 2 * segment.homes : homesFor(wanted);
+      if (!resize(segment, slotOf(place), homes, TAIL_SLOTS, limit)
+          && wanted > segment.homes * CRAMMED_LOAD) {
+        return false;
+      }
+    }
+    directory[slotOf(place)].expected++;
+    return true;
+  }
+
+  /** Adds a hash that is absent. It goes past the budget only if the key was not expected. */
+  long insert(long hash, int row, int stamp) {
+    if (directory.length == 0) {
+      expect(hash, Arena.NO_LIMIT);
+    }
+    long place = place(hash);
+    while (true) {
+      Segment segment = directory[slotOf(place)];
+      long entry = segment.seek(segment.home(place), Entry.orderOf(hash));
+      if (segment.count < segment.homes && segment.vacate(entry)) {
+        Entry.set(entry, hash, row, stamp);
+        segment.count++;
+        size++;
+        version++;
+        return entry;
+      }
+      int tail = 2 * (segment.slots - segment.homes);
+      resize(segment, slotOf(place), homesFor(segment.count + 1), tail, Arena.NO_LIMIT);
+    }
+  }
+
+  void remove(long entry) {
+    Segment segment = directory[slotOf(place(Entry.hash(entry)))];
+    long gap = entry;
+    for (long next = gap + Entry.BYTES;
+        !Entry.isEmpty(next) && segment.home(place(Entry.hash(next))) < next;
+        next += Entry.BYTES) {
+      Entry.copy(next, gap);
+      gap = next;
+    }
+    Entry.clear(gap);
+    segment.count--;
+    size--;
+    version++;
+  }
+
+  /** Shrinks a few segments that are mostly empty. Returns whether there may be more. */
+  boolean shrinkSome() {
+    int shrunk = 0;
+    for (int slot = 0; slot < directory.length; slot += span(directory[slot])) {
+      Segment segment = directory[slot];
+      if (segment.homes > 4 * TAIL_SLOTS
+          && segment.count < segment.homes / 3
+          && resize(segment, slot, homesFor(segment.count), TAIL_SLOTS, arena.budget())
+          && ++shrunk == SHRINKS_AT_ONCE) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void clear() {
+    for (int slot = 0; slot < directory.length; slot += span(directory[slot])) {
+      free(directory[slot]);
+    }
+    directory = new Segment[0];
+    depth = 0;
+    size = 0;
+    version++;
+  }
+
+  private static int homesFor(int count) {
+    return Math.max(MIN_HOMES, (int) (count / FRESH_LOAD));
+  }
+
+  private int span(Segment segment) {
+    return 1 << (depth - segment.depth);
+  }
+
+  private boolean resize(Segment old, int slot, int homes, int tail, long limit) {
+    Segment fresh = rebuild(old.address, old.end(), homes, tail, old.depth, limit);
+    if (fresh == null) {
+      return false;
+    }
+    fresh.plan = old.plan;
+    fresh.expected = old.expected;
+    publish(fresh, slot & -span(old));
+    free(old);
+    return true;
+  }
+
+  private void split(Segment old, long place, long limit) {
+    long middle = old.address;
+    int lowCount = 0;
+    for (; middle < old.end(); middle += Entry.BYTES) {
+      if (!Entry.isEmpty(middle)) {
+        if (place(Entry.hash(middle)) << old.depth < 0) {
+          break;
+        }
+        lowCount++;
+      }
+    }
+    int deeper = old.depth + 1;
+    int highHomes = homesFor(old.count - lowCount);
+    Segment low = rebuild(old.address, middle, homesFor(lowCount), TAIL_SLOTS, deeper, limit);
+    if (low == null) {
+      return;
+    }
+    Segment high = rebuild(middle, old.end(), highHomes, TAIL_SLOTS, deeper, limit);
+    if (high == null) {
+      free(low);
+      return;
+    }
+    if (deeper > depth) {
+      Segment[] halved = directory;
+      directory = new Segment[2 * halved.length];
+      Arrays.setAll(directory, slot -> halved[slot / 2]);
+      depth = deeper;
+    }
+    int first = slotOf(place) & -span(old);
+    publish(low, first);
+    publish(high, first + span(low));
+    free(old);
+  }
+
+  private void publish(Segment segment, int firstSlot) {
+    Arrays.fill(directory, firstSlot, firstSlot + span(segment), segment);
+    version++;
+  }
+
+  /** A new segment with the entries that lie between two addresses. */
+  private @Nullable Segment rebuild(long from, long to, int homes, int tail, int bits, long limit) {
+    Segment fresh = allocate(homes, tail, bits, limit);
+    if (fresh == null) {
+      return null;
+    }
+    long next = fresh.address;
+    for (long entry = from; entry < to; entry += Entry.BYTES) {
+      if (!Entry.isEmpty(entry)) {
+        next = Math.max(next, fresh.home(place(Entry.hash(entry))));
+        if (next == fresh.firstEndSlot()) {
+          free(fresh);
+          return rebuild(from, to, homes, 4 * tail, bits, limit);
+        }
+        Entry.copy(entry, next);
+        next += Entry.BYTES;
+        fresh.count++;
+      }
+    }
+    return fresh;
+  }
+
+  private @Nullable Segment allocate(int homes, int tail, int bits, long limit) {
+    int tailSlots = Math.min(tail, homes);
+    long wanted = (long) (homes + tailSlots + Segment.END_SLOTS) * Entry.BYTES;
+    if (wanted > 3 * Arena.UNIT_BYTES) {
+      wanted = Arena.wholeUnits(wanted - Arena.UNIT_BYTES / 4);
+    }
+    long address = arena.allocate(wanted, limit);
+    if (address == 0) {
+      return null;
+    }
+    bytes += Arena.wholeLines(wanted);
+    int slots = (int) (Arena.wholeLines(wanted) / Entry.BYTES);
+    double jitter = (Keys.hash(firstHash + version) >>> 11) * 0x1p-53;
+    return new Segment(
+        address, slots, slots - tailSlots - Segment.END_SLOTS, bits, 0.79 + 0.06 * jitter);
+  }
+
+  private void free(Segment segment) {
+    arena.free(segment.address, segment.bytes());
+    bytes -= segment.bytes();
+  }
+}

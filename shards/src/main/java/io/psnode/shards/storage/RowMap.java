@@ -1,0 +1,119 @@
+package io.psnode.shards.storage;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.LongConsumer;
+
+/**
+ * A map from hashes to rows of one size, each with a change stamp. Every change goes through here,
+ * so that open snapshots get a row's old value first.
+ */
+final class RowMap {
+  /** Ages are cut down to this from time to time, so that 32-bit stamps never wrap. */
+  static final int MAX_AGE = 1 << 30;
+
+  final RowIndex index;
+  final RowPages pages;
+  final int rowBytes;
+  final List<RowCursor> cursors = new ArrayList<>();
+
+  /** Counts the changes to this map. The same on every copy. */
+  long tick;
+
+  private long expectedRows;
+
+  RowMap(Arena arena, int shard, int shardCount, int rowBytes) {
+    this.index = new RowIndex(arena, shard, shardCount);
+    this.pages = new RowPages(arena, rowBytes);
+    this.rowBytes = rowBytes;
+  }
+
+  long size() {
+    return index.size();
+  }
+
+  long bytes() {
+    return index.bytes() + pages.bytes();
+  }
+
+  long address(long entry) {
+    return pages.address(Entry.row(entry));
+  }
+
+  /** How many ticks ago the row was written. */
+  int age(long entry) {
+    return (int) tick - Entry.stamp(entry);
+  }
+
+  /** Begins a change. */
+  void advance() {
+    if (++tick % (MAX_AGE / 2) == 0) {
+      forEach(entry -> Entry.setStamp(entry, (int) tick - Math.min(age(entry), MAX_AGE)));
+    }
+  }
+
+  void startPlan() {
+    index.startPlan();
+    expectedRows = 0;
+  }
+
+  /** Makes room for one more new key of this plan, if the arena stays within {@code limit}. */
+  boolean expect(long hash, long limit) {
+    if (!pages.reserve(expectedRows + 1, limit) || !index.expect(hash, limit)) {
+      return false;
+    }
+    expectedRows++;
+    return true;
+  }
+
+  /** Adds a row with any contents, and returns its entry. */
+  long create(long hash) {
+    return index.insert(hash, pages.allocate(), (int) tick);
+  }
+
+  /** Stamps a row that is about to change, and returns its address. */
+  long edit(long entry) {
+    preserve(entry);
+    Entry.setStamp(entry, (int) tick);
+    return address(entry);
+  }
+
+  /** Stamps rows that are about to change. */
+  void editAll(long[] entries, int from, int count) {
+    for (int i = from; i < from + count && !cursors.isEmpty(); i++) {
+      preserve(entries[i]);
+    }
+    for (int i = from; i < from + count; i++) {
+      Entry.setStamp(entries[i], (int) tick);
+    }
+  }
+
+  void remove(long entry) {
+    preserve(entry);
+    pages.free(Entry.row(entry));
+    index.remove(entry);
+  }
+
+  private void preserve(long entry) {
+    for (int i = 0; i < cursors.size(); i++) {
+      cursors.get(i).preserve(entry);
+    }
+  }
+
+  /** Visits entries in hash order. The action may not add or remove any. */
+  void forEach(LongConsumer action) {
+    Walk walk = new Walk(index, index.firstHash());
+    for (int count = walk.next(); count > 0; count = walk.next()) {
+      for (int i = 0; i < count; i++) {
+        action.accept(walk.entries[i]);
+      }
+    }
+  }
+
+  void clear() {
+    cursors.forEach(RowCursor::abandon);
+    cursors.clear();
+    index.clear();
+    pages.clear();
+  }
+}

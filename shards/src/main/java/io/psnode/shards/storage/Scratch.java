@@ -1,0 +1,108 @@
+package io.psnode.shards.storage;
+
+import io.psnode.shards.optimizer.Batch;
+import java.util.Arrays;
+
+/** The working arrays of one thread, shared by all the shards that it runs. */
+final class Scratch {
+  /** How many keys go through each stage together: enough to overlap misses, within the cache. */
+  static final int STAGE_KEYS = Batch.MAX_ROWS;
+
+  private static final int KEPT_KEYS = 1 << 15;
+  private static final ThreadLocal<Scratch> OF_THREAD = ThreadLocal.withInitial(Scratch::new);
+
+  final Batch batch = new Batch();
+
+  /** The addresses of the rows of one stage; 0 for an absent row. */
+  final long[] rows = new long[STAGE_KEYS];
+
+  /** For each key of a write, or of one stage of a read: its hash, and its entry or 0. */
+  long[] hashes = new long[STAGE_KEYS];
+
+  long[] entries = new long[STAGE_KEYS];
+
+  /** Receives the sum of loads that exist only to fetch cache lines, so that they are kept. */
+  long sink;
+
+  /** An open-addressed set of positions in {@link #hashes}, plus one. */
+  private int[] seen = new int[4 * STAGE_KEYS];
+
+  private int seenMask;
+
+  static Scratch get() {
+    return OF_THREAD.get();
+  }
+
+  void reserveKeys(int count) {
+    if (count > hashes.length) {
+      hashes = Arrays.copyOf(hashes, Math.max(count, 2 * hashes.length));
+      entries = new long[hashes.length];
+    }
+  }
+
+  /** Lets go of arrays that only an unusually large write needed. */
+  void shrink() {
+    if (hashes.length > KEPT_KEYS) {
+      hashes = new long[KEPT_KEYS];
+      entries = new long[KEPT_KEYS];
+      seen = new int[4 * STAGE_KEYS];
+    }
+  }
+
+  /** Makes a set of these hashes. Returns the position of one that repeats, or -1. */
+  int collect(int from, int to) {
+    int count = to - from;
+    // A nearly empty set has few collisions to mispredict; a large one must fit the cache.
+    int size = Integer.highestOneBit(count | 1) * (count < 2_048 ? 16 : 4);
+    if (size > seen.length) {
+      seen = new int[size];
+    }
+    int[] set = seen;
+    int mask = size - 1;
+    seenMask = mask;
+    Arrays.fill(set, 0, size, 0);
+    for (int i = from; i < to; i++) {
+      int slot = (int) hashes[i] & mask;
+      for (; set[slot] != 0; slot = (slot + 1) & mask) {
+        if (hashes[set[slot] - 1] == hashes[i]) {
+          return i;
+        }
+      }
+      set[slot] = i + 1;
+    }
+    return -1;
+  }
+
+  /** Whether the last {@link #collect} saw this hash. */
+  boolean collected(long hash) {
+    for (int slot = (int) hash & seenMask; seen[slot] != 0; slot = (slot + 1) & seenMask) {
+      if (hashes[seen[slot] - 1] == hash) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /**
+   * Starts to fetch the first {@code bytes} of each row. The processor follows long rows itself.
+   */
+  void touchRows(int count, int bytes) {
+    int last = Math.min(bytes, 8 * Memory.LINE_BYTES) - Integer.BYTES;
+    long touched = 0;
+    if (last < 2 * Memory.LINE_BYTES) {
+      for (int i = 0; i < count; i++) {
+        long row = rows[i];
+        if (row != 0) {
+          touched += Memory.getInt(row) + (long) Memory.getInt(row + last);
+        }
+      }
+    } else {
+      for (int i = 0; i < count; i++) {
+        for (int at = 0; at <= last && rows[i] != 0; at += Memory.LINE_BYTES) {
+          touched += Memory.getInt(rows[i] + at);
+        }
+      }
+    }
+    sink = touched;
+  }
+}

@@ -1,0 +1,102 @@
+package io.psnode.shards.storage;
+
+/**
+ * One piece of a {@link RowIndex}: an array of {@link Entry} slots with linear probing, kept sorted
+ * by hash. An entry lies at or after its home slot with no empty slot between. Nothing wraps
+ * around: a tail takes the overflow, and the last slots stay empty.
+ */
+final class Segment {
+  /** Always empty, so that a search can read this many slots at once. */
+  static final int END_SLOTS = 4;
+
+  private static final int LINEAR_PROBES = 16;
+
+  final long address;
+  final int slots;
+
+  /** How many slots are homes. The rest is the tail. */
+  final int homes;
+
+  /** How many leading bits of a place all its entries share. */
+  final int depth;
+
+  /** Grows beyond this count. It varies, so that segments do not all grow in the same call. */
+  final int roomyCount;
+
+  int count;
+
+  /** New keys that the write numbered {@code plan} will bring. */
+  int expected;
+
+  long plan;
+
+  Segment(long address, int slots, int homes, int depth, double maxLoad) {
+    this.address = address;
+    this.slots = slots;
+    this.homes = homes;
+    this.depth = depth;
+    this.roomyCount = (int) (homes * maxLoad);
+    for (long entry = address; entry < end(); entry += Entry.BYTES) {
+      Entry.clear(entry);
+    }
+  }
+
+  long bytes() {
+    return (long) slots * Entry.BYTES;
+  }
+
+  long end() {
+    return address + bytes();
+  }
+
+  long firstEndSlot() {
+    return end() - END_SLOTS * Entry.BYTES;
+  }
+
+  long home(long place) {
+    return address + ((((place << depth) >>> 32) * homes) >>> 32) * Entry.BYTES;
+  }
+
+  /** The first slot from {@code home} on that is empty or not below {@code order}. */
+  long seek(long home, long order) {
+    long entry = home;
+    for (int probes = 0; probes < LINEAR_PROBES; probes++) {
+      if (Entry.order(entry) >= order) {
+        return entry;
+      }
+      entry += Entry.BYTES;
+    }
+    // Keys that arrive in hash order, as from a scan or a snapshot, pile up in one long run.
+    long low = entry;
+    long high = firstEndSlot();
+    for (long stride = LINEAR_PROBES * Entry.BYTES; low + stride < high; stride *= 4) {
+      if (Entry.order(low + stride) >= order) {
+        high = low + stride;
+      }
+    }
+    while (low < high) {
+      long middle = low + (((high - low) / 2) & -Entry.BYTES);
+      if (Entry.order(middle) < order) {
+        low = middle + Entry.BYTES;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  }
+
+  /** Shifts entries up to free the slot, unless that would fill an end slot. */
+  boolean vacate(long entry) {
+    long gap = entry;
+    while (!Entry.isEmpty(gap)) {
+      gap += Entry.BYTES;
+    }
+    if (gap == firstEndSlot()) {
+      return false;
+    }
+    if (gap > entry) {
+      Memory.move(entry, entry + Entry.BYTES, gap - entry);
+    }
+    return true;
+  }
+}

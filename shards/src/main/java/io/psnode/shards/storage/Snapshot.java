@@ -1,0 +1,23 @@
+package io.psnode.shards.storage;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A shard as it was at one instant, handed out in chunks while writes go on. Every row comes once:
+ * from {@link #next} if nothing has touched it, else from {@link #drainUrgent}. Use it only where
+ * its {@link RowStore} may be used.
+ */
+public interface Snapshot extends AutoCloseable {
+  /** About 256 KiB of untouched rows, or null at the end. */
+  byte @Nullable [] next();
+
+  /**
+   * At first, the tables and their counters. Later, the old values of rows that were overwritten or
+   * deleted since the last call and had not been handed out.
+   */
+  List<byte[]> drainUrgent();
+
+  @Override
+  void close();
+}

@@ -1,0 +1,82 @@
+package io.psnode.shards.storage;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.gson.Gson;
+import io.psnode.api.internal.Section;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A snapshot whose chunks are each one section: a table's state, or {@link Records}. */
+final class StoreSnapshot implements Snapshot {
+  /** A section header followed by a {@link TableState} in JSON. */
+  static final int STATE = 66;
+
+  private static final Gson GSON = new Gson();
+
+  private final ArrayDeque<RowCursor> cursors = new ArrayDeque<>();
+  private final List<byte[]> urgent = new ArrayList<>();
+  private boolean lostRows;
+
+  void addState(TableState state) {
+    byte[] json = GSON.toJson(state).getBytes(UTF_8);
+    ByteBuffer chunk = Records.wrap(new byte[Section.HEADER_BYTES + json.length]);
+    Section.putHeader(chunk, 0, state.table().id(), STATE, 0, 0, 0, 0, 0, 0);
+    urgent.add(chunk.put(Section.HEADER_BYTES, json).array());
+  }
+
+  static TableState readState(byte[] chunk) {
+    int length = chunk.length - Section.HEADER_BYTES;
+    return GSON.fromJson(new String(chunk, Section.HEADER_BYTES, length, UTF_8), TableState.class);
+  }
+
+  /** Includes the rows of one of a table's maps that were written in its last {@code ticks}. */
+  void addRows(Table table, int op, long ticks) {
+    if (table.mapOf(op).size() > 0 && ticks > 0) {
+      cursors.add(new RowCursor(table.mapOf(op), table.def.id(), op, ticks, urgent));
+    }
+  }
+
+  @Override
+  public byte @Nullable [] next() {
+    while (!cursors.isEmpty()) {
+      RowCursor cursor = cursors.getFirst();
+      byte[] chunk = cursor.next();
+      if (chunk != null) {
+        return chunk;
+      }
+      lostRows |= cursor.lostRows();
+      cursor.flush();
+      cursors.removeFirst().close();
+    }
+    return null;
+  }
+
+  @Override
+  public List<byte[]> drainUrgent() {
+    cursors.forEach(RowCursor::flush);
+    return drainFullChunks();
+  }
+
+  /** Like {@link #drainUrgent}, but leaves rows to gather until they fill a chunk. */
+  List<byte[]> drainFullChunks() {
+    List<byte[]> drained = List.copyOf(urgent);
+    urgent.clear();
+    return drained;
+  }
+
+  /** Whether a table was dropped before all its rows were handed out. */
+  boolean lostRows() {
+    return lostRows;
+  }
+
+  @Override
+  public void close() {
+    cursors.forEach(RowCursor::close);
+    cursors.clear();
+    urgent.clear();
+  }
+}

@@ -1,0 +1,186 @@
+package io.psnode.shards.storage;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.Section;
+import io.psnode.shards.storage.Decisions.Decision;
+import io.psnode.shards.storage.Decisions.Kind;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * One write, applied whole or not at all: first every section is checked, then memory is set aside
+ * for the new keys, and only then does a row change.
+ */
+final class Write {
+  /** Evicting frees slots all over the index, so a crammed part of it may need several rounds. */
+  private static final int EVICTION_ROUNDS = 4;
+
+  private final Arena arena;
+  private final List<Operation> sections;
+  private final Scratch scratch;
+
+  /** Refuses the write if it is wrong in itself. */
+  Write(Arena arena, List<Operation> sections, Scratch scratch) {
+    this.arena = arena;
+    this.sections = sections;
+    this.scratch = scratch;
+    validate(sections, scratch);
+  }
+
+  static void validate(List<Operation> sections, Scratch scratch) {
+    int keys = 0;
+    for (Operation section : sections) {
+      section.firstKey = keys;
+      section.validateWrite(scratch);
+      keys += section.count;
+    }
+  }
+
+  /** Applies it as the primary, and returns what backups need to do the same. */
+  byte[] decide(int second) {
+    List<Decision> decisions = new ArrayList<>();
+    if (!reserveAll(arena.newRowsLimit())) {
+      ration(decisions);
+    }
+    apply(second);
+    for (Operation section : sections) {
+      Table table = section.table;
+      if (table.surplusRows() > 0 && section.op != Section.DELETE && !isLoad(section)) {
+        // After max_rows was lowered, maintenance evicts the rest bit by bit.
+        int count = (int) Math.min(table.surplusRows(), section.count);
+        long[] evicted = table.evictOldest(count, hash -> false);
+        decisions.add(new Decision(Kind.EVICT_AFTER, table.def.id(), evicted));
+      }
+    }
+    return Decisions.encode(decisions);
+  }
+
+  /** Applies it as a backup, which may use the whole budget. Evictions are the caller's. */
+  void repeat(int second) {
+    if (!reserveAll(arena.budget())) {
+      releaseReserved();
+      throw ErrorCode.FULL.refusal(
+          "no room for a copy of new rows: the server uses " + arena.describeUse());
+    }
+    apply(second);
+  }
+
+  private void apply(int second) {
+    for (Operation section : sections) {
+      Updates.apply(section, second, scratch);
+    }
+  }
+
+  private boolean reserveAll(long limit) {
+    startPlans();
+    for (Operation section : sections) {
+      int reserved = reserve(section, limit);
+      if (reserved < Math.min(section.missing, section.quota)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  private void startPlans() {
+    for (Operation section : sections) {
+      section.table.rows.startPlan();
+      section.table.admission.blocks.startPlan();
+    }
+  }
+
+  /** Sets memory aside for the section's absent keys, in order, and returns for how many. */
+  private int reserve(Operation section, long limit) {
+    if (section.op == Section.DELETE) {
+      return section.count;
+    }
+    section.find(scratch);
+    Table table = section.table;
+    boolean screened = table.screens(section.op);
+    int wanted = Math.min(section.missing, section.quota);
+    int reserved = 0;
+    for (int i = section.firstKey; reserved < wanted; i++) {
+      if (scratch.entries[i] == 0) {
+        long hash = scratch.hashes[i];
+        boolean onlyCounted =
+            screened && table.admission.pushesOf(hash) + 1 < table.def.lifeCycle().admitAfter();
+        if (onlyCounted
+            ? !table.admission.expect(hash, limit)
+            : !table.mapOf(section.op).expect(hash, limit)) {
+          break;
+        }
+        reserved++;
+      }
+    }
+    return reserved;
+  }
+
+  /** Memory is short. Tables that refuse go first, because an eviction cannot be taken back. */
+  private void ration(List<Decision> decisions) {
+    startPlans();
+    for (Operation section : sections) {
+      if (refuses(section) && reserve(section, arena.newRowsLimit()) < section.missing) {
+        releaseReserved();
+        throw full(section);
+      }
+    }
+    for (int number = 0; number < sections.size(); number++) {
+      Operation section = sections.get(number);
+      if (!refuses(section)) {
+        int reserved = reserveOrEvict(section, decisions);
+        if (reserved < section.missing) {
+          section.quota = reserved;
+          decisions.add(new Decision(Kind.QUOTA, number, new long[] {reserved}));
+        }
+      }
+    }
+  }
+
+  private int reserveOrEvict(Operation section, List<Decision> decisions) {
+    Table table = section.table;
+    int reserved = reserve(section, arena.newRowsLimit());
+    boolean evicts = table.def.lifeCycle().whenFull().equals("evict");
+    for (int round = 0; evicts && reserved < section.missing && round < EVICTION_ROUNDS; round++) {
+      long others = table.rows.size() - (section.count - section.missing);
+      int count = (int) Math.min(others, (long) (section.missing - reserved) << round);
+      if (count == 0) {
+        break;
+      }
+      scratch.collect(section.firstKey, section.firstKey + section.count);
+      long[] evicted = table.evictOldest(count, scratch::collected);
+      decisions.add(new Decision(Kind.EVICT_BEFORE, table.def.id(), evicted));
+      table.rows.startPlan();
+      table.admission.blocks.startPlan();
+      reserved = reserve(section, arena.newRowsLimit());
+    }
+    return reserved;
+  }
+
+  /** A refused write must not keep pages that a smaller one could use. */
+  private void releaseReserved() {
+    for (Operation section : sections) {
+      section.table.rows.pages.releaseEmptyPages();
+      section.table.admission.blocks.pages.releaseEmptyPages();
+    }
+  }
+
+  private static boolean isLoad(Operation section) {
+    return Records.isRecords(section.op);
+  }
+
+  private static boolean refuses(Operation section) {
+    return isLoad(section) || section.table.def.lifeCycle().whenFull().equals("refuse");
+  }
+
+  private Refusal full(Operation section) {
+    String remedy =
+        isLoad(section) || section.table.def.dense()
+            ? "Raise --memory, add a server, or drop a table"
+            : "Existing rows can still be read and updated. Raise --memory, add a server, delete"
+                + " rows, or set the table's when_full to skip or evict";
+    return ErrorCode.FULL.refusal(
+        "no room for %d new rows of table %s: the server uses %s. %s"
+            .formatted(section.missing, section.table.def.name(), arena.describeUse(), remedy));
+  }
+}
