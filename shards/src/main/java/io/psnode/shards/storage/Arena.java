@@ -49,6 +49,11 @@ public final class Arena implements AutoCloseable {
     closed = true;
   }
 
+  /** Whether primaries should take no rows that need more memory here. */
+  public boolean nearlyFull() {
+    return used() >= newRowsLimit();
+  }
+
   /** How much may be in use when a primary takes new rows. */
   long newRowsLimit() {
     return budgetBytes - budgetBytes / 16;

@@ -11,10 +11,10 @@ import java.nio.ByteOrder;
  */
 public final class Records {
   /** Rows of the table, as its {@link RowLayout} describes. */
-  public static final int ROWS = 64;
+  public static final int ROWS = 100;
 
   /** Blocks of the table's admission sketch. */
-  public static final int SKETCH = 65;
+  public static final int SKETCH = 101;
 
   public static final int STAMP_BYTES = 4;
 

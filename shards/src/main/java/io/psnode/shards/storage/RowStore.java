@@ -36,6 +36,7 @@ public final class RowStore implements AutoCloseable {
 
   private final ArrayList<Table> maintenanceOrder = new ArrayList<>();
   private int maintenanceTurn;
+  private boolean backupsFull;
 
   public RowStore(Arena arena, int shard, int shardCount) {
     this.arena = arena;
@@ -84,10 +85,16 @@ public final class RowStore implements AutoCloseable {
   public byte[] write(ByteBuffer in, int from, int to, long nowMillis) {
     Scratch scratch = Scratch.get();
     try {
-      return new Write(arena, parse(in, from, to), scratch).decide(secondOf(nowMillis));
+      return new Write(arena, parse(in, from, to), scratch)
+          .decide(secondOf(nowMillis), backupsFull);
     } finally {
       finish(in, scratch);
     }
+  }
+
+  /** While a backup's server is nearly full, {@link #write} acts as if this one were. */
+  public void backupsFull(boolean full) {
+    backupsFull = full;
   }
 
   /** Refuses what {@link #write} would refuse, except for lack of memory. */
@@ -100,21 +107,13 @@ public final class RowStore implements AutoCloseable {
     }
   }
 
-  /** Repeats the primary's write. After a refusal this copy is behind, and of no further use. */
+  /** Repeats the primary's write. Refuses with FULL, and nothing applied, if there is no room. */
   public void replay(ByteBuffer in, int from, int to, long nowMillis, byte[] decisions) {
     Scratch scratch = Scratch.get();
     try {
-      List<Operation> sections = parse(in, from, to);
-      Write write = new Write(arena, sections, scratch);
       List<Decision> decided = Decisions.decode(decisions);
-      for (Decision decision : decided) {
-        if (decision.kind() == Kind.QUOTA) {
-          sections.get(decision.subject()).quota = (int) decision.values()[0];
-        } else if (decision.kind() == Kind.EVICT_BEFORE) {
-          table(decision.subject()).evict(decision.values());
-        }
-      }
-      write.repeat(secondOf(nowMillis));
+      Write write = new Write(arena, parse(in, from, to), scratch);
+      write.repeat(secondOf(nowMillis), decided, this::table);
       replayAftermath(decided);
     } finally {
       finish(in, scratch);

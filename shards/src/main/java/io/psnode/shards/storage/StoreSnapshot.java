@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 /** A snapshot whose chunks are each one section: a table's state, or {@link Records}. */
 final class StoreSnapshot implements Snapshot {
   /** A section header followed by a {@link TableState} in JSON. */
-  static final int STATE = 66;
+  static final int STATE = 102;
 
   private static final Gson GSON = new Gson();
 

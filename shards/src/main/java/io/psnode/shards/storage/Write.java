@@ -7,6 +7,7 @@ import io.psnode.shards.storage.Decisions.Decision;
 import io.psnode.shards.storage.Decisions.Kind;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.IntFunction;
 
 /**
  * One write, applied whole or not at all: first every section is checked, then memory is set aside
@@ -19,6 +20,7 @@ final class Write {
   private final Arena arena;
   private final List<Operation> sections;
   private final Scratch scratch;
+  private boolean backupsFull;
 
   /** Refuses the write if it is wrong in itself. */
   Write(Arena arena, List<Operation> sections, Scratch scratch) {
@@ -38,9 +40,10 @@ final class Write {
   }
 
   /** Applies it as the primary, and returns what backups need to do the same. */
-  byte[] decide(int second) {
+  byte[] decide(int second, boolean backupsFull) {
+    this.backupsFull = backupsFull;
     List<Decision> decisions = new ArrayList<>();
-    if (!reserveAll(arena.newRowsLimit())) {
+    if (!reserveAll(newRowsLimit())) {
       ration(decisions);
     }
     apply(second);
@@ -56,14 +59,31 @@ final class Write {
     return Decisions.encode(decisions);
   }
 
-  /** Applies it as a backup, which may use the whole budget. Evictions are the caller's. */
-  void repeat(int second) {
-    if (!reserveAll(arena.budget())) {
+  /** Applies it as a backup, which may use the whole budget. Later evictions are the caller's. */
+  void repeat(int second, List<Decision> decisions, IntFunction<Table> tables) {
+    boolean evicts = false;
+    for (Decision decision : decisions) {
+      evicts |= decision.kind() == Kind.EVICT_BEFORE;
+      if (decision.kind() == Kind.QUOTA) {
+        sections.get(decision.subject()).quota = (int) decision.values()[0];
+      }
+    }
+    // Evictions make the room for their write, and there is no refusing once they have happened.
+    if (evicts ? arena.used() >= arena.budget() : !reserveAll(arena.budget())) {
       releaseReserved();
       throw ErrorCode.FULL.refusal(
           "no room for a copy of new rows: the server uses " + arena.describeUse());
     }
+    for (Decision decision : decisions) {
+      if (decision.kind() == Kind.EVICT_BEFORE) {
+        tables.apply(decision.subject()).evict(decision.values());
+      }
+    }
     apply(second);
+  }
+
+  private long newRowsLimit() {
+    return backupsFull ? 0 : arena.newRowsLimit();
   }
 
   private void apply(int second) {
@@ -120,7 +140,7 @@ final class Write {
   private void ration(List<Decision> decisions) {
     startPlans();
     for (Operation section : sections) {
-      if (refuses(section) && reserve(section, arena.newRowsLimit()) < section.missing) {
+      if (refuses(section) && reserve(section, newRowsLimit()) < section.missing) {
         releaseReserved();
         throw full(section);
       }
@@ -139,7 +159,7 @@ final class Write {
 
   private int reserveOrEvict(Operation section, List<Decision> decisions) {
     Table table = section.table;
-    int reserved = reserve(section, arena.newRowsLimit());
+    int reserved = reserve(section, newRowsLimit());
     boolean evicts = table.def.lifeCycle().whenFull().equals("evict");
     for (int round = 0; evicts && reserved < section.missing && round < EVICTION_ROUNDS; round++) {
       long others = table.rows.size() - (section.count - section.missing);
@@ -152,7 +172,7 @@ final class Write {
       decisions.add(new Decision(Kind.EVICT_BEFORE, table.def.id(), evicted));
       table.rows.startPlan();
       table.admission.blocks.startPlan();
-      reserved = reserve(section, arena.newRowsLimit());
+      reserved = reserve(section, newRowsLimit());
     }
     return reserved;
   }
@@ -179,8 +199,13 @@ final class Write {
             ? "Raise --memory, add a server, or drop a table"
             : "Existing rows can still be read and updated. Raise --memory, add a server, delete"
                 + " rows, or set the table's when_full to skip or evict";
+    String use =
+        backupsFull
+            ? "the server of a backup is at its memory budget, and this one uses "
+            : "the server uses ";
     return ErrorCode.FULL.refusal(
-        "no room for %d new rows of table %s: the server uses %s. %s"
-            .formatted(section.missing, section.table.def.name(), arena.describeUse(), remedy));
+        "no room for %d new rows of table %s: %s. %s"
+            .formatted(
+                section.missing, section.table.def.name(), use + arena.describeUse(), remedy));
   }
 }
