@@ -1,0 +1,175 @@
+package io.psnode.client.internal;
+
+import io.psnode.api.Outcome;
+import io.psnode.api.PsException;
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.client.Checkpoint;
+import io.psnode.client.Checkpoints;
+import io.psnode.client.SaveOptions;
+import io.psnode.transport.Calls;
+import io.psnode.transport.CheckpointCalls;
+import io.psnode.transport.CheckpointCalls.Info;
+import java.security.SecureRandom;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Base64;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
+
+/** The checkpoint calls of one client. */
+public final class CheckpointClient implements Checkpoints {
+  private static final SecureRandom RANDOM = new SecureRandom();
+
+  private final Client client;
+  private final Duration timeout;
+  private final LongConsumer bytesDone;
+
+  CheckpointClient(Client client, Duration timeout) {
+    this(client, timeout, bytes -> {});
+  }
+
+  private CheckpointClient(Client client, Duration timeout, LongConsumer bytesDone) {
+    this.client = client;
+    this.timeout = timeout;
+    this.bytesDone = bytesDone;
+  }
+
+  /** A copy that reports the progress of a save or restore about once a second. */
+  public CheckpointClient reportingTo(LongConsumer listener) {
+    return new CheckpointClient(client, timeout, listener);
+  }
+
+  @Override
+  public Checkpoint save(SaveOptions options) {
+    return await(
+        CheckpointCalls.SAVE,
+        new CheckpointCalls.Save(
+            newRequestId(),
+            options.name().orElse(null),
+            options.tables(),
+            options.incremental(),
+            Base64.getEncoder().encodeToString(options.blob())));
+  }
+
+  @Override
+  public Checkpoint restore() {
+    return restore(null, List.of());
+  }
+
+  @Override
+  public Checkpoint restore(@Nullable String name, List<String> tables) {
+    return await(
+        CheckpointCalls.RESTORE, new CheckpointCalls.Restore(newRequestId(), name, tables));
+  }
+
+  @Override
+  public List<String> names() {
+    return client
+        .call(CheckpointCalls.LIST, new Calls.None(), CheckpointCalls.Listing.class)
+        .checkpoints()
+        .stream()
+        .map(Info::name)
+        .toList();
+  }
+
+  @Override
+  public Checkpoint get(String name) {
+    return describe(name);
+  }
+
+  @Override
+  public Optional<Checkpoint> latest() {
+    try {
+      return Optional.of(describe(null));
+    } catch (PsException.NotFound none) {
+      return Optional.empty();
+    }
+  }
+
+  @Override
+  public void delete(String name) {
+    client.call(CheckpointCalls.DELETE, new CheckpointCalls.Name(name), Calls.None.class);
+  }
+
+  private Checkpoint describe(@Nullable String name) {
+    return new Described(
+        client.call(CheckpointCalls.DESCRIBE, new CheckpointCalls.Name(name), Info.class));
+  }
+
+  private static long newRequestId() {
+    return RANDOM.nextLong() | 1;
+  }
+
+  /** The server holds each request for up to a second, so this does not spin. */
+  private Checkpoint await(String method, Object request) {
+    long bytes = 0;
+    long progressNanos = System.nanoTime();
+    while (true) {
+      CheckpointCalls.Progress progress =
+          client.call(method, request, CheckpointCalls.Progress.class);
+      if (progress.checkpoint() != null) {
+        return new Described(progress.checkpoint());
+      }
+      if (progress.bytes() != bytes) {
+        bytes = progress.bytes();
+        progressNanos = System.nanoTime();
+        bytesDone.accept(bytes);
+      } else if (System.nanoTime() - progressNanos > timeout.toNanos()) {
+        throw ErrorCode.WAITING.exception(
+            "%s made no progress for %d s, waiting for %s; it may still finish"
+                .formatted(method, timeout.toSeconds(), progress.awaited()),
+            Outcome.UNKNOWN);
+      }
+    }
+  }
+
+  private record Described(Info info) implements Checkpoint {
+    @Override
+    public String name() {
+      return info.name();
+    }
+
+    @Override
+    public Instant created() {
+      return Instant.ofEpochMilli(info.createdMillis());
+    }
+
+    @Override
+    public Optional<String> base() {
+      return Optional.ofNullable(info.base());
+    }
+
+    @Override
+    public List<String> tables() {
+      return List.copyOf(info.tables());
+    }
+
+    @Override
+    public long rows() {
+      return info.rows();
+    }
+
+    @Override
+    public long bytes() {
+      return info.bytes();
+    }
+
+    @Override
+    public byte[] blob() {
+      return Base64.getDecoder().decode(info.blob());
+    }
+
+    @Override
+    public Map<String, Long> groupSteps() {
+      return Map.copyOf(info.groupSteps());
+    }
+
+    @Override
+    public String toString() {
+      return "checkpoint " + name() + " of " + tables() + " at " + created();
+    }
+  }
+}
