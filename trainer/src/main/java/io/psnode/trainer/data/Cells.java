@@ -13,7 +13,7 @@ final class Cells {
 
   /** Most counts are small, and a logarithm costs more than the rest of a cell. */
   private static final String[] SMALL_BUCKETS =
-      IntStream.range(0, 4_096).mapToObj(Cells::bucket).toArray(String[]::new);
+      IntStream.range(0, 1 << 14).mapToObj(count -> bucket(count).intern()).toArray(String[]::new);
 
   private Cells() {}
 
@@ -48,6 +48,10 @@ final class Cells {
         throw new BadRowException("column " + column + " holds " + notANumber(text));
       }
     }
+    rows.add(numberKey(prefix, number), 1);
+  }
+
+  static long numberKey(long prefix, double number) {
     int whole = (int) number;
     boolean small = whole == number && whole >= 0 && whole < SMALL_BUCKETS.length;
     String bucket = small ? SMALL_BUCKETS[whole] : bucket(number);
@@ -55,7 +59,7 @@ final class Cells {
     for (int at = 0; at < bucket.length(); at++) {
       key = FeatureHash.extend(key, bucket.charAt(at));
     }
-    rows.add(key, 1);
+    return key;
   }
 
   static String notANumber(String text) {

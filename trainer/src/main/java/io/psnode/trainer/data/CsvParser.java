@@ -23,6 +23,7 @@ final class CsvParser extends AbstractBaseCsvCallbackHandler<Boolean> {
   private char[] cells = new char[1_024];
 
   private final int[] bounds;
+  private int linesBefore;
   private int filledCells;
   private boolean spansLines;
   private String headerLabel = "";
@@ -49,10 +50,11 @@ final class CsvParser extends AbstractBaseCsvCallbackHandler<Boolean> {
         .allowMissingFields(true);
   }
 
-  void parse() {
-    boolean quotes = chunk.text().indexOf('"') >= 0;
-    Iterator<Boolean> records =
-        library(table.separator(), quotes).build(this, chunk.text()).iterator();
+  /** Parses the part of the chunk that begins at this one of its lines. */
+  void parse(String text, int lineInChunk) {
+    linesBefore = lineInChunk;
+    boolean quotes = text.indexOf('"') >= 0;
+    Iterator<Boolean> records = library(table.separator(), quotes).build(this, text).iterator();
     try {
       while (records.hasNext()) {
         records.next();
@@ -117,7 +119,7 @@ final class CsvParser extends AbstractBaseCsvCallbackHandler<Boolean> {
         throw new BadRowException("the row repeats the header");
       }
       addFeatures();
-      rows.endRow(table.label() < 0 ? 0 : label(), (int) getStartingLineNumber() - 1);
+      rows.endRow(table.label() < 0 ? 0 : label(), (int) (line() - chunk.firstLine()));
     } catch (BadRowException e) {
       rows.dropRow();
       findings.badRow(line(), e.reason());
@@ -183,7 +185,7 @@ final class CsvParser extends AbstractBaseCsvCallbackHandler<Boolean> {
   }
 
   private long line() {
-    return chunk.firstLine() + getStartingLineNumber() - 1;
+    return chunk.firstLine() + linesBefore + getStartingLineNumber() - 1;
   }
 
   private PsException fatal(long line, String cause) {

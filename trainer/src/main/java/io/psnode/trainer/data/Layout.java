@@ -103,8 +103,10 @@ record Layout(Source source, long offset, long line, @Nullable Table table) {
   void parse(Chunk chunk, Rows rows, Findings findings) {
     if (table == null) {
       new LibSvmParser(chunk, rows, findings).parse();
+    } else if (CriteoParser.suits(findings.schema(), table, chunk)) {
+      new CriteoParser(this, table, chunk, rows, findings).parse();
     } else {
-      new CsvParser(this, table, chunk, rows, findings).parse();
+      new CsvParser(this, table, chunk, rows, findings).parse(chunk.text(), 0);
     }
   }
 }

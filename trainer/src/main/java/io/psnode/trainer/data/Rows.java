@@ -26,6 +26,12 @@ final class Rows {
     values[features++] = value;
   }
 
+  /** Adds a key of value 1. Empty cells come at random, so this is quicker than a branch. */
+  void addIf(boolean present, long key) {
+    add(key, 1);
+    features -= present ? 0 : 1;
+  }
+
   /** Ends a row that began on this line of its chunk, counted from 0. */
   void endRow(float label, int line) {
     if (count == labels.length) {

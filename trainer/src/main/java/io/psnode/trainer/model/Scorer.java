@@ -3,10 +3,16 @@ package io.psnode.trainer.model;
 import io.psnode.client.Batch;
 import io.psnode.client.Missing;
 import io.psnode.trainer.data.Dataset;
-import java.util.function.DoubleConsumer;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 
 /** Scores files with a model, which it never changes. Features unseen in training count as zero. */
 public final class Scorer {
+  /** Takes predictions. */
+  public interface Sink {
+    void write(float prediction) throws IOException;
+  }
+
   private interface RowAction {
     void accept(float score, float label);
   }
@@ -21,8 +27,16 @@ public final class Scorer {
   }
 
   /** Gives each row's rating or probability, in the order of the files. */
-  public void predict(Dataset data, DoubleConsumer out) {
-    score(data, (score, label) -> out.accept(arithmetic.prediction(score)));
+  public void predict(Dataset data, Sink out) {
+    score(
+        data,
+        (score, label) -> {
+          try {
+            out.write(arithmetic.prediction(score));
+          } catch (IOException e) {
+            throw new UncheckedIOException(e);
+          }
+        });
   }
 
   public Figures evaluate(Dataset data) {

@@ -1,9 +1,9 @@
 package io.psnode.trainer.run;
 
-import java.io.PrintStream;
+import java.io.PrintWriter;
 import java.time.Duration;
 import java.util.Locale;
-import me.tongfei.progressbar.ConsoleProgressBarConsumer;
+import me.tongfei.progressbar.DelegatingProgressBarConsumer;
 import me.tongfei.progressbar.ProgressBar;
 import me.tongfei.progressbar.ProgressBarBuilder;
 import me.tongfei.progressbar.ProgressState;
@@ -19,7 +19,7 @@ public final class Progress implements Observer, AutoCloseable {
   private static final Duration LOG_PERIOD = Duration.ofSeconds(5);
   private static final long SCALE = 100;
 
-  private final PrintStream out;
+  private final PrintWriter out;
   private final boolean terminal;
   private final long periodNanos;
 
@@ -31,11 +31,13 @@ public final class Progress implements Observer, AutoCloseable {
   private long rowsSinceShown;
   private double lossSinceShown;
 
-  public Progress(PrintStream out, boolean terminal) {
-    this(out, terminal, terminal ? BAR_PERIOD : LOG_PERIOD);
+  /** Draws a bar if this process has a terminal. */
+  public static Progress on(PrintWriter out) {
+    boolean terminal = System.console() != null;
+    return new Progress(out, terminal, terminal ? BAR_PERIOD : LOG_PERIOD);
   }
 
-  Progress(PrintStream out, boolean terminal, Duration period) {
+  Progress(PrintWriter out, boolean terminal, Duration period) {
     this.out = out;
     this.terminal = terminal;
     this.periodNanos = period.toNanos();
@@ -43,10 +45,8 @@ public final class Progress implements Observer, AutoCloseable {
 
   @Override
   public synchronized void note(String text) {
-    if (bar != null) {
-      out.print("\r" + " ".repeat(BAR_COLUMNS) + "\r");
-    }
-    out.println(text);
+    String eraser = bar == null ? "" : "\r" + " ".repeat(BAR_COLUMNS) + "\r";
+    out.println(eraser + text);
   }
 
   @Override
@@ -69,7 +69,7 @@ public final class Progress implements Observer, AutoCloseable {
   }
 
   private boolean isDue(String current, long position) {
-    if (!current.equals(phase) || (current.equals("checking") && position < phaseStartPosition)) {
+    if (!current.equals(phase)) {
       close();
       phase = current;
       phaseStartNanos = System.nanoTime();
@@ -100,10 +100,15 @@ public final class Progress implements Observer, AutoCloseable {
               .setUpdateIntervalMillis((int) BAR_PERIOD.toMillis())
               .continuousUpdate()
               .clearDisplayOnFinish()
-              .setConsumer(new ConsoleProgressBarConsumer(out, BAR_COLUMNS))
+              .setConsumer(new DelegatingProgressBarConsumer(this::redraw, BAR_COLUMNS))
               .build();
     }
     bar.setExtraMessage(text).stepTo(percent);
+  }
+
+  private void redraw(String line) {
+    out.print("\r" + line);
+    out.flush();
   }
 
   /** The library's own layout would leave no room for rate and loss in 80 columns. */

@@ -14,7 +14,6 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
@@ -37,7 +36,7 @@ public final class Trainer {
   private final Job job;
   private final Dataset data;
   private final Run run;
-  private final CountDownLatch ended = new CountDownLatch(1);
+  private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
 
   /** Declares the model, or opens it to train it further. */
   public Trainer(PsClient ps, Job job, Dataset data, @Nullable Dataset test, Observer observer) {
@@ -83,14 +82,14 @@ public final class Trainer {
     } finally {
       run.stop();
       threads.shutdown();
-      ended.countDown();
+      ended.complete(true);
     }
   }
 
   /** Makes {@link #train} fail between two steps, and waits up to this long for that. */
-  public boolean stop(Duration patience) throws InterruptedException {
+  public void stop(Duration patience) {
     run.stop();
-    return ended.await(patience.toMillis(), TimeUnit.MILLISECONDS);
+    ended.completeOnTimeout(false, patience.toMillis(), TimeUnit.MILLISECONDS).join();
   }
 
   private List<Worker> workers() {

@@ -14,6 +14,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Random;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -80,7 +81,7 @@ class CsvTest {
     assertThatThrownBy(() -> Read.open(file, NAMED))
         .isInstanceOf(PsException.Invalid.class)
         .hasMessageContainingAll(file + ", line 4: ", cause);
-    try (Dataset data = skipping(file)) {
+    try (Dataset data = skipping(file, NAMED)) {
       assertThat(Read.rows(data)).isEqualTo(ROWS);
       assertThat(data.summary().badRows()).isEqualTo(1);
     }
@@ -90,7 +91,7 @@ class CsvTest {
   @ValueSource(strings = {"Rome,3,1,\"2\n", "\"Ro\"me,3,1,2\n", "\"Rome,3,1,2\nBern,3,1,2\"\n"})
   void aBrokenQuoteIsNeverSkippedSinceItHidesOtherRows(String broken) throws IOException {
     Path file = Read.write(folder, "a.csv", HEADER + BODY + broken + BODY);
-    assertThatThrownBy(() -> skipping(file)).hasMessageContainingAll("line 4: ", "quote");
+    assertThatThrownBy(() -> skipping(file, NAMED)).hasMessageContainingAll("line 4: ", "quote");
   }
 
   @Test
@@ -182,6 +183,26 @@ class CsvTest {
         .isEqualTo(Read.rows(file, options(false, "1", List.of(), "2-14")));
   }
 
+  @Test
+  void criteoLinesThatAreNotPlainGiveWhatATableWould() throws IOException {
+    StringWriter clicks = new StringWriter();
+    ClickLog.write(clicks, 400, 1);
+    List<String> oddities =
+        List.of("-", " ", ".0", "e+1", "é", "\t", "\r", "\n", "x", "0", "12345678901234567890");
+    Random random = new Random(2);
+    StringBuilder text = new StringBuilder(clicks.toString());
+    for (int change = 0; change < 300; change++) {
+      text.insert(random.nextInt(text.length()), oddities.get(random.nextInt(oddities.size())));
+    }
+    Path file = Read.write(folder, "day.tsv", clicks + text.toString().strip());
+    try (Dataset criteo = skipping(file, ReadOptions.of(Format.CRITEO));
+        Dataset table = skipping(file, options(false, "1", List.of(), "2-14"))) {
+      assertThat(criteo.summary()).isEqualTo(table.summary());
+      assertThat(criteo.summary().badRows()).isPositive();
+      assertThat(Read.rows(criteo)).isEqualTo(Read.rows(table));
+    }
+  }
+
   private List<Row> toScore(Dataset train, String text) throws IOException {
     List<Path> input = List.of(Read.write(folder, "input", text));
     try (Dataset data = Dataset.open(input, train.schema(), Dataset.Use.UNLABELLED, note -> {})) {
@@ -189,8 +210,8 @@ class CsvTest {
     }
   }
 
-  private static Dataset skipping(Path file) {
-    return Dataset.open(List.of(file), NAMED, Dataset.Use.SKIPPING_BAD_ROWS, note -> {});
+  private static Dataset skipping(Path file, ReadOptions options) {
+    return Dataset.open(List.of(file), options, Dataset.Use.SKIPPING_BAD_ROWS, note -> {});
   }
 
   private static ReadOptions options(

@@ -5,13 +5,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import java.io.ByteArrayOutputStream;
-import java.io.PrintStream;
+import java.io.PrintWriter;
 import java.time.Duration;
 import org.junit.jupiter.api.Test;
 
 class ProgressTest {
   private final ByteArrayOutputStream shown = new ByteArrayOutputStream();
-  private final PrintStream out = new PrintStream(shown, true, UTF_8);
+  private final PrintWriter out = new PrintWriter(shown, true, UTF_8);
 
   @Test
   void aLogGetsPlainLines() {
