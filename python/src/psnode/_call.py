@@ -1,0 +1,194 @@
+"""One run of a batch: merges duplicates, orders the exchanges, and judges the outcome."""
+
+import contextlib
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from psnode import _wire as wire
+from psnode._cluster import Cluster
+from psnode._elements import FLOAT32
+from psnode._errors import Error, Invalid, Outcome, RolledBack
+from psnode._exchange import NO_SEAT, Exchange, Seat
+from psnode._handle import Handle
+from psnode._keys import Floats, Ids, keep_last, sum_duplicates
+from psnode._parts import Part, Pull, Write, cut, cut_step
+
+_Parts = dict[int, list[Part]]
+
+
+@dataclass(slots=True)
+class Writing:
+    table: Handle
+    op: int
+    keys: list[Ids]
+    values: list[Floats]
+    rate: float | None = None
+    step: int = 0
+
+
+@dataclass(slots=True)
+class Reading:
+    table: Handle
+    keys: Ids
+    flags: int
+
+
+class Call:
+    """Checks and copies its input when it is made, so bad input changes nothing."""
+
+    def __init__(self, cluster: Cluster, writings: list[Writing], readings: list[Reading]) -> None:
+        cluster.check_open()
+        self._cluster = cluster
+        self._shards = len(cluster.await_layout(cluster.deadline()).routes)
+        self._written = [writing.table for writing in writings]
+        self._writes = [self._write(writing) for writing in writings]
+        self._readings = list(readings)
+        self._pulls = [self._pull(reading) for reading in readings]
+        self._sent: list[Part] = []
+        self.has_pulls = bool(readings)
+        self.discarded = False
+
+    def _write(self, writing: Writing) -> Write:
+        table, dim = writing.table, writing.table.spec.dim
+        keys = _joined(writing.keys)
+        values = None
+        if writing.op == wire.DELETE:
+            keys = np.unique(keys)
+        else:
+            values = _joined([_as_rows(array, dim) for array in writing.values])
+            merge = keep_last if writing.op == wire.ASSIGN else sum_duplicates
+            keys, values = merge(keys, values)
+            if not np.isfinite(values).all():
+                raise Invalid(f"values for {table.name!r} hold NaN or infinity; nothing was sent")
+        element = self._cluster.settings.element if writing.op == wire.PUSH else FLOAT32
+        write = Write(table._current_id(), dim, element, keys, self._shards)
+        write.carry(writing.op, values, writing.rate, writing.step)
+        return write
+
+    def _pull(self, reading: Reading) -> Pull:
+        table, keys = reading.table, reading.keys.reshape(-1)
+        element = self._cluster.settings.element
+        return Pull(table._current_id(), table.spec.dim, element, keys, self._shards, reading.flags)
+
+    def run(self, seat: Seat = NO_SEAT) -> list[Any]:
+        """Writes, then pulls."""
+        self.write(seat, with_pulls=True)
+        return self.results()
+
+    def write(self, seat: Seat, with_pulls: bool) -> None:
+        """A wave holds one part for each shard, so that it needs one sequence number."""
+        deadline = self._cluster.deadline()
+        waves = _waves(cut(self._writes, wire.WRITE, 0))
+        reads = _waves(cut(self._pulls, wire.READ, 0)) if with_pulls else []
+        if not waves:
+            self._read(reads, seat, deadline)
+            return
+        self._sent = [parts[0] for wave in waves for parts in wave.values()]
+        numbers = self._cluster.numbers
+        try:
+            for wave in waves:
+                number = numbers.take(deadline)
+                try:
+                    for (part,) in wave.values():
+                        part.number = number
+                    self._exchange(wave, reads if wave is waves[-1] else [], seat, deadline)
+                finally:
+                    numbers.release(number)
+        except Error as error:
+            raise self._judged(error, deadline) from None
+        self.discarded = any(part.discarded for part in self._sent)
+
+    def end_step(self, seat: Seat, step: int) -> None:
+        """Ends a sync step at every shard, and pulls for the next."""
+        deadline = self._cluster.deadline()
+        pieces = cut_step(self._writes, step, range(self._shards))
+        self._sent = [part for parts in pieces.values() for part in parts]
+        try:
+            self._exchange(pieces, _waves(cut(self._pulls, wire.READ, step + 1)), seat, deadline)
+        except Error as error:
+            raise self._judged(error, deadline) from None
+
+    def read(self, seat: Seat, step: int) -> None:
+        self._read(_waves(cut(self._pulls, wire.READ, step)), seat, self._cluster.deadline())
+
+    def _exchange(self, writes: _Parts, reads: list[_Parts], seat: Seat, deadline: float) -> None:
+        """The first wave of reads shares the writes' round trip."""
+        for shard, parts in (reads[0] if reads else {}).items():
+            writes[shard] = writes.get(shard, []) + parts
+        try:
+            Exchange(self._cluster, writes, seat, deadline).run()
+        except RolledBack:
+            if not all(part.applied for part in self._sent):
+                raise
+            self._read(reads, seat, deadline)
+        else:
+            self._read(reads[1:], seat, deadline)
+
+    def _read(self, waves: list[_Parts], seat: Seat, deadline: float) -> None:
+        while True:
+            try:
+                for wave in waves:
+                    Exchange(self._cluster, wave, seat, deadline).run()
+                return
+            except RolledBack:
+                if not self._follow_restore(deadline):
+                    raise
+                step = next(iter(waves[0].values()))[0].number
+                waves = _waves(cut(self._pulls, wire.READ, step))
+
+    def _follow_restore(self, deadline: float) -> bool:
+        before = [pull.table_id for pull in self._pulls]
+        for reading, pull in zip(self._readings, self._pulls, strict=True):
+            reading.table._reopen(deadline)
+            pull.table_id = reading.table._id
+        return before != [pull.table_id for pull in self._pulls]
+
+    def _judged(self, error: Error, deadline: float) -> Error:
+        if isinstance(error, RolledBack):
+            with contextlib.suppress(Error):  # so that the caller's next write works
+                for table in self._written:
+                    table._reopen(deadline)
+        if any(part.in_doubt and not part.applied for part in self._sent):
+            error.outcome = Outcome.UNKNOWN
+        elif any(part.applied for part in self._sent):
+            error.outcome = Outcome.PARTLY_APPLIED
+        error.args = (f"{error} (the write's outcome: {error.outcome.value})",)
+        return error
+
+    def results(self) -> list[Any]:
+        results: list[Any] = []
+        for reading, pull in zip(self._readings, self._pulls, strict=True):
+            spec = reading.table.spec
+            if spec.shape:
+                rows = pull.rows().reshape(-1)[: math.prod(spec.shape)].reshape(spec.shape)
+            else:
+                rows = pull.rows().reshape(*reading.keys.shape, spec.dim)
+            if reading.flags & wire.WANT_FOUND:
+                results.append((rows, pull.found().reshape(reading.keys.shape)))
+            else:
+                results.append(rows)
+        return results
+
+
+def _joined(arrays: list[Any]) -> Any:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _as_rows(values: Floats, dim: int) -> Floats:
+    """Only the last block of a dense tensor can be short."""
+    if short := -values.size % dim:
+        values = np.concatenate([values.reshape(-1), np.zeros(short, np.float32)])
+    return values.reshape(-1, dim)
+
+
+def _waves(parts: _Parts) -> list[_Parts]:
+    depth = max(map(len, parts.values()), default=0)
+    if depth == 1:
+        return [parts]
+    return [
+        {shard: [pieces[index]] for shard, pieces in parts.items() if index < len(pieces)}
+        for index in range(depth)
+    ]

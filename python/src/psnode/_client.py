@@ -1,0 +1,229 @@
+"""A connection to a cluster."""
+
+import dataclasses
+import secrets
+import warnings
+import weakref
+from collections.abc import Iterable, Sequence
+from typing import Any, Self, Unpack
+
+from psnode import _checks as checks
+from psnode._cluster import Cluster
+from psnode._elements import WireType
+from psnode._errors import Conflict, Invalid
+from psnode._group import GroupMember, Mode
+from psnode._initializers import Initializer
+from psnode._optimizers import Optimizer
+from psnode._settings import Settings, StrPath
+from psnode._spec import LifeCycle, TableSpec, default_spec, dense_spec, from_wire, to_wire
+from psnode._tables import DenseTensor, SparseTable
+from psnode._wire import Json
+
+_MAX_GROUP_SIZE = 4096
+
+
+def connect(
+    seeds: str | Iterable[str],
+    *,
+    timeout: float = 60.0,
+    wire_type: WireType = "float32",
+    token_file: StrPath | None = None,
+    tls_ca: StrPath | None = None,
+    cluster_name: str | None = None,
+) -> "Client":
+    """Connects to any of `seeds`, written `host:port,host:port`, once the cluster is ready.
+
+    Args:
+        timeout: The deadline of each call, in seconds. The default outlasts a failover.
+        wire_type: How pulled rows and pushed gradients travel. Servers compute in float32.
+        token_file: Holds the token. Without one, the variable `PSNODE_TOKEN` is used.
+        tls_ca: Turns TLS on, trusting the certificates in this PEM file.
+        cluster_name: Refuses to use a cluster of any other name.
+    """
+    cluster = Cluster(Settings(seeds, timeout, wire_type, token_file, tls_ca, cluster_name))
+    try:
+        cluster.await_layout(cluster.deadline())
+    except BaseException:
+        cluster.close()
+        raise
+    return Client(cluster)
+
+
+class Client:
+    """Made by `connect` or `local`. Safe across threads, `fork`, and pickling for `spawn`.
+
+    Calls wait out a cluster that is failing over, up to the timeout. Every failure is an `Error`.
+    """
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._members: weakref.WeakSet[GroupMember] = weakref.WeakSet()
+
+    @property
+    def seeds(self) -> str:
+        """What another process gives to `connect`, or a command to `--seeds`."""
+        return ",".join(self._cluster.settings.seeds)
+
+    def table(
+        self,
+        name: str,
+        dim: int | None = None,
+        *,
+        optimizer: Optimizer | None = None,
+        init: Initializer | None = None,
+        seed: int | None = None,
+        **life_cycle: Unpack[LifeCycle],
+    ) -> SparseTable:
+        """Opens a sparse table by its name alone, or with `dim` declares one.
+
+        Declaring one that exists opens it, if dim, optimizer kind, initializer and seed agree. Its
+        other settings stay as stored, with a warning where they differ. The defaults are SGD at
+        0.01, N(0, 0.01²), and a seed from the name. `TableSpec` explains the life cycle.
+        """
+        spec = None if dim is None else default_spec(name, dim, ())
+        settings = {"optimizer": optimizer, "init": init, "seed": seed, **life_cycle}
+        answer = self._open_or_declare(name, spec, settings, "dim")
+        if answer["table"]["shape"]:
+            raise Conflict(f"{name!r} is a dense tensor; open it with tensor()")
+        return SparseTable(self._cluster, answer)
+
+    def tensor(
+        self,
+        name: str,
+        shape: int | Sequence[int] | None = None,
+        *,
+        optimizer: Optimizer | None = None,
+        init: Initializer | None = None,
+        seed: int | None = None,
+    ) -> DenseTensor:
+        """Opens or declares a dense tensor, as `table` does a table."""
+        spec = None if shape is None else dense_spec(name, shape)
+        settings = {"optimizer": optimizer, "init": init, "seed": seed}
+        answer = self._open_or_declare(name, spec, settings, "shape")
+        if not answer["table"]["shape"]:
+            raise Conflict(f"{name!r} is a sparse table; open it with table()")
+        return DenseTensor(self._cluster, answer)
+
+    def _open_or_declare(
+        self, name: str, spec: TableSpec | None, settings: Json, size: str
+    ) -> Json:
+        given = {key: value for key, value in settings.items() if value is not None}
+        if spec is None:
+            if given:
+                raise Invalid(
+                    f"declaring {name!r} needs its {size}; to open it, give only the name"
+                )
+            return self._open(name)
+        request = to_wire(dataclasses.replace(spec, **given))
+        answer = self._cluster.call("table.declare", request, writes=True)
+        for warning in answer.get("warnings", ()):
+            warnings.warn(warning, stacklevel=3)
+        return answer
+
+    def _open(self, name: str) -> Json:
+        return self._cluster.call("table.open", {"name": checks.name("table", name)})
+
+    def alter(
+        self, name: str, *, optimizer: Optimizer | None = None, **life_cycle: Unpack[LifeCycle]
+    ) -> TableSpec:
+        """Changes the optimizer's settings or the life cycle. What is not given stays."""
+        stored = self._open(name)["table"]
+        spec = from_wire(stored)
+        spec = dataclasses.replace(spec, optimizer=optimizer or spec.optimizer, **life_cycle)
+        request = to_wire(spec, stored["id"])
+        return from_wire(self._cluster.call("table.alter", request, writes=True)["table"])
+
+    def tables(self) -> list[TableSpec]:
+        """Every sparse table and dense tensor."""
+        return [from_wire(table) for table in self._cluster.call("table.list", {})["tables"]]
+
+    def drop(self, name: str) -> None:
+        """Removes a table or tensor with all its rows."""
+        self._cluster.call("table.drop", {"id": self._open(name)["table"]["id"]}, writes=True)
+
+    def status(self, *, digest: bool = False) -> dict[str, Any]:
+        """What `ps-node status --json` prints."""
+        return self._cluster.call("status", {"digest": bool(digest)})
+
+    def join(
+        self,
+        name: str,
+        *,
+        mode: Mode = "async",
+        size: int | None = None,
+        rank: int | None = None,
+        staleness: int | None = None,
+        sum: bool = False,
+        strict: bool = False,
+        max_lag: int | None = None,
+        lease: float = 10.0,
+        first_step: int = 0,
+    ) -> GroupMember:
+        """Joins a group, which the first member creates. All give the same settings but `rank`.
+
+        Args:
+            size: The ranks to wait for. Without it, a sync group has the cluster's default size,
+                and any other takes whoever comes.
+            rank: The lowest free one unless given. While another member holds it, this waits.
+            staleness: How many steps a member of an ssp group may lead the slowest by.
+            sum: Makes a sync step add its members' gradients instead of averaging them.
+            strict: Makes the others wait for a dropped rank's replacement.
+            max_lag: Discards an async push when others pushed more often since this one's pull.
+            lease: How many seconds a member may be silent before it is dropped.
+            first_step: The number of a new group's first step, for a job that resumes.
+        """
+        _check_mode(mode, staleness, sum, max_lag)
+        group = {
+            "name": checks.name("group", name),
+            "mode": mode,
+            "size": 0 if size is None else checks.whole("size", size, 1, _MAX_GROUP_SIZE),
+            "sum": bool(sum),
+            "strict": bool(strict),
+            "staleness": checks.whole("staleness", staleness or 0, 0, checks.MAX_INT),
+            "max_lag": -1
+            if max_lag is None
+            else checks.whole("max_lag", max_lag, 0, checks.MAX_INT),
+            "lease_millis": round(1000 * checks.finite("lease", lease, 0.5, 3600)),
+            "first_step": checks.whole("first_step", first_step, 0, checks.MAX_LONG // 2),
+        }
+        wanted = (
+            -1 if rank is None else checks.whole("rank", rank, 0, (size or _MAX_GROUP_SIZE) - 1)
+        )
+        for earlier in list(self._members):
+            # A notebook cell that runs again would otherwise wait for its own first run.
+            if (earlier.name, earlier.rank) == (name, wanted):
+                earlier.close()
+        member_id = secrets.randbits(63) or 1
+        request = {"group": group, "rank": wanted, "member": member_id}
+        member = GroupMember(self._cluster, self._cluster.call("group.join", request), member_id)
+        self._members.add(member)
+        return member
+
+    def close(self) -> None:
+        """Gives open asynchronous calls five seconds, closes members, and frees the sockets."""
+        self._cluster.background.close()
+        for member in list(self._members):
+            member.close()
+        self._cluster.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Client, (self._cluster,)
+
+    def __repr__(self) -> str:
+        return f"psnode.Client({self.seeds!r})"
+
+
+def _check_mode(mode: str, staleness: int | None, summed: bool, max_lag: int | None) -> None:
+    checks.one_of("mode", mode, ("async", "ssp", "sync"))
+    if (mode == "ssp") != (staleness is not None):
+        raise Invalid("staleness is for mode='ssp', which needs it")
+    if summed and mode != "sync":
+        raise Invalid("sum is for mode='sync'")
+    if max_lag is not None and mode != "async":
+        raise Invalid("max_lag is for mode='async'")

@@ -1,0 +1,326 @@
+"""A client's view of the cluster: its connections, the layout, and calls to any node."""
+
+import functools
+import os
+import random
+import secrets
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from psnode import _wire as wire
+from psnode._background import Background
+from psnode._connection import Connection
+from psnode._errors import Closed, Denied, Error, Outcome, Timeout
+from psnode._settings import Settings
+
+PATIENCE_SECONDS = 2.0
+_MAX_PATIENCE_SECONDS = 10.0
+_MAX_IDLE_PER_NODE = 16
+_LAYOUT = wire.call_body("layout", {})
+_jitter = (
+    random.SystemRandom()
+)  # leaves the user's seeded generator alone, and differs after a fork
+
+
+class Route(NamedTuple):
+    epoch: int
+    address: str | None
+    """None when every copy of the shard is lost."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    version: int = -1
+    waiting_for: str = ""
+    nodes: tuple[str, ...] = ()
+    routes: tuple[Route, ...] = ()
+
+    @functools.cached_property
+    def has_lost_shards(self) -> bool:
+        return any(route.address is None for route in self.routes)
+
+    @classmethod
+    def parse(cls, answer: wire.Json) -> "Layout":
+        nodes = tuple(answer.get("nodes", ()))
+        routes = []
+        for shard in answer.get("shards", ()):
+            primary = shard.get("primary", 0)
+            routes.append(Route(shard.get("epoch", 0), nodes[primary] if primary >= 0 else None))
+        return cls(answer.get("version", 0), answer.get("waiting_for", ""), nodes, tuple(routes))
+
+
+def backoff_seconds(failures: int) -> float:
+    return min(0.005 * 2.0 ** min(failures, 10), 0.5) * _jitter.uniform(0.5, 1)
+
+
+class WriteNumbers:
+    """The identity of one process's writes, by which shards apply each exactly once."""
+
+    def __init__(self) -> None:
+        self.client_id = secrets.randbits(64) or 1
+        self._changed = threading.Condition()
+        self._next = 0
+        self._open: set[int] = set()
+
+    def floor(self) -> int:
+        with self._changed:
+            return min(self._open, default=self._next)
+
+    def take(self, deadline: float) -> int:
+        with self._changed:
+            while self._next - self.floor() >= wire.MAX_OPEN_WRITES:
+                if not self._changed.wait(deadline - time.monotonic()):
+                    raise Timeout("timed out waiting for an earlier write of this client")
+            self._open.add(self._next)
+            self._next += 1
+            return self._next - 1
+
+    def release(self, number: int) -> None:
+        with self._changed:
+            self._open.discard(number)
+            self._changed.notify_all()
+
+
+class Cluster:
+    """Thread-safe. A call borrows connections for itself, so no thread hands work to another."""
+
+    def __init__(self, settings: Settings, cluster_id: str | None = None) -> None:
+        self.settings = settings
+        self.cluster_id = cluster_id
+        self.layout = Layout()
+        self.version = 0
+        """The highest version seen in any answer."""
+        self.restores = 0
+        """How many restores this client has asked for."""
+        self.closed = False
+        self.on_close: Callable[[], object] = lambda: None
+        self.background = Background()
+        self._refreshed_for = 0
+        self._idle: dict[str, list[Connection]] = {}
+        self._failed_at: dict[str, float] = {}
+        self._every: weakref.WeakSet[Connection] = weakref.WeakSet()
+        self._lock = threading.Lock()
+        self.numbers = WriteNumbers()
+        weakref.finalize(self, _close_idle, self._idle)
+        _clusters.add(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        known = {"layout": self.layout, "version": self.version, "restores": self.restores}
+        return Cluster, (self.settings, self.cluster_id), known
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # copies of a model share its connection
+
+    def after_fork(self) -> None:
+        """The parent goes on using the sockets and the id, and may have held the locks."""
+        for connection in list(self._every):
+            connection.close()
+        self._idle.clear()
+        self._lock = threading.Lock()
+        self.numbers = WriteNumbers()
+        self.background = Background()
+
+    def close(self) -> None:
+        with self._lock:
+            self.closed = True
+            _close_idle(self._idle)
+        self.on_close()
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise Closed("the client is closed")
+
+    def deadline(self, seconds: float | None = None) -> float:
+        return time.monotonic() + (self.settings.timeout if seconds is None else seconds)
+
+    def saw_version(self, version: int) -> None:
+        if version > self.version:
+            with self._lock:
+                self.version = max(self.version, version)
+
+    def borrow(self, address: str, patience: float) -> Connection:
+        with self._lock:
+            self.check_open()
+            if idle := self._idle.get(address):
+                return idle.pop()
+        connection = Connection.dial(address, self.settings, patience)
+        try:
+            self._greet(connection, patience)
+        except BaseException:
+            connection.close()
+            raise
+        with self._lock:
+            self._every.add(connection)
+        return connection
+
+    def _greet(self, connection: Connection, patience: float) -> None:
+        hello = {
+            "role": "client",
+            "token": self.settings.token,
+            "cluster_name": self.settings.cluster_name,
+            "cluster_id": self.cluster_id,
+        }
+        body = wire.json_body({key: value for key, value in hello.items() if value is not None})
+        welcome = connection.ask(wire.HELLO, body, patience, self.deadline(patience))
+        theirs = welcome.get("cluster_id")
+        if theirs is None:
+            # Asking it why is all that it is good for: it may yet join some other cluster.
+            layout = Layout.parse(connection.ask(wire.CALL, _LAYOUT, patience, self.deadline()))
+            raise ConnectionError(f"it belongs to no cluster yet: {layout.waiting_for}")
+        with self._lock:
+            self.cluster_id = self.cluster_id or theirs
+        if theirs != self.cluster_id:
+            raise Denied(
+                f"{connection.address} now belongs to another cluster, "
+                "which has none of this client's tables; connect again"
+            )
+
+    def give_back(self, connection: Connection) -> None:
+        with self._lock:
+            idle = self._idle.setdefault(connection.address, [])
+            if self.closed or connection.sending or len(idle) >= _MAX_IDLE_PER_NODE:
+                connection.close()
+            else:
+                idle.append(connection)
+
+    def distrust(self, address: str) -> None:
+        """Asks this node last from now on. Its other connections are likely dead too."""
+        with self._lock:
+            self._failed_at[address] = time.monotonic()
+            for connection in self._idle.pop(address, ()):
+                connection.close()
+
+    def _candidates(self) -> list[str]:
+        addresses = dict.fromkeys(self.settings.seeds + self.layout.nodes)
+        return sorted(addresses, key=lambda address: self._failed_at.get(address, 0.0))
+
+    def _ask(self, address: str, body: bytes, patience: float, deadline: float) -> wire.Json:
+        patience = max(min(patience, deadline - time.monotonic()), 0.001)
+        try:
+            connection = self.borrow(address, patience)
+            try:
+                answer = connection.ask(wire.CALL, body, patience, deadline)
+            except Error:
+                self.give_back(connection)
+                raise
+            except BaseException:
+                connection.close()
+                raise
+        except (OSError, Denied, Timeout):
+            self.distrust(address)
+            raise
+        self.give_back(connection)
+        self.saw_version(answer.get("version", 0))
+        return answer
+
+    def call(
+        self,
+        method: str,
+        request: wire.Json,
+        deadline: float | None = None,
+        *,
+        writes: bool = False,
+        patience: float = PATIENCE_SECONDS,
+    ) -> wire.Json:
+        """Asks one node after another until one gives a final answer."""
+        body = wire.call_body(method, request)
+        deadline = self.deadline() if deadline is None else deadline
+        problems: dict[str, Exception] = {}
+        rounds = 0
+        while True:
+            for address in self._candidates():
+                try:
+                    return self._ask(address, body, patience, deadline)
+                except (OSError, Denied, Timeout) as problem:
+                    # An attempt that the deadline cuts short says less than earlier ones.
+                    if time.monotonic() < deadline or address not in problems:
+                        problems[address] = problem
+                if time.monotonic() >= deadline:
+                    raise _timeout(method, problems, writes)
+            _raise_if_denied(problems)
+            rounds += 1
+            patience = patience_after(rounds, patience)
+            time.sleep(max(min(backoff_seconds(rounds), deadline - time.monotonic()), 0))
+
+    def _adopt(self, answer: wire.Json) -> None:
+        layout = Layout.parse(answer)
+        with self._lock:
+            if not self.layout.routes or (layout.routes and layout.version >= self.layout.version):
+                self.layout = layout
+
+    def await_layout(self, deadline: float) -> Layout:
+        """The layout, once shards are placed."""
+        rounds = 0
+        while not self.layout.routes:
+            if rounds:
+                time.sleep(backoff_seconds(rounds))
+                if time.monotonic() + 0.05 >= deadline:
+                    raise Timeout(f"timed out waiting for the cluster: {self.layout.waiting_for}")
+            self._adopt(self.call("layout", {}, deadline))
+            rounds += 1
+        return self.layout
+
+    def refresh_if_stale(self, deadline: float) -> None:
+        """A lost shard may have been restored since, and no answer would ever say so."""
+        if self.layout.has_lost_shards or self.version > max(
+            self.layout.version, self._refreshed_for
+        ):
+            self._refreshed_for = self.version
+            self.refresh(deadline)
+
+    def refresh(self, deadline: float, suspects: frozenset[str] = frozenset()) -> None:
+        """Fetches the layout from one node. A cut-off node's is stale, so `suspects` come last."""
+        addresses = self._candidates()
+        healthy = sum(self._failed_at.get(one, 0.0) < time.monotonic() - 10 for one in addresses)
+        addresses[:healthy] = _jitter.sample(addresses[:healthy], healthy)
+        problems: dict[str, Exception] = {}
+        for address in sorted(addresses, key=suspects.__contains__):
+            if time.monotonic() >= deadline:
+                return
+            try:
+                self._adopt(self._ask(address, _LAYOUT, PATIENCE_SECONDS, deadline))
+                return
+            except (OSError, Denied, Timeout) as problem:
+                problems[address] = problem
+        _raise_if_denied(problems)
+
+
+def patience_after(failures: int, first: float = PATIENCE_SECONDS) -> float:
+    """Grows, so that a node that is slow but alive is reached in the end."""
+    return min(first + 0.5 * failures, _MAX_PATIENCE_SECONDS)
+
+
+def _raise_if_denied(problems: dict[str, Exception]) -> None:
+    """One node's refusal is final only when no other node lets this client in."""
+    if not any(isinstance(problem, Timeout) for problem in problems.values()):
+        for problem in problems.values():
+            if isinstance(problem, Denied):
+                raise problem
+
+
+def _timeout(method: str, problems: dict[str, Exception], writes: bool) -> Error:
+    reasons = "; ".join(f"{address}: {problem}" for address, problem in problems.items())
+    awaited = "a ps-node server" if method == "layout" else method
+    outcome = Outcome.UNKNOWN if writes else Outcome.NOT_APPLIED
+    return Timeout(f"timed out waiting for {awaited} ({reasons})", outcome)
+
+
+def _close_idle(idle: dict[str, list[Connection]]) -> None:
+    for connections in idle.values():
+        for connection in connections:
+            connection.close()
+    idle.clear()
+
+
+def _after_fork() -> None:
+    for cluster in list(_clusters):
+        cluster.after_fork()
+
+
+_clusters: weakref.WeakSet[Cluster] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,139 @@
+"""One socket to one node. The thread that holds it does its reading and writing."""
+
+import selectors
+import socket
+import ssl
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from psnode import _wire as wire
+from psnode._errors import Denied
+from psnode._settings import Settings, split_address
+
+_WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+# poll needs no descriptor of its own and, unlike select, takes descriptors above 1,023.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+_PING = wire.call_body("ping", {})
+
+
+class Frame(NamedTuple):
+    type: int
+    id: int
+    body: memoryview
+    """Valid until the connection's next `receive`."""
+
+
+class Connection:
+    """Never blocks, except in `dial` and `ask`. A fault of the link is an `OSError`."""
+
+    def __init__(self, address: str, link: socket.socket) -> None:
+        link.setblocking(False)
+        self.address = address
+        self.socket = link
+        self._last_id = 0
+        self._queued: deque[list[wire.Bytes]] = deque()
+        self._unsent = memoryview(b"")
+        self._inbox = memoryview(bytearray(4096))
+        self._received = 0
+        self._expected = wire.FRAME.size
+
+    @classmethod
+    def dial(cls, address: str, settings: Settings, seconds: float) -> "Connection":
+        host, port = split_address(address)
+        link = socket.create_connection((host, port), seconds)
+        try:
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if settings.tls is not None:
+                link = settings.tls.wrap_socket(link, server_hostname=host)
+        except ssl.SSLCertVerificationError as cause:
+            raise Denied(
+                f"the certificate of {address} is not trusted ({cause.verify_message}); "
+                "check tls_ca, and that the certificate names this host"
+            ) from None
+        except BaseException:
+            link.close()
+            raise
+        return cls(address, link)
+
+    @property
+    def sending(self) -> bool:
+        return bool(self._unsent or self._queued)
+
+    def queue(self, frame_type: int, chunks: list[wire.Bytes], size: int) -> int:
+        """Queues a frame whose body is `chunks`, `size` bytes in all, and returns its id."""
+        self._last_id += 1
+        header = wire.FRAME.pack(wire.FRAME.size + size, wire.VERSION, frame_type, self._last_id)
+        self._queued.append([header, *chunks])
+        return self._last_id
+
+    def flush(self) -> None:
+        try:
+            while self._unsent or self._queued:
+                if not self._unsent:
+                    self._unsent = memoryview(b"".join(self._queued.popleft()))
+                self._unsent = self._unsent[self.socket.send(self._unsent) :]
+        except _WOULD_BLOCK:
+            pass
+
+    def receive(self) -> Frame | None:
+        """The next frame, or None once the socket has nothing more for now."""
+        while True:
+            try:
+                count = self.socket.recv_into(self._inbox[self._received : self._expected])
+            except _WOULD_BLOCK:
+                return None
+            if count == 0:
+                raise ConnectionError("it closed the connection")
+            self._received += count
+            if self._received < self._expected:
+                continue
+            length, version, frame_type, frame_id = wire.FRAME.unpack_from(self._inbox)
+            if version != wire.VERSION or not wire.FRAME.size <= length <= wire.MAX_REPLY_BYTES:
+                raise ConnectionError("it does not speak ps-node's protocol, or needs TLS")
+            if self._received == length:
+                self._received, self._expected = 0, wire.FRAME.size
+                return Frame(frame_type, frame_id, self._inbox[wire.FRAME.size : length])
+            self._expect(length)
+
+    def _expect(self, length: int) -> None:
+        self._expected = length
+        if length > len(self._inbox):
+            larger = memoryview(bytearray(length + length // 4))
+            larger[: self._received] = self._inbox[: self._received]
+            self._inbox = larger
+
+    def ask(self, frame_type: int, body: bytes, patience: float, deadline: float) -> wire.Json:
+        """Sends a HELLO or CALL and waits. Pings tell a long call from a frozen node."""
+        asked = self.queue(frame_type, [body], len(body))
+        self.flush()
+        heard = time.monotonic()
+        may_ping = frame_type == wire.CALL
+        while True:
+            now = time.monotonic()
+            if now >= min(heard + patience, deadline):
+                raise TimeoutError("it did not answer")
+            if may_ping and now >= heard + patience / 3:
+                self.queue(wire.CALL, [_PING], len(_PING))
+                may_ping = False
+            wait([self], min(heard + (patience / 3 if may_ping else patience), deadline) - now)
+            self.flush()
+            while frame := self.receive():
+                if frame.type == wire.ERROR and frame.id in (asked, 0):
+                    raise wire.error_in(frame.body)
+                if frame.id == asked:
+                    return wire.parse_json(frame.body)
+                heard, may_ping = time.monotonic(), frame_type == wire.CALL
+
+    def close(self) -> None:
+        self.socket.close()
+
+
+def wait(connections: Iterable[Connection], seconds: float) -> list[Connection]:
+    """Sleeps until some of the connections can go on, and returns those."""
+    selector = _Selector()
+    for connection in connections:
+        writable = selectors.EVENT_WRITE if connection.sending else 0
+        selector.register(connection.socket.fileno(), selectors.EVENT_READ | writable, connection)
+    return [key.data for key, _ in selector.select(seconds)]

@@ -1,0 +1,101 @@
+"""Ids: what counts as one, which shard holds it, and how duplicates merge."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from psnode._errors import Invalid
+
+Ids = NDArray[np.int64]
+Floats = NDArray[np.float32]
+
+_MASK = (1 << 64) - 1
+_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
+_MIX_2 = np.uint64(0x94D049BB133111EB)
+_27, _30, _31, _32 = (np.uint64(bits) for bits in (27, 30, 31, 32))
+
+
+def as_ids(ids: ArrayLike) -> Ids:
+    """Integers of any width as int64. An unsigned id above 2**63 keeps its bits."""
+    try:
+        array = np.asarray(ids)
+    except (TypeError, ValueError) as cause:
+        raise Invalid(f"ids must form an array of integers: {cause}") from None
+    if array.dtype.kind in "iu" or array.size == 0:
+        return array.astype(np.int64, copy=False)
+    if array.dtype.kind == "O" or (array.dtype.kind == "f" and isinstance(ids, list | tuple)):
+        # NumPy makes floats of a list that mixes negative integers with ones above 2**63.
+        boxed = np.array(ids, dtype=object)
+        if all(isinstance(one, int | np.integer) for one in boxed.flat):
+            return _from_python_integers([int(one) for one in boxed.flat]).reshape(boxed.shape)
+    raise Invalid(
+        f"ids must be integers, not {array.dtype}: floats lose the low bits of large ids, "
+        "and text must be hashed first"
+    )
+
+
+def _from_python_integers(ids: list[int]) -> Ids:
+    if min(ids) < -(1 << 63) or max(ids) > _MASK:
+        raise Invalid("ids must fit in 64 bits")
+    return np.array([one & _MASK for one in ids], np.uint64).view(np.int64)
+
+
+def hash_of(keys: Ids) -> NDArray[np.uint64]:
+    z: NDArray[np.uint64] = keys.view(np.uint64) + _GAMMA
+    z ^= z >> _30
+    z *= _MIX_1
+    z ^= z >> _27
+    z *= _MIX_2
+    z ^= z >> _31
+    return z
+
+
+def shard_of(keys: Ids, shards: int) -> NDArray[np.uint16]:
+    z = hash_of(keys)
+    z >>= _32
+    z *= np.uint64(shards)
+    z >>= _32
+    return z.astype(np.uint16)
+
+
+def by_shard(keys: Ids, shards: int) -> tuple[NDArray[np.intp], list[int]]:
+    """The order that sorts keys by shard, and how many each shard gets."""
+    shard = shard_of(keys, shards)
+    # A stable sort of 16-bit numbers is a radix sort.
+    return shard.argsort(kind="stable"), np.bincount(shard, minlength=shards).tolist()
+
+
+def seed_of(name: str) -> int:
+    """A table's default seed: 64-bit FNV-1a of its name, signed."""
+    value = 0xCBF29CE484222325
+    for byte in name.encode():
+        value = ((value ^ byte) * 0x100000001B3) & _MASK
+    return value - (1 << 64) if value >> 63 else value
+
+
+def has_duplicates(keys: Ids) -> bool:
+    ordered = np.sort(keys)
+    return bool((ordered[1:] == ordered[:-1]).any())
+
+
+def sum_duplicates(keys: Ids, values: Floats) -> tuple[Ids, Floats]:
+    """Adds in input order, as the Java client does, so that both send the same bits."""
+    if not has_duplicates(keys):
+        return keys, values
+    distinct, first, slot = np.unique(keys, return_index=True, return_inverse=True)
+    sums = values.take(first, axis=0)
+    repeated = np.ones(len(keys), bool)
+    repeated[first] = False
+    # add.at keeps the order, which reduceat does not, and is fast only in one dimension.
+    width = values.shape[1]
+    cells = slot[repeated, None] * width + np.arange(width)
+    with np.errstate(over="ignore", invalid="ignore"):
+        np.add.at(sums.reshape(-1), cells.reshape(-1), values[repeated].reshape(-1))
+    return distinct, sums
+
+
+def keep_last(keys: Ids, values: Floats) -> tuple[Ids, Floats]:
+    if not has_duplicates(keys):
+        return keys, values
+    distinct, from_end = np.unique(keys[::-1], return_index=True)
+    return distinct, values.take(len(keys) - 1 - from_end, axis=0)
