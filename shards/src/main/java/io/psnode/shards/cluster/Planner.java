@@ -1,0 +1,197 @@
+package io.psnode.shards.cluster;
+
+import io.psnode.shards.replica.Copy;
+import io.psnode.shards.replica.CopyReport;
+import io.psnode.shards.replica.Placement;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/** Answers changes of membership: who joined and who was lost, and which copies take over. */
+final class Planner {
+  /** Set while copies are missing or moving, so that the end of that is announced once. */
+  private static final String UNSETTLED = "unsettled";
+
+  private final Backoff backoff = new Backoff();
+
+  ClusterState meet(ClusterState state, NodeInfo node, long nowMillis) {
+    NodeInfo known = state.node(node.id());
+    if (known != null && (known.leaving() || !node.leaving())) {
+      return state;
+    }
+    return state.edit(
+        draft -> {
+          if (known == null) {
+            draft.nodes.add(node);
+          } else {
+            draft.nodes.set(draft.nodes.indexOf(known), node);
+          }
+          draft.record(
+              nowMillis, false, node.describe() + (node.leaving() ? " is leaving" : " joined"));
+        });
+  }
+
+  /** Only the current primary is heeded: a deposed one knows nothing of the newer writes. */
+  ClusterState heed(ClusterState state, CopyReport report, long nowMillis) {
+    Placement placement = state.placements().get(report.shard());
+    Copy copy = report.copy();
+    if (placement.epoch() != report.epoch() || !placement.copies().contains(copy)) {
+      return state;
+    }
+    if (report.trouble().isEmpty()) {
+      if (!placement.learners().contains(copy)) {
+        return state;
+      }
+      backoff.forgive(report.shard(), copy.node());
+      return state.edit(
+          draft -> draft.placements.set(report.shard(), placement.withCaughtUp(copy)));
+    }
+    boolean firstOfItsKind = backoff.blame(report.shard(), copy.node(), nowMillis);
+    NodeInfo node = state.node(copy.node());
+    return state.edit(
+        draft -> {
+          draft.placements.set(report.shard(), placement.without(copy));
+          if (firstOfItsKind && node != null) {
+            draft.record(
+                nowMillis,
+                true,
+                "dropped the copy of shard "
+                    + report.shard()
+                    + " on "
+                    + node.address()
+                    + ", and will drop others like it: "
+                    + report.trouble());
+          }
+        });
+  }
+
+  ClusterState plan(ClusterState state, Members members, long nowMillis) {
+    return state.edit(
+        draft -> {
+          for (NodeInfo node : state.nodes()) {
+            if (!members.healthy(node.id())) {
+              failOver(draft, node, members, nowMillis);
+            }
+          }
+          List<NodeInfo> usable =
+              draft.nodes.stream()
+                  .filter(node -> node.server() && !node.leaving() && members.healthy(node.id()))
+                  .toList();
+          Policy policy = Policy.of(draft.nodes);
+          // A member that has not introduced itself may be the one that asks for more servers.
+          boolean allKnown = draft.nodes.size() == members.present().size();
+          if (draft.placements.isEmpty()
+              && allKnown
+              && usable.size() >= Math.max(1, policy.minServers())) {
+            start(draft, policy, usable, nowMillis);
+          }
+          new Balancer(draft, usable, members, policy.copies(), backoff, nowMillis).run();
+          announceIfSettled(draft, usable.size(), members, nowMillis);
+        });
+  }
+
+  private static void start(
+      ClusterState.Draft draft, Policy policy, List<NodeInfo> usable, long nowMillis) {
+    for (int shard = 0; shard < policy.shards(); shard++) {
+      draft.placements.add(Placement.NOWHERE);
+    }
+    draft.ready = !policy.checkpoints();
+    draft.record(
+        nowMillis,
+        false,
+        "placed "
+            + policy.shards()
+            + " shards on "
+            + count(usable.size(), "server", "servers")
+            + ", "
+            + count(Math.min(policy.copies(), usable.size()), "copy", "copies")
+            + " of each");
+  }
+
+  private static void failOver(
+      ClusterState.Draft draft, NodeInfo node, Members members, long nowMillis) {
+    boolean gone = members.gone(node.id());
+    Map<String, List<Integer>> outcomes = new TreeMap<>();
+    for (int shard = 0; shard < draft.placements.size(); shard++) {
+      Placement placement = draft.placements.get(shard);
+      Copy copy = placement.copyOn(node.id());
+      if (copy == null) {
+        continue;
+      }
+      Copy heir =
+          placement.ledBy(node.id()) ? heir(draft, placement, members) : placement.primary();
+      String outcome;
+      if (heir != null && (gone || members.healthy(heir.node()))) {
+        boolean promoted = placement.ledBy(node.id());
+        draft.placements.set(
+            shard, (promoted ? placement.promoting(heir) : placement).without(copy));
+        outcome = promoted ? "promoted the backups of shards " : "dropped its copies of shards ";
+      } else if (gone) {
+        int lostBelowId = draft.takeId();
+        draft.placements.set(
+            shard, new Placement(placement.epoch() + 1, List.of(), List.of(), 0, lostBelowId));
+        outcome = "no copy is left of shards ";
+      } else {
+        continue; // It may yet come back, and it is all there is.
+      }
+      outcomes.computeIfAbsent(outcome, key -> new ArrayList<>()).add(shard);
+    }
+    if (gone) {
+      draft.nodes.remove(node);
+    }
+    if (gone || !outcomes.isEmpty()) {
+      boolean orderly = gone && node.leaving() && outcomes.isEmpty();
+      StringBuilder text = new StringBuilder(node.describe());
+      text.append(orderly ? " left" : gone ? " was lost and removed" : " is unreachable");
+      outcomes.forEach(
+          (outcome, shards) -> text.append("; ").append(outcome).append(Ranges.of(shards)));
+      draft.record(nowMillis, !orderly, text.toString());
+    }
+  }
+
+  /** The backup to promote: a healthy one if there is any, on the node that leads the fewest. */
+  private static @Nullable Copy heir(
+      ClusterState.Draft draft, Placement placement, Members members) {
+    return placement.backups().stream()
+        .filter(backup -> !members.gone(backup.node()))
+        .min(
+            Comparator.comparing((Copy backup) -> !members.healthy(backup.node()))
+                .thenComparingLong(
+                    backup ->
+                        draft.placements.stream()
+                            .filter(other -> other.ledBy(backup.node()))
+                            .count()))
+        .orElse(null);
+  }
+
+  private static void announceIfSettled(
+      ClusterState.Draft draft, int usable, Members members, long nowMillis) {
+    int wanted = Math.min(Policy.of(draft.nodes).copies(), usable);
+    boolean settled =
+        draft.placements.stream()
+            .allMatch(
+                placement ->
+                    placement.inSync().size() == wanted
+                        && placement.learners().isEmpty()
+                        && placement.inSync().stream()
+                            .allMatch(copy -> members.healthy(copy.node())));
+    if (!settled) {
+      draft.notes.put(UNSETTLED, "");
+    } else if (draft.notes.remove(UNSETTLED) != null && wanted > 0) {
+      draft.record(
+          nowMillis,
+          false,
+          "all copies are whole again: "
+              + count(wanted, "copy", "copies")
+              + " of each shard on "
+              + count(usable, "server", "servers"));
+    }
+  }
+
+  private static String count(int number, String one, String many) {
+    return number + " " + (number == 1 ? one : many);
+  }
+}

@@ -1,0 +1,155 @@
+package io.psnode.shards.cluster;
+
+import io.psnode.shards.cluster.ControlMessage.Accept;
+import io.psnode.shards.cluster.ControlMessage.Accepted;
+import io.psnode.shards.cluster.ControlMessage.Committed;
+import io.psnode.shards.cluster.ControlMessage.Outbid;
+import io.psnode.shards.cluster.ControlMessage.Prepare;
+import io.psnode.shards.cluster.ControlMessage.Promise;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Makes the coordinator's decisions last: one versioned value, held by a majority of voters.
+ *
+ * <pre>
+ * preparing -> proposing   a majority of the newest state's voters has promised this ballot, which
+ *                          fences every earlier coordinator; that state is proposed again
+ * proposing -> idle        a majority holds the proposal: it is committed
+ * idle      -> proposing   the next decision, which may add or remove one voter
+ * any       -> preparing   a node has promised a higher ballot
+ * </pre>
+ */
+final class Proposer {
+  private static final Comparator<Promise> NEWEST =
+      Comparator.comparing(Promise::heldBallot)
+          .thenComparingLong(promise -> promise.held().version())
+          .thenComparingInt(promise -> promise.held().voters().size());
+
+  private final long self;
+  private final ControlLink link;
+  private final Set<Long> answered = new HashSet<>();
+  private Members members = Members.NONE;
+  private Ballot ballot;
+  private boolean preparing = true;
+  private @Nullable Promise newest;
+  private @Nullable ClusterState proposed;
+  private @Nullable ClusterState committed;
+
+  Proposer(long self, ControlLink link) {
+    this.self = self;
+    this.link = link;
+    this.ballot = new Ballot(1, self);
+  }
+
+  /** The last state committed under the current ballot. */
+  @Nullable ClusterState committed() {
+    return committed;
+  }
+
+  boolean idle() {
+    return committed != null && proposed == null;
+  }
+
+  /** Whether so many voters are gone for good that nothing can ever be decided again. */
+  boolean hopeless() {
+    ClusterState state = committed != null ? committed : newest != null ? newest.held() : null;
+    if (state == null || (preparing && !answered.containsAll(members.present()))) {
+      return false;
+    }
+    long gone = state.voters().stream().filter(members::gone).count();
+    return state.voters().isEmpty() || 2 * gone > state.voters().size();
+  }
+
+  /** Whether a proposal could be committed by the members that look healthy. */
+  boolean healthyQuorum() {
+    Set<Long> healthy = new HashSet<>(members.present());
+    healthy.removeAll(members.unreachable());
+    return committed != null && quorum(committed.voters(), healthy);
+  }
+
+  void members(Members now) {
+    members = now;
+    advance();
+  }
+
+  void propose(ClusterState state) {
+    proposed = state;
+    answered.clear();
+    repeat();
+  }
+
+  /** Sends the open question again to those who have not answered it. */
+  void repeat() {
+    for (long node : new TreeSet<>(members.present())) {
+      if (answered.contains(node)) {
+        continue;
+      }
+      if (preparing) {
+        link.send(node, new Prepare(ballot));
+      } else if (proposed != null) {
+        link.send(node, new Accept(ballot, proposed));
+      }
+    }
+  }
+
+  void tellCommitted(long node) {
+    if (committed != null) {
+      link.send(node, new Committed(ballot, committed));
+    }
+  }
+
+  void receive(long from, ControlMessage.ToCoordinator message) {
+    if (message instanceof Outbid outbid && outbid.promised().compareTo(ballot) > 0) {
+      // The next tick asks again. Asking at once would let two coordinators outbid each other for
+      // ever.
+      ballot = new Ballot(outbid.promised().term() + 1, self);
+      preparing = true;
+      newest = null;
+      proposed = null;
+      committed = null;
+      answered.clear();
+    } else if (message instanceof Promise promise && preparing && promise.ballot().equals(ballot)) {
+      answered.add(from);
+      if (newest == null || NEWEST.compare(promise, newest) > 0) {
+        newest = promise;
+      }
+    } else if (message instanceof Accepted accepted
+        && proposed != null
+        && accepted.equals(new Accepted(ballot, proposed.version()))) {
+      answered.add(from);
+    }
+    advance();
+  }
+
+  private void advance() {
+    if (preparing && newest != null && quorum(newest.held().voters(), answered)) {
+      preparing = false;
+      propose(newest.held().edit(draft -> draft.version++));
+    } else if (proposed != null
+        && quorum(proposed.voters(), answered)
+        && (committed == null || quorum(committed.voters(), answered))) {
+      committed = proposed;
+      proposed = null;
+      new TreeSet<>(members.present()).forEach(this::tellCommitted);
+    }
+  }
+
+  /**
+   * A majority; or exactly half, when the split brain resolver has removed the other half and every
+   * remaining member has answered. Every majority overlaps that half, and the resolver never keeps
+   * both. Without this, two members could not outlive a restart of one.
+   */
+  private boolean quorum(List<Long> voters, Set<Long> nodes) {
+    long count = voters.stream().filter(nodes::contains).count();
+    return 2 * count > voters.size()
+        || (count > 0
+            && 2 * count == voters.size()
+            && voters.stream().allMatch(voter -> nodes.contains(voter) || members.gone(voter))
+            && nodes.containsAll(members.present()));
+  }
+}

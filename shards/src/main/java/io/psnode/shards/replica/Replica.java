@@ -1,0 +1,134 @@
+package io.psnode.shards.replica;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One node's part in the replication of one shard. Committed placements alone decide its role:
+ *
+ * <pre>
+ * none     -> primary, backup   at the first placement, when every copy is empty
+ * none     -> learner -> backup once the primary reports that it has caught up
+ * backup  <-> primary           under a new epoch
+ * any      -> none              the copy is dropped, and its memory freed
+ * </pre>
+ *
+ * A message of any other epoch than the one that this node knows is ignored. The sender repeats it
+ * if it was early; if it was late, its sender is deposed and must get no acknowledgement.
+ */
+public final class Replica {
+  /** How often {@link #tick} is called. Ticks, unlike a clock, stand still while a process does. */
+  public static final int TICK_MILLIS = 200;
+
+  private final long self;
+  private final int shard;
+  private final Replicated state;
+  private final ReplicaHost host;
+  private final Log log = new Log();
+  private int epoch;
+  private @Nullable Copy copy;
+  private @Nullable Primary primary;
+  private @Nullable Follower follower;
+
+  public Replica(long self, int shard, Replicated state, ReplicaHost host) {
+    this.self = self;
+    this.shard = shard;
+    this.state = state;
+    this.host = host;
+  }
+
+  /** Placements come in the order of their commits, though some may be skipped. */
+  public void place(Placement placement) {
+    Copy own = placement.copyOn(self);
+    boolean sameCopy = own != null && own.equals(copy);
+    if (!sameCopy || placement.epoch() != epoch) {
+      resign();
+      if (!sameCopy && copy != null) {
+        state.clear();
+        log.restartAt(0);
+      }
+      copy = own;
+      epoch = placement.epoch();
+      Copy leader = placement.primary();
+      if (placement.ledBy(self)) {
+        primary = new Primary(shard, epoch, log, state, host);
+      } else if (own != null && leader != null) {
+        follower = new Follower(shard, epoch, own.ticket(), leader.node(), log, state, host);
+        follower.greet();
+      }
+    }
+    if (primary != null) {
+      primary.place(placement);
+    }
+  }
+
+  public void receive(ReplicaMessage message) {
+    if (message.epoch() != epoch) {
+      return;
+    }
+    if (primary != null) {
+      primary.receive(message);
+    } else if (follower != null) {
+      follower.receive(message);
+    }
+  }
+
+  public void tick() {
+    if (primary != null) {
+      primary.tick();
+    }
+  }
+
+  /** Replicates an operation that this primary has just applied. */
+  public void append(byte[] operation) {
+    if (primary == null || !primary.level()) {
+      throw new IllegalStateException("shard " + shard + " is not serving in epoch " + epoch);
+    }
+    primary.append(operation);
+  }
+
+  public boolean leading() {
+    return primary != null;
+  }
+
+  /** Whether this copy is the primary and has levelled with its backups. */
+  public boolean serving() {
+    return primary != null && primary.level();
+  }
+
+  /** When false, an appended operation is never read, so it need not be encoded. */
+  public boolean hasFollowers() {
+    return primary != null && primary.hasFollowers();
+  }
+
+  /** Whether a follower is so far behind that new writes should wait. */
+  public boolean backlogged() {
+    return primary != null && primary.backlogged();
+  }
+
+  public boolean backupsFull() {
+    return primary != null && primary.backupsFull();
+  }
+
+  public int epoch() {
+    return epoch;
+  }
+
+  /** The last operation applied here. */
+  public long index() {
+    return log.index();
+  }
+
+  /** The last operation that every in-sync copy holds, and so may be acknowledged. */
+  public long commit() {
+    return log.commit();
+  }
+
+  /** Gives up the current role. */
+  public void resign() {
+    if (primary != null) {
+      primary.close();
+    }
+    primary = null;
+    follower = null;
+  }
+}

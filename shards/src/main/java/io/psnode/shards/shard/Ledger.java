@@ -1,0 +1,242 @@
+package io.psnode.shards.shard;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.Section;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.cluster.ClusterState;
+import io.psnode.shards.cluster.Group;
+import io.psnode.shards.cluster.Groups;
+import io.psnode.shards.replica.Replica;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** A primary's way to its rows: apply here, replicate, and answer once every copy has it. */
+final class Ledger {
+  private record Pending(long index, Consumer<@Nullable Verdict> then) {}
+
+  private final int shard;
+  private final ShardState state;
+  private final Replica replica;
+  private final ArrayDeque<Pending> pending = new ArrayDeque<>();
+  private ClusterState cluster = ClusterState.UNKNOWN;
+  private int lostBelowId;
+  private long catalogRevision = -1;
+  private long nowMillis;
+
+  Ledger(int shard, ShardState state, Replica replica) {
+    this.shard = shard;
+    this.state = state;
+    this.replica = replica;
+  }
+
+  void update(ClusterState newest) {
+    cluster = newest;
+    lostBelowId = newest.placements().get(shard).lostBelowId();
+  }
+
+  ClusterState cluster() {
+    return cluster;
+  }
+
+  void setTime(long millis) {
+    nowMillis = millis;
+  }
+
+  long nowMillis() {
+    return nowMillis;
+  }
+
+  /** The caller's group, or null if it names none. Refuses a caller that has lost its seat. */
+  @Nullable Group groupOf(Caller caller) {
+    if (caller.group() == 0) {
+      return null;
+    }
+    Group group = cluster.group(caller.group());
+    if (group == null) {
+      throw ErrorCode.DROPPED.refusal("this member's group has ended; join it again");
+    }
+    Group.Seat seat = group.seat(caller.rank(), caller.member());
+    if (seat == null || seat.state() == Group.State.DROPPED) {
+      throw ErrorCode.DROPPED.refusal(Groups.droppedMessage(group, caller.rank()));
+    }
+    if (group.def().sync() && caller.group() < lostBelowId) {
+      throw lost("the step of group '" + group.def().name() + "'");
+    }
+    return group;
+  }
+
+  Verdict read(Request request) {
+    try {
+      requireNotLost(request.in(), request.from(), request.to());
+      state.rows().read(request.in(), request.from(), request.to(), request.out(), request.outAt());
+      return Verdict.DONE;
+    } catch (Refusal refusal) {
+      return explain(refusal, request.in(), request.from(), request.to());
+    }
+  }
+
+  /** What a write would say of these sections, short of running out of memory. */
+  Verdict check(ByteBuffer in, int from, int to) {
+    try {
+      requireNotLost(in, from, to);
+      state.rows().check(in, from, to);
+      return Verdict.DONE;
+    } catch (Refusal refusal) {
+      return explain(refusal, in, from, to);
+    }
+  }
+
+  /** Applies sections, and records and replicates the outcome, whatever it is. */
+  Verdict write(
+      Operation.Kind kind, long subject, long number, long floor, ByteBuffer in, int from, int to) {
+    byte[] decisions;
+    try {
+      if (kind != Operation.Kind.LOAD) {
+        requireNotLost(in, from, to);
+      }
+      state.rows().backupsFull(replica.backupsFull());
+      decisions = state.rows().write(in, from, to, nowMillis);
+    } catch (Refusal refusal) {
+      if (kind == Operation.Kind.LOAD) {
+        throw refusal;
+      }
+      return decline(kind, subject, number, floor, explain(refusal, in, from, to));
+    }
+    state.remember(kind, subject, number, floor, Verdict.DONE, nowMillis);
+    replica.append(
+        replica.hasFollowers()
+            ? new Operation(
+                    kind,
+                    subject,
+                    number,
+                    floor,
+                    nowMillis,
+                    Verdict.DONE,
+                    decisions,
+                    in.slice(from, to - from))
+                .encode()
+            : Operation.NO_DECISIONS);
+    return Verdict.DONE;
+  }
+
+  /**
+   * A refusal is recorded too, or a late repeat could apply what its client was told had failed.
+   */
+  Verdict decline(Operation.Kind kind, long subject, long number, long floor, Verdict verdict) {
+    run(
+        new Operation(
+            kind,
+            subject,
+            number,
+            floor,
+            nowMillis,
+            verdict,
+            Operation.NO_DECISIONS,
+            Operation.NO_SECTIONS));
+    return verdict;
+  }
+
+  void maintain() {
+    byte[] decisions = state.rows().maintain(nowMillis);
+    if (decisions != null) {
+      replica.append(Operation.of(Operation.Kind.MAINTAIN, 0, decisions).encode());
+    }
+    for (int group : List.copyOf(state.steps().keySet())) {
+      if (cluster.group(group) == null) {
+        run(Operation.of(Operation.Kind.FORGET_GROUP, group, Operation.NO_DECISIONS));
+      }
+    }
+  }
+
+  /**
+   * Changes of the catalog are writes, so that every copy sees them between the same two pushes.
+   */
+  void followCatalog() {
+    if (catalogRevision == cluster.catalog().revision()) {
+      return;
+    }
+    catalogRevision = cluster.catalog().revision();
+    Map<Integer, TableDef> surplus = new HashMap<>();
+    state.rows().tables().forEach(table -> surplus.put(table.id(), table));
+    for (TableDef table : cluster.catalog().stored()) {
+      if (!table.equals(surplus.remove(table.id()))) {
+        run(ShardState.defining(table));
+      }
+    }
+    surplus
+        .keySet()
+        .forEach(id -> run(Operation.of(Operation.Kind.DROP, id, Operation.NO_DECISIONS)));
+  }
+
+  /** Answers once every in-sync copy holds all that has been applied so far. */
+  void answerWhenSafe(Request request, Verdict verdict, long value) {
+    if (replica.commit() == replica.index()) {
+      request.answer(verdict, value);
+    } else {
+      whenSafe(instead -> request.answer(instead == null ? verdict : instead, value));
+    }
+  }
+
+  /** {@code then} gets null, or what to answer instead if this copy stops being primary first. */
+  void whenSafe(Consumer<@Nullable Verdict> then) {
+    pending.add(new Pending(replica.index(), then));
+  }
+
+  void answerCommitted() {
+    while (!pending.isEmpty() && pending.element().index() <= replica.commit()) {
+      pending.remove().then().accept(null);
+    }
+  }
+
+  void resign(Verdict instead) {
+    catalogRevision = -1;
+    while (!pending.isEmpty()) {
+      pending.remove().then().accept(instead);
+    }
+  }
+
+  private void run(Operation operation) {
+    state.apply(operation);
+    replica.append(operation.encode());
+  }
+
+  private void requireNotLost(ByteBuffer in, int from, int to) {
+    for (int at = from; lostBelowId > 0 && at < to; at += (int) Section.requestBytes(in, at)) {
+      int id = Section.table(in, at);
+      for (int i = 0; id < lostBelowId && i < cluster.catalog().tables().size(); i++) {
+        TableDef table = cluster.catalog().tables().get(i);
+        if (table.id() == id) {
+          throw lost("its rows of table '" + table.name() + "'");
+        }
+      }
+    }
+  }
+
+  private Refusal lost(String what) {
+    return ErrorCode.SHARD_LOST.refusal(
+        "every copy of shard "
+            + shard
+            + " was lost, and with them "
+            + what
+            + "; restore a checkpoint, or drop the table");
+  }
+
+  private Verdict explain(Refusal refusal, ByteBuffer in, int from, int to) {
+    for (int at = from;
+        refusal.code() == ErrorCode.NOT_FOUND && at < to;
+        at += (int) Section.requestBytes(in, at)) {
+      if (cluster.catalog().rolledBack().contains(Section.table(in, at))) {
+        return Verdict.refused(
+            ErrorCode.ROLLED_BACK,
+            "the table was rolled back to a checkpoint after this call began");
+      }
+    }
+    return Verdict.refused(refusal);
+  }
+}

@@ -1,0 +1,178 @@
+package io.psnode.shards.shard;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.gson.Gson;
+import io.psnode.api.internal.GroupDef;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.replica.Replicated;
+import io.psnode.shards.storage.Arena;
+import io.psnode.shards.storage.RowStore;
+import io.psnode.shards.storage.Snapshot;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/** All that the copies of a shard have in common: rows, and which writes and steps made them. */
+final class ShardState implements Replicated {
+  private static final Gson GSON = new Gson();
+
+  /** The last step applied for a sync group. */
+  record Step(long number, Verdict verdict) {}
+
+  private final Arena arena;
+  private final int shard;
+  private final int shardCount;
+  private RowStore rows;
+  private WriteRecords writes = new WriteRecords();
+  private final Map<Integer, Step> steps = new TreeMap<>();
+  private boolean recordsInstalled;
+
+  ShardState(Arena arena, int shard, int shardCount) {
+    this.arena = arena;
+    this.shard = shard;
+    this.shardCount = shardCount;
+    this.rows = new RowStore(arena, shard, shardCount);
+  }
+
+  RowStore rows() {
+    return rows;
+  }
+
+  WriteRecords writes() {
+    return writes;
+  }
+
+  Map<Integer, Step> steps() {
+    return steps;
+  }
+
+  long nextStep(GroupDef group) {
+    Step last = steps.get(group.id());
+    return last == null ? group.firstStep() : last.number() + 1;
+  }
+
+  static Operation defining(TableDef table) {
+    return Operation.of(Operation.Kind.DEFINE, table.id(), GSON.toJson(table).getBytes(UTF_8));
+  }
+
+  @Override
+  public void apply(byte[] encoded) {
+    apply(Operation.decode(encoded));
+  }
+
+  void apply(Operation operation) {
+    ByteBuffer sections = operation.sections();
+    switch (operation.kind()) {
+      case WRITE, STEP, LOAD -> {
+        if (operation.verdict().applied()) {
+          rows.replay(sections, 0, sections.limit(), operation.nowMillis(), operation.decisions());
+        }
+        remember(
+            operation.kind(),
+            operation.subject(),
+            operation.number(),
+            operation.floor(),
+            operation.verdict(),
+            operation.nowMillis());
+      }
+      case MAINTAIN -> rows.replayMaintenance(operation.decisions());
+      case DEFINE ->
+          rows.define(GSON.fromJson(new String(operation.decisions(), UTF_8), TableDef.class));
+      case DROP -> rows.drop((int) operation.subject());
+      case FORGET_GROUP -> steps.remove((int) operation.subject());
+    }
+  }
+
+  /** Records an outcome, so that a repeat gets the same answer on any copy. */
+  void remember(
+      Operation.Kind kind, long subject, long number, long floor, Verdict verdict, long nowMillis) {
+    if (kind == Operation.Kind.WRITE) {
+      writes.record(subject, number, floor, verdict, nowMillis);
+    } else if (kind == Operation.Kind.STEP) {
+      steps.put((int) subject, new Step(number, verdict));
+    }
+  }
+
+  /** The first chunk holds the records; the rest are storage's own. */
+  @Override
+  public Snapshot snapshot() {
+    Snapshot ofRows = rows.snapshot();
+    List<byte[]> unsent = new ArrayList<>(List.of(records()));
+    return new Snapshot() {
+      @Override
+      public byte @Nullable [] next() {
+        return ofRows.next();
+      }
+
+      @Override
+      public List<byte[]> drainUrgent() {
+        List<byte[]> chunks = new ArrayList<>(unsent);
+        unsent.clear();
+        chunks.addAll(ofRows.drainUrgent());
+        return chunks;
+      }
+
+      @Override
+      public void close() {
+        ofRows.close();
+      }
+    };
+  }
+
+  @Override
+  public void install(byte[] chunk) {
+    if (recordsInstalled) {
+      rows.install(chunk);
+      return;
+    }
+    try (DataInputStream in = new DataInputStream(new ByteArrayInputStream(chunk))) {
+      writes.readFrom(in);
+      for (int left = in.readInt(); left > 0; left--) {
+        steps.put(in.readInt(), new Step(in.readLong(), Verdict.readFrom(in)));
+      }
+    } catch (IOException truncated) {
+      throw new UncheckedIOException(truncated);
+    }
+    recordsInstalled = true;
+  }
+
+  byte[] records() {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try (DataOutputStream out = new DataOutputStream(bytes)) {
+      writes.writeTo(out);
+      out.writeInt(steps.size());
+      for (Map.Entry<Integer, Step> group : steps.entrySet()) {
+        out.writeInt(group.getKey());
+        out.writeLong(group.getValue().number());
+        group.getValue().verdict().writeTo(out);
+      }
+    } catch (IOException impossible) {
+      throw new UncheckedIOException(impossible);
+    }
+    return bytes.toByteArray();
+  }
+
+  @Override
+  public void clear() {
+    rows.close();
+    rows = new RowStore(arena, shard, shardCount);
+    writes = new WriteRecords();
+    steps.clear();
+    recordsInstalled = false;
+  }
+
+  @Override
+  public boolean full() {
+    return arena.nearlyFull();
+  }
+}

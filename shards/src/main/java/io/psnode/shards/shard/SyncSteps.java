@@ -1,0 +1,222 @@
+package io.psnode.shards.shard;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
+import io.psnode.shards.cluster.Group;
+import io.psnode.shards.cluster.Groups;
+import io.psnode.shards.replica.Replica;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A primary's part in sync groups. It holds each rank's pieces until every awaited rank has ended
+ * the step, applies their merge once, and answers when that is replicated: the answer is the
+ * barrier. Reads that need a later step are held as well.
+ */
+final class SyncSteps {
+  /** A checkpoint that dies halfway holds training up no longer than this. */
+  private static final int CUT_TICKS = 10_000 / Replica.TICK_MILLIS;
+
+  private record Held(Request request, long untilMillis) {}
+
+  /** What is held for one group. */
+  private static final class Waiting {
+    List<Held> held = new ArrayList<>();
+
+    /** An index of those of the held pieces that belong to the next step. */
+    OpenStep open = new OpenStep();
+  }
+
+  private final int shard;
+  private final ShardState state;
+  private final Ledger ledger;
+  private final Map<Integer, Waiting> groups = new HashMap<>();
+
+  /** During a checkpoint, the step that each group stops before. */
+  private Map<Integer, Long> stops = Map.of();
+
+  private @Nullable Consumer<Map<Integer, Long>> cut;
+  private int cutTicksLeft;
+
+  SyncSteps(int shard, ShardState state, Ledger ledger) {
+    this.shard = shard;
+    this.state = state;
+    this.ledger = ledger;
+  }
+
+  void receive(Group group, Request request) {
+    long next = state.nextStep(group.def());
+    if (request.kind() == Request.Kind.STEP && request.number() >= next) {
+      Verdict checked = ledger.check(request.in(), request.from(), request.to());
+      if (!checked.applied()) {
+        request.answer(checked, next);
+        return;
+      }
+    }
+    if (answerIfDue(group, request, next)) {
+      return;
+    }
+    Waiting waiting = groups.computeIfAbsent(group.def().id(), id -> new Waiting());
+    hold(waiting, new Held(request, ledger.nowMillis() + request.caller().waitMillis()), next);
+    applyIfComplete(group, waiting);
+    cutIfReached();
+  }
+
+  /** Looks at everything that is held again, after time has passed or the groups have changed. */
+  void review() {
+    for (Map.Entry<Integer, Waiting> entry : List.copyOf(groups.entrySet())) {
+      Group group = ledger.cluster().group(entry.getKey());
+      sift(group, entry.getValue());
+      if (group == null) {
+        groups.remove(entry.getKey());
+      } else {
+        applyIfComplete(group, entry.getValue());
+      }
+    }
+  }
+
+  void tick() {
+    if (cutTicksLeft > 0 && --cutTicksLeft == 0) {
+      endCut();
+    }
+    review();
+    cutIfReached();
+  }
+
+  Map<Integer, Long> stop() {
+    endCut();
+    stops = nextSteps();
+    cutTicksLeft = CUT_TICKS;
+    return stops;
+  }
+
+  void cutAt(Map<Integer, Long> steps, Consumer<Map<Integer, Long>> action) {
+    stops = steps;
+    cut = action;
+    cutTicksLeft = CUT_TICKS;
+    review();
+    cutIfReached();
+  }
+
+  void resign(Verdict retry) {
+    groups
+        .values()
+        .forEach(waiting -> waiting.held.forEach(held -> held.request().answer(retry, 0)));
+    groups.clear();
+    endCut();
+  }
+
+  private boolean answerIfDue(Group group, Request request, long next) {
+    if (request.kind() == Request.Kind.READ && request.number() <= next) {
+      // A joining member starts from this answer, so the step in it must survive a failover.
+      ledger.answerWhenSafe(request, ledger.read(request), next);
+      return true;
+    }
+    if (request.kind() == Request.Kind.STEP && request.number() < next) {
+      ShardState.Step last = state.steps().get(group.def().id());
+      Verdict verdict =
+          last != null && last.number() == request.number() ? last.verdict() : Verdict.DONE;
+      ledger.answerWhenSafe(request, verdict, next);
+      return true;
+    }
+    return false;
+  }
+
+  private static void hold(Waiting waiting, Held held, long next) {
+    waiting.held.add(held);
+    if (held.request().kind() == Request.Kind.STEP && held.request().number() == next) {
+      waiting.open.add(held.request());
+    }
+  }
+
+  private void applyIfComplete(Group group, Waiting waiting) {
+    int id = group.def().id();
+    while (waiting.open.complete(group)
+        && state.nextStep(group.def()) < stops.getOrDefault(id, Long.MAX_VALUE)) {
+      long step = state.nextStep(group.def());
+      try {
+        ByteBuffer merged =
+            StepMerge.merge(
+                waiting.open.inOrder(), group.def().sum() ? 1 : waiting.open.contributors());
+        ledger.write(Operation.Kind.STEP, id, step, 0, merged, 0, merged.limit());
+      } catch (Refusal tooLarge) {
+        ledger.decline(Operation.Kind.STEP, id, step, 0, Verdict.refused(tooLarge));
+      }
+      sift(group, waiting);
+    }
+  }
+
+  /** Answers what is due, has lost its seat or has waited long enough, and holds the rest. */
+  private void sift(@Nullable Group group, Waiting waiting) {
+    List<Held> all = waiting.held;
+    OpenStep before = waiting.open;
+    waiting.held = new ArrayList<>();
+    waiting.open = new OpenStep();
+    long next = group == null ? 0 : state.nextStep(group.def());
+    List<Held> expired = new ArrayList<>();
+    for (Held held : all) {
+      Request request = held.request();
+      try {
+        Group seated = ledger.groupOf(request.caller());
+        if (seated == null || answerIfDue(seated, request, next)) {
+          continue;
+        }
+      } catch (Refusal dropped) {
+        request.answer(Verdict.refused(dropped), next);
+        continue;
+      }
+      if (request.spoiled() || ledger.nowMillis() >= held.untilMillis()) {
+        expired.add(held);
+      } else {
+        hold(waiting, held, next);
+      }
+    }
+    if (group != null && !expired.isEmpty()) {
+      List<Integer> awaited = before.awaited(group);
+      String whom = awaited.isEmpty() ? "a checkpoint" : Groups.describe(group, awaited);
+      Verdict verdict =
+          Verdict.refused(
+              ErrorCode.WAITING, "shard " + shard + " awaits " + whom + " at step " + next);
+      expired.forEach(held -> held.request().answer(verdict, next));
+    }
+  }
+
+  private Map<Integer, Long> nextSteps() {
+    Map<Integer, Long> steps = new HashMap<>();
+    for (Group group : ledger.cluster().groups()) {
+      if (group.def().sync()) {
+        steps.put(group.def().id(), state.nextStep(group.def()));
+      }
+    }
+    return steps;
+  }
+
+  private void cutIfReached() {
+    if (cut == null) {
+      return;
+    }
+    for (Map.Entry<Integer, Long> stop : stops.entrySet()) {
+      Group group = ledger.cluster().group(stop.getKey());
+      if (group != null && group.anyActive() && state.nextStep(group.def()) < stop.getValue()) {
+        return;
+      }
+    }
+    endCut();
+    review();
+  }
+
+  private void endCut() {
+    Consumer<Map<Integer, Long>> action = cut;
+    cut = null;
+    stops = Map.of();
+    cutTicksLeft = 0;
+    if (action != null) {
+      action.accept(nextSteps());
+    }
+  }
+}

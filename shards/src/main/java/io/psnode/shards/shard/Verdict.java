@@ -1,0 +1,46 @@
+package io.psnode.shards.shard;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
+import java.io.DataInput;
+import java.io.DataOutput;
+import java.io.IOException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A shard's answer.
+ *
+ * @param refusal null when the request succeeded
+ * @param discarded the push was too stale for its group, and was left out on purpose
+ */
+public record Verdict(@Nullable ErrorCode refusal, boolean discarded, String message) {
+  public static final Verdict DONE = new Verdict(null, false, "");
+  static final Verdict DISCARDED = new Verdict(null, true, "");
+
+  private static final int MAX_MESSAGE_CHARS = 600;
+
+  public static Verdict refused(ErrorCode code, String message) {
+    boolean fits = message.length() <= MAX_MESSAGE_CHARS;
+    return new Verdict(
+        code, false, fits ? message : message.substring(0, MAX_MESSAGE_CHARS) + "...");
+  }
+
+  public static Verdict refused(Refusal refusal) {
+    return refused(refusal.code(), refusal.getMessage());
+  }
+
+  boolean applied() {
+    return refusal == null && !discarded;
+  }
+
+  void writeTo(DataOutput out) throws IOException {
+    out.writeByte(refusal == null ? 0 : refusal.number());
+    out.writeBoolean(discarded);
+    out.writeUTF(message);
+  }
+
+  static Verdict readFrom(DataInput in) throws IOException {
+    int code = in.readUnsignedByte();
+    return new Verdict(code == 0 ? null : ErrorCode.ofNumber(code), in.readBoolean(), in.readUTF());
+  }
+}
