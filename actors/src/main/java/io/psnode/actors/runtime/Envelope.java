@@ -1,0 +1,15 @@
+package io.psnode.actors.runtime;
+
+/**
+ * The only message that crosses Artery.
+ *
+ * @param to a node that restarts on the same address must not read its predecessor's mail
+ * @param body a {@code ControlMessage}, a {@link Call} or an {@link Answer}
+ */
+public record Envelope(long from, long to, Object body) implements Agent.Command {
+  /** A method of the {@link Switchboard}, with its JSON. */
+  public record Call(long id, String method, byte[] json) {}
+
+  /** A result's JSON when {@code code} is 0, and otherwise a refusal's message. */
+  public record Answer(long id, int code, byte[] body) {}
+}

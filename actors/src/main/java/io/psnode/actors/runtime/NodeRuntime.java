@@ -1,0 +1,262 @@
+package io.psnode.actors.runtime;
+
+import io.psnode.actors.checkpoint.Checkpoints;
+import io.psnode.shards.cluster.ClusterState;
+import io.psnode.shards.cluster.ControlMessage;
+import io.psnode.shards.cluster.Members;
+import io.psnode.shards.cluster.NodeInfo;
+import io.psnode.shards.cluster.Policy;
+import io.psnode.shards.replica.CopyReport;
+import io.psnode.shards.replica.ReplicaHost;
+import io.psnode.shards.replica.ReplicaMessage;
+import io.psnode.shards.shard.Shard;
+import io.psnode.shards.storage.Arena;
+import io.psnode.transport.Status;
+import io.psnode.transport.netty.Accepted;
+import io.psnode.transport.netty.ByteBudget;
+import io.psnode.transport.netty.RowListener;
+import io.psnode.transport.netty.RowNetwork;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Predicate;
+import org.apache.pekko.actor.typed.ActorRef;
+import org.apache.pekko.actor.typed.ActorSystem;
+import org.apache.pekko.actor.typed.Behavior;
+import org.apache.pekko.actor.typed.Props;
+import org.apache.pekko.actor.typed.javadsl.Behaviors;
+import org.apache.pekko.cluster.typed.Cluster;
+import org.apache.pekko.cluster.typed.ClusterSingleton;
+import org.apache.pekko.cluster.typed.SingletonActor;
+
+/** Starts a node's actors and connects them. Joining and leaving the cluster are the caller's. */
+public final class NodeRuntime implements AutoCloseable {
+  private static final long MIN_BUDGET_BYTES = 32 << 20;
+  private static final long MAX_BUDGET_BYTES = 128 << 20;
+
+  private final Services services;
+  private final ActorRef<Agent.Command> agent;
+  private final NodeContext context;
+  private final Checkpoints checkpoints;
+  private final StatusService statuses;
+
+  /** Call it before the node joins. */
+  public static NodeRuntime start(
+      ActorSystem<?> system,
+      RuntimeSettings settings,
+      RowNetwork network,
+      RowListener listener,
+      Gate gate) {
+    Props onRowThreads = RowDispatcher.install(system, network);
+    NodeRuntime runtime = new NodeRuntime(system, settings, network, gate, onRowThreads);
+    listener.start(
+        system.systemActorOf(
+                sessions(runtime.services, onRowThreads), "psnode-sessions", onRowThreads)
+            ::tell);
+    return runtime;
+  }
+
+  private NodeRuntime(
+      ActorSystem<?> system,
+      RuntimeSettings settings,
+      RowNetwork network,
+      Gate gate,
+      Props onRowThreads) {
+    NodeInfo self = describe(Cluster.get(system).selfMember().uniqueAddress().longUid(), settings);
+    ControlPlane control = new ControlPlane(self.id());
+    PeerLinks peers = new PeerLinks(self.id(), network, gate);
+    Arena arena = new Arena(settings.memoryBytes());
+    // Direct memory is capped at the heap's limit unless the JVM is told otherwise.
+    long heapBytes = Runtime.getRuntime().maxMemory();
+    long budgetBytes = Math.max(MIN_BUDGET_BYTES, Math.min(MAX_BUDGET_BYTES, heapBytes / 8));
+    services =
+        new Services(
+            gate,
+            new View(gate),
+            new Switchboard(control, system.executionContext()),
+            peers,
+            spawnShards(system, settings, arena, hostOf(control, peers), self.id(), onRowThreads),
+            new Traffic(),
+            new ByteBudget(budgetBytes),
+            new ByteBudget(budgetBytes),
+            new ByteBudget(heapBytes / 2));
+    AtomicReference<Members> members = new AtomicReference<>(Members.NONE);
+    agent =
+        system.systemActorOf(
+            Agent.create(self, control, services, members::set), Agent.NAME, Props.empty());
+    context = new NodeContext(settings, arena, control, services, agent, members::get);
+    new ClientMethods(context, services.view()).serve();
+    checkpoints = new Checkpoints(context);
+    statuses = new StatusService(context, services.view(), services.traffic(), checkpoints);
+    ClusterSingleton.get(system)
+        .init(SingletonActor.of(CoordinatorActor.create(control, agent), "psnode-coordinator"));
+  }
+
+  private static NodeInfo describe(long id, RuntimeSettings settings) {
+    Policy policy =
+        new Policy(
+            settings.shards(),
+            settings.copies(),
+            settings.minServers(),
+            settings.defaultGroupSize(),
+            settings.checkpointDir() != null);
+    return new NodeInfo(
+        id,
+        settings.address().toString(),
+        settings.address().host(),
+        settings.name(),
+        settings.label(),
+        settings.server(),
+        policy,
+        false);
+  }
+
+  private static ReplicaHost hostOf(ControlPlane control, PeerLinks peers) {
+    return new ReplicaHost() {
+      @Override
+      public void send(long node, ReplicaMessage message) {
+        peers.send(node, message);
+      }
+
+      @Override
+      public void report(CopyReport report) {
+        control.send(control.coordinator(), new ControlMessage.Report(report));
+      }
+    };
+  }
+
+  private static List<ActorRef<ShardActor.Command>> spawnShards(
+      ActorSystem<?> system,
+      RuntimeSettings settings,
+      Arena arena,
+      ReplicaHost host,
+      long self,
+      Props props) {
+    int count = settings.server() ? settings.shards() : 0;
+    AtomicInteger running = new AtomicInteger(count);
+    // Memory that a shard might still touch must not be unmapped.
+    Runnable stopped =
+        () -> {
+          if (running.decrementAndGet() == 0) {
+            arena.close();
+          }
+        };
+    List<ActorRef<ShardActor.Command>> shards = new ArrayList<>();
+    for (int id = 0; id < count; id++) {
+      Shard shard = new Shard(self, id, count, arena, host);
+      shards.add(
+          system.systemActorOf(ShardActor.create(shard, stopped), "psnode-shard-" + id, props));
+    }
+    return List.copyOf(shards);
+  }
+
+  private static Behavior<Accepted> sessions(Services services, Props props) {
+    return Behaviors.receive(
+        (parent, socket) -> {
+          parent.spawnAnonymous(Session.create(socket, services), props);
+          return Behaviors.same();
+        });
+  }
+
+  /**
+   * Makes this node the first voter. Call it on the one node that forms the cluster, before it
+   * does.
+   */
+  public void found() {
+    agent.tell(Agent.Signal.FOUND);
+  }
+
+  /**
+   * Hands this node's shards and vote to others; or, if no server stays, takes a last checkpoint.
+   */
+  public CompletionStage<Void> drain() {
+    agent.tell(Agent.Signal.LEAVE);
+    if (context.state().version() == 0) {
+      return CompletableFuture.completedFuture(null);
+    }
+    return when(state -> isLeaving(state) && (!holdsCopies(state) || !anyStaying(state, true)))
+        .thenCompose(
+            state ->
+                holdsCopies(state)
+                    ? checkpoints.beforeLastStop()
+                    : CompletableFuture.completedFuture(null))
+        .thenCompose(
+            saved ->
+                when(
+                    state ->
+                        !state.voters().contains(context.nodeId()) || !anyStaying(state, false)))
+        .thenAccept(state -> {});
+  }
+
+  private boolean isLeaving(ClusterState state) {
+    NodeInfo self = state.node(context.nodeId());
+    return self == null || self.leaving();
+  }
+
+  private boolean holdsCopies(ClusterState state) {
+    return state.placements().stream()
+        .anyMatch(placement -> placement.copyOn(context.nodeId()) != null);
+  }
+
+  private static boolean anyStaying(ClusterState state, boolean serversOnly) {
+    return state.nodes().stream()
+        .anyMatch(node -> !node.leaving() && (node.server() || !serversOnly));
+  }
+
+  private CompletableFuture<ClusterState> when(Predicate<ClusterState> condition) {
+    ClusterState state = context.state();
+    if (condition.test(state)) {
+      return CompletableFuture.completedFuture(state);
+    }
+    CompletableFuture<Boolean> changed = new CompletableFuture<>();
+    if (services.view().knowsOrWait(state.version() + 1, () -> changed.complete(true))) {
+      changed.complete(true);
+    }
+    return changed.thenComposeAsync(newer -> when(condition), context.executor());
+  }
+
+  /**
+   * For a node that has been downed: it stops serving, and saves the model if it holds all of it.
+   */
+  public CompletionStage<Void> rescue() {
+    services.view().stopServing();
+    return checkpoints.rescue();
+  }
+
+  public CompletionStage<Status> status(boolean digest) {
+    return statuses.status(digest);
+  }
+
+  /** This node's own figures, without asking any other. */
+  public CompletionStage<NodeStats> stats() {
+    return NodeStats.collect(context, services.traffic(), false);
+  }
+
+  /** Whether this node is in a cluster that serves clients. */
+  public boolean ready() {
+    return services.view().serving() && context.state().node(context.nodeId()) != null;
+  }
+
+  public Traffic traffic() {
+    return services.traffic();
+  }
+
+  public NodeContext context() {
+    return context;
+  }
+
+  /** For tests: drops all replication to and from a node. */
+  public void cutRowLinks(long node, boolean cut) {
+    services.peers().cut(node, cut);
+  }
+
+  /** The actors stop with their system, and free the rows' memory as they do. */
+  @Override
+  public void close() {
+    services.view().stopServing();
+    checkpoints.close();
+  }
+}

@@ -1,0 +1,25 @@
+package io.psnode.actors.runtime;
+
+import io.psnode.transport.netty.ByteBudget;
+import java.util.List;
+import org.apache.pekko.actor.typed.ActorRef;
+
+/**
+ * What all of a node's sessions share.
+ *
+ * @param shards empty on a scheduler
+ * @param requests bounds the frames being read or worked on
+ * @param replies bounds their answers; apart from {@code requests}, so that neither starves the
+ *     other
+ * @param held bounds the frames that wait for a sync step, which must never stop others being read
+ */
+record Services(
+    Gate gate,
+    View view,
+    Switchboard switchboard,
+    PeerLinks peers,
+    List<ActorRef<ShardActor.Command>> shards,
+    Traffic traffic,
+    ByteBudget requests,
+    ByteBudget replies,
+    ByteBudget held) {}

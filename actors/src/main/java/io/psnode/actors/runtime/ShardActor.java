@@ -1,0 +1,93 @@
+package io.psnode.actors.runtime;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.shards.cluster.ClusterState;
+import io.psnode.shards.replica.ReplicaMessage;
+import io.psnode.shards.shard.Shard;
+import io.psnode.shards.shard.Verdict;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+import org.apache.pekko.actor.DeadLetterSuppression;
+import org.apache.pekko.actor.typed.Behavior;
+import org.apache.pekko.actor.typed.ExtensibleBehavior;
+import org.apache.pekko.actor.typed.PostStop;
+import org.apache.pekko.actor.typed.Signal;
+import org.apache.pekko.actor.typed.TypedActorContext;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Delivers events to one {@link Shard}. It is the only code that touches that copy's rows. */
+final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
+  private static final Logger LOG = LoggerFactory.getLogger(ShardActor.class);
+
+  sealed interface Command extends DeadLetterSuppression
+      permits Part, Update, FromPeer, Tick, Visit {}
+
+  record Update(ClusterState state) implements Command {}
+
+  record FromPeer(ReplicaMessage message) implements Command {}
+
+  enum Tick implements Command {
+    INSTANCE
+  }
+
+  record Visit<T>(Function<Shard, T> work, CompletableFuture<T> result) implements Command {
+    void run(Shard shard) {
+      try {
+        result.complete(work.apply(shard));
+      } catch (RuntimeException failure) {
+        result.completeExceptionally(failure);
+      }
+      shard.settle();
+    }
+  }
+
+  private final Shard shard;
+  private final Runnable stopped;
+
+  static Behavior<Command> create(Shard shard, Runnable stopped) {
+    return new ShardActor(shard, stopped);
+  }
+
+  private ShardActor(Shard shard, Runnable stopped) {
+    this.shard = shard;
+    this.stopped = stopped;
+  }
+
+  @Override
+  public Behavior<Command> receive(TypedActorContext<Command> context, Command command) {
+    try {
+      deliver(command, System.currentTimeMillis());
+    } catch (RuntimeException bug) {
+      // Stopping would lose rows that may have no other copy. A backup that is stuck gets dropped.
+      LOG.error("{} failed", context.asJava().getSelf().path().name(), bug);
+      if (command instanceof Part part) {
+        part.answer(Verdict.refused(ErrorCode.FAILED, "the server failed: " + bug), 0);
+      }
+    }
+    return this;
+  }
+
+  private void deliver(Command command, long nowMillis) {
+    if (command instanceof Part part) {
+      shard.handle(part, nowMillis);
+    } else if (command instanceof FromPeer peer) {
+      shard.receive(peer.message(), nowMillis);
+    } else if (command instanceof Update update) {
+      shard.update(update.state(), nowMillis);
+    } else if (command instanceof Visit<?> visit) {
+      visit.run(shard);
+    } else {
+      shard.tick(nowMillis);
+    }
+  }
+
+  @Override
+  public Behavior<Command> receiveSignal(TypedActorContext<Command> context, Signal signal) {
+    if (signal instanceof PostStop) {
+      shard.close();
+      stopped.run();
+    }
+    return this;
+  }
+}

@@ -1,0 +1,106 @@
+package io.psnode.actors.runtime;
+
+import static io.psnode.actors.runtime.Switchboard.Access.ANY_CLIENT;
+import static io.psnode.actors.runtime.Switchboard.Access.NODES_ONLY;
+import static io.psnode.actors.runtime.Switchboard.Place.ANY_NODE;
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import io.psnode.actors.checkpoint.Checkpoints;
+import io.psnode.shards.cluster.ClusterState;
+import io.psnode.shards.cluster.NodeInfo;
+import io.psnode.transport.Calls;
+import io.psnode.transport.Status;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+
+/** Gathers a status from every node. Any node can, so it works while there is no coordinator. */
+final class StatusService {
+  private static final String STATS = "node.stats";
+  private static final String TRAINERS = "group.report";
+  private static final Duration TIMEOUT = Duration.ofSeconds(3);
+  private static final Duration DIGEST_TIMEOUT = Duration.ofMinutes(5);
+
+  private record Trainers(List<Status.Group> groups) {}
+
+  private final NodeContext node;
+  private final View view;
+  private final Checkpoints checkpoints;
+
+  StatusService(NodeContext node, View view, Traffic traffic, Checkpoints checkpoints) {
+    this.node = node;
+    this.view = view;
+    this.checkpoints = checkpoints;
+    Switchboard board = node.switchboard();
+    board.serve(
+        Calls.STATUS,
+        ANY_CLIENT,
+        ANY_NODE,
+        Calls.StatusRequest.class,
+        request -> status(request.digest()));
+    board.serve(
+        STATS,
+        NODES_ONLY,
+        ANY_NODE,
+        Calls.StatusRequest.class,
+        request -> NodeStats.collect(node, traffic, request.digest()));
+    board.serve(
+        TRAINERS,
+        NODES_ONLY,
+        ANY_NODE,
+        Calls.None.class,
+        none -> node.inOffice(office -> completedFuture(new Trainers(office.groups().report()))));
+  }
+
+  CompletableFuture<Status> status(boolean digest) {
+    ClusterState state = node.state();
+    Map<Long, CompletableFuture<NodeStats>> asked = new HashMap<>();
+    for (NodeInfo member : state.nodes()) {
+      asked.put(
+          member.id(),
+          ask(
+              member.id(),
+              STATS,
+              new Calls.StatusRequest(digest),
+              NodeStats.class,
+              digest ? DIGEST_TIMEOUT : TIMEOUT,
+              NodeStats.UNKNOWN));
+    }
+    CompletableFuture<Trainers> trainers =
+        ask(
+            node.coordinator(),
+            TRAINERS,
+            new Calls.None(),
+            Trainers.class,
+            TIMEOUT,
+            new Trainers(List.of()));
+    List<CompletableFuture<?>> all = new ArrayList<>(asked.values());
+    all.add(trainers);
+    return CompletableFuture.allOf(all.toArray(CompletableFuture<?>[]::new))
+        .thenApplyAsync(
+            done -> {
+              Map<Long, NodeStats> stats = new HashMap<>();
+              asked.forEach((id, answer) -> stats.put(id, answer.join()));
+              return new StatusReport(state, node.members(), stats)
+                  .build(
+                      node,
+                      view.waitingFor(state),
+                      trainers.join().groups(),
+                      checkpoints.latest(state),
+                      digest);
+            },
+            node.executor());
+  }
+
+  private <T> CompletableFuture<T> ask(
+      long member, String method, Object request, Class<T> type, Duration timeout, T otherwise) {
+    return node.members().healthy(member)
+        ? node.switchboard()
+            .call(member, method, request, type, timeout)
+            .exceptionally(silent -> otherwise)
+        : completedFuture(otherwise);
+  }
+}

@@ -1,0 +1,101 @@
+package io.psnode.actors.runtime;
+
+import io.psnode.api.internal.Layout;
+import io.psnode.shards.cluster.ClusterState;
+import io.psnode.shards.cluster.NodeInfo;
+import io.psnode.shards.replica.Copy;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+
+/** The newest committed state that this node knows, for any thread to read. */
+final class View {
+  private final Gate gate;
+  private final Set<Runnable> waiting = new HashSet<>();
+  private volatile ClusterState state = ClusterState.UNKNOWN;
+  private volatile boolean serving;
+  private volatile boolean stopped;
+
+  View(Gate gate) {
+    this.gate = gate;
+  }
+
+  ClusterState state() {
+    return state;
+  }
+
+  /** Whether clients' rows are taken. */
+  boolean serving() {
+    return serving && !stopped;
+  }
+
+  void stopServing() {
+    stopped = true;
+  }
+
+  void publish(ClusterState newest) {
+    List<Runnable> woken;
+    synchronized (this) {
+      serving = waitingFor(newest).isEmpty();
+      state = newest;
+      woken = List.copyOf(waiting);
+      waiting.clear();
+    }
+    woken.forEach(Runnable::run);
+  }
+
+  /** If the answer is no, {@code wake} runs at the next change. */
+  synchronized boolean knowsOrWait(long version, Runnable wake) {
+    boolean knows = state.version() >= version;
+    if (!knows) {
+      waiting.add(wake);
+    }
+    return knows;
+  }
+
+  synchronized void stopWaiting(Runnable wake) {
+    waiting.remove(wake);
+  }
+
+  Layout layout() {
+    ClusterState now = state;
+    List<Long> ids = now.nodes().stream().map(NodeInfo::id).toList();
+    List<Layout.Route> routes =
+        now.placements().stream()
+            .map(
+                placement -> {
+                  Copy primary = placement.primary();
+                  return new Layout.Route(
+                      placement.epoch(), primary == null ? -1 : ids.indexOf(primary.node()));
+                })
+            .toList();
+    String waitingFor = waitingFor(now);
+    return new Layout(
+        now.version(),
+        waitingFor.isEmpty(),
+        waitingFor,
+        now.nodes().stream().map(NodeInfo::address).toList(),
+        now.ready() ? routes : List.of());
+  }
+
+  /** Why clients are not served; empty if they are. */
+  String waitingFor(ClusterState now) {
+    List<NodeInfo> servers = now.nodes().stream().filter(NodeInfo::server).toList();
+    if (stopped) {
+      return "another node, as this one is stopping";
+    } else if (now.nodes().isEmpty()) {
+      return gate.clusterId() == null ? gate.waitingFor() : "the coordinator";
+    } else if (now.placements().isEmpty()) {
+      return Math.max(1, now.policy().minServers())
+          + " servers (--min-servers), of which "
+          + servers.size()
+          + " are up";
+    } else if (!now.ready()) {
+      return "the restore of the latest checkpoint";
+    } else if (!servers.isEmpty() && servers.stream().allMatch(NodeInfo::leaving)) {
+      // A write acknowledged after their last checkpoint would be lost.
+      return "a server, as all are stopping";
+    }
+    return "";
+  }
+}
