@@ -1,0 +1,248 @@
+package io.psnode.actors.node;
+
+import io.psnode.actors.runtime.NodeRuntime;
+import io.psnode.api.internal.HostPort;
+import io.psnode.transport.Handshake.Welcome;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import org.apache.pekko.cluster.Cluster;
+import org.apache.pekko.cluster.MemberStatus;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Takes a node from its start to membership: calls on the seeds and follows {@link JoinRule}. */
+final class Joiner {
+  private static final Logger LOG = LoggerFactory.getLogger(Joiner.class);
+
+  private static final long TICK_MILLIS = 25;
+  private static final long FIRST_RETRY_MILLIS = 100;
+  private static final long LONGEST_RETRY_MILLIS = 1_000;
+
+  /** Long enough for every member to have called since the port was bound. */
+  private static final long LISTEN_MILLIS = 2 * SeedWatch.ROUND_MILLIS;
+
+  /** For calls that queued up while the node started, and are answered together with its own. */
+  private static final long BACKLOG_MILLIS = 500;
+
+  /** Pekko ignores a welcome from any member but the last one asked, so stay with one a while. */
+  private static final long MEMBER_PATIENCE_MILLIS = 5_000;
+
+  private static final long QUIET_MILLIS = 1_000;
+  private static final long NEWS_MILLIS = 5_000;
+  private static final long REMINDER_MILLIS = 60_000;
+
+  private final NodeSettings settings;
+  private final NodeGate gate;
+  private final SeedCaller caller;
+  private final Cluster cluster;
+  private final NodeRuntime runtime;
+  private final long boundMillis;
+  private final long startMillis = nowMillis();
+  private final Seed ownAddress;
+  private final Map<Seed, Inquiry> inquiries = new HashMap<>();
+
+  private boolean formed;
+  private long firstJoinMillis;
+  private long lastAskedMillis;
+  private @Nullable Welcome lastAsked;
+  private String logged = "";
+  private long loggedMillis = startMillis + QUIET_MILLIS - NEWS_MILLIS;
+
+  Joiner(
+      NodeSettings settings,
+      NodeGate gate,
+      SeedCaller caller,
+      Cluster cluster,
+      NodeRuntime runtime,
+      long boundMillis) {
+    this.settings = settings;
+    this.gate = gate;
+    this.caller = caller;
+    this.cluster = cluster;
+    this.runtime = runtime;
+    this.boundMillis = boundMillis;
+    this.ownAddress = new Seed(HostPort.parse(gate.self().address()), false);
+  }
+
+  static long nowMillis() {
+    return System.nanoTime() / 1_000_000;
+  }
+
+  /** Returns once the node is a member, or with the reason why it will not become one. */
+  Optional<String> join() throws InterruptedException {
+    // Pekko calls a node that has never joined "removed".
+    while (cluster.selfMember().status().equals(MemberStatus.removed())) {
+      if (!formed) {
+        JoinRule.Step step = nextStep();
+        if (step instanceof JoinRule.GiveUp giveUp) {
+          return Optional.of(giveUp.reason());
+        }
+        take(step);
+      }
+      Duration timeout = settings.joinTimeout;
+      if (!formed && timeout != null && nowMillis() - startMillis > timeout.toMillis()) {
+        return Optional.of(
+            "could not join within --join-timeout (%.1f s); it was waiting for %s"
+                .formatted(timeout.toMillis() / 1e3, gate.waitingFor()));
+      }
+      Thread.sleep(TICK_MILLIS);
+    }
+    gate.becomeMember();
+    LOG.info(
+        "{} cluster '{}' ({})", formed ? "Formed" : "Joined", gate.clusterName(), gate.clusterId());
+    return Optional.empty();
+  }
+
+  private JoinRule.Step nextStep() {
+    inquire(ownAddress);
+    Map<Seed, Answer> answers = new LinkedHashMap<>();
+    for (Seed seed : settings.seeds) {
+      // A node knows its own address, even one that cannot be reached from inside its container.
+      answers.put(seed, seed.equals(ownAddress) ? new Answer.Self() : inquire(seed).answer);
+    }
+    HostPort member = gate.caller();
+    if (member != null) {
+      Seed seed = new Seed(member, false);
+      Inquiry inquiry = inquire(seed);
+      answers.putIfAbsent(seed, inquiry.answer);
+      if (inquiry.answer instanceof Answer.Outside || inquiry.failures >= 10) {
+        // If it is still a member it calls again, so nothing is lost by forgetting it.
+        gate.forgetCaller(member);
+        inquiries.remove(seed);
+      }
+    }
+    return JoinRule.decide(answers);
+  }
+
+  private void take(JoinRule.Step step) {
+    if (step instanceof JoinRule.Join join) {
+      joinOneOf(join.members());
+    } else if (lastAsked != null) {
+      if (nowMillis() - lastAskedMillis > MEMBER_PATIENCE_MILLIS) {
+        // The cluster that it tried to join is gone, and no welcome is on its way any more.
+        lastAsked = null;
+        gate.giveUpJoining();
+      }
+    } else if (step instanceof JoinRule.Wait wait) {
+      await(wait.reason());
+    } else {
+      formAfterListening();
+    }
+  }
+
+  private void joinOneOf(List<Welcome> members) {
+    Optional<String> fault = ownAddressFault();
+    if (fault.isPresent()) {
+      // A member that no one can send rows to would hold up the others.
+      await("its own advertised address " + fault.get());
+      return;
+    }
+    if (lastAsked == null) {
+      firstJoinMillis = nowMillis();
+    }
+    long turn = (nowMillis() - firstJoinMillis) / MEMBER_PATIENCE_MILLIS;
+    Welcome member = members.get((int) (turn % members.size()));
+    if (isNewHandshake(member)) {
+      lastAsked = member;
+      lastAskedMillis = nowMillis();
+      gate.joinThrough(member);
+      cluster.join(ActorSystems.address(HostPort.parse(member.node().clusterAddress())));
+    }
+    String reason = "member " + member.node().address() + " to let it in";
+    if (turn == 0) {
+      gate.waitFor(reason);
+    } else {
+      await(
+          "%s (their cluster ports, %s and %s, must reach each other; check --host)"
+              .formatted(reason, member.node().clusterAddress(), gate.self().clusterAddress()));
+    }
+  }
+
+  /** Each request to join rests on a handshake of its own, so the cluster's id is never stale. */
+  @SuppressWarnings("ReferenceEquality")
+  private boolean isNewHandshake(Welcome member) {
+    return member != lastAsked;
+  }
+
+  private void formAfterListening() {
+    gate.waitFor("members of an earlier run to call, before it forms a cluster");
+    // No one can be calling on a port that was picked freely a moment ago.
+    if (settings.port != 0) {
+      Inquiry own = inquire(ownAddress);
+      if (own.attempts == 0
+          || nowMillis() < own.firstAnswerMillis + BACKLOG_MILLIS
+          || nowMillis() < boundMillis + LISTEN_MILLIS) {
+        return;
+      }
+      ownAddressFault()
+          .ifPresent(fault -> LOG.warn("This node cannot reach its advertised address {}", fault));
+    }
+    formed = gate.tryFound();
+    if (formed) {
+      runtime.found();
+      cluster.join(cluster.selfAddress());
+    }
+  }
+
+  private Optional<String> ownAddressFault() {
+    Answer answer = inquire(ownAddress).answer;
+    if (answer instanceof Answer.Self) {
+      return Optional.empty();
+    }
+    String why =
+        answer instanceof Answer.Unknown unknown ? unknown.reason() : "another node is there";
+    return Optional.of(ownAddress + " (" + why + "); check --host and --advertised-port");
+  }
+
+  /** Logs a new reason within seconds, and an old one once a minute. */
+  private void await(String reason) {
+    gate.waitFor(reason);
+    long silence = nowMillis() - loggedMillis;
+    if (silence >= (reason.equals(logged) ? REMINDER_MILLIS : NEWS_MILLIS)) {
+      LOG.info("Waiting for {}", reason);
+      logged = reason;
+      loggedMillis = nowMillis();
+    }
+  }
+
+  private Inquiry inquire(Seed seed) {
+    Inquiry inquiry = inquiries.computeIfAbsent(seed, Inquiry::new);
+    inquiry.advance();
+    return inquiry;
+  }
+
+  /** Keeps asking one seed, one call at a time and ever more slowly. */
+  private final class Inquiry {
+    private final Seed seed;
+    private Answer answer = new Answer.Unknown("no answer yet");
+    private @Nullable CompletableFuture<Answer> open;
+    private int attempts;
+    private int failures;
+    private long firstAnswerMillis;
+    private long nextMillis = nowMillis();
+
+    Inquiry(Seed seed) {
+      this.seed = seed;
+    }
+
+    void advance() {
+      if (open != null && open.isDone()) {
+        answer = open.join();
+        open = null;
+        failures = answer instanceof Answer.Unknown ? failures + 1 : 0;
+        firstAnswerMillis = attempts == 0 ? nowMillis() : firstAnswerMillis;
+        long pause = FIRST_RETRY_MILLIS << Math.min(attempts++, 10);
+        nextMillis = nowMillis() + Math.min(pause, LONGEST_RETRY_MILLIS);
+      }
+      if (open == null && !(answer instanceof Answer.Self) && nowMillis() >= nextMillis) {
+        open = caller.ask(seed);
+      }
+    }
+  }
+}

@@ -1,0 +1,125 @@
+package io.psnode.actors.node;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.HostPort;
+import io.psnode.api.internal.Refusal;
+import io.psnode.transport.Handshake.Hello;
+import io.psnode.transport.Handshake.Welcome;
+import io.psnode.transport.netty.Link;
+import io.psnode.transport.netty.RowNetwork;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import org.apache.pekko.actor.AbstractActor;
+import org.apache.pekko.actor.ExtendedActorSystem;
+import org.apache.pekko.actor.Props;
+import org.apache.pekko.actor.typed.ActorSystem;
+import org.apache.pekko.pattern.Patterns;
+
+/** Makes one handshake with a seed, whether that is known by its row port or its cluster port. */
+final class SeedCaller {
+  /** As long as a listener waits for a handshake, so that a slow seed is still heard. */
+  private static final Duration PATIENCE = Duration.ofSeconds(10);
+
+  /** Short, since Artery drops what is sent before the other end is up. */
+  private static final Duration LOOKUP_PATIENCE = Duration.ofSeconds(3);
+
+  private static final String DIRECTORY = "row-address";
+
+  private final ExtendedActorSystem system;
+  private final RowNetwork network;
+  private final NodeGate gate;
+
+  SeedCaller(ActorSystem<?> system, RowNetwork network, NodeGate gate) {
+    this.system = (ExtendedActorSystem) system.classicSystem();
+    this.network = network;
+    this.gate = gate;
+    String address = gate.self().address();
+    this.system.systemActorOf(
+        Props.create(Directory.class, () -> new Directory(address)), DIRECTORY);
+  }
+
+  /** Asks, as an outsider, whether the seed is in a cluster. The future never fails. */
+  CompletableFuture<Answer> ask(Seed seed) {
+    return dial(seed, gate.outsiderHello())
+        .thenCompose(link -> judge(seed, welcomeOf(link)))
+        .exceptionally(SeedCaller::failed);
+  }
+
+  /** Calls as a member, which tells a seed that is outside where its cluster is. */
+  CompletableFuture<Link> invite(Seed seed) {
+    return dial(seed, gate.peerHello());
+  }
+
+  private CompletableFuture<Answer> judge(Seed seed, Welcome welcome) {
+    if (welcome.node().id() == gate.self().id()) {
+      return CompletableFuture.completedFuture(new Answer.Self());
+    }
+    if (welcome.clusterId() == null) {
+      return CompletableFuture.completedFuture(new Answer.Outside());
+    }
+    HostPort advertised = HostPort.parse(welcome.node().address());
+    if (advertised.equals(seed.address())) {
+      return CompletableFuture.completedFuture(new Answer.Member(welcome));
+    }
+    // Copies travel to the address that a member advertises, not to the one that we were given.
+    return network
+        .dial(advertised, gate.outsiderHello(), PATIENCE)
+        .handle(
+            (link, failure) -> {
+              if (failure == null && welcomeOf(link).node().id() == welcome.node().id()) {
+                return new Answer.Member(welcome);
+              }
+              String why = failure == null ? "another node answers" : Failures.describe(failure);
+              return new Answer.Unknown("it advertises " + advertised + ", and there: " + why);
+            });
+  }
+
+  private static Welcome welcomeOf(Link link) {
+    link.close();
+    return link.welcome();
+  }
+
+  private static Answer failed(Throwable failure) {
+    String reason = Failures.describe(failure);
+    return Refusal.of(failure).code() == ErrorCode.DENIED
+        ? new Answer.Refused(reason)
+        : new Answer.Unknown(reason);
+  }
+
+  private CompletableFuture<Link> dial(Seed seed, Hello hello) {
+    return rowAddress(seed).thenCompose(address -> network.dial(address, hello, PATIENCE));
+  }
+
+  private CompletableFuture<HostPort> rowAddress(Seed seed) {
+    if (!seed.byClusterPort()) {
+      return CompletableFuture.completedFuture(seed.address());
+    }
+    String path = ActorSystems.address(seed.address()) + "/system/" + DIRECTORY;
+    return Patterns.ask(system.actorSelection(path), DIRECTORY, LOOKUP_PATIENCE)
+        .toCompletableFuture()
+        .handle(
+            (address, failure) -> {
+              if (failure != null) {
+                throw ErrorCode.RETRY.refusal(
+                    "no answer; it must be up, and spelled exactly as its own --host");
+              }
+              return HostPort.parse((String) address);
+            });
+  }
+
+  /** Tells the row port to a node that knows only the cluster port. Classic, to have a sender. */
+  private static final class Directory extends AbstractActor {
+    private final String address;
+
+    Directory(String address) {
+      this.address = address;
+    }
+
+    @Override
+    public Receive createReceive() {
+      return receiveBuilder()
+          .matchEquals(DIRECTORY, unused -> getSender().tell(address, getSelf()))
+          .build();
+    }
+  }
+}

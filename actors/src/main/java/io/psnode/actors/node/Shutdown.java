@@ -1,0 +1,162 @@
+package io.psnode.actors.node;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import io.psnode.actors.node.Ending.Cause;
+import io.psnode.actors.runtime.NodeRuntime;
+import io.psnode.transport.netty.RowNetwork;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeoutException;
+import org.apache.pekko.Done;
+import org.apache.pekko.actor.CoordinatedShutdown;
+import org.apache.pekko.actor.typed.ActorSystem;
+import org.apache.pekko.cluster.Cluster;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The three ways out of a cluster. A node that is <em>stopped</em> drains its shards and leaves. A
+ * node that is <em>downed</em>, in mid-drain too, rescues what it can. A node that is
+ * <em>aborted</em> does neither. The first two run as Pekko's coordinated shutdown.
+ */
+final class Shutdown {
+  private static final Logger LOG = LoggerFactory.getLogger(Shutdown.class);
+
+  private static final Duration TERMINATION_PATIENCE = Duration.ofSeconds(30);
+
+  private static final Ending REMOVED =
+      new Ending(
+          Cause.REMOVED,
+          "this node was removed from the cluster: it was frozen, cut off from the majority, or"
+              + " left with too few other members. Start it again to rejoin");
+
+  /** Releasing blocks, and must not run on a thread of what it releases. */
+  private static final Executor OWN_THREAD = task -> new Thread(task, "ps-node-shutdown").start();
+
+  private final ActorSystem<?> system;
+  private final NodeRuntime runtime;
+  private final RowNetwork network;
+  private final NodeGate gate;
+  private final Duration timeout;
+
+  private final CompletableFuture<Void> begun = new CompletableFuture<>();
+  private final CompletableFuture<Void> removed = new CompletableFuture<>();
+
+  /** The first reason given is the one that counts. */
+  private final CompletableFuture<Ending> reason = new CompletableFuture<>();
+
+  private final CompletableFuture<Void> terminated = new CompletableFuture<>();
+  private final CompletableFuture<Ending> ended;
+  private volatile boolean asked;
+
+  Shutdown(
+      ActorSystem<?> system,
+      NodeRuntime runtime,
+      RowNetwork network,
+      NodeGate gate,
+      Duration timeout) {
+    this.system = system;
+    this.runtime = runtime;
+    this.network = network;
+    this.gate = gate;
+    this.timeout = timeout;
+    this.ended = terminated.thenApplyAsync(unused -> release(), OWN_THREAD);
+    begun.thenRun(gate::leave);
+    system.getWhenTerminated().whenComplete((done, failure) -> terminated.complete(null));
+    Cluster.get(system).registerOnMemberRemoved(() -> removed.complete(null));
+    CoordinatedShutdown.get(system)
+        .addTask(CoordinatedShutdown.PhaseBeforeClusterShutdown(), "save-shards", this::saveShards);
+  }
+
+  CompletableFuture<Void> begun() {
+    return begun;
+  }
+
+  CompletableFuture<Ending> ended() {
+    return ended;
+  }
+
+  void stop() {
+    asked = true;
+    if (gate.clusterId() == null) {
+      abort(new Ending(Cause.STOPPED, "stopped before it joined a cluster"));
+    } else if (begun.complete(null)) {
+      CoordinatedShutdown.get(system).runAll(CoordinatedShutdown.jvmExitReason());
+    }
+  }
+
+  void abort(Ending ending) {
+    reason.complete(ending);
+    begun.complete(null);
+    OWN_THREAD.execute(
+        () -> {
+          network.close();
+          system.terminate();
+          terminated.completeOnTimeout(null, TERMINATION_PATIENCE.toMillis(), MILLISECONDS);
+        });
+  }
+
+  private CompletionStage<Done> saveShards() {
+    begun.complete(null);
+    if (reason.isDone()) {
+      return CompletableFuture.completedFuture(Done.done());
+    }
+    CompletableFuture<Ending> outcome = asked && !removed.isDone() ? drain() : rescue();
+    return outcome
+        .orTimeout(timeout.toMillis(), MILLISECONDS)
+        .exceptionally(this::unsaved)
+        .thenApply(
+            ending -> {
+              reason.complete(ending);
+              return Done.done();
+            });
+  }
+
+  private CompletableFuture<Ending> drain() {
+    return CompletableFuture.anyOf(runtime.drain().toCompletableFuture(), removed)
+        .thenCompose(
+            unused ->
+                removed.isDone()
+                    ? rescue()
+                    : CompletableFuture.completedFuture(new Ending(Cause.STOPPED, "stopped")));
+  }
+
+  private CompletableFuture<Ending> rescue() {
+    return runtime
+        .rescue()
+        .toCompletableFuture()
+        .handle(
+            (done, failure) -> {
+              if (failure != null) {
+                LOG.error("The rescue checkpoint failed: {}", Failures.describe(failure));
+              }
+              return REMOVED;
+            });
+  }
+
+  private Ending unsaved(@Nullable Throwable failure) {
+    if (failure == null || removed.isDone() || !asked) {
+      return REMOVED;
+    }
+    return new Ending(
+        Cause.FAILED,
+        failure instanceof TimeoutException
+            ? "stopped before its shards were handed over or saved: --stop-timeout ran out"
+            : "stopped without handing over or saving its shards: " + Failures.describe(failure));
+  }
+
+  private Ending release() {
+    begun.complete(null);
+    try {
+      network.close();
+      runtime.close();
+    } catch (RuntimeException e) {
+      LOG.warn("Could not release everything", e);
+    }
+    return reason.getNow(new Ending(Cause.FAILED, "the actor system failed; the log says why"));
+  }
+}

@@ -1,0 +1,139 @@
+package io.psnode.launcher.node;
+
+import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.launcher.cli.Logging;
+import io.psnode.launcher.cli.Output;
+import io.psnode.launcher.settings.Setting;
+import io.psnode.launcher.settings.Settings;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.IVersionProvider;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Model.OptionSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ScopeType;
+import picocli.CommandLine.Spec;
+
+/** {@code ps-node} with flags and no command: runs a server or scheduler until it ends. */
+@Command(
+    name = "ps-node",
+    customSynopsis = {"ps-node --role server|scheduler [FLAGS]", "   or: ps-node COMMAND [FLAGS]"},
+    description = {"", "A parameter server that keeps training whatever dies.", ""},
+    sortOptions = false,
+    optionListHeading = "Flags of a node:%n",
+    commandListHeading = "%nCommands, each with its own --help:%n",
+    versionProvider = NodeCommand.Version.class,
+    footer = {
+      "",
+      "A flag beats its variable (--min-servers is PSNODE_MIN_SERVERS), which beats the file.",
+      "XDL's and Paddle's server flags work too; see docs/migrating.md.",
+      "Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 could not join or was removed.",
+      "",
+      "Examples:",
+      "  ps-node demo",
+      "  ps-node --role server --min-servers 3",
+      "  ps-node --role server --port 7356 --seeds 127.0.0.1:7355",
+      "  ps-node --config config/local.conf --port 7357",
+      "  ps-node train --seeds 127.0.0.1:7355 --train clicks.csv --label clicked",
+      "  ps-node status"
+    })
+public final class NodeCommand implements Callable<Integer> {
+  private final Map<String, String> environment;
+
+  @Spec CommandSpec command;
+
+  @Option(names = "--json", order = 100, description = "Print the node's addresses once bound.")
+  boolean json;
+
+  @Option(names = "--exit-with-parent", hidden = true)
+  boolean exitWithParent;
+
+  @Option(
+      names = {"-h", "--help"},
+      order = 101,
+      usageHelp = true,
+      scope = ScopeType.INHERIT,
+      description = "Print this help.")
+  boolean help;
+
+  @Option(names = "--version", order = 102, versionHelp = true, description = "Print the version.")
+  boolean version;
+
+  private NodeCommand(Map<String, String> environment) {
+    this.environment = environment;
+  }
+
+  /** The command, with one flag for each {@link Setting}. */
+  public static CommandLine create(Map<String, String> environment) {
+    CommandLine line = new CommandLine(new NodeCommand(environment));
+    for (Setting setting : Setting.values()) {
+      if (setting != Setting.TIMEOUT) {
+        line.getCommandSpec().addOption(option(setting));
+      }
+    }
+    OldFlags.declare(line.getCommandSpec());
+    return line;
+  }
+
+  /** Values stay text here, so that flags, variables and the file are checked by the same code. */
+  private static OptionSpec option(Setting setting) {
+    OptionSpec.Builder option = OptionSpec.builder(setting.flag()).order(setting.ordinal());
+    if (setting.valueLabel().isEmpty()) {
+      return option.type(boolean.class).description(setting.description()).build();
+    }
+    String unlessSet =
+        setting.defaultValue().isEmpty() ? "" : " Default: " + setting.defaultValue() + ".";
+    return option
+        .type(String.class)
+        .paramLabel(setting.valueLabel())
+        .description(setting.description() + unlessSet)
+        .build();
+  }
+
+  @Override
+  public Integer call() {
+    CommandLine line = command.commandLine();
+    boolean configured =
+        Arrays.stream(new Setting[] {Setting.ROLE, Setting.CONFIG})
+            .anyMatch(setting -> !environment.getOrDefault(setting.variable(), "").isBlank());
+    if (line.getParseResult().originalArgs().isEmpty() && !configured) {
+      line.usage(line.getErr());
+      return CommandFailure.BAD_USAGE;
+    }
+    List<Notice> notices = new ArrayList<>();
+    Settings settings = settings(notices);
+    String level = settings.choice(Setting.LOG_LEVEL, "debug", "info", "warn", "error");
+    NodePlan plan = NodePlan.of(settings);
+    Logging.setLevel(level);
+    notices.forEach(Notice::log);
+    return NodeProcess.run(plan, new Output(json, line.getOut(), line.getErr()), exitWithParent);
+  }
+
+  /** The settings in force, given the command line that was parsed. */
+  Settings settings(List<Notice> notices) {
+    Map<Setting, String> flags = new EnumMap<>(Setting.class);
+    for (Setting setting : Setting.values()) {
+      OptionSpec given = command.commandLine().getParseResult().matchedOption(setting.flag());
+      if (given != null) {
+        Object value = given.getValue();
+        flags.put(setting, value.toString());
+      }
+    }
+    Settings settings = Settings.read(flags, environment);
+    notices.addAll(OldFlags.translate(command.commandLine().getParseResult(), settings));
+    return settings;
+  }
+
+  static final class Version implements IVersionProvider {
+    @Override
+    public String[] getVersion() {
+      return new String[] {"ps-node " + Version.class.getPackage().getImplementationVersion()};
+    }
+  }
+}

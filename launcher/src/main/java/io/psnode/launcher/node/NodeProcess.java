@@ -1,0 +1,107 @@
+package io.psnode.launcher.node;
+
+import io.psnode.actors.node.Ending;
+import io.psnode.actors.node.Node;
+import io.psnode.actors.node.NodeSettings;
+import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.launcher.cli.Output;
+import io.psnode.launcher.cli.Sizes;
+import io.psnode.launcher.http.HttpPort;
+import io.psnode.launcher.settings.MachineMemory;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import sun.misc.Signal;
+
+/** A node as a whole process: its three ports, its signals and its exit code. */
+final class NodeProcess {
+  private static final Logger LOG = LoggerFactory.getLogger(NodeProcess.class);
+
+  private NodeProcess() {}
+
+  static int run(NodePlan plan, Output output, boolean exitWithParent) {
+    if (exitWithParent) {
+      haltWhenInputEnds();
+    }
+    try (HttpPort http = HttpPort.bind(plan.node(), plan.httpPort())) {
+      CompletableFuture<String> signal = onSignal();
+      Node node = Node.start(plan.node());
+      http.serve(node);
+      announce(plan.node(), node, http, output);
+      signal.thenAccept(
+          name -> {
+            LOG.info("Stopping on SIG{}", name);
+            node.stop();
+          });
+      Ending ending = node.ended().join();
+      return switch (ending.cause()) {
+        case STOPPED -> {
+          LOG.info("Stopped");
+          yield 0;
+        }
+        case NOT_JOINED, REMOVED ->
+            throw new CommandFailure(CommandFailure.NOT_A_MEMBER, ending.message());
+        case FAILED -> throw CommandFailure.failed(ending.message());
+      };
+    }
+  }
+
+  private static void announce(NodeSettings settings, Node node, HttpPort http, Output output) {
+    LOG.info(
+        "{} listening on {} (cluster port {}{}, {}){}",
+        settings.server ? "Server" : "Scheduler",
+        node.address(),
+        node.clusterAddress().port(),
+        settings.aeron ? " over Aeron UDP" : "",
+        http.url(),
+        settings.server ? " with " + Sizes.format(settings.memoryBytes) + " for rows" : "");
+    long machine = MachineMemory.totalBytes();
+    if (settings.server && settings.memoryBytes > machine) {
+      LOG.warn(
+          "--memory is more than the {} of this machine or container, which may kill the node",
+          Sizes.format(machine));
+    }
+    if (output.json()) {
+      String cluster = node.clusterAddress().toString();
+      long pid = ProcessHandle.current().pid();
+      output.result(new Listening(node.address().toString(), cluster, http.url(), pid), "");
+    }
+  }
+
+  /** Not a shutdown hook: that could neither choose the exit code nor hear a second Ctrl-C. */
+  private static CompletableFuture<String> onSignal() {
+    CompletableFuture<String> first = new CompletableFuture<>();
+    for (String name : List.of("TERM", "INT")) {
+      Signal.handle(
+          new Signal(name),
+          signal -> {
+            // Supervisors repeat SIGTERM, and mean nothing more by it.
+            if (!first.complete(name) && name.equals("INT")) {
+              LOG.warn("Interrupted again: exiting without handing shards over");
+              Runtime.getRuntime().halt(CommandFailure.FAILED);
+            }
+          });
+    }
+    return first;
+  }
+
+  /** The parent holds the other end of standard input, which closes however the parent ends. */
+  private static void haltWhenInputEnds() {
+    Thread watcher =
+        new Thread(
+            () -> {
+              try {
+                System.in.transferTo(OutputStream.nullOutputStream());
+              } catch (IOException e) {
+                LOG.debug("Standard input failed", e);
+              }
+              Runtime.getRuntime().halt(CommandFailure.FAILED);
+            },
+            "ps-node-parent-watch");
+    watcher.setDaemon(true);
+    watcher.start();
+  }
+}

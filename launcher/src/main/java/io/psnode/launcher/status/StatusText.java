@@ -1,0 +1,162 @@
+package io.psnode.launcher.status;
+
+import static java.util.stream.Collectors.joining;
+
+import io.psnode.launcher.cli.Sizes;
+import io.psnode.transport.Status;
+import java.time.Instant;
+import java.time.ZoneId;
+import java.time.format.DateTimeFormatter;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.Stream;
+
+/** A status for people: the verdict first, then one table for each kind of thing that exists. */
+final class StatusText {
+  private static final int EVENTS_SHOWN = 15;
+  private static final DateTimeFormatter TIME = DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss");
+
+  private final StringBuilder text = new StringBuilder();
+  private final ZoneId zone;
+
+  private StatusText(ZoneId zone) {
+    this.zone = zone;
+  }
+
+  static String of(Status status, ZoneId zone) {
+    StatusText page = new StatusText(zone);
+    page.verdict(status);
+    page.members(status);
+    page.table(
+        List.of("TABLE", "SHAPE", "OPTIMIZER", "ROWS", "SIZE", "SKIPPED", "EVICTED"),
+        status.tables().stream().map(StatusText::tableRow));
+    page.table(
+        List.of("GROUP", "MODE", "SIZE", "ACTIVE", "FINISHED", "DROPPED", "SLOWEST"),
+        status.groups().stream().map(StatusText::groupRow));
+    page.table(
+        List.of("TIME", "EVENT"),
+        status.events().stream()
+            .skip(Math.max(0, status.events().size() - EVENTS_SHOWN))
+            .map(event -> List.of(page.time(event.timeMillis()), event.text())));
+    return page.text.toString();
+  }
+
+  private void verdict(Status status) {
+    String state = status.ready() ? "ready" : "not ready: " + status.waitingFor();
+    line("Cluster " + status.clusterName() + " is " + state);
+    if (!status.shards().isEmpty()) {
+      line(
+          "Shards: %d, copies wanted: %d, under-replicated: %d, moving: %d"
+              .formatted(
+                  status.shards().size(),
+                  status.copies(),
+                  status.underReplicated(),
+                  status.moving()));
+      line("Failures tolerated now: " + status.toleratesFailures());
+    }
+    if (!status.lostShards().isEmpty()) {
+      line("LOST shards, until a restore: " + status.lostShards());
+    }
+    Status.Checkpoint checkpoint = status.lastCheckpoint();
+    if (checkpoint != null) {
+      line("Last checkpoint: " + checkpoint.name() + ", " + time(checkpoint.timeMillis()));
+    }
+    if (status.digest() != null) {
+      line("Digest: " + status.digest());
+    }
+    status.warnings().forEach(warning -> line("Warning: " + warning));
+  }
+
+  private void members(Status status) {
+    table(
+        List.of("MEMBER", "ROLE", "STATE", "PRIMARIES", "BACKUPS", "ROWS", "MEMORY", "NAME"),
+        Stream.concat(
+            status.servers().stream().map(member -> memberRow(status, member, true)),
+            status.schedulers().stream().map(member -> memberRow(status, member, false))));
+  }
+
+  private static List<String> memberRow(Status status, Status.Member member, boolean server) {
+    boolean coordinates = member.address().equals(status.coordinator());
+    String memory =
+        Sizes.format(member.memoryUsed()) + " of " + Sizes.format(member.memoryBudget());
+    return List.of(
+        member.address(),
+        (server ? "server" : "scheduler") + (coordinates ? ", coordinator" : ""),
+        member.state(),
+        server ? count(member.primaries()) : "-",
+        server ? count(member.backups()) : "-",
+        server ? count(member.rows()) : "-",
+        server ? memory : "-",
+        (member.name() + (member.label().isEmpty() ? "" : " (" + member.label() + ")")).strip());
+  }
+
+  private static List<String> tableRow(Status.Table table) {
+    return List.of(
+        table.name(),
+        table.shape().isEmpty()
+            ? "sparse x " + table.dim()
+            : table.shape().stream().map(String::valueOf).collect(joining(" x ")),
+        table.optimizer(),
+        count(table.rows()),
+        Sizes.format(table.bytes()),
+        count(table.skipped()),
+        count(table.evicted()));
+  }
+
+  private static List<String> groupRow(Status.Group group) {
+    String slowest =
+        ranks(group, "active")
+            .filter(trainer -> trainer.lag() > 0)
+            .reduce((a, b) -> b.lag() > a.lag() ? b : a)
+            .map(trainer -> "rank " + trainer.rank() + ", " + count(trainer.lag()) + " behind")
+            .orElse("-");
+    return List.of(
+        group.name(),
+        group.mode(),
+        count(group.size()),
+        count(ranks(group, "active").count()),
+        count(ranks(group, "finished").count()),
+        count(ranks(group, "dropped").count()),
+        slowest);
+  }
+
+  private static Stream<Status.Trainer> ranks(Status.Group group, String state) {
+    return group.trainers().stream().filter(trainer -> trainer.state().equals(state));
+  }
+
+  private void table(List<String> headings, Stream<List<String>> body) {
+    List<List<String>> rows = new ArrayList<>(body.toList());
+    if (rows.isEmpty()) {
+      return;
+    }
+    rows.add(0, headings);
+    int[] widths = new int[headings.size()];
+    for (List<String> row : rows) {
+      for (int i = 0; i < widths.length; i++) {
+        widths[i] = Math.max(widths[i], row.get(i).length());
+      }
+    }
+    line("");
+    for (List<String> row : rows) {
+      StringBuilder cells = new StringBuilder();
+      for (int i = 0; i < widths.length; i++) {
+        cells.append(row.get(i)).append(" ".repeat(widths[i] - row.get(i).length() + 2));
+      }
+      line(cells.toString().stripTrailing());
+    }
+  }
+
+  /** Blanks control characters, so that no name can steer the terminal. */
+  private void line(String line) {
+    text.append(line.replaceAll("\\p{Cc}", " ")).append(System.lineSeparator());
+  }
+
+  private String time(long millis) {
+    return TIME.format(Instant.ofEpochMilli(millis).atZone(zone));
+  }
+
+  private static String count(long number) {
+    return String.format(Locale.ROOT, "%,d", number);
+  }
+}
