@@ -93,7 +93,7 @@ public final class ClientOptions {
 
   /** For a client of {@link #seeds}. */
   public ConnectOptions options() {
-    ConnectOptions options = ConnectOptions.defaults().timeout(timeout(DEFAULT_TIMEOUT));
+    ConnectOptions options = ownServerOptions();
     Settings given = settings();
     if (given.has(Setting.TOKEN_FILE)) {
       options = options.tokenFile(given.file(Setting.TOKEN_FILE));
@@ -116,7 +116,12 @@ public final class ClientOptions {
 
   /** Connects to a server that the command has started itself, which has no TLS or token. */
   public PsClient connect(String seeds) {
-    return PsClient.connect(seeds, ConnectOptions.defaults().timeout(timeout(DEFAULT_TIMEOUT)));
+    return PsClient.connect(seeds, ownServerOptions());
+  }
+
+  /** The options of {@link #connect(String)}. */
+  public ConnectOptions ownServerOptions() {
+    return ConnectOptions.defaults().timeout(timeout(DEFAULT_TIMEOUT));
   }
 
   private Settings settings() {

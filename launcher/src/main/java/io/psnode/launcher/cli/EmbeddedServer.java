@@ -1,10 +1,10 @@
 package io.psnode.launcher.cli;
 
 import io.psnode.actors.node.Node;
-import io.psnode.actors.node.NodeSettings;
-import io.psnode.launcher.settings.MachineMemory;
+import io.psnode.launcher.node.NodeCommand;
+import io.psnode.launcher.settings.Setting;
+import java.util.Map;
 import java.util.UUID;
-import java.util.function.Consumer;
 
 /** A lone server inside this process, on free loopback ports. */
 public final class EmbeddedServer implements AutoCloseable {
@@ -14,23 +14,18 @@ public final class EmbeddedServer implements AutoCloseable {
     this.node = node;
   }
 
-  /** Returns once it listens. A client's first call waits until it is ready. */
-  public static EmbeddedServer start() {
-    return start(settings -> {});
-  }
-
-  public static EmbeddedServer start(long memoryBytes) {
-    return start(settings -> settings.memoryBytes = memoryBytes);
-  }
-
-  public static EmbeddedServer start(Consumer<NodeSettings> configure) {
+  /**
+   * Takes a node's flags. Returns once it listens; a client's first call waits until it is ready.
+   */
+  public static EmbeddedServer start(String... nodeFlags) {
     Logging.quietenNodes();
-    NodeSettings settings = new NodeSettings();
-    settings.clusterName = "embedded-" + UUID.randomUUID();
-    settings.copies = 1;
-    settings.memoryBytes = MachineMemory.defaultBudgetBytes(MachineMemory.totalBytes());
-    configure.accept(settings);
-    return new EmbeddedServer(Node.start(settings));
+    // In place of the user's variables, which describe a cluster that this server must not join.
+    Map<String, String> unlessSet =
+        Map.of(
+            Setting.PORT.variable(), "0",
+            Setting.COPIES.variable(), "1",
+            Setting.CLUSTER_NAME.variable(), "embedded-" + UUID.randomUUID());
+    return new EmbeddedServer(Node.start(NodeCommand.plan(unlessSet, nodeFlags).node()));
   }
 
   public String seeds() {

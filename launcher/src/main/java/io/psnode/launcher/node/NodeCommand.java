@@ -5,18 +5,17 @@ import io.psnode.launcher.cli.Logging;
 import io.psnode.launcher.cli.Output;
 import io.psnode.launcher.settings.Setting;
 import io.psnode.launcher.settings.Settings;
-import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.EnumMap;
-import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
+import java.util.stream.Stream;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.IVersionProvider;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.ParseResult;
 import picocli.CommandLine.ScopeType;
 import picocli.CommandLine.Spec;
 
@@ -48,10 +47,13 @@ public final class NodeCommand implements Callable<Integer> {
 
   @Spec CommandSpec command;
 
-  @Option(names = "--json", order = 100, description = "Print the node's addresses once bound.")
+  @Option(names = "--json", order = 99, description = "Print the node's addresses once bound.")
   boolean json;
 
-  @Option(names = "--exit-with-parent", hidden = true)
+  @Option(
+      names = "--exit-with-parent",
+      order = 100,
+      description = "Exit at once when standard input closes.")
   boolean exitWithParent;
 
   @Option(
@@ -100,34 +102,37 @@ public final class NodeCommand implements Callable<Integer> {
   public Integer call() {
     CommandLine line = command.commandLine();
     boolean configured =
-        Arrays.stream(new Setting[] {Setting.ROLE, Setting.CONFIG})
+        Stream.of(Setting.ROLE, Setting.CONFIG, Setting.SEEDS)
             .anyMatch(setting -> !environment.getOrDefault(setting.variable(), "").isBlank());
     if (line.getParseResult().originalArgs().isEmpty() && !configured) {
       line.usage(line.getErr());
       return CommandFailure.BAD_USAGE;
     }
-    List<Notice> notices = new ArrayList<>();
-    Settings settings = settings(notices);
-    String level = settings.choice(Setting.LOG_LEVEL, "debug", "info", "warn", "error");
-    NodePlan plan = NodePlan.of(settings);
-    Logging.setLevel(level);
-    notices.forEach(Notice::log);
+    NodePlan plan = plan();
+    Logging.setLevel(plan.logLevel());
+    plan.notices().forEach(Notice::log);
     return NodeProcess.run(plan, new Output(json, line.getOut(), line.getErr()), exitWithParent);
   }
 
-  /** The settings in force, given the command line that was parsed. */
-  Settings settings(List<Notice> notices) {
+  /** What a node with these variables and flags would start from. */
+  public static NodePlan plan(Map<String, String> environment, String... flags) {
+    CommandLine line = create(environment).setExpandAtFiles(false);
+    line.parseArgs(flags);
+    return line.<NodeCommand>getCommand().plan();
+  }
+
+  private NodePlan plan() {
+    ParseResult parsed = command.commandLine().getParseResult();
     Map<Setting, String> flags = new EnumMap<>(Setting.class);
     for (Setting setting : Setting.values()) {
-      OptionSpec given = command.commandLine().getParseResult().matchedOption(setting.flag());
+      OptionSpec given = parsed.matchedOption(setting.flag());
       if (given != null) {
         Object value = given.getValue();
         flags.put(setting, value.toString());
       }
     }
     Settings settings = Settings.read(flags, environment);
-    notices.addAll(OldFlags.translate(command.commandLine().getParseResult(), settings));
-    return settings;
+    return NodePlan.of(settings, OldFlags.translate(parsed, settings));
   }
 
   static final class Version implements IVersionProvider {

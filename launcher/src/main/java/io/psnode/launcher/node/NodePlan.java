@@ -45,7 +45,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** Everything that a node process starts from, checked before any port is bound. */
-public record NodePlan(NodeSettings node, int httpPort) {
+public record NodePlan(NodeSettings node, int httpPort, String logLevel, List<Notice> notices) {
   private static final int MAX_PORT = 65_535;
   private static final int CLUSTER_PORT_OFFSET = 10_000;
   private static final int HTTP_PORT_OFFSET = 1_000;
@@ -53,7 +53,7 @@ public record NodePlan(NodeSettings node, int httpPort) {
   static final String SEED_NODES = "pekko.cluster.seed-nodes";
   private static final Pattern SEED_NODE = Pattern.compile("pekko://([\\w-]+)@([^/]+)/?");
 
-  public static NodePlan of(Settings settings) {
+  static NodePlan of(Settings settings, List<Notice> notices) {
     NodeSettings node = new NodeSettings();
     node.server = settings.choice(ROLE, "server", "scheduler").equals("server");
     node.name = settings.text(NAME);
@@ -66,8 +66,9 @@ public record NodePlan(NodeSettings node, int httpPort) {
     node.tls = Credentials.tls(settings);
     node.tokens = Credentials.tokens(settings);
     int httpPort = portBeside(settings, HTTP_PORT, node.port, HTTP_PORT_OFFSET);
+    String logLevel = settings.choice(Setting.LOG_LEVEL, "debug", "info", "warn", "error");
     Exposure.check(node);
-    return new NodePlan(node, httpPort);
+    return new NodePlan(node, httpPort, logLevel, notices);
   }
 
   private static void readAddresses(Settings settings, NodeSettings node) {
