@@ -9,7 +9,10 @@ import java.security.Security;
 import java.util.List;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.ParseResult;
+import picocli.CommandLine.RunLast;
 import picocli.CommandLine.UnmatchedArgumentException;
 
 /** {@code java -jar ps-node.jar}: runs a node, or the command that the first argument names. */
@@ -37,6 +40,7 @@ public final class Main {
             .setExpandAtFiles(false)
             .setUsageHelpWidth(100)
             .setUsageHelpLongOptionsMaxWidth(32)
+            .setExecutionStrategy(Main::execute)
             .setParameterExceptionHandler(Main::badUsage)
             .setExecutionExceptionHandler(
                 (failure, command, parsed) -> CommandFailure.report(failure, command.getErr()))
@@ -59,6 +63,20 @@ public final class Main {
             && !words.contains("--help")
             && !words.contains("-h");
     return named.isEmpty() && !startsNode ? Commands.ALL : named;
+  }
+
+  private static int execute(ParseResult parsed) {
+    // These would be a node's flags, and the command would run without them.
+    if (parsed.hasSubcommand()
+        && !parsed.matchedOptions().isEmpty()
+        && !parsed.isUsageHelpRequested()) {
+      CommandSpec command = parsed.subcommand().commandSpec();
+      throw new ParameterException(
+          command.commandLine(),
+          "flags come after the command: %s %s ..."
+              .formatted(command.qualifiedName(), parsed.matchedOptions().get(0).longestName()));
+    }
+    return new RunLast().execute(parsed);
   }
 
   private static int badUsage(ParameterException failure, String[] args) {

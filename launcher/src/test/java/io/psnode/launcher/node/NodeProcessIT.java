@@ -1,0 +1,161 @@
+package io.psnode.launcher.node;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import com.google.gson.JsonObject;
+import io.psnode.api.TableSpec;
+import io.psnode.client.PsClient;
+import io.psnode.client.internal.Client;
+import io.psnode.launcher.cli.FreePorts;
+import io.psnode.launcher.cli.Jar;
+import io.psnode.transport.Calls;
+import io.psnode.transport.Status;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+/** The packaged jar as real server processes. */
+class NodeProcessIT {
+  private static final long[] KEYS = LongStream.range(0, 1_000).toArray();
+
+  private static String[] words(String line) {
+    return line.split(" ", -1);
+  }
+
+  private static Status status(PsClient ps) {
+    return Client.of(ps).call(Calls.STATUS, new Calls.StatusRequest(false), Status.class);
+  }
+
+  private static void awaitWholeWith(PsClient ps, int servers) {
+    await()
+        .atMost(Duration.ofMinutes(2))
+        .ignoreExceptions()
+        .untilAsserted(
+            () -> {
+              Status status = status(ps);
+              assertThat(status.servers()).hasSize(servers);
+              assertThat(status.ready()).isTrue();
+              assertThat(status.underReplicated() + status.moving()).isZero();
+            });
+  }
+
+  @Test
+  void xdlsAndPaddlesLinesFormOneClusterWhoseNodesExitWithTrueCodes() throws IOException {
+    String seed = "127.0.0.1:" + FreePorts.next();
+    int paddlePort = FreePorts.next();
+    String paddleLine =
+        "--num_gradient_servers=150 --nics=%s --port=0%d --ports_num=1 --ports_num_for_sparse=1"
+                .formatted(OldFlagsTest.loopbackName(), paddlePort)
+            + " --rdma_tcp=tcp --comment=paddle_cluster_job";
+    try (Jar xdl = Jar.start(words("-bc False -sp zfs://" + seed + " -si 1 -r server"));
+        Jar paddle = Jar.start(Map.of("PSNODE_SEEDS", seed), words(paddleLine))) {
+      xdl.awaitLog("Waiting for seed " + seed + " (Connection refused");
+      try (Jar scheduler = Jar.start(words("-r scheduler -sp zfs://" + seed + " -sn 2"));
+          PsClient ps = PsClient.connect(seed)) {
+        awaitWholeWith(ps, 2);
+        ps.table(TableSpec.sparse("t", 1)).push(KEYS, new float[KEYS.length]);
+        float[] rows = ps.table("t").pull(KEYS);
+
+        JsonObject status = Jar.run("status", "--seeds", seed, "--json", "--digest").json();
+        assertThat(status.keySet()).contains("ready", "under_replicated", "tables", "digest");
+        assertThat(status.get("tolerates_failures").getAsInt()).isEqualTo(1);
+        assertThat(status.get("servers").toString())
+            .contains("\"name\":\"1\"", "paddle_cluster_job", "127.0.0.1:" + paddlePort);
+        assertThat(xdl.err()).containsOnlyOnce("Not needed here").doesNotContain("ERROR");
+
+        // Frozen for longer than the others will wait, it learns on thawing that it is out.
+        xdl.signal("STOP");
+        awaitWholeWith(ps, 1);
+        xdl.signal("CONT");
+        assertThat(xdl.exitCode()).isEqualTo(3);
+        assertThat(xdl.err()).contains("removed from the cluster").doesNotContain("\tat ");
+        assertThat(ps.table("t").pull(KEYS)).containsExactly(rows);
+
+        scheduler.signal("TERM");
+        assertThat(scheduler.exitCode()).as(scheduler.err()).isZero();
+        assertThat(ps.table("t").pull(KEYS)).containsExactly(rows);
+      }
+    }
+  }
+
+  @Test
+  void aNormalRunNeedsNoJvmFlagsAndLogsAFewLinesAndNoWarning() {
+    runQuietly(Jar.JAVA, "--role", "server");
+  }
+
+  @Test
+  void theSameHoldsOnJava25WithAeron() throws IOException {
+    Path installed = Jar.JAVA.getParent().getParent().getParent();
+    try (Stream<Path> homes = Files.list(installed)) {
+      List<Path> javas =
+          homes
+              .filter(home -> home.getFileName().toString().matches("\\D*25.*"))
+              .map(home -> home.resolve("bin").resolve("java"))
+              .filter(Files::isExecutable)
+              .toList();
+      assumeTrue(!javas.isEmpty(), "no Java 25 in " + installed);
+      runQuietly(javas.get(0), "--cluster-transport", "aeron-udp");
+    }
+  }
+
+  private static void runQuietly(Path java, String flag, String value) {
+    try (Jar node = Jar.start(java, List.of(), Map.of(), flag, value, "--port", "0", "--json");
+        PsClient ps = PsClient.connect(node.address())) {
+      ps.table(TableSpec.sparse("t", 16)).push(KEYS, new float[16 * KEYS.length]);
+      List<String> start = node.err().lines().toList();
+      node.signal("TERM");
+
+      assertThat(node.exitCode()).as(node.err()).isZero();
+      assertThat(start).hasSizeBetween(2, 8).allMatch(line -> line.contains(" INFO "));
+      assertThat(start.get(0)).contains(node.address(), node.json().get("http_url").getAsString());
+      assertThat(node.err()).doesNotContain("WARNING", "ERROR");
+    }
+  }
+
+  @Test
+  void aNodeThatCannotJoinInTimeExitsWithThreeAndSaysWhomItAwaited() {
+    String seed = "127.0.0.1:" + FreePorts.next();
+    Jar node = Jar.run("--port", "0", "--seeds", seed, "--join-timeout", "2s");
+
+    assertThat(node.exitCode()).isEqualTo(3);
+    assertThat(node.err()).contains("--join-timeout", "waiting for seed " + seed);
+    assertThat(node.err().lines()).hasSizeLessThan(6);
+  }
+
+  @Test
+  void aTakenHttpPortEndsTheStartInOneLineThatNamesPortAndFlag() throws IOException {
+    try (ServerSocket taken = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+      Jar node = Jar.run("--port", "0", "--http-port", "" + taken.getLocalPort());
+
+      assertThat(node.exitCode()).isEqualTo(2);
+      assertThat(node.err())
+          .contains("port " + taken.getLocalPort(), "--http-port")
+          .hasLineCount(1);
+    }
+  }
+
+  @Test
+  void aChildServerEndsWhenItsParentsPipeCloses() throws IOException {
+    Process child =
+        new ProcessBuilder(
+                Jar.JAVA.toString(), "-jar", Jar.PATH.toString(), "--port=0", "--exit-with-parent")
+            .start();
+    try {
+      child.getOutputStream().close();
+      await().atMost(Duration.ofMinutes(2)).until(() -> !child.isAlive());
+      assertThat(child.exitValue()).isEqualTo(1);
+    } finally {
+      child.destroyForcibly();
+    }
+  }
+}

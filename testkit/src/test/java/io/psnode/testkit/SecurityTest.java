@@ -1,0 +1,213 @@
+package io.psnode.testkit;
+
+import static io.psnode.testkit.LooseNodes.awaitWaitingFor;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.netty.handler.ssl.SslContextBuilder;
+import io.psnode.actors.node.Node;
+import io.psnode.actors.node.NodeSettings;
+import io.psnode.actors.node.Tls;
+import io.psnode.actors.node.Tokens;
+import io.psnode.api.PsException;
+import io.psnode.api.TableSpec;
+import io.psnode.api.internal.HostPort;
+import io.psnode.api.internal.Refusal;
+import io.psnode.client.ConnectOptions;
+import io.psnode.client.GroupSpec;
+import io.psnode.client.PsClient;
+import io.psnode.client.SparseTable;
+import io.psnode.transport.Handshake;
+import io.psnode.transport.netty.RowListener;
+import io.psnode.transport.netty.RowNetwork;
+import java.io.IOException;
+import java.net.Socket;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import javax.net.ssl.SSLContext;
+import javax.net.ssl.SSLSocket;
+import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.api.io.TempDir;
+
+/** A cluster with TLS and tokens lets in those who belong, as what they are, and no one else. */
+class SecurityTest {
+  private static final String HOST = "127.0.0.1";
+  private static final long[] KEYS = {1, 2, 3, 4};
+  private static final float[] VALUES = {1, 2, 3, 4};
+
+  @TempDir static Path folder;
+  private static Authority authority;
+  private static TestCluster cluster;
+
+  @RegisterExtension final LooseNodes strangers = new LooseNodes();
+
+  @BeforeAll
+  static void start() throws IOException {
+    authority = new Authority(folder);
+    Tls tls = authority.issue(HOST);
+    cluster =
+        TestCluster.builder()
+            .servers(2)
+            .briskFailureDetection(false)
+            .configure(
+                settings -> {
+                  settings.tls = tls;
+                  settings.tokens = new Tokens("write-secret", "read-secret");
+                })
+            .build()
+            .start();
+    try (PsClient ps = connect("write-secret")) {
+      ps.table(TableSpec.sparse("t", 1)).assign(KEYS, VALUES);
+    }
+  }
+
+  @AfterAll
+  static void stop() {
+    cluster.close();
+  }
+
+  private static PsClient connect(String token) throws IOException {
+    Path file = Files.writeString(Files.createTempFile(folder, "token", ""), token + "\n");
+    return PsClient.connect(
+        cluster.seeds(), ConnectOptions.defaults().tlsCa(authority.pem()).tokenFile(file));
+  }
+
+  private static Node member() {
+    return cluster.nodes().get(0).run();
+  }
+
+  @Test
+  void aReadOnlyTokenReadsAndChangesNothing() throws IOException {
+    try (PsClient ps = connect("read-secret")) {
+      SparseTable table = ps.table("t");
+      List<ThrowingCallable> writes =
+          List.of(
+              () -> table.push(KEYS, VALUES),
+              () -> table.assign(KEYS, new float[4]),
+              () -> table.add(KEYS, VALUES),
+              () -> table.delete(KEYS),
+              () -> ps.table(TableSpec.sparse("other", 1)),
+              () -> ps.alter(table.spec()),
+              () -> ps.join(GroupSpec.async("job")),
+              () -> ps.drop("t"));
+
+      assertThat(writes)
+          .allSatisfy(write -> assertThatThrownBy(write).isInstanceOf(PsException.Denied.class));
+      assertThat(ps.tables()).hasSize(1);
+      assertThat(table.pull(KEYS)).containsExactly(VALUES);
+    }
+  }
+
+  @Test
+  void aWrongOrMissingTokenIsRefusedWithoutQuotingAny() {
+    assertThatThrownBy(() -> connect("guessed-secret"))
+        .isInstanceOf(PsException.Denied.class)
+        .hasMessageNotContaining("secret");
+    assertThatThrownBy(
+            () ->
+                PsClient.connect(cluster.seeds(), ConnectOptions.defaults().tlsCa(authority.pem())))
+        .isInstanceOf(PsException.Denied.class)
+        .hasMessageContaining("needs a token");
+  }
+
+  @Test
+  void aClientCannotPoseAsAPeerEvenWithTheReadWriteToken() throws IOException {
+    Handshake.Hello posing =
+        new Handshake.Hello(
+            Handshake.PEER,
+            "write-secret",
+            null,
+            null,
+            new Handshake.Node(1, HOST + ":1", HOST + ":2", Map.of()));
+    var noCertificate =
+        SslContextBuilder.forClient().trustManager(authority.pem().toFile()).build();
+    try (RowNetwork network = new RowNetwork(1, null, noCertificate)) {
+      assertThatThrownBy(
+              () -> network.dial(member().address(), posing, Duration.ofMinutes(1)).join())
+          .cause()
+          .isInstanceOf(Refusal.class)
+          .hasMessageContaining("must show a certificate");
+    }
+  }
+
+  @Test
+  void aNodeStaysOutWithoutTlsOrWithACertificateOfAnotherAuthorityOrForAnotherHost() {
+    Node plain = stranger(null);
+    Node foreign = stranger(new Authority(folder).issue(HOST, authority));
+    Node misnamed = stranger(authority.issue("elsewhere.example"));
+
+    awaitWaitingFor(plain, "TLS");
+    awaitWaitingFor(foreign, "certificate");
+    awaitWaitingFor(misnamed, "No subject alternative names matching IP address 127.0.0.1");
+    assertThat(cluster.statusOrNull().servers()).hasSize(2);
+  }
+
+  private Node stranger(Tls tls) {
+    NodeSettings joining = cluster.settings(true);
+    return strangers.start(
+        settings -> {
+          settings.clusterName = joining.clusterName;
+          settings.shards = joining.shards;
+          settings.seeds = joining.seeds;
+          settings.tls = tls;
+        });
+  }
+
+  @Test
+  void theClusterPortDemandsACertificate() throws IOException {
+    SSLContext untrusted = new Authority(folder).issue(HOST, authority).httpsContext();
+    HostPort at = member().clusterAddress();
+    try (SSLSocket socket =
+        (SSLSocket) untrusted.getSocketFactory().createSocket(at.host(), at.port())) {
+      socket.setSoTimeout(60_000);
+      // A caller that was let in would be kept waiting for its first frame.
+      assertThat(isClosedByPeer(socket)).isTrue();
+    }
+  }
+
+  @Test
+  void callersThatNeverSayHelloAreBoundedInNumberAndTimeAndLockNoOneOut() throws IOException {
+    Node node = strangers.start(0);
+    List<Socket> idle = new ArrayList<>();
+    try {
+      long startNanos = System.nanoTime();
+      for (int i = 0; i <= RowListener.MAX_HANDSHAKES; i++) {
+        idle.add(new Socket(HOST, node.address().port()));
+      }
+      idle.get(0).setSoTimeout(60_000);
+      assertThat(isClosedByPeer(idle.get(0))).isTrue();
+      boolean beforeAnyDeadline =
+          Duration.ofNanos(System.nanoTime() - startNanos).toSeconds()
+              < RowListener.HANDSHAKE_SECONDS;
+      try (PsClient ps = PsClient.connect(node.address().toString())) {
+        assertThat(ps.tables()).isEmpty();
+      }
+      Socket last = idle.get(idle.size() - 1);
+      last.setSoTimeout(60_000);
+      assertThat(isClosedByPeer(last)).isTrue();
+      org.junit.jupiter.api.Assumptions.assumeTrue(
+          beforeAnyDeadline, "too slow a machine to tell the bound on number from that on time");
+    } finally {
+      for (Socket socket : idle) {
+        socket.close();
+      }
+    }
+  }
+
+  private static boolean isClosedByPeer(Socket socket) {
+    try {
+      socket.getInputStream().readAllBytes();
+      return true;
+    } catch (IOException e) {
+      return !(e instanceof java.net.SocketTimeoutException);
+    }
+  }
+}

@@ -1,0 +1,56 @@
+package io.psnode.testkit;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.psnode.actors.node.Ending;
+import io.psnode.api.TableSpec;
+import io.psnode.client.Missing;
+import io.psnode.client.PsClient;
+import io.psnode.client.SparseTable;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
+class TestClusterTest {
+  private static final long[] KEYS = LongStream.range(0, 64).toArray();
+
+  @RegisterExtension
+  static final TestCluster CLUSTER = TestCluster.builder().servers(2).schedulers(1).build();
+
+  @Test
+  void theRowsOutliveACutACrashAndAStop() {
+    try (PsClient ps = CLUSTER.connect()) {
+      SparseTable table = ps.table(TableSpec.sparse("t", 1));
+      table.add(KEYS, new float[KEYS.length]);
+      float[] before = table.pull(KEYS, Missing.ZEROS);
+      assertThat(before).doesNotContain(0f);
+      TestNode first = CLUSTER.nodes().get(0);
+      TestNode second = CLUSTER.nodes().get(1);
+      assertThat(CLUSTER.coordinator()).isSameAs(first);
+
+      CLUSTER.cut(second);
+      assertThat(Waits.get("its removal", second.run().ended()).cause())
+          .isEqualTo(Ending.Cause.REMOVED);
+      CLUSTER.heal();
+      CLUSTER.restart(second);
+      CLUSTER.awaitSettled();
+
+      CLUSTER.crash(first);
+      assertThat(first.isRunning()).isFalse();
+      TestNode third = CLUSTER.addServer();
+      CLUSTER.awaitSettled();
+      assertThat(CLUSTER.coordinator().isServer()).isFalse();
+
+      CLUSTER.stop(second);
+      assertThat(CLUSTER.nodes()).filteredOn(TestNode::isServer).containsExactly(third);
+      assertThat(table.pull(KEYS, Missing.ZEROS)).containsExactly(before);
+    }
+  }
+
+  @Test
+  void aClusterThatWasNotStartedSaysSo() {
+    assertThatThrownBy(() -> TestCluster.builder().build().connect())
+        .hasMessageContaining("@RegisterExtension");
+  }
+}
