@@ -13,6 +13,7 @@ import io.psnode.api.internal.Limits;
 import io.psnode.client.PsClient;
 import io.psnode.transport.Status;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
@@ -356,6 +357,17 @@ public final class TestCluster
 
     public Builder checkpointDir(Path folder) {
       return configure(settings -> settings.checkpointDir = folder);
+    }
+
+    /** None by the clock unless set. */
+    public Builder checkpointInterval(Duration interval) {
+      return configure(settings -> settings.checkpointInterval = interval);
+    }
+
+    /** 3 unless set. */
+    public Builder checkpointKeep(int count) {
+      Limits.checkRange("checkpointKeep", count, 1, Integer.MAX_VALUE);
+      return configure(settings -> settings.checkpointKeep = count);
     }
 
     /** False gives production's timings, under which a failover takes some seconds longer. */

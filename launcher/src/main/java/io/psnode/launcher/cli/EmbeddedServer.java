@@ -1,8 +1,10 @@
 package io.psnode.launcher.cli;
 
 import io.psnode.actors.node.Node;
+import io.psnode.actors.node.NodeSettings;
 import io.psnode.launcher.node.NodeCommand;
 import io.psnode.launcher.settings.Setting;
+import java.nio.file.Path;
 import java.util.Map;
 import java.util.UUID;
 
@@ -18,6 +20,18 @@ public final class EmbeddedServer implements AutoCloseable {
    * Takes a node's flags. Returns once it listens; a client's first call waits until it is ready.
    */
   public static EmbeddedServer start(String... nodeFlags) {
+    return new EmbeddedServer(Node.start(settings(nodeFlags)));
+  }
+
+  /** Restores the folder's latest checkpoint, and neither claims the folder nor writes to it. */
+  public static EmbeddedServer startReadOnly(Path checkpointDir, String... nodeFlags) {
+    NodeSettings settings = settings(nodeFlags);
+    settings.checkpointDir = checkpointDir;
+    settings.checkpointKeep = 0;
+    return new EmbeddedServer(Node.start(settings));
+  }
+
+  private static NodeSettings settings(String... nodeFlags) {
     Logging.quietenNodes();
     // In place of the user's variables, which describe a cluster that this server must not join.
     Map<String, String> unlessSet =
@@ -25,7 +39,7 @@ public final class EmbeddedServer implements AutoCloseable {
             Setting.PORT.variable(), "0",
             Setting.COPIES.variable(), "1",
             Setting.CLUSTER_NAME.variable(), "embedded-" + UUID.randomUUID());
-    return new EmbeddedServer(Node.start(NodeCommand.plan(unlessSet, nodeFlags).node()));
+    return NodeCommand.plan(unlessSet, nodeFlags).node();
   }
 
   public String seeds() {
