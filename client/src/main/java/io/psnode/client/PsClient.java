@@ -53,6 +53,9 @@ public interface PsClient extends AutoCloseable {
   /** Removes a table or tensor with all its rows. */
   void drop(String name);
 
+  /** Saves and restores the cluster's tables. */
+  Checkpoints checkpoints();
+
   /** Joins a group, which the first member creates, at the lowest free rank. */
   GroupMember join(GroupSpec group);
 

@@ -4,6 +4,7 @@ import io.psnode.api.TableSpec;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.TableDef;
+import io.psnode.client.Checkpoints;
 import io.psnode.client.ConnectOptions;
 import io.psnode.client.DenseTensor;
 import io.psnode.client.GroupMember;
@@ -127,6 +128,11 @@ public final class Client implements PsClient {
     Deadline deadline = rows.deadline();
     var request = new Calls.Drop(open(name, deadline).id());
     loop.run(new ControlCall<>(loop, deadline, Calls.DROP, request, Calls.Version.class));
+  }
+
+  @Override
+  public Checkpoints checkpoints() {
+    return new CheckpointClient(this, settings.timeout());
   }
 
   @Override

@@ -3,6 +3,7 @@ package io.psnode.client.internal;
 import io.psnode.api.Outcome;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.transport.Calls;
+import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.Frame;
 import io.psnode.transport.Json;
 import io.psnode.transport.MalformedFrameException;
@@ -21,7 +22,15 @@ final class ControlCall<T> extends Call<T> {
 
   private static final long MIN_POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
   private static final Set<String> QUESTIONS =
-      Set.of(Calls.PING, Calls.LAYOUT, Calls.STATUS, Calls.OPEN, Calls.LIST);
+      Set.of(
+          Calls.PING,
+          Calls.LAYOUT,
+          Calls.STATUS,
+          Calls.OPEN,
+          Calls.LIST,
+          CheckpointCalls.LIST,
+          CheckpointCalls.DESCRIBE,
+          CheckpointCalls.KEYS);
 
   private final String method;
   private final byte[] json;
