@@ -1,6 +1,9 @@
 package io.psnode.launcher;
 
 import io.psnode.launcher.status.StatusCommand;
+import io.psnode.launcher.train.DemoCommand;
+import io.psnode.launcher.train.PredictCommand;
+import io.psnode.launcher.train.TrainCommand;
 import java.util.List;
 
 /** The commands, in the order that {@code --help} lists them. */
@@ -8,6 +11,9 @@ final class Commands {
   static final List<Class<?>> ALL =
       List.of(
           // Training
+          DemoCommand.class,
+          TrainCommand.class,
+          PredictCommand.class,
           // Looking at a cluster
           StatusCommand.class
           // Saving and loading

@@ -99,14 +99,22 @@ public final class Model {
     return new String(Json.write(value), StandardCharsets.UTF_8);
   }
 
+  /** Whether a model of this name has been declared. */
+  public static boolean exists(PsClient ps, String name) {
+    return names(ps).contains(name) && SettingsTable.open(ps, name).read().isPresent();
+  }
+
+  private static List<String> names(PsClient ps) {
+    return ps.tables().stream()
+        .map(TableSpec::name)
+        .filter(table -> table.endsWith(SettingsTable.SUFFIX))
+        .map(table -> table.substring(0, table.length() - SettingsTable.SUFFIX.length()))
+        .sorted()
+        .toList();
+  }
+
   public static Model open(PsClient ps, String name) {
-    List<String> models =
-        ps.tables().stream()
-            .map(TableSpec::name)
-            .filter(table -> table.endsWith(SettingsTable.SUFFIX))
-            .map(table -> table.substring(0, table.length() - SettingsTable.SUFFIX.length()))
-            .sorted()
-            .toList();
+    List<String> models = names(ps);
     Optional<ModelSettings> stored =
         models.contains(name) ? SettingsTable.open(ps, name).read() : Optional.empty();
     if (stored.isEmpty()) {

@@ -50,7 +50,14 @@ public final class Trainer {
             job.kind().hasFactors() ? job.dim() : 0,
             job.kind().predictsRatings() ? (float) data.summary().meanLabel() : 0,
             data.schema());
+    boolean existed = Model.exists(ps, job.modelName());
     Model model = Model.declare(ps, job.modelName(), settings, job.optimizer(), job.seed());
+    if (existed && job.team().rank() == Job.Team.ALL_RANKS) {
+      observer.note(
+          "the model '"
+              + model.name()
+              + "' exists and is trained further; another --model-name starts afresh");
+    }
     this.run = new Run(job, model, test, observer);
   }
 

@@ -1,0 +1,189 @@
+package io.psnode.launcher.train;
+
+import io.psnode.api.Optimizer;
+import io.psnode.api.internal.Limits;
+import io.psnode.client.ConnectOptions.WireType;
+import io.psnode.client.GroupSpec;
+import io.psnode.client.PsClient;
+import io.psnode.client.internal.Client;
+import io.psnode.launcher.cli.ClientOptions;
+import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.launcher.cli.ServerProcess;
+import io.psnode.trainer.data.ClickLog;
+import io.psnode.trainer.data.Dataset;
+import io.psnode.trainer.data.Format;
+import io.psnode.trainer.data.ReadOptions;
+import io.psnode.trainer.model.ModelKind;
+import io.psnode.trainer.run.Job;
+import io.psnode.trainer.run.Observer;
+import io.psnode.trainer.run.Progress;
+import io.psnode.trainer.run.Rates;
+import io.psnode.trainer.run.Trainer;
+import io.psnode.transport.Calls;
+import io.psnode.transport.Status;
+import java.io.IOException;
+import java.io.Writer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+/** {@code ps-node demo}: one sync job, undisturbed and then with a server killed. */
+@Command(
+    name = "demo",
+    description = "Train on three servers, kill one, and show that the model is the same.",
+    footer = {
+      "",
+      "It starts and stops its own servers, so --seeds has no effect.",
+      "",
+      "Example:",
+      "  ps-node demo"
+    })
+public final class DemoCommand implements Callable<Integer> {
+  private static final double RATE = 0.05;
+  private static final Job JOB =
+      new Job(
+          "clicks",
+          ModelKind.LR,
+          0,
+          2,
+          256,
+          Optimizer.adagrad(RATE),
+          Rates.constant(RATE),
+          0,
+          0,
+          Job.Team.of(GroupSpec.Mode.SYNC, 2));
+
+  private record Report(
+      @Nullable Double auc,
+      @Nullable Double logloss,
+      long trainRows,
+      long testRows,
+      String killed,
+      double pauseSeconds,
+      String digest,
+      String undisturbedDigest,
+      boolean identical) {}
+
+  @Option(names = "--rows", paramLabel = "100000", description = "How many clicks to generate.")
+  int rows = 100_000;
+
+  @Mixin ClientOptions client;
+
+  @Override
+  public Integer call() throws IOException {
+    Limits.checkRange("--rows", rows, 1_000, 1_000_000);
+    Report report;
+    try (Progress progress = Progress.on(client.output().err());
+        DemoCluster cluster = new DemoCluster()) {
+      progress.note(
+          String.format(Locale.ROOT, "Starting 3 servers and making up %,d clicks.", rows));
+      try (Dataset train = clicks(rows, 1);
+          Dataset test = clicks(rows / 5, 2)) {
+        cluster.grow();
+        String undisturbed = trainUndisturbed(train, progress);
+        report = trainAndKill(cluster, train, test, undisturbed, progress);
+      }
+    }
+    client.output().result(report, text(report));
+    return report.identical() ? 0 : CommandFailure.FAILED;
+  }
+
+  private static Dataset clicks(int count, long seed) throws IOException {
+    Path file = Files.createTempFile("ps-node-demo-", ".tsv");
+    file.toFile().deleteOnExit();
+    try (Writer out = Files.newBufferedWriter(file, StandardOpenOption.WRITE)) {
+      ClickLog.write(out, count, seed);
+    }
+    return Dataset.open(
+        List.of(file), ReadOptions.of(Format.CRITEO), Dataset.Use.LABELLED, note -> {});
+  }
+
+  private String trainUndisturbed(Dataset train, Progress progress) {
+    progress.note("First, for comparison: two workers train on one undisturbed server.");
+    try (ModelHost host = ModelHost.embedded(client, WireType.FLOAT32, null)) {
+      new Trainer(host.ps(), JOB, train, null, progress).train();
+      progress.close();
+      return digest(host.ps());
+    }
+  }
+
+  private Report trainAndKill(
+      DemoCluster cluster, Dataset train, Dataset test, String undisturbed, Progress progress) {
+    progress.note("Now the same job on the three servers.");
+    try (PsClient ps = client.connect(cluster.seeds())) {
+      ServerProcess victim = cluster.youngest();
+      Trainer.Result result =
+          new Trainer(ps, JOB, train, test, new Killer(victim, progress)).train();
+      String digest = digest(ps);
+      return new Report(
+          result.figures().auc(),
+          result.figures().logloss(),
+          train.summary().rows(),
+          test.summary().rows(),
+          victim.address(),
+          result.longestStep().toMillis() / 1e3,
+          digest,
+          undisturbed,
+          digest.equals(undisturbed));
+    }
+  }
+
+  private static String digest(PsClient ps) {
+    Status status = Client.of(ps).call(Calls.STATUS, new Calls.StatusRequest(true), Status.class);
+    return Objects.requireNonNull(status.digest());
+  }
+
+  private static String text(Report report) {
+    return String.format(
+        Locale.ROOT,
+        """
+        test AUC               %.4f
+        pause after kill -9    %.1f s
+        digest, server killed  %s
+        digest, undisturbed    %s
+        %s
+        """,
+        report.auc(),
+        report.pauseSeconds(),
+        report.digest(),
+        report.undisturbedDigest(),
+        report.identical()
+            ? "The models are the same, bit for bit: no update was lost or applied twice."
+            : "The models differ. This is a bug in ps-node; please report it.");
+  }
+
+  /** Kills a server once a third of the steps are done. */
+  private static final class Killer implements Observer {
+    private final ServerProcess victim;
+    private final Progress progress;
+    private final AtomicBoolean done = new AtomicBoolean();
+
+    Killer(ServerProcess victim, Progress progress) {
+      this.victim = victim;
+      this.progress = progress;
+    }
+
+    @Override
+    public void note(String text) {
+      progress.note(text);
+    }
+
+    @Override
+    public void stepped(long step, long steps, int stepRows, double meanLoss) {
+      progress.stepped(step, steps, stepRows, meanLoss);
+      if (3 * step >= steps && !done.getAndSet(true)) {
+        victim.kill();
+        note("kill -9 " + victim.pid() + ": the server at " + victim.address() + " is gone.");
+      }
+    }
+  }
+}

@@ -1,0 +1,102 @@
+package io.psnode.launcher.train;
+
+import io.psnode.client.ConnectOptions;
+import io.psnode.launcher.cli.ClientOptions;
+import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.trainer.data.Dataset;
+import io.psnode.trainer.model.Model;
+import io.psnode.trainer.run.Job;
+import io.psnode.trainer.run.Progress;
+import io.psnode.trainer.run.Trainer;
+import java.nio.file.Path;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+/** {@code ps-node train}. Flags and files are checked before a model is touched. */
+@Command(
+    name = "train",
+    description = "Train a model on files. Without --seeds, on a server inside this process.",
+    sortOptions = false,
+    abbreviateSynopsis = true,
+    footer = {
+      "",
+      "Examples:",
+      "  ps-node train --train a9a --test a9a.t --save my-model",
+      "  ps-node train --train clicks.csv --label clicked --numeric age,price --model fm",
+      "  ps-node train --train ratings.csv --model mf --user userId --item movieId --label rating",
+      "  ps-node train --seeds ps-1:7355 --train logs/ --format criteo \\",
+      "      --mode sync --workers 4 --rank 0"
+    })
+public final class TrainCommand implements Runnable {
+  private static final Duration STOP_PATIENCE = Duration.ofSeconds(5);
+
+  @Mixin DataFlags data;
+  @Mixin JobFlags jobFlags;
+
+  @Option(
+      names = "--model-name",
+      paramLabel = "model",
+      description = "Tells apart the models of one cluster or folder.")
+  String modelName = "model";
+
+  @Option(
+      names = "--save",
+      paramLabel = "DIR",
+      description =
+          "Without --seeds: keep the model here. One that is here already is trained further.")
+  @Nullable Path save;
+
+  @Option(
+      names = "--wire",
+      paramLabel = "float32",
+      description = "Or float16, bfloat16: half the bytes for weights and gradients in transit.")
+  ConnectOptions.WireType wire = ConnectOptions.WireType.FLOAT32;
+
+  @Mixin ClientOptions client;
+
+  @Override
+  public void run() {
+    Job job = jobFlags.job(modelName);
+    if (!client.hasSeeds() && jobFlags.rank != null && jobFlags.workers > 1) {
+      throw CommandFailure.usage(
+          "--rank needs --seeds, since the ranks share a cluster; or leave it out to run all here");
+    }
+    if (save != null && client.hasSeeds()) {
+      throw CommandFailure.usage(
+          "--save is for runs without --seeds; a cluster keeps the model, and 'checkpoint' saves it");
+    }
+    TrainReport report;
+    try (Progress progress = Progress.on(client.output().err());
+        Dataset train = data.openTrain(job.kind().predictsRatings(), progress);
+        Dataset test = data.openTest(train, progress::note);
+        ModelHost host =
+            client.hasSeeds()
+                ? ModelHost.cluster(client, wire)
+                : ModelHost.embedded(client, wire, save)) {
+      report = train(host, job, train, test, progress);
+    }
+    client.output().result(report, report.text());
+  }
+
+  private TrainReport train(
+      ModelHost host, Job job, Dataset train, @Nullable Dataset test, Progress progress) {
+    if (!client.hasSeeds() && save == null) {
+      progress.note("the model will not be kept; --save DIR or --seeds keeps it");
+    }
+    Trainer trainer = new Trainer(host.ps(), job, train, test, progress);
+    Trainer.Result result;
+    try (ExitHook hook = new ExitHook(() -> trainer.stop(STOP_PATIENCE))) {
+      result = trainer.train();
+    }
+    if (save != null) {
+      host.ps().checkpoints().save();
+      progress.note("saved the model in " + save + "; predict --load reads it");
+    }
+    Model.Sparsity sparsity =
+        job.optimizer().kind().equals("ftrl") ? result.model().sparsity() : null;
+    return TrainReport.of(result, train, test, sparsity);
+  }
+}

@@ -1,0 +1,5 @@
+/** The commands train, predict and demo. Internal. */
+@NullMarked
+package io.psnode.launcher.train;
+
+import org.jspecify.annotations.NullMarked;
