@@ -60,12 +60,12 @@ public final class Arena implements AutoCloseable {
   }
 
   /** Counts memory that lives on the heap, unless that would pass {@code limit}. */
-  public boolean tryCharge(long bytes, long limit) {
+  boolean tryCharge(long bytes, long limit) {
     long before = usedBytes.getAndUpdate(used -> bytes <= limit - used ? used + bytes : used);
     return bytes <= limit - before;
   }
 
-  public void refund(long bytes) {
+  void refund(long bytes) {
     usedBytes.addAndGet(-bytes);
   }
 

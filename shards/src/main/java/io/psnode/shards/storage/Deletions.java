@@ -2,6 +2,7 @@ package io.psnode.shards.storage;
 
 import java.util.ArrayDeque;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
@@ -21,14 +22,12 @@ final class Deletions {
   private final Arena arena;
   private int keysInLastPage = PAGE_KEYS;
   private long forgottenTick;
-  private long latestTick;
 
   Deletions(Arena arena) {
     this.arena = arena;
   }
 
   void add(long key, long tick, long tableRows) {
-    latestTick = tick;
     if (keysInLastPage == PAGE_KEYS) {
       while (pages.size() >= Math.max(MIN_PAGES, tableRows / 2 / PAGE_KEYS)) {
         forgetOldestPage();
@@ -54,11 +53,6 @@ final class Deletions {
     pages.clear();
     keysInLastPage = PAGE_KEYS;
     forgottenTick = tick;
-    latestTick = tick;
-  }
-
-  long latestTick() {
-    return latestTick;
   }
 
   long bytes() {
@@ -75,8 +69,8 @@ final class Deletions {
     return frozen.stream()
         .flatMapToLong(
             page ->
-                LongStream.range(0, PAGE_KEYS)
-                    .filter(pair -> page[2 * (int) pair] > tick)
-                    .map(pair -> page[2 * (int) pair + 1]));
+                IntStream.range(0, PAGE_KEYS)
+                    .filter(pair -> page[2 * pair] > tick)
+                    .mapToLong(pair -> page[2 * pair + 1]));
   }
 }

@@ -18,6 +18,9 @@ public final class Records {
 
   public static final int STAMP_BYTES = 4;
 
+  /** No stamp is older than this many ticks when it is loaded. */
+  public static final int MAX_AGE = RowMap.MAX_AGE;
+
   private Records() {}
 
   public static boolean isRecords(int op) {
@@ -39,6 +42,15 @@ public final class Records {
         wrap(new byte[(int) Section.requestBytes(op, Section.FLOAT32, count, width)]);
     Section.putHeader(bytes, 0, tableId, op, Section.FLOAT32, 0, count, width, 0, step);
     return bytes;
+  }
+
+  /** Tells the receiver how many rows its shard of the table will have in the end. */
+  public static void putExpectedRows(ByteBuffer section, long rows) {
+    section.putLong(Section.RATE, rows);
+  }
+
+  static long expectedRows(ByteBuffer sections, int at) {
+    return sections.getLong(at + Section.RATE);
   }
 
   public static int keyAt(int index) {

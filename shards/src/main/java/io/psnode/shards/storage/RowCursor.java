@@ -2,7 +2,6 @@ package io.psnode.shards.storage;
 
 import java.nio.ByteBuffer;
 import java.util.Arrays;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,9 +19,10 @@ final class RowCursor {
   private final int tableId;
   private final int op;
   private final long startTick;
+  private final long startRows;
   private final long maxAgeAtStart;
   private final Walk walk;
-  private final List<byte[]> urgent;
+  private final UrgentChunks urgent;
   private final int recordBytes;
   private final int chunkRows;
 
@@ -32,11 +32,12 @@ final class RowCursor {
   private boolean abandoned;
 
   /** Covers the rows written in the last {@code ticks}. Full chunks go to {@code urgent}. */
-  RowCursor(RowMap map, int tableId, int op, long ticks, List<byte[]> urgent) {
+  RowCursor(RowMap map, int tableId, int op, long ticks, UrgentChunks urgent) {
     this.map = map;
     this.tableId = tableId;
     this.op = op;
     this.startTick = map.tick;
+    this.startRows = map.size();
     this.maxAgeAtStart = ticks - 1;
     this.walk = new Walk(map.index, map.index.firstHash());
     this.urgent = urgent;
@@ -56,11 +57,12 @@ final class RowCursor {
       return;
     }
     if (count == keys.length) {
-      keys = Arrays.copyOf(keys, Math.min(chunkRows, 2 * count + 1));
+      keys = Arrays.copyOf(keys, Math.min(chunkRows, 4 * count + 4));
       records = Arrays.copyOf(records, keys.length * recordBytes);
     }
     keys[count] = Hashes.keyOf(Entry.hash(entry));
     copyRecord(entry, records, count * recordBytes);
+    urgent.bytes += Long.BYTES + recordBytes;
     if (++count == chunkRows) {
       flush();
     }
@@ -70,10 +72,13 @@ final class RowCursor {
   void flush() {
     if (count > 0) {
       ByteBuffer chunk = Records.allocate(tableId, op, count, recordBytes / 4, 0);
+      Records.putExpectedRows(chunk, startRows);
       chunk.position(Records.keyAt(0)).asLongBuffer().put(keys, 0, count);
       chunk.put(Records.keyAt(count), records, 0, count * recordBytes);
-      urgent.add(chunk.array());
+      urgent.chunks.add(chunk.array());
       count = 0;
+      keys = new long[0];
+      records = new byte[0];
     }
   }
 
@@ -99,6 +104,7 @@ final class RowCursor {
   private byte[] encode(long[] entries, int size) {
     Scratch scratch = Scratch.get();
     ByteBuffer chunk = Records.allocate(tableId, op, size, recordBytes / 4, 0);
+    Records.putExpectedRows(chunk, startRows);
     for (int start = 0; start < size; start += Scratch.STAGE_KEYS) {
       int stage = Math.min(Scratch.STAGE_KEYS, size - start);
       for (int i = 0; i < stage; i++) {

@@ -2,6 +2,7 @@ package io.psnode.shards.storage;
 
 import io.psnode.api.internal.Keys;
 import java.util.Arrays;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,7 +19,9 @@ final class RowIndex {
   private static final int MIN_HOMES = 8;
   private static final int TAIL_SLOTS = 64;
   private static final int SHRINKS_AT_ONCE = 4;
+  private static final int MIN_PRESIZED_ROWS = 1_000;
   private static final double FRESH_LOAD = 0.7;
+  private static final double PRESIZED_LOAD = 0.74;
 
   /** How full a segment may get when there is no memory to grow it. */
   private static final double CRAMMED_LOAD = 0.92;
@@ -33,6 +36,7 @@ final class RowIndex {
   private long bytes;
   private long version;
   private long plan;
+  private long presizedRows;
 
   RowIndex(Arena arena, int shard, int shardCount) {
     this.arena = arena;
@@ -159,6 +163,40 @@ final class RowIndex {
     }
   }
 
+  /**
+   * Lays the index out for a snapshot of so many rows, if memory allows. They come mostly in hash
+   * order, and would pile up at the start of segments that are sized for the rows so far.
+   */
+  void presize(long rows, long limit) {
+    if (rows < MIN_PRESIZED_ROWS || rows <= presizedRows || rows < 2 * size) {
+      return;
+    }
+    presizedRows = rows;
+    int bits = Math.min(MAX_DEPTH, Long.SIZE - Long.numberOfLeadingZeros(rows / SPLIT_COUNT));
+    Segment[] sized = new Segment[1 << bits];
+    for (int slot = 0; slot < sized.length; slot++) {
+      Segment segment = allocate((int) ((rows >> bits) / PRESIZED_LOAD), TAIL_SLOTS, bits, limit);
+      if (segment == null) {
+        Arrays.stream(sized, 0, slot).forEach(this::free);
+        return;
+      }
+      sized[slot] = segment;
+    }
+    List<Segment> old = Arrays.stream(directory).distinct().toList();
+    directory = sized;
+    depth = bits;
+    size = 0;
+    version++;
+    for (Segment segment : old) {
+      for (long entry = segment.address; entry < segment.end(); entry += Entry.BYTES) {
+        if (!Entry.isEmpty(entry)) {
+          insert(Entry.hash(entry), Entry.row(entry), Entry.stamp(entry));
+        }
+      }
+      free(segment);
+    }
+  }
+
   /** Forgets the keys that {@link #expect} was told of. */
   void startPlan() {
     plan++;
@@ -254,6 +292,7 @@ final class RowIndex {
     }
     directory = new Segment[0];
     depth = 0;
+    presizedRows = 0;
     size = 0;
     version++;
   }
@@ -336,6 +375,7 @@ final class RowIndex {
         fresh.count++;
       }
     }
+    fresh.top = next;
     return fresh;
   }
 

@@ -13,6 +13,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,6 +36,8 @@ public final class RowStore implements AutoCloseable {
   private final Map<Integer, Table> used = new HashMap<>();
 
   private final ArrayList<Table> maintenanceOrder = new ArrayList<>();
+  private final List<Capture> captures = new ArrayList<>();
+  private final long storeId = ThreadLocalRandom.current().nextLong();
   private int maintenanceTurn;
   private boolean backupsFull;
 
@@ -123,6 +126,7 @@ public final class RowStore implements AutoCloseable {
   /** Does a slice of background work as the primary. Returns null if backups need not hear. */
   public byte @Nullable [] maintain(long nowMillis) {
     List<Decision> decisions = new ArrayList<>();
+    captures.removeIf(Capture::releaseIfOver);
     int second = secondOf(nowMillis);
     long rowsLeft = MAINTENANCE_ROWS;
     for (int visited = 0; visited < maintenanceOrder.size() && rowsLeft > 0; visited++) {
@@ -219,11 +223,41 @@ public final class RowStore implements AutoCloseable {
 
   /** Whether a checkpoint's buffer is full, so that writes should wait. */
   public boolean congested() {
+    for (int i = 0; i < captures.size(); i++) {
+      if (captures.get(i).congested()) {
+        return true;
+      }
+    }
     return false;
+  }
+
+  /**
+   * Cuts these tables for a checkpoint. Where {@code baseMarks} came from this very copy, it takes
+   * only what has changed since.
+   */
+  public Capture capture(List<Integer> tableIds, long baseStoreId, List<TableMark> baseMarks) {
+    if (!defined.keySet().containsAll(tableIds)) {
+      throw ErrorCode.RETRY.refusal("shard " + shard + " has other tables than the checkpoint");
+    }
+    Map<Integer, TableMark> bases = new HashMap<>();
+    if (baseStoreId == storeId) {
+      baseMarks.forEach(mark -> bases.put(mark.tableId(), mark));
+    }
+    Capture capture = new Capture(arena, shardCount, storeId);
+    captures.add(capture);
+    for (int id : tableIds) {
+      Table table = used.get(id);
+      if (table != null) {
+        capture.add(table, bases.get(id));
+      }
+    }
+    return capture;
   }
 
   @Override
   public void close() {
+    captures.forEach(Capture::close);
+    captures.removeIf(Capture::releaseIfOver);
     used.values().forEach(Table::close);
     used.clear();
     maintenanceOrder.clear();
@@ -232,7 +266,7 @@ public final class RowStore implements AutoCloseable {
 
   private TableState stateOf(TableDef def) {
     Table table = used.get(def.id());
-    return table == null ? new TableState(def, 0, 0, 0, 0, 0, 0) : table.state();
+    return table == null ? new TableState(def, 0, 0, 0, 0, 0) : table.state();
   }
 
   private Table table(int id) {
@@ -262,6 +296,7 @@ public final class RowStore implements AutoCloseable {
   /** Native memory is freed once its owner is unreachable, which raw addresses do not prevent. */
   private void finish(ByteBuffer in, Scratch scratch) {
     scratch.shrink();
+    captures.removeIf(Capture::releaseIfOver);
     Reference.reachabilityFence(in);
     Reference.reachabilityFence(this);
   }

@@ -30,6 +30,9 @@ final class Segment {
 
   long plan;
 
+  /** No entry lies at or after this address. */
+  long top;
+
   Segment(long address, int slots, int homes, int depth, double maxLoad) {
     this.address = address;
     this.slots = slots;
@@ -67,6 +70,9 @@ final class Segment {
       entry += Entry.BYTES;
     }
     // Keys that arrive in hash order, as from a scan or a snapshot, pile up in one long run.
+    if (top > entry && Entry.order(top - Entry.BYTES) < order) {
+      return top;
+    }
     long low = entry;
     long high = firstEndSlot();
     for (long stride = LINEAR_PROBES * Entry.BYTES; low + stride < high; stride *= 4) {
@@ -94,6 +100,7 @@ final class Segment {
     if (gap == firstEndSlot()) {
       return false;
     }
+    top = Math.max(top, gap + Entry.BYTES);
     if (gap > entry) {
       Memory.move(entry, entry + Entry.BYTES, gap - entry);
     }

@@ -6,7 +6,6 @@ import com.google.gson.Gson;
 import io.psnode.api.internal.Section;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -18,14 +17,14 @@ final class StoreSnapshot implements Snapshot {
   private static final Gson GSON = new Gson();
 
   private final ArrayDeque<RowCursor> cursors = new ArrayDeque<>();
-  private final List<byte[]> urgent = new ArrayList<>();
+  private final UrgentChunks urgent = new UrgentChunks();
   private boolean lostRows;
 
   void addState(TableState state) {
     byte[] json = GSON.toJson(state).getBytes(UTF_8);
     ByteBuffer chunk = Records.wrap(new byte[Section.HEADER_BYTES + json.length]);
     Section.putHeader(chunk, 0, state.table().id(), STATE, 0, 0, 0, 0, 0, 0);
-    urgent.add(chunk.put(Section.HEADER_BYTES, json).array());
+    urgent.chunks.add(chunk.put(Section.HEADER_BYTES, json).array());
   }
 
   static TableState readState(byte[] chunk) {
@@ -58,14 +57,11 @@ final class StoreSnapshot implements Snapshot {
   @Override
   public List<byte[]> drainUrgent() {
     cursors.forEach(RowCursor::flush);
-    return drainFullChunks();
+    return urgent.drain();
   }
 
-  /** Like {@link #drainUrgent}, but leaves rows to gather until they fill a chunk. */
-  List<byte[]> drainFullChunks() {
-    List<byte[]> drained = List.copyOf(urgent);
-    urgent.clear();
-    return drained;
+  long urgentBytes() {
+    return urgent.bytes;
   }
 
   /** Whether a table was dropped before all its rows were handed out. */
@@ -77,6 +73,6 @@ final class StoreSnapshot implements Snapshot {
   public void close() {
     cursors.forEach(RowCursor::close);
     cursors.clear();
-    urgent.clear();
+    urgent.drain();
   }
 }

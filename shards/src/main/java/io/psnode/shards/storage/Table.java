@@ -56,15 +56,14 @@ final class Table {
   }
 
   TableState state() {
-    return new TableState(
-        def, rows.tick, admission.blocks.tick, step, deletions.latestTick(), skipped, evicted);
+    return new TableState(def, rows.tick, admission.blocks.tick, step, skipped, evicted);
   }
 
   void adopt(TableState state) {
     rows.tick = state.tick();
     admission.blocks.tick = state.sketchTick();
     step = state.step();
-    deletions.forgetUpTo(state.deletionTick());
+    deletions.forgetUpTo(state.tick());
     skipped = state.skipped();
     evicted = state.evicted();
   }

@@ -83,6 +83,10 @@ final class Write {
   }
 
   private long newRowsLimit() {
+    // A model that was saved at the limit must fit again, though its index is laid out anew.
+    if (!sections.isEmpty() && isLoad(sections.get(0))) {
+      return arena.budget();
+    }
     return backupsFull ? 0 : arena.newRowsLimit();
   }
 
@@ -115,8 +119,11 @@ final class Write {
     if (section.op == Section.DELETE) {
       return section.count;
     }
-    section.find(scratch);
     Table table = section.table;
+    if (section.op == Records.ROWS) {
+      table.rows.index.presize(Records.expectedRows(section.in, section.at), limit);
+    }
+    section.find(scratch);
     boolean screened = table.screens(section.op);
     int wanted = Math.min(section.missing, section.quota);
     int reserved = 0;

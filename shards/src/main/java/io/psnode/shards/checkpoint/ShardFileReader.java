@@ -1,0 +1,104 @@
+package io.psnode.shards.checkpoint;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.Section;
+import io.psnode.shards.storage.Records;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.file.Path;
+import java.util.zip.CRC32C;
+import org.jspecify.annotations.Nullable;
+
+/** Reads what {@link ShardFileWriter} wrote, and refuses any byte that has changed since. */
+final class ShardFileReader implements AutoCloseable {
+  /** Far above the blocks that are written, and checked before one is allocated. */
+  private static final int MAX_BLOCK_BYTES = 16 << 20;
+
+  private final Path file;
+  private final Manifest.Part part;
+  private final int shard;
+  private final FileChannel channel;
+  private final CRC32C checksums = new CRC32C();
+  private final boolean fromStart;
+  private long position;
+
+  /** Starts at 0, or at an earlier {@link #position}. */
+  ShardFileReader(Path folder, int shard, Manifest.Part part, long position) {
+    this.file = ShardFileWriter.fileOf(folder, shard);
+    this.part = part;
+    this.shard = shard;
+    this.position = position;
+    this.fromStart = position == 0;
+    try {
+      channel = FileChannel.open(file);
+    } catch (IOException e) {
+      throw FileFaults.cannot("read", file, e);
+    }
+  }
+
+  long position() {
+    return position;
+  }
+
+  /** The next section, or null at the end. */
+  @Nullable ByteBuffer next() {
+    if (position == 0) {
+      ByteBuffer header = read(ShardFileWriter.HEADER_BYTES);
+      if (header.getLong() != ShardFileWriter.MAGIC
+          || header.getInt() != Manifest.Versions.CURRENT.format()
+          || header.getInt() != shard) {
+        throw damaged("its header is wrong");
+      }
+    }
+    if (position == part.bytes()) {
+      if (fromStart && checksums.getValue() != part.checksum()) {
+        throw damaged("it is not the file that the manifest describes");
+      }
+      return null;
+    }
+    long start = position;
+    ByteBuffer header = read(ShardFileWriter.BLOCK_HEADER_BYTES);
+    checksums.update(header.array());
+    int length = header.getInt();
+    if (length < Section.HEADER_BYTES || length > MAX_BLOCK_BYTES) {
+      throw damaged("the block at byte " + start + " has an impossible length");
+    }
+    ByteBuffer section = read(length);
+    CRC32C crc = new CRC32C();
+    crc.update(section.array());
+    if ((int) crc.getValue() != header.getInt() || Section.requestBytes(section, 0) != length) {
+      throw damaged("the block at byte " + start + " fails its checksum");
+    }
+    return section;
+  }
+
+  private ByteBuffer read(int length) {
+    ByteBuffer bytes = Records.wrap(new byte[length]);
+    try {
+      while (bytes.hasRemaining()) {
+        if (channel.read(bytes, position + bytes.position()) < 0) {
+          throw damaged("it ends within the block at byte " + position);
+        }
+      }
+    } catch (IOException e) {
+      throw FileFaults.cannot("read", file, e);
+    }
+    position += length;
+    return bytes.flip();
+  }
+
+  private Refusal damaged(String how) {
+    return ErrorCode.FAILED.refusal(file + " is damaged: " + how);
+  }
+
+  @Override
+  public void close() {
+    try {
+      channel.close();
+    } catch (IOException e) {
+      throw FileFaults.cannot("close", file, e);
+    }
+  }
+}

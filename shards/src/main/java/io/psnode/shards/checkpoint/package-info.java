@@ -1,0 +1,5 @@
+/** Internal: checkpoints as files. docs/checkpoint-format.md describes them. */
+@NullMarked
+package io.psnode.shards.checkpoint;
+
+import org.jspecify.annotations.NullMarked;
