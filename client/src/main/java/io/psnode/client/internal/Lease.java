@@ -110,6 +110,10 @@ final class Lease {
         });
   }
 
+  long step() {
+    return step;
+  }
+
   long slowestStep() {
     return slowestStep;
   }

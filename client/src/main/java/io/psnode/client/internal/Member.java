@@ -24,8 +24,9 @@ final class Member implements GroupMember {
   /** An asynchronous end of a step that the member has not waited for yet. */
   private record OpenStep(long step, CompletableFuture<?> ended) {}
 
+  final Lease lease;
+
   private final Client client;
-  private final Lease lease;
   private final Pace pace;
   private final Map<String, Long> barrierRounds;
   private final List<OpenStep> openSteps = new ArrayList<>();
@@ -103,8 +104,12 @@ final class Member implements GroupMember {
   @Override
   public void endStep(Batch batch) {
     awaitStepsIfOrdered();
-    seated(() -> pace.endStep(OperationList.operationsOf(batch), step, client.rows.deadline()));
-    step++;
+    try {
+      seated(() -> pace.endStep(OperationList.operationsOf(batch), step, client.rows.deadline()));
+    } finally {
+      // The step has ended once its pushes are in, even if the pulls then fail.
+      step = Math.max(step, lease.step());
+    }
   }
 
   @Override

@@ -193,7 +193,7 @@ final class ShardTask {
     } else if (part.doubts == 1 && !INCONCLUSIVE.contains(code)) {
       part.doubts = 0;
     }
-    if (code == ErrorCode.RETRY) {
+    if (code == ErrorCode.RETRY || (code == ErrorCode.WAITING && !call.held())) {
       park();
       refusal = message;
       backoff = backoff == null ? new Backoff() : backoff;
