@@ -1,5 +1,6 @@
 package io.psnode.launcher;
 
+import io.psnode.launcher.bench.BenchCommand;
 import io.psnode.launcher.status.StatusCommand;
 import io.psnode.launcher.train.DemoCommand;
 import io.psnode.launcher.train.PredictCommand;
@@ -15,10 +16,10 @@ final class Commands {
           TrainCommand.class,
           PredictCommand.class,
           // Looking at a cluster
-          StatusCommand.class
+          StatusCommand.class,
           // Saving and loading
           // Measuring
-          );
+          BenchCommand.class);
 
   private Commands() {}
 }

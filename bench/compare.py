@@ -1,0 +1,208 @@
+#!/usr/bin/env python3
+"""Runs ps-node, a PyTorch RPC server and a socket echo in turn, and writes docs/performance.md's table and chart.
+
+Needs the built jar, and a Python with torch and numpy. A machine's speed drifts, so the two sides of each
+comparison run one after the other, and the figure is the median of the rounds' ratios.
+"""
+
+import argparse
+import json
+import os
+import platform
+import re
+import statistics
+import subprocess
+import sys
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+JAR = ROOT / "launcher/target/ps-node.jar"
+ECHO = ROOT / "bench/src/main/java/io/psnode/bench/echo/Echo.java"
+PAGE = ROOT / "docs/performance.md"
+CHART = ROOT / "docs/performance.svg"
+BEGIN, END = "<!-- bench/compare.py writes from here -->", "<!-- to here -->"
+RUN_TIMEOUT_SECONDS = 900
+
+Figures = dict[str, float]
+UNITS = {
+    "rows_per_s": (1e-6, "{:.2f} M rows/s"),
+    "steps_per_s": (1, "{:.1f} steps/s"),
+    "p50_us": (1, "{:.0f} µs"),
+    "p99_us": (1, "{:.0f} µs"),
+    "fill_slowest_call_ms": (1, "{:.1f} ms"),
+    "server_garbage_bytes_per_row": (1, "{:.2f} bytes"),
+}
+
+
+@dataclass(frozen=True)
+class Side:
+    """One figure of one run. A run is "echo", or "ps-node" or "torch" with its arguments."""
+
+    run: str
+    figure: str = "rows_per_s"
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    group: str
+    title: str
+    ours: Side
+    against: Side | None = None
+
+
+SPARSE = "ps-node sparse --garbage"
+LARGE = "ps-node sparse --rows 40000000"
+SMALL = "ps-node small"
+TWO = "ps-node sparse --servers 2 --copies"
+PLAIN = Side(SPARSE, label="`sparse`, dim 16")
+PYTORCH = "PyTorch RPC"
+ROWS = [
+    Row("sparse", "`sparse`, dim 16", Side(SPARSE), Side("torch sparse", label=PYTORCH)),
+    Row("sparse", "server garbage per row moved", Side(SPARSE, "server_garbage_bytes_per_row")),
+    Row("dim64", "`sparse`, dim 64", Side("ps-node sparse --dim 64"), Side("torch sparse --dim 64", label=PYTORCH)),
+    Row("dense", "`dense`", Side("ps-node dense", "steps_per_s"), Side("torch dense", "steps_per_s", PYTORCH)),
+    Row("small", "`small`, p50", Side(SMALL, "p50_us"), Side("echo", "p50_us", "socket echo")),
+    Row("small", "`small`, p99", Side(SMALL, "p99_us"), Side(SMALL, "p50_us", "its own p50")),
+    Row("large", "`sparse`, 40 million rows", Side(LARGE), PLAIN),
+    Row("large", "slowest call while filling those", Side(LARGE, "fill_slowest_call_ms")),
+    Row("clients", "`sparse`, four clients", Side("ps-node sparse --clients 4"), PLAIN),
+    Row("copies", "`sparse`, two servers, two copies", Side(f"{TWO} 2"), Side(f"{TWO} 1", label="one copy")),
+    Row("combined", "`sparse`, push and pull combined", Side("ps-node sparse --combined"), PLAIN),
+    Row("half", "`sparse`, float16", Side("ps-node sparse --wire-type float16"), PLAIN),
+    Row("half", "`sparse`, bfloat16", Side("ps-node sparse --wire-type bfloat16"), PLAIN),
+    Row("skewed", "`skewed`, 26 tables", Side("ps-node skewed")),
+]
+
+
+def output_of(command: list[str]) -> str:
+    # PSNODE_SEEDS would send the load to a cluster of the user's.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PSNODE_")}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=RUN_TIMEOUT_SECONDS)
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(command)} failed with exit code {done.returncode}:\n{done.stderr}")
+    return done.stdout
+
+
+def run_echo(seconds: str) -> str:
+    with subprocess.Popen(["java", str(ECHO)], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout is not None
+            return output_of(["java", str(ECHO), server.stdout.readline().strip(), seconds])
+        finally:
+            server.kill()
+
+
+def measure(run: str, seconds: float) -> Figures:
+    program, *arguments = run.split()
+    arguments += ["--seconds", str(seconds)]
+    if program == "echo":
+        text = run_echo(str(seconds))
+    elif program == "torch":
+        text = output_of([sys.executable, str(ROOT / "bench/torch_rpc.py"), *arguments])
+    else:
+        text = output_of(["java", "-jar", str(JAR), "bench", *arguments, "--json"])
+    figures: Figures = json.loads(text.splitlines()[-1])
+    print(f"{run}: {json.dumps(figures)}", file=sys.stderr, flush=True)
+    return figures
+
+
+def measure_round(rows: list[Row], seconds: float, backwards: bool) -> dict[str, Figures]:
+    """Makes each run once. Every other round goes backwards, so that a drift favours neither side."""
+    runs = list(dict.fromkeys(side.run for row in rows for side in (row.against, row.ours) if side))
+    return {run: measure(run, seconds) for run in (reversed(runs) if backwards else runs)}
+
+
+def values(side: Side, rounds: list[dict[str, Figures]]) -> list[float]:
+    return [runs[side.run][side.figure] for runs in rounds]
+
+
+def ratios(ours: Side, against: Side, rounds: list[dict[str, Figures]]) -> list[float]:
+    return [a / b for a, b in zip(values(ours, rounds), values(against, rounds), strict=True)]
+
+
+def cell(side: Side, rounds: list[dict[str, Figures]]) -> str:
+    scale, template = UNITS[side.figure]
+    return template.format(scale * statistics.median(values(side, rounds)))
+
+
+def table(rows: list[Row], rounds: list[dict[str, Figures]]) -> str:
+    lines = ["| workload | ps-node | against | its figure | ratio | lowest to highest |", "|---|---|---|---|---|---|"]
+    for row in rows:
+        comparison = ["", "", "", ""]
+        if row.against:
+            found = ratios(row.ours, row.against, rounds)
+            median, spread = f"**{statistics.median(found):.2f}**", f"{min(found):.2f} to {max(found):.2f}"
+            comparison = [row.against.label, cell(row.against, rounds), median, spread]
+        lines.append("| " + " | ".join([row.title, cell(row.ours, rounds), *comparison]) + " |")
+    return "\n".join(lines)
+
+
+def chart(rows: list[Row], rounds: list[dict[str, Figures]]) -> str:
+    """One pair of bars for each comparison with PyTorch, whose bars all have one length."""
+    pairs = [(row, row.against) for row in rows if row.against and row.against.label == PYTORCH]
+    medians = [statistics.median(ratios(row.ours, against, rounds)) for row, against in pairs]
+    unit = 360 / max(1, *medians)
+    shapes = ['<text x="16" y="28" font-weight="bold">Throughput on one machine (longer is faster)</text>']
+    for i, ((row, against), ratio) in enumerate(zip(pairs, medians, strict=True)):
+        top = 48 + 64 * i
+        shapes.append(f'<text x="16" y="{top + 28}">{escape(row.title.replace("`", ""))}</text>')
+        for y, length, colour, caption in (
+            (top, ratio * unit, "#1f6feb", f"ps-node, {cell(row.ours, rounds)} ({ratio:.1f} times)"),
+            (top + 24, unit, "#afb8c1", f"{PYTORCH}, {cell(against, rounds)}"),
+        ):
+            shapes.append(f'<rect x="136" y="{y}" width="{length:.0f}" height="21" fill="{colour}"/>')
+            shapes.append(f'<text x="{144 + length:.0f}" y="{y + 16}">{escape(caption)}</text>')
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 {48 + 64 * len(pairs)}" width="760"'
+        ' font-family="sans-serif" font-size="14" fill="#1f2328">\n'
+        '<rect width="100%" height="100%" fill="#fff"/>\n' + "\n".join(shapes) + "\n</svg>\n"
+    )
+
+
+def method(round_count: int, seconds: float) -> str:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory_gib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    java = output_of(["java", "--version"]).split()[1]
+    torch = output_of([sys.executable, "-c", "import torch; print(torch.__version__)"]).strip()
+    return (
+        f"Measured by `python bench/compare.py` on {len(os.sched_getaffinity(0))} cores of"
+        f" {processor[1] if processor else platform.machine()} with {memory_gib:.0f} GiB of memory,\n"
+        f"Java {java} with no flags, and PyTorch {torch}. Client and server are separate processes on loopback TCP.\n"
+        f"A rate is the median of three {seconds:g} s runs after a warm-up. The programs take turns for"
+        f" {round_count} rounds, and the table\ngives the median round. For latencies, a lower ratio is better."
+    )
+
+
+def write_page(section: str) -> None:
+    """Replaces what stands between the two marks, and keeps the rest of the page."""
+    page = PAGE.read_text(encoding="utf-8") if PAGE.exists() else "# Performance\n"
+    before, _, rest = page.partition(BEGIN)
+    _, _, after = rest.partition(END)
+    PAGE.write_text(f"{before.rstrip()}\n\n{BEGIN}\n{section}\n{END}{after.rstrip()}\n", encoding="utf-8")
+
+
+def main() -> None:
+    groups = list(dict.fromkeys(row.group for row in ROWS))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=groups, help="print these comparisons, and write nothing")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=5, help="the length of one timed run")
+    options = parser.parse_args()
+    if options.rounds < 1 or options.seconds <= 0:
+        parser.error("--rounds and --seconds must be above 0")
+    if not JAR.exists():
+        parser.error(f"{JAR} is missing; build it with: mvn -DskipTests package")
+    rows = [row for row in ROWS if row.group in (options.only or groups)]
+    conditions = "" if options.only else method(options.rounds, options.seconds)
+    rounds = [measure_round(rows, options.seconds, number % 2 == 1) for number in range(options.rounds)]
+    print(table(rows, rounds))
+    if not options.only:
+        CHART.write_text(chart(rows, rounds), encoding="utf-8")
+        write_page(f"![Throughput of ps-node and PyTorch RPC]({CHART.name})\n\n{table(rows, rounds)}\n\n{conditions}")
+
+
+if __name__ == "__main__":
+    main()

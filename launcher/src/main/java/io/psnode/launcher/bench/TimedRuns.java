@@ -1,0 +1,96 @@
+package io.psnode.launcher.bench;
+
+import io.psnode.client.PsClient;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.function.IntConsumer;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+
+/** Runs a workload from some clients at once, each with its own connection and thread. */
+final class TimedRuns implements AutoCloseable {
+  private static final int RUNS = 3;
+
+  /** Starts the clients at different batches. */
+  private static final int STAGGER = 131;
+
+  private final Workload workload;
+  private final Supplier<PsClient> connector;
+  private final int[] nextSteps;
+  private final List<PsClient> clients = new ArrayList<>();
+  private final List<IntConsumer> steps = new ArrayList<>();
+  private final ExecutorService threads = Executors.newCachedThreadPool();
+
+  TimedRuns(Workload workload, Supplier<PsClient> connector, int clientCount) {
+    this.workload = workload;
+    this.connector = connector;
+    this.nextSteps = IntStream.range(0, clientCount).map(client -> client * STAGGER).toArray();
+  }
+
+  /** Warms up, and reports the median of three runs, and the garbage of these processes. */
+  void measure(double seconds, List<Long> watchedPids, Figures figures) {
+    while (clients.size() < nextSteps.length) {
+      PsClient ps = connector.get();
+      clients.add(ps);
+      steps.add(workload.stepOf(ps));
+    }
+    run(seconds);
+    List<ThreadDump> before = watchedPids.stream().map(ThreadDump::of).toList();
+    double[] rates = new double[RUNS];
+    List<long[]> durations = new ArrayList<>();
+    for (int i = 0; i < RUNS; i++) {
+      long start = System.nanoTime();
+      List<long[]> run = run(seconds);
+      long nanos = System.nanoTime() - start;
+      rates[i] = run.stream().mapToLong(client -> client.length).sum() * 1e9 / nanos;
+      durations.addAll(run);
+    }
+    Arrays.sort(rates);
+    long[] sorted = durations.stream().flatMapToLong(Arrays::stream).sorted().toArray();
+    figures.put("rows_per_s", rates[RUNS / 2] * workload.rowsPerStep());
+    figures.put("steps_per_s", rates[RUNS / 2]);
+    figures.putLatencies(sorted);
+    if (!before.isEmpty()) {
+      double moved = (double) sorted.length * workload.rowsPerStep() * workload.movesPerRow();
+      long bytes = before.stream().mapToLong(ThreadDump::bytesAllocatedSince).sum();
+      figures.put("server_garbage_bytes_per_row", bytes / moved);
+    }
+  }
+
+  /** Each client's step durations, in nanoseconds. */
+  private List<long[]> run(double seconds) {
+    long end = System.nanoTime() + (long) (seconds * 1e9);
+    return IntStream.range(0, steps.size())
+        .mapToObj(client -> CompletableFuture.supplyAsync(() -> runOne(client, end), threads))
+        .toList()
+        .stream()
+        .map(CompletableFuture::join)
+        .toList();
+  }
+
+  private long[] runOne(int client, long endNanos) {
+    LongStream.Builder durations = LongStream.builder();
+    IntConsumer step = steps.get(client);
+    int number = nextSteps[client];
+    long last = System.nanoTime();
+    do {
+      step.accept(number++);
+      long now = System.nanoTime();
+      durations.add(now - last);
+      last = now;
+    } while (last - endNanos < 0);
+    nextSteps[client] = number;
+    return durations.build().toArray();
+  }
+
+  @Override
+  public void close() {
+    clients.forEach(PsClient::close);
+    threads.shutdown();
+  }
+}
