@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from psnode._batch import Batch
+from psnode._checkpoints import Checkpoint, Checkpoints
 from psnode._client import Client, connect
 from psnode._errors import (
     Closed,
@@ -67,6 +68,8 @@ __all__ = [
     "AdamW",
     "Adamax",
     "Batch",
+    "Checkpoint",
+    "Checkpoints",
     "Client",
     "Closed",
     "Conflict",

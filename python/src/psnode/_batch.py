@@ -42,7 +42,7 @@ class Batch:
         self._cluster: Cluster | None = None
         self._writings: list[Writing] = []
         self._readings: list[Reading] = []
-        self._open_pushes: dict[tuple[int, float | None, int], Writing] = {}
+        self._open_pushes: dict[tuple[str, float | None, int], Writing] = {}
 
     def push(
         self, table: Handle, *arrays: ArrayLike, lr: float | None = None, step: int | None = None
@@ -50,10 +50,10 @@ class Batch:
         rate = None if lr is None else checks.finite("lr", lr, 0)
         number = 0 if step is None else checks.whole("step", step, 1, checks.MAX_LONG)
         keys, values = self._rows(table, arrays)
-        writing = self._open_pushes.get((table._id, rate, number))
+        writing = self._open_pushes.get((table.name, rate, number))
         if writing is None:
             writing = Writing(table, wire.PUSH, [], [], rate, number)
-            self._open_pushes[table._id, rate, number] = writing
+            self._open_pushes[table.name, rate, number] = writing
             self._writings.append(writing)
         writing.keys.append(keys)
         writing.values.append(values)
@@ -126,8 +126,8 @@ class Batch:
 
     def _write(self, writing: Writing) -> Self:
         # A later push may not be merged into one that comes before this write.
-        table_id = writing.table._id
-        self._open_pushes = {key: at for key, at in self._open_pushes.items() if key[0] != table_id}
+        name = writing.table.name
+        self._open_pushes = {key: at for key, at in self._open_pushes.items() if key[0] != name}
         self._writings.append(writing)
         return self
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self, Unpack
 
 from psnode import _checks as checks
+from psnode._checkpoints import Checkpoints
 from psnode._cluster import Cluster
 from psnode._elements import WireType
 from psnode._errors import Conflict, Invalid
@@ -63,6 +64,10 @@ class Client:
     def seeds(self) -> str:
         """What another process gives to `connect`, or a command to `--seeds`."""
         return ",".join(self._cluster.settings.seeds)
+
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self._cluster)
 
     def table(
         self,

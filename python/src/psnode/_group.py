@@ -147,7 +147,7 @@ class GroupMember:
         if self.mode == "sync":
             if any(writing.op != wire.PUSH for writing in batch._writings):
                 raise Invalid("a sync step takes pushes only; run other writes outside the group")
-            if len({writing.table._id for writing in batch._writings}) < len(batch._writings):
+            if len({writing.table.name for writing in batch._writings}) < len(batch._writings):
                 raise Invalid("a sync step takes one rate and step number for each table")
         return batch._prepare(self._cluster)
 

@@ -204,7 +204,7 @@ class Optimizer(torch.optim.Optimizer):
         return merged
 
     def state_dict(self) -> dict[str, Any]:
-        """Rates, step counts and the local optimizer's state. Rows are in `Client.checkpoint`."""
+        """Rates, step counts and the local optimizer's state. Rows are in `Client.checkpoints`."""
         groups = self._row_groups + self._dense_groups
         return {
             "version": 1,

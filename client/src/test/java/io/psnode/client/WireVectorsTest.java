@@ -176,6 +176,9 @@ class WireVectorsTest {
       }
       frame.putLong(Frame.ID_AT, 0).putLong(RowsFrame.LAYOUT_VERSION, 0);
       frame.putLong(RowsFrame.CLIENT, 0).putInt(RowsFrame.WAIT_MILLIS, 0);
+      for (int at = RowsFrame.FIRST_PART; at < frame.capacity(); at += frame.getInt(at)) {
+        frame.putLong(at + RowsFrame.PART_NUMBER, 0);
+      }
       requests.add(HEX.formatHex(frame.array()));
       return ByteBuffer.wrap(reply).order(LITTLE_ENDIAN).putLong(Frame.ID_AT, id).array();
     }
