@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param version grows with every commit
  * @param nextId the next id for a table, a group or a copy; they share it so that ids give an order
  * @param voters a decision holds once a majority of them has it
+ * @param formerVoters while the voters change, the set before, which must hold the decision too
  * @param placements one for each shard; empty until enough servers are up
  * @param ready whether clients are served
  * @param notes small facts that features keep across coordinators
@@ -23,6 +24,7 @@ public record ClusterState(
     long version,
     int nextId,
     List<Long> voters,
+    List<Long> formerVoters,
     List<NodeInfo> nodes,
     List<Placement> placements,
     boolean ready,
@@ -42,6 +44,7 @@ public record ClusterState(
         0,
         1,
         voters,
+        List.of(),
         List.of(),
         List.of(),
         false,
@@ -91,6 +94,7 @@ public record ClusterState(
     long version;
     private int nextId;
     final List<Long> voters;
+    List<Long> formerVoters;
     public final List<NodeInfo> nodes;
     public final List<Placement> placements;
     public boolean ready;
@@ -104,6 +108,7 @@ public record ClusterState(
       version = state.version;
       nextId = state.nextId;
       voters = new ArrayList<>(state.voters);
+      formerVoters = state.formerVoters;
       nodes = new ArrayList<>(state.nodes);
       placements = new ArrayList<>(state.placements);
       ready = state.ready;
@@ -135,6 +140,7 @@ public record ClusterState(
           version,
           nextId,
           List.copyOf(voters),
+          formerVoters,
           List.copyOf(nodes),
           List.copyOf(placements),
           ready,

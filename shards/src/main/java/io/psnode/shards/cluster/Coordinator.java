@@ -4,7 +4,10 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.cluster.ControlMessage.Presence;
 import io.psnode.shards.cluster.ControlMessage.Report;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -19,8 +22,13 @@ public final class Coordinator {
   private static final int MAX_VOTERS = 7;
   private static final int MAX_WAITING = 16_384;
 
+  /** A node announces itself at every tick, to the last coordinator that it has heard from. */
+  private static final int OVERDUE_TICKS = 5;
+
   private final Proposer proposer;
   private final Planner planner = new Planner();
+  private final Map<Long, Long> lastHeardTicks = new HashMap<>();
+  private long ticks;
   private Members members = Members.NONE;
   private @Nullable ClusterState draft;
   private List<CompletableFuture<Long>> awaitingDraft = new ArrayList<>();
@@ -35,15 +43,19 @@ public final class Coordinator {
     nowMillis = timeMillis;
     members = now;
     proposer.members(now);
+    lastHeardTicks.keySet().retainAll(now.present());
     if (draft == null) {
       proposer.repeat();
     }
+    callOnSilentMembers();
     advance(true);
   }
 
   public void tick(long timeMillis) {
     nowMillis = timeMillis;
+    ticks++;
     proposer.repeat();
+    callOnSilentMembers();
     advance(true);
   }
 
@@ -51,6 +63,7 @@ public final class Coordinator {
     nowMillis = timeMillis;
     ClusterState before = draft;
     if (message instanceof Presence presence) {
+      lastHeardTicks.put(from, ticks);
       ClusterState committed = proposer.committed();
       if (committed != null && presence.version() < committed.version()) {
         proposer.tellCommitted(from);
@@ -103,6 +116,16 @@ public final class Coordinator {
     return done.thenApply(version -> new Decided<>(value, version));
   }
 
+  /** They have just joined and know no coordinator, or they follow a rival that may be gone. */
+  private void callOnSilentMembers() {
+    for (long node : new TreeSet<>(members.present())) {
+      Long heard = lastHeardTicks.get(node);
+      if (heard == null || ticks - heard >= OVERDUE_TICKS) {
+        proposer.introduce(node);
+      }
+    }
+  }
+
   private void advance(boolean replan) {
     ClusterState committed = proposer.committed();
     if (committed == null) {
@@ -122,7 +145,13 @@ public final class Coordinator {
     List<CompletableFuture<Long>> done = awaitingProposal;
     awaitingProposal = awaitingDraft;
     awaitingDraft = new ArrayList<>();
-    draft = draft.edit(this::changeOneVoter);
+    draft =
+        draft.edit(
+            next -> {
+              changeOneVoter(next);
+              next.formerVoters =
+                  next.voters.equals(committed.voters()) ? List.of() : committed.voters();
+            });
     if (draft.equals(committed)) {
       done.addAll(awaitingProposal);
       awaitingProposal = new ArrayList<>();
@@ -133,7 +162,7 @@ public final class Coordinator {
     done.forEach(waiter -> waiter.complete(committed.version()));
   }
 
-  /** One at a time, so that a majority of the old set and one of the new always overlap. */
+  /** One at a time, so that the old set and the new both stay easy to reach. */
   private void changeOneVoter(ClusterState.Draft next) {
     List<Long> staying =
         next.nodes.stream()

@@ -180,7 +180,9 @@ final class Planner {
                             .allMatch(copy -> members.healthy(copy.node())));
     if (!settled) {
       draft.notes.put(UNSETTLED, "");
-    } else if (draft.notes.remove(UNSETTLED) != null && wanted > 0) {
+    } else if (draft.notes.remove(UNSETTLED) != null
+        && wanted > 0
+        && draft.build().lostShards().isEmpty()) {
       draft.record(
           nowMillis,
           false,

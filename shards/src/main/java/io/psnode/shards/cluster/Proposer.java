@@ -57,12 +57,13 @@ final class Proposer {
 
   /** Whether so many voters are gone for good that nothing can ever be decided again. */
   boolean hopeless() {
-    ClusterState state = committed != null ? committed : newest != null ? newest.held() : null;
+    ClusterState state = preparing ? newestHeld() : proposed != null ? proposed : committed;
     if (state == null || (preparing && !answered.containsAll(members.present()))) {
       return false;
     }
-    long gone = state.voters().stream().filter(members::gone).count();
-    return state.voters().isEmpty() || 2 * gone > state.voters().size();
+    return state.voters().isEmpty()
+        || mostlyGone(state.voters())
+        || mostlyGone(state.formerVoters());
   }
 
   /** Whether a proposal could be committed by the members that look healthy. */
@@ -97,6 +98,13 @@ final class Proposer {
     }
   }
 
+  /** Makes a node turn to this coordinator, or say that it has promised a later one. */
+  void introduce(long node) {
+    if (!preparing) {
+      link.send(node, new Prepare(ballot));
+    }
+  }
+
   void tellCommitted(long node) {
     if (committed != null) {
       link.send(node, new Committed(ballot, committed));
@@ -105,8 +113,7 @@ final class Proposer {
 
   void receive(long from, ControlMessage.ToCoordinator message) {
     if (message instanceof Outbid outbid && outbid.promised().compareTo(ballot) > 0) {
-      // The next tick asks again. Asking at once would let two coordinators outbid each other for
-      // ever.
+      // The next tick asks again: asking at once would let two rivals outbid each other for ever.
       ballot = new Ballot(outbid.promised().term() + 1, self);
       preparing = true;
       newest = null;
@@ -126,13 +133,28 @@ final class Proposer {
     advance();
   }
 
+  private @Nullable ClusterState newestHeld() {
+    return newest == null ? null : newest.held();
+  }
+
+  private boolean mostlyGone(List<Long> voters) {
+    return 2 * voters.stream().filter(members::gone).count() > voters.size();
+  }
+
+  /**
+   * Half of one set of voters need not overlap a majority of the next, so a change needs both sets,
+   * also when a successor finds it unfinished.
+   */
+  private boolean carried(ClusterState state) {
+    return quorum(state.voters(), answered)
+        && (state.formerVoters().isEmpty() || quorum(state.formerVoters(), answered));
+  }
+
   private void advance() {
-    if (preparing && newest != null && quorum(newest.held().voters(), answered)) {
+    if (preparing && newest != null && carried(newest.held())) {
       preparing = false;
       propose(newest.held().edit(draft -> draft.version++));
-    } else if (proposed != null
-        && quorum(proposed.voters(), answered)
-        && (committed == null || quorum(committed.voters(), answered))) {
+    } else if (proposed != null && carried(proposed)) {
       committed = proposed;
       proposed = null;
       new TreeSet<>(members.present()).forEach(this::tellCommitted);

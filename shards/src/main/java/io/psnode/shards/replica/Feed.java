@@ -135,6 +135,7 @@ final class Feed {
       if (chunk != null) {
         enqueue(Kind.CHUNK, log.index(), chunk);
       } else {
+        sendUrgentChunks(); // A refused write sends no operation, yet may have set rows aside.
         closeSnapshot();
         enqueue(Kind.END, log.index(), ReplicaMessage.NO_PAYLOAD);
         endPosition = sentPosition;

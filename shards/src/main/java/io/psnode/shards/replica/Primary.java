@@ -2,6 +2,7 @@ package io.psnode.shards.replica;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.psnode.api.internal.Refusal;
 import io.psnode.shards.replica.Feed.Stage;
 import io.psnode.shards.replica.ReplicaMessage.Kind;
 import java.util.ArrayList;
@@ -117,7 +118,14 @@ final class Primary {
   /** A backup that is ahead sends one operation for each probe, until it has none left. */
   private void levelWith(Feed backup, ReplicaMessage report) {
     if (report.payload().length > 0 && report.index() == log.index() + 1) {
-      state.apply(report.payload());
+      try {
+        state.apply(report.payload());
+      } catch (Refusal noRoom) {
+        // This copy is in sync and lacks the operation, so nobody was told that it is safe.
+        giveUp(
+            backup, "it is ahead of its new primary, which cannot follow: " + noRoom.getMessage());
+        return;
+      }
       log.append(report.payload());
       backup.silentTicks = 0;
       backup.probe();
@@ -141,7 +149,9 @@ final class Primary {
         }
       }
       boolean stuck = feed.stage == Stage.UNHEARD || feed.silentTicks % 3 == 2;
-      if (feed.stage != Stage.ABANDONED && (stuck || (!owed && feed.behindOnCommit()))) {
+      // Only an answer can tell that a full backup has room again.
+      boolean outdated = !owed && (feed.behindOnCommit() || feed.full);
+      if (feed.stage != Stage.ABANDONED && (stuck || outdated)) {
         feed.probe();
       }
       if (!feed.trouble.isEmpty() || caughtUp(feed)) {

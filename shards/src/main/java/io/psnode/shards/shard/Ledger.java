@@ -92,7 +92,7 @@ final class Ledger {
     }
   }
 
-  /** Applies sections, and records and replicates the outcome, whatever it is. */
+  /** Applies and replicates sections. Of refusals, only that of a client's write is recorded. */
   Verdict write(
       Operation.Kind kind, long subject, long number, long floor, ByteBuffer in, int from, int to) {
     byte[] decisions;
@@ -106,7 +106,8 @@ final class Ledger {
       if (kind == Operation.Kind.LOAD) {
         throw refusal;
       }
-      return decline(kind, subject, number, floor, explain(refusal, in, from, to));
+      Verdict verdict = explain(refusal, in, from, to);
+      return kind == Operation.Kind.STEP ? verdict : decline(subject, number, floor, verdict);
     }
     state.remember(kind, subject, number, floor, Verdict.DONE, nowMillis);
     replica.append(
@@ -128,12 +129,12 @@ final class Ledger {
   /**
    * A refusal is recorded too, or a late repeat could apply what its client was told had failed.
    */
-  Verdict decline(Operation.Kind kind, long subject, long number, long floor, Verdict verdict) {
+  Verdict decline(long client, long sequence, long floor, Verdict verdict) {
     run(
         new Operation(
-            kind,
-            subject,
-            number,
+            Operation.Kind.WRITE,
+            client,
+            sequence,
             floor,
             nowMillis,
             verdict,

@@ -213,8 +213,7 @@ public final class Shard implements AutoCloseable {
       declined = Verdict.refused(dropped);
     }
     return declined != null
-        ? ledger.decline(
-            Operation.Kind.WRITE, caller.client(), request.number(), caller.floor(), declined)
+        ? ledger.decline(caller.client(), request.number(), caller.floor(), declined)
         : ledger.write(
             Operation.Kind.WRITE,
             caller.client(),

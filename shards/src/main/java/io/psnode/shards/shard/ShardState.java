@@ -26,15 +26,15 @@ import org.jspecify.annotations.Nullable;
 final class ShardState implements Replicated {
   private static final Gson GSON = new Gson();
 
-  /** The last step applied for a sync group. */
-  record Step(long number, Verdict verdict) {}
-
   private final Arena arena;
   private final int shard;
   private final int shardCount;
   private RowStore rows;
   private WriteRecords writes = new WriteRecords();
-  private final Map<Integer, Step> steps = new TreeMap<>();
+
+  /** The last step applied, by sync group. */
+  private final Map<Integer, Long> steps = new TreeMap<>();
+
   private boolean recordsInstalled;
 
   ShardState(Arena arena, int shard, int shardCount) {
@@ -52,13 +52,13 @@ final class ShardState implements Replicated {
     return writes;
   }
 
-  Map<Integer, Step> steps() {
+  Map<Integer, Long> steps() {
     return steps;
   }
 
   long nextStep(GroupDef group) {
-    Step last = steps.get(group.id());
-    return last == null ? group.firstStep() : last.number() + 1;
+    Long last = steps.get(group.id());
+    return last == null ? group.firstStep() : last + 1;
   }
 
   static Operation defining(TableDef table) {
@@ -99,7 +99,7 @@ final class ShardState implements Replicated {
     if (kind == Operation.Kind.WRITE) {
       writes.record(subject, number, floor, verdict, nowMillis);
     } else if (kind == Operation.Kind.STEP) {
-      steps.put((int) subject, new Step(number, verdict));
+      steps.put((int) subject, number);
     }
   }
 
@@ -138,7 +138,7 @@ final class ShardState implements Replicated {
     try (DataInputStream in = new DataInputStream(new ByteArrayInputStream(chunk))) {
       writes.readFrom(in);
       for (int left = in.readInt(); left > 0; left--) {
-        steps.put(in.readInt(), new Step(in.readLong(), Verdict.readFrom(in)));
+        steps.put(in.readInt(), in.readLong());
       }
     } catch (IOException truncated) {
       throw new UncheckedIOException(truncated);
@@ -151,10 +151,9 @@ final class ShardState implements Replicated {
     try (DataOutputStream out = new DataOutputStream(bytes)) {
       writes.writeTo(out);
       out.writeInt(steps.size());
-      for (Map.Entry<Integer, Step> group : steps.entrySet()) {
+      for (Map.Entry<Integer, Long> group : steps.entrySet()) {
         out.writeInt(group.getKey());
-        out.writeLong(group.getValue().number());
-        group.getValue().verdict().writeTo(out);
+        out.writeLong(group.getValue());
       }
     } catch (IOException impossible) {
       throw new UncheckedIOException(impossible);

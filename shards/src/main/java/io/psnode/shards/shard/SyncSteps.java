@@ -96,6 +96,7 @@ final class SyncSteps {
   }
 
   void cutAt(Map<Integer, Long> steps, Consumer<Map<Integer, Long>> action) {
+    endCut();
     stops = steps;
     cut = action;
     cutTicksLeft = CUT_TICKS;
@@ -118,10 +119,7 @@ final class SyncSteps {
       return true;
     }
     if (request.kind() == Request.Kind.STEP && request.number() < next) {
-      ShardState.Step last = state.steps().get(group.def().id());
-      Verdict verdict =
-          last != null && last.number() == request.number() ? last.verdict() : Verdict.DONE;
-      ledger.answerWhenSafe(request, verdict, next);
+      ledger.answerWhenSafe(request, Verdict.DONE, next);
       return true;
     }
     return false;
@@ -129,7 +127,7 @@ final class SyncSteps {
 
   private static void hold(Waiting waiting, Held held, long next) {
     waiting.held.add(held);
-    if (held.request().kind() == Request.Kind.STEP && held.request().number() == next) {
+    if (isPieceOf(next, held.request())) {
       waiting.open.add(held.request());
     }
   }
@@ -139,16 +137,40 @@ final class SyncSteps {
     while (waiting.open.complete(group)
         && state.nextStep(group.def()) < stops.getOrDefault(id, Long.MAX_VALUE)) {
       long step = state.nextStep(group.def());
-      try {
-        ByteBuffer merged =
-            StepMerge.merge(
-                waiting.open.inOrder(), group.def().sum() ? 1 : waiting.open.contributors());
-        ledger.write(Operation.Kind.STEP, id, step, 0, merged, 0, merged.limit());
-      } catch (Refusal tooLarge) {
-        ledger.decline(Operation.Kind.STEP, id, step, 0, Verdict.refused(tooLarge));
+      Verdict verdict = apply(group, waiting.open, step);
+      if (!verdict.applied()) {
+        refuse(waiting, step, verdict);
       }
       sift(group, waiting);
     }
+  }
+
+  private Verdict apply(Group group, OpenStep open, long step) {
+    try {
+      ByteBuffer merged =
+          StepMerge.merge(open.inOrder(), group.def().sum() ? 1 : open.contributors());
+      return ledger.write(
+          Operation.Kind.STEP, group.def().id(), step, 0, merged, 0, merged.limit());
+    } catch (Refusal tooLarge) {
+      return Verdict.refused(tooLarge);
+    }
+  }
+
+  /** The step stays open: its members are still at it, and may send it again. */
+  private static void refuse(Waiting waiting, long step, Verdict verdict) {
+    List<Held> others = new ArrayList<>();
+    for (Held held : waiting.held) {
+      if (isPieceOf(step, held.request())) {
+        held.request().answer(verdict, step);
+      } else {
+        others.add(held);
+      }
+    }
+    waiting.held = others;
+  }
+
+  private static boolean isPieceOf(long step, Request request) {
+    return request.kind() == Request.Kind.STEP && request.number() == step;
   }
 
   /** Answers what is due, has lost its seat or has waited long enough, and holds the rest. */
