@@ -46,7 +46,7 @@ final class JobFlags {
   @Option(
       names = "--l1",
       paramLabel = "X",
-      description = "With ftrl, zeroes weights that matter little; try 0.01.")
+      description = "With ftrl, zeroes weights that matter little; try 0.1.")
   double l1;
 
   @Option(

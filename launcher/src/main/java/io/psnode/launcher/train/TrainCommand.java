@@ -4,6 +4,8 @@ import io.psnode.client.ConnectOptions;
 import io.psnode.launcher.cli.ClientOptions;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.trainer.data.Dataset;
+import io.psnode.trainer.data.Format;
+import io.psnode.trainer.data.Schema;
 import io.psnode.trainer.model.Model;
 import io.psnode.trainer.run.Job;
 import io.psnode.trainer.run.Progress;
@@ -85,6 +87,10 @@ public final class TrainCommand implements Runnable {
       ModelHost host, Job job, Dataset train, @Nullable Dataset test, Progress progress) {
     if (!client.hasSeeds() && save == null) {
       progress.note("the model will not be kept; --save DIR or --seeds keeps it");
+    }
+    Schema.Columns columns = train.schema().columns();
+    if (columns != null && train.schema().format() == Format.CSV) {
+      progress.note(columns.describe());
     }
     Trainer trainer = new Trainer(host.ps(), job, train, test, progress);
     Trainer.Result result;

@@ -6,10 +6,12 @@ import java.io.IOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.util.List;
 
 /** Words the errors about users' files and flags. */
 public final class BadInput {
   private static final int QUOTED_CHARS = 40;
+  private static final int LISTED_NAMES = 50;
 
   private BadInput() {}
 
@@ -29,6 +31,13 @@ public final class BadInput {
       why = "permission denied";
     }
     return of("cannot read " + file + ": " + why);
+  }
+
+  static String list(List<String> names) {
+    List<String> shown = names.stream().limit(LISTED_NAMES).map(BadInput::quote).toList();
+    String more =
+        names.size() > shown.size() ? " and " + (names.size() - shown.size()) + " more" : "";
+    return names.isEmpty() ? "none" : String.join(", ", shown) + more;
   }
 
   /** Shortens a piece of a file, and keeps its control characters away from the terminal. */

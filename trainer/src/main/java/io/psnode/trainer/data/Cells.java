@@ -3,12 +3,14 @@ package io.psnode.trainer.data;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.Set;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
 /** Turns the cells of a table into features. Cells come as raw text, trimmed and not empty. */
 final class Cells {
   private static final Set<String> MISSING =
       Set.of("", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n");
+  private static final Pattern THOUSANDS_POINTS = Pattern.compile("-?[1-9]\\d{0,2}\\.\\d{3}");
   private static final MathContext TWO_DIGITS = new MathContext(2);
 
   /** Most counts are small, and a logarithm costs more than the rest of a cell. */
@@ -40,7 +42,7 @@ final class Cells {
     double number = Text.number(raw, from, to);
     if (!Double.isFinite(number)) {
       String text = Text.decode(new String(raw, from, to - from));
-      if (MISSING.contains(Text.fold(text))) {
+      if (isMissing(text)) {
         return;
       }
       number = Text.number(text);
@@ -60,6 +62,18 @@ final class Cells {
       key = FeatureHash.extend(key, bucket.charAt(at));
     }
     return key;
+  }
+
+  static boolean isMissing(String text) {
+    return MISSING.contains(Text.fold(text));
+  }
+
+  /** In a column of integers, 1.234 is a spreadsheet's thousand and no fraction. */
+  static void refuseThousandsPoints(String column, String raw) {
+    if (THOUSANDS_POINTS.matcher(raw).matches()) {
+      throw new BadRowException(
+          "column " + column + " holds " + BadInput.quote(raw) + "; write integers without points");
+    }
   }
 
   static String notANumber(String text) {

@@ -109,7 +109,8 @@ final class CsvParser extends AbstractBaseCsvCallbackHandler<Boolean> {
   private void addRow() {
     try {
       if (getFieldCount() < table.width() || filledCells > table.width()) {
-        String cause = "the row has " + getFieldCount() + " cells, not " + table.width();
+        String count = getFieldCount() == 1 ? "1 cell" : getFieldCount() + " cells";
+        String cause = "the row has " + count + ", not " + table.width();
         if (spansLines) {
           throw fatal(line(), cause + ", and a quote in it runs over several lines");
         }
@@ -135,6 +136,9 @@ final class CsvParser extends AbstractBaseCsvCallbackHandler<Boolean> {
           throw new BadRowException("column " + feature.name() + " is empty");
         }
       } else if (feature.numeric()) {
+        if (findings.schema().format() == Format.CRITEO) {
+          Cells.refuseThousandsPoints(feature.name(), cell(feature.cell()));
+        }
         Cells.addNumber(feature.prefix(), feature.name(), cells, from, to, rows);
       } else {
         Cells.addCategory(feature.prefix(), cells, from, to, rows);

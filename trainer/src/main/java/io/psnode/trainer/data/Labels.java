@@ -24,6 +24,18 @@ final class Labels {
     return labels.stream().map(Labels::canonical).distinct().sorted().toList();
   }
 
+  /** "Every other label" does not stretch to a gap, or to a word among numbers, such as a unit. */
+  private static void refuseStray(String label, List<String> named) {
+    boolean numbers = named.stream().noneMatch(name -> Double.isNaN(Text.number(name)));
+    if (numbers ? Double.isNaN(Text.number(label)) : Cells.isMissing(label)) {
+      throw new BadRowException(
+          "the label "
+              + BadInput.quote(label)
+              + (numbers ? " is no number" : " looks like a missing value")
+              + "; if it is a class, name all labels with --positive and --negative");
+    }
+  }
+
   static float value(Schema schema, String label) {
     if (label.isEmpty()) {
       throw new BadRowException("the label is empty");
@@ -44,6 +56,7 @@ final class Labels {
       return 0;
     }
     if (schema.positive().isEmpty() != schema.negative().isEmpty()) {
+      refuseStray(label, schema.positive().isEmpty() ? schema.negative() : schema.positive());
       return schema.positive().isEmpty() ? 1 : 0;
     }
     throw new BadRowException(

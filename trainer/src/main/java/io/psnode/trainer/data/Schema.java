@@ -31,5 +31,17 @@ public record Schema(
       List<String> features,
       List<String> numeric,
       int width,
-      int filledWidth) {}
+      int filledWidth) {
+
+    /** Says what is learned from, since a forgotten --numeric or --ignore raises no error. */
+    public String describe() {
+      List<String> categories = features.stream().filter(name -> !numeric.contains(name)).toList();
+      return "label: "
+          + BadInput.quote(label)
+          + "; categories: "
+          + BadInput.list(categories)
+          + "; numeric: "
+          + BadInput.list(numeric);
+    }
+  }
 }

@@ -152,8 +152,7 @@ final class Schemas {
     if (names.equals(numbers(names.size()))) {
       return file + " has columns 1 to " + names.size();
     }
-    List<String> shown = names.stream().limit(50).map(BadInput::quote).toList();
-    return "the columns of " + file + " are " + String.join(", ", shown);
+    return "the columns of " + file + " are " + BadInput.list(names);
   }
 
   static List<String> numbers(int count) {

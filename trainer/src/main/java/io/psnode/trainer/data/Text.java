@@ -22,7 +22,6 @@ final class Text {
   private static final Pattern RESPELLED_NUMBER =
       Pattern.compile("-?\\d{1,20}(\\.0+|\\.\\d{1,30}[eE][+-]?\\d{1,2}|[eE][+-]\\d{1,2})");
 
-  private static final Pattern NO_BREAK_SPACE = Pattern.compile("[\\u00A0\\u2007\\u202F]");
   private static final int EXACT_DIGITS = 15;
 
   private Text() {}
@@ -40,9 +39,9 @@ final class Text {
     return BadInput.quote(new String(raw.getBytes(ISO_8859_1), UTF_8));
   }
 
+  /** NFKC joins accents, and makes no-break spaces and full-width digits plain. */
   static String clean(String text) {
-    String spaced = NO_BREAK_SPACE.matcher(text).replaceAll(" ");
-    return Normalizer.normalize(spaced, Normalizer.Form.NFC).trim();
+    return Normalizer.normalize(text, Normalizer.Form.NFKC).trim();
   }
 
   /** The form in which names of columns and labels are compared. */

@@ -50,7 +50,7 @@ class CsvTest {
         "city\tage\tclicked\tshop\rSão Paulo\t39\t1\t12\rOslo\t\t0\t7\r",
         "\uFEFFCity , AGE,Clicked,Shop\n São Paulo , 39, TRUE, 12\nOslo, ,no,7\n",
         "\"city\", \"age\",clicked,shop\n \"São Paulo\" ,\"39\",1,12\nOslo,\"\",0,7\n",
-        "shop,clicked,age,city\n12,1,39,São Paulo\n7,0,,Oslo\n",
+        "shop,clicked,age,city\n12,1,39,São Paulo\n７,0,,Oslo\n",
         HEADER + "Sa\u0303o\u00A0Paulo,3.9e+01,1.0,12.0\nOslo,n/a,0,7e+00\n",
         "Clicks in May\n\n" + HEADER + "\n  \n" + BODY + ",,,\n\n",
         "Clicks in May,,,\nExported,today\n,user,,\n" + HEADER + BODY,
@@ -133,6 +133,22 @@ class CsvTest {
         .hasMessageContaining("--format csv");
   }
 
+  @ParameterizedTest
+  @CsvSource({"1, 0, (points), is no number", "won, lost, N/A, missing value"})
+  void oneNamedClassDoesNotSweepStrayLabelsIntoTheOther(
+      String good, String other, String stray, String cause) throws IOException {
+    Path file = Read.write(folder, "a.csv", "3,%s\n4,%s\n5,%s\n".formatted(good, other, stray));
+    assertThatThrownBy(() -> Read.open(file, options(false, "2", List.of(good), "1")))
+        .hasMessageContainingAll("line 3", cause);
+  }
+
+  @Test
+  void criteoRefusesThousandsPoints() throws IOException {
+    Path file = Read.write(folder, "day", "1\t2.033" + "\t".repeat(38) + "\n");
+    assertThatThrownBy(() -> Read.open(file, ReadOptions.of(Format.CRITEO)))
+        .hasMessageContaining("line 1: column 2 holds '2.033'");
+  }
+
   @Test
   void aForgottenNoHeaderFlagIsNoticed() throws IOException {
     Path file = Read.write(folder, "a.csv", BODY + BODY);
@@ -188,7 +204,7 @@ class CsvTest {
     StringWriter clicks = new StringWriter();
     ClickLog.write(clicks, 400, 1);
     List<String> oddities =
-        List.of("-", " ", ".0", "e+1", "é", "\t", "\r", "\n", "x", "0", "12345678901234567890");
+        List.of("-", " ", "+", "e+1", "é", "\t", "\r", "\n", "x", "0", "12345678901234567890");
     Random random = new Random(2);
     StringBuilder text = new StringBuilder(clicks.toString());
     for (int change = 0; change < 300; change++) {
