@@ -3,10 +3,12 @@ package io.psnode.testkit;
 import static io.psnode.testkit.LooseNodes.awaitWaitingFor;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.netty.handler.ssl.SslContextBuilder;
 import io.psnode.actors.node.Node;
 import io.psnode.actors.node.NodeSettings;
+import io.psnode.actors.node.Seed;
 import io.psnode.actors.node.Tls;
 import io.psnode.actors.node.Tokens;
 import io.psnode.api.PsException;
@@ -22,6 +24,7 @@ import io.psnode.transport.netty.RowListener;
 import io.psnode.transport.netty.RowNetwork;
 import java.io.IOException;
 import java.net.Socket;
+import java.net.SocketTimeoutException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -145,9 +148,26 @@ class SecurityTest {
     Node misnamed = stranger(authority.issue("elsewhere.example"));
 
     awaitWaitingFor(plain, "TLS");
-    awaitWaitingFor(foreign, "certificate");
+    assertThat(Waits.get("its refusal", foreign.ended()).message())
+        .contains("must show a certificate signed by --tls-ca");
     awaitWaitingFor(misnamed, "No subject alternative names matching IP address 127.0.0.1");
     assertThat(cluster.statusOrNull().servers()).hasSize(2);
+  }
+
+  @Test
+  void theClusterPortsHostNameIsVerifiedToo() {
+    Tls misnamed = authority.issue("elsewhere.example");
+    Tls wellNamed = authority.issue(HOST);
+    Node seed = strangers.start(settings -> settings.tls = misnamed);
+    Node joiner =
+        strangers.start(
+            settings -> {
+              settings.tls = wellNamed;
+              settings.seeds = List.of(new Seed(seed.clusterAddress(), true));
+            });
+
+    // Had Artery let it through, it would have learnt the row port and complained of that.
+    awaitWaitingFor(joiner, "cluster port " + seed.clusterAddress() + " (no answer; it must be up");
   }
 
   private Node stranger(Tls tls) {
@@ -193,7 +213,7 @@ class SecurityTest {
       Socket last = idle.get(idle.size() - 1);
       last.setSoTimeout(60_000);
       assertThat(isClosedByPeer(last)).isTrue();
-      org.junit.jupiter.api.Assumptions.assumeTrue(
+      assumeTrue(
           beforeAnyDeadline, "too slow a machine to tell the bound on number from that on time");
     } finally {
       for (Socket socket : idle) {
@@ -207,7 +227,7 @@ class SecurityTest {
       socket.getInputStream().readAllBytes();
       return true;
     } catch (IOException e) {
-      return !(e instanceof java.net.SocketTimeoutException);
+      return !(e instanceof SocketTimeoutException);
     }
   }
 }

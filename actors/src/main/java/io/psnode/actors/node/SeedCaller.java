@@ -9,6 +9,7 @@ import io.psnode.transport.netty.Link;
 import io.psnode.transport.netty.RowNetwork;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
+import java.util.regex.Pattern;
 import org.apache.pekko.actor.AbstractActor;
 import org.apache.pekko.actor.ExtendedActorSystem;
 import org.apache.pekko.actor.Props;
@@ -22,6 +23,9 @@ final class SeedCaller {
 
   /** Short, since Artery drops what is sent before the other end is up. */
   private static final Duration LOOKUP_PATIENCE = Duration.ofSeconds(3);
+
+  /** All that a TLS port does about a caller that speaks no TLS is to hang up. */
+  private static final Pattern HUNG_UP = Pattern.compile("closed the connection|reset|SSL/TLS");
 
   private static final String DIRECTORY = "row-address";
 
@@ -81,9 +85,12 @@ final class SeedCaller {
 
   private static Answer failed(Throwable failure) {
     String reason = Failures.describe(failure);
-    return Refusal.of(failure).code() == ErrorCode.DENIED
-        ? new Answer.Refused(reason)
-        : new Answer.Unknown(reason);
+    if (Refusal.of(failure).code() == ErrorCode.DENIED) {
+      return new Answer.Refused(reason);
+    }
+    boolean hungUp = HUNG_UP.matcher(reason).find();
+    return new Answer.Unknown(
+        hungUp ? reason + "; do both ends use TLS, with one --tls-ca?" : reason);
   }
 
   private CompletableFuture<Link> dial(Seed seed, Hello hello) {
