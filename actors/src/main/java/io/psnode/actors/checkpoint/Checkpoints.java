@@ -1,34 +1,121 @@
 package io.psnode.actors.checkpoint;
 
 import io.psnode.actors.runtime.NodeContext;
+import io.psnode.actors.runtime.Switchboard.Access;
+import io.psnode.actors.runtime.Switchboard.Place;
+import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.cluster.ClusterState;
+import io.psnode.shards.cluster.NodeInfo;
+import io.psnode.transport.Calls;
+import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.Status;
+import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import org.jspecify.annotations.Nullable;
 
-/** A node's part in checkpoints. A node without a checkpoint folder has none. */
+/**
+ * A node's part in checkpoints. Any node takes clients' calls, and passes them to the server that
+ * is the {@link Director}; that one has each primary's {@link Worker} write or read its own files.
+ */
 public final class Checkpoints implements AutoCloseable {
+  private final NodeContext node;
+  private final @Nullable FolderService service;
+
   public Checkpoints(NodeContext node) {
-    if (node.settings().checkpointDir() != null) {
-      throw new IllegalArgumentException("this build takes no checkpoint folder");
+    this.node = node;
+    Decisions decisions = new Decisions(node);
+    Path folder = node.settings().checkpointDir();
+    service =
+        folder != null && node.settings().server()
+            ? new FolderService(node, folder, decisions)
+            : null;
+    route(
+        CheckpointCalls.SAVE,
+        Access.WRITING_CLIENT,
+        CheckpointCalls.Save.class,
+        CheckpointCalls.Progress.class);
+    route(
+        CheckpointCalls.RESTORE,
+        Access.WRITING_CLIENT,
+        CheckpointCalls.Restore.class,
+        CheckpointCalls.Progress.class);
+    route(
+        CheckpointCalls.DELETE,
+        Access.WRITING_CLIENT,
+        CheckpointCalls.Name.class,
+        Calls.None.class);
+    route(CheckpointCalls.LIST, Access.ANY_CLIENT, Calls.None.class, CheckpointCalls.Listing.class);
+    route(
+        CheckpointCalls.DESCRIBE,
+        Access.ANY_CLIENT,
+        CheckpointCalls.Name.class,
+        CheckpointCalls.Info.class);
+    route(
+        CheckpointCalls.KEYS,
+        Access.ANY_CLIENT,
+        CheckpointCalls.KeysRequest.class,
+        CheckpointCalls.KeysPage.class);
+  }
+
+  private <T> void route(String method, Access access, Class<T> request, Class<?> result) {
+    node.switchboard()
+        .serve(
+            method, access, Place.ANY_NODE, request, body -> forward(node, method, body, result));
+  }
+
+  static <R> CompletableFuture<R> forward(
+      NodeContext node, String method, Object request, Class<R> result) {
+    ClusterState state = node.state();
+    if (!state.placements().isEmpty()
+        && state.policy().shards() > 0
+        && !state.policy().checkpoints()) {
+      throw ErrorCode.INVALID.refusal(
+          "the servers have no checkpoint folder; start them with --checkpoint-dir");
     }
+    long director = director(node);
+    if (director == 0) {
+      throw ErrorCode.RETRY.refusal("no server with a checkpoint folder is up");
+    }
+    return node.switchboard()
+        .call(director, atDirector(method), request, result, Waits.CALL_TIMEOUT);
+  }
+
+  /** The longest-serving server that has the folder and can be reached; 0 if there is none. */
+  static long director(NodeContext node) {
+    return node.state().nodes().stream()
+        .filter(
+            other ->
+                other.server()
+                    && other.policy().checkpoints()
+                    && node.members().healthy(other.id()))
+        .mapToLong(NodeInfo::id)
+        .findFirst()
+        .orElse(0);
+  }
+
+  static String atDirector(String method) {
+    return method + ".here";
   }
 
   /** Called on each server that still holds shards when all servers are leaving. */
   public CompletionStage<Void> beforeLastStop() {
-    return CompletableFuture.completedFuture(null);
+    return service == null ? CompletableFuture.completedFuture(null) : service.beforeLastStop();
   }
 
   /** Called on a node that has been downed. */
   public CompletionStage<Void> rescue() {
-    return CompletableFuture.completedFuture(null);
+    return service == null ? CompletableFuture.completedFuture(null) : service.rescue();
   }
 
   public Status.@Nullable Checkpoint latest(ClusterState state) {
-    return null;
+    return Decisions.latest(state);
   }
 
   @Override
-  public void close() {}
+  public void close() {
+    if (service != null) {
+      service.close();
+    }
+  }
 }

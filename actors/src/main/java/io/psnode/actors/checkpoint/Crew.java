@@ -1,0 +1,87 @@
+package io.psnode.actors.checkpoint;
+
+import io.psnode.actors.runtime.NodeContext;
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
+import io.psnode.shards.cluster.ClusterState;
+import io.psnode.shards.cluster.NodeInfo;
+import io.psnode.shards.replica.Copy;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
+
+/** The primaries of one attempt, as the {@link Director} drives their {@link Worker}s. */
+final class Crew {
+  private static final Duration CATCH_UP = Duration.ofSeconds(3);
+
+  private final NodeContext node;
+  private final Director.Job job;
+  private final Map<NodeInfo, List<Integer>> shardsOf = new LinkedHashMap<>();
+
+  Crew(NodeContext node, ClusterState state, Director.Job job) {
+    this.node = node;
+    this.job = job;
+    for (int shard = 0; shard < state.placements().size(); shard++) {
+      Copy primary = state.placements().get(shard).primary();
+      NodeInfo server = primary == null ? null : state.node(primary.node());
+      if (server == null) {
+        throw ErrorCode.RETRY.refusal("shard " + shard + " has no primary");
+      }
+      if (!server.policy().checkpoints()) {
+        throw ErrorCode.INVALID.refusal(
+            server.describe() + " has no --checkpoint-dir; give every server the same one");
+      }
+      shardsOf.computeIfAbsent(server, none -> new ArrayList<>()).add(shard);
+    }
+  }
+
+  /** Waits a moment for every shard to be serving, with the order's tables. */
+  void prepare(Worker.Order order) {
+    Waits.retrying(CATCH_UP, Duration.ofMillis(20), () -> run(Worker.PREPARE, order));
+  }
+
+  /** Asks every server until all are done or one fails, and returns the steps that they report. */
+  List<Map<Integer, Long>> run(String method, Worker.Order order) {
+    Map<NodeInfo, Worker.Report> reports = new HashMap<>();
+    List<NodeInfo> busy = List.copyOf(shardsOf.keySet());
+    while (!busy.isEmpty()) {
+      job.awaited = busy.stream().map(NodeInfo::describe).collect(Collectors.joining(", "));
+      List<CompletableFuture<Worker.Report>> answers =
+          busy.stream().map(server -> ask(server, method, order)).toList();
+      for (int i = 0; i < busy.size(); i++) {
+        try {
+          reports.put(busy.get(i), Waits.result(answers.get(i), "an answer"));
+        } catch (Refusal refusal) {
+          throw refusal.code().refusal(busy.get(i).describe() + ": " + refusal.getMessage());
+        }
+      }
+      job.bytes = reports.values().stream().mapToLong(Worker.Report::bytes).sum();
+      busy =
+          busy.stream()
+              .filter(server -> !Objects.requireNonNull(reports.get(server)).done())
+              .toList();
+    }
+    return reports.values().stream().flatMap(report -> report.steps().stream()).toList();
+  }
+
+  /** Calls the attempt off. A server that does not hear this gives up by itself, later. */
+  void cancel(Worker.Order order) {
+    CompletableFuture<?>[] answers =
+        shardsOf.keySet().stream()
+            .map(server -> ask(server, Worker.CANCEL, order))
+            .toArray(CompletableFuture<?>[]::new);
+    Waits.briefly(CompletableFuture.allOf(answers)).join();
+  }
+
+  private CompletableFuture<Worker.Report> ask(NodeInfo server, String method, Worker.Order order) {
+    Worker.Order share = order.forShards(shardsOf.getOrDefault(server, List.of()));
+    return node.switchboard()
+        .call(server.id(), method, share, Worker.Report.class, Waits.CALL_TIMEOUT);
+  }
+}

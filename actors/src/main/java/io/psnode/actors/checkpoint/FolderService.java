@@ -1,0 +1,228 @@
+package io.psnode.actors.checkpoint;
+
+import io.psnode.actors.runtime.NodeContext;
+import io.psnode.actors.runtime.Switchboard.Access;
+import io.psnode.actors.runtime.Switchboard.Place;
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.checkpoint.Chain;
+import io.psnode.shards.checkpoint.CheckpointFolder;
+import io.psnode.shards.checkpoint.FolderClaim;
+import io.psnode.shards.checkpoint.KeyPages;
+import io.psnode.shards.cluster.ClusterState;
+import io.psnode.shards.cluster.NodeInfo;
+import io.psnode.shards.storage.Records;
+import io.psnode.transport.Calls;
+import io.psnode.transport.CheckpointCalls;
+import io.psnode.transport.CheckpointCalls.Info;
+import java.nio.ByteBuffer;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Base64;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * All that a server with a checkpoint folder runs. Its threads are the only ones that touch files.
+ */
+final class FolderService implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(FolderService.class);
+
+  private static final Duration TICK = Duration.ofMillis(100);
+
+  /** Longer than the director keeps trying, so that its own verdict comes first. */
+  private static final Duration LAST_STOP_PATIENCE = Duration.ofSeconds(60);
+
+  private final NodeContext node;
+  private final CheckpointFolder folder;
+  private final ExecutorService threads =
+      Executors.newCachedThreadPool(Waits.daemons("ps-node-checkpoint"));
+  private final ExecutorService lookups =
+      Executors.newSingleThreadExecutor(Waits.daemons("ps-node-checkpoint-lookup"));
+  private final ScheduledExecutorService timer =
+      Executors.newSingleThreadScheduledExecutor(Waits.daemons("ps-node-checkpoint-timer"));
+  private final Worker worker;
+  private final Director director;
+  private @Nullable FolderClaim claim;
+  private boolean claimTried;
+  private boolean closed;
+
+  FolderService(NodeContext node, Path root, Decisions decisions) {
+    this.node = node;
+    this.folder = new CheckpointFolder(root);
+    this.worker = new Worker(node, folder, threads, this::requireClaim);
+    this.director = new Director(node, folder, decisions, this::requireClaim);
+    serve(CheckpointCalls.SAVE, CheckpointCalls.Save.class, director::save);
+    serve(CheckpointCalls.RESTORE, CheckpointCalls.Restore.class, director::restore);
+    lookUp(CheckpointCalls.LIST, Calls.None.class, none -> list());
+    lookUp(CheckpointCalls.DESCRIBE, CheckpointCalls.Name.class, this::describe);
+    lookUp(CheckpointCalls.DELETE, CheckpointCalls.Name.class, this::delete);
+    lookUp(CheckpointCalls.KEYS, CheckpointCalls.KeysRequest.class, this::keys);
+    timer.scheduleWithFixedDelay(this::tick, 0, TICK.toMillis(), TimeUnit.MILLISECONDS);
+  }
+
+  private <T> void serve(String method, Class<T> type, Function<T, CompletionStage<?>> body) {
+    node.switchboard()
+        .serve(Checkpoints.atDirector(method), Access.NODES_ONLY, Place.ANY_NODE, type, body);
+  }
+
+  private <T> void lookUp(String method, Class<T> type, Function<T, Object> body) {
+    serve(
+        method, type, request -> CompletableFuture.supplyAsync(() -> body.apply(request), lookups));
+  }
+
+  private void tick() {
+    worker.cancelAbandoned();
+    if (Checkpoints.director(node) == node.nodeId()) {
+      director.tick();
+    } else if (node.state().ready() && !claimTried) {
+      claimTried = true;
+      try {
+        requireClaim();
+      } catch (Refusal refusal) {
+        LOG.warn("Checkpoints will fail: {}", refusal.getMessage());
+      }
+    }
+  }
+
+  /** Every server of the owning cluster holds a claim, so the folder is safe while any one runs. */
+  private synchronized void requireClaim() {
+    String clusterId = node.gate().clusterId();
+    if (node.settings().checkpointKeep() == 0) {
+      throw ErrorCode.INVALID.refusal("this server only reads " + folder.root());
+    } else if (closed || clusterId == null) {
+      throw ErrorCode.RETRY.refusal("the server is in no cluster");
+    } else if (claim == null) {
+      claim = FolderClaim.take(folder.root(), clusterId, node.nodeId());
+    }
+  }
+
+  private CheckpointCalls.Listing list() {
+    return new CheckpointCalls.Listing(
+        folder.list().readable().stream()
+            .map(Director::infoOf)
+            .map(
+                info ->
+                    new Info(
+                        info.name(),
+                        info.createdMillis(),
+                        info.base(),
+                        info.tables(),
+                        info.rows(),
+                        info.bytes(),
+                        "",
+                        info.groupSteps()))
+            .toList());
+  }
+
+  private Info describe(CheckpointCalls.Name request) {
+    return Director.infoOf(
+        request.name() == null ? folder.list().latest() : folder.read(request.name()));
+  }
+
+  private Calls.None delete(CheckpointCalls.Name request) {
+    requireClaim();
+    folder.delete(Objects.requireNonNullElse(request.name(), ""));
+    return new Calls.None();
+  }
+
+  private CheckpointCalls.KeysPage keys(CheckpointCalls.KeysRequest request) {
+    Chain chain = folder.chain(request.name());
+    TableDef table = chain.last().pick(List.of(request.table())).get(0);
+    KeyPages.Page page = KeyPages.read(chain, table, request.shard(), request.cursor());
+    return new CheckpointCalls.KeysPage(
+        chain.shardCount(),
+        table.dim(),
+        base64(page.removed()),
+        base64(page.added()),
+        page.cursor());
+  }
+
+  private static String base64(long[] values) {
+    ByteBuffer bytes = Records.wrap(new byte[Long.BYTES * values.length]);
+    bytes.asLongBuffer().put(values);
+    return Base64.getEncoder().encodeToString(bytes.array());
+  }
+
+  /** Every stopping server asks for the same job, and none leaves before it is done. */
+  CompletionStage<Void> beforeLastStop() {
+    if (!director.isWorthSaving()) {
+      return CompletableFuture.completedFuture(null);
+    }
+    long newestServer =
+        node.state().nodes().stream()
+            .filter(NodeInfo::server)
+            .reduce((older, newer) -> newer)
+            .map(NodeInfo::id)
+            .orElse(node.nodeId());
+    CheckpointCalls.Save request = Director.automatic(newestServer | 1);
+    return CompletableFuture.runAsync(
+        () -> {
+          LOG.info("No server stays, so this one waits for a last checkpoint");
+          boolean saved = false;
+          while (!saved) {
+            saved =
+                Waits.retrying(LAST_STOP_PATIENCE, Duration.ofMillis(200), () -> isSaved(request));
+          }
+        },
+        threads);
+  }
+
+  private boolean isSaved(CheckpointCalls.Save request) {
+    try {
+      return Waits.result(
+                  Checkpoints.forward(
+                      node, CheckpointCalls.SAVE, request, CheckpointCalls.Progress.class),
+                  "the last checkpoint")
+              .checkpoint()
+          != null;
+    } catch (Refusal refusal) {
+      // The director is stopping too, and leaves as soon as the checkpoint is on disk.
+      if (director.resultOf(request.requestId()).isPresent()) {
+        return true;
+      }
+      throw refusal;
+    }
+  }
+
+  CompletionStage<Void> rescue() {
+    ClusterState state = node.state();
+    boolean holdsAll =
+        state.placements().stream()
+            .allMatch(
+                placement ->
+                    placement.inSync().stream().anyMatch(copy -> copy.node() == node.nodeId()));
+    if (!holdsAll || !director.isWorthSaving() || !state.lostShards().isEmpty()) {
+      return CompletableFuture.completedFuture(null);
+    }
+    return CompletableFuture.supplyAsync(() -> director.rescue(state), threads)
+        .thenAccept(
+            saved ->
+                LOG.warn(
+                    "Left a rescue checkpoint. If the cluster did not go on without this server, run: restore --name {}",
+                    saved.name()));
+  }
+
+  @Override
+  public synchronized void close() {
+    closed = true;
+    timer.shutdownNow();
+    director.close();
+    threads.shutdownNow();
+    lookups.shutdownNow();
+    if (claim != null) {
+      claim.close();
+    }
+  }
+}

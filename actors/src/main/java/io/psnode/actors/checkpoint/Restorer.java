@@ -1,0 +1,162 @@
+package io.psnode.actors.checkpoint;
+
+import io.psnode.actors.runtime.NodeContext;
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.checkpoint.CheckpointFolder;
+import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.storage.TableRules;
+import io.psnode.transport.CheckpointCalls;
+import io.psnode.transport.Status;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ThreadLocalRandom;
+
+/**
+ * The steps of a restore. Rows are loaded into staged tables, which clients cannot see, and one
+ * decision then swaps those in. So a failure at any point leaves the live tables as they were.
+ */
+final class Restorer {
+  private final NodeContext node;
+  private final CheckpointFolder folder;
+  private final Decisions decisions;
+
+  Restorer(NodeContext node, CheckpointFolder folder, Decisions decisions) {
+    this.node = node;
+    this.folder = folder;
+    this.decisions = decisions;
+  }
+
+  /** One attempt. After a {@code retry} refusal, another may succeed. */
+  Manifest restore(CheckpointCalls.Restore request, Director.Job job) {
+    long attempt = ThreadLocalRandom.current().nextLong();
+    decisions.begin(attempt, List.of());
+    // An earlier attempt may have succeeded unheard, and a second would undo the writes since.
+    Decisions.LastRestore last = Decisions.lastRestore(node.state());
+    if (last != null && last.requestId() == request.requestId()) {
+      return folder.read(last.name());
+    }
+    if (node.state().placements().isEmpty()) {
+      throw ErrorCode.RETRY.refusal("the cluster is waiting for its servers");
+    }
+    Manifest saved =
+        folder
+            .chain(request.name() != null ? request.name() : folder.list().latest().name())
+            .last();
+    List<String> names = Objects.requireNonNullElse(request.tables(), List.of());
+    List<TableDef> tables = saved.pick(names).stream().map(TableRules::normalize).toList();
+    load(attempt, saved, tables, job);
+    boolean whole = names.isEmpty() && saved.allTables();
+    String event =
+        "restored checkpoint " + saved.name() + (names.isEmpty() ? "" : ", tables " + names);
+    Status.Checkpoint latest =
+        node.state().ready() || !saved.resumable()
+            ? null
+            : new Status.Checkpoint(saved.name(), saved.createdMillis());
+    var restore = new Decisions.LastRestore(request.requestId(), saved.name());
+    job.version =
+        decisions.restored(
+            new Decisions.Restored(
+                attempt,
+                restore,
+                whole ? saved.training() : null,
+                new Decisions.Saved(latest, event)));
+    return saved;
+  }
+
+  private void load(long attempt, Manifest saved, List<TableDef> tables, Director.Job job) {
+    Decisions.Begun begun = decisions.begin(attempt, tables);
+    List<Integer> savedIds = tables.stream().map(TableDef::id).toList();
+    var order =
+        new Worker.Order(
+            attempt,
+            begun.version(),
+            List.of(),
+            begun.stagedIds(),
+            saved.name(),
+            savedIds,
+            Map.of());
+    Crew crew = new Crew(node, node.state(), job);
+    try {
+      crew.prepare(order);
+      crew.run(Worker.LOAD, order);
+    } catch (Refusal refusal) {
+      crew.cancel(order);
+      // The staged tables are gone if another server has taken over.
+      boolean superseded =
+          refusal.code() == ErrorCode.NOT_FOUND
+              && !node.state().catalog().staged().stream()
+                  .map(TableDef::id)
+                  .toList()
+                  .equals(begun.stagedIds());
+      throw superseded ? ErrorCode.RETRY.refusal(refusal.getMessage()) : refusal;
+    }
+  }
+
+  /** Frees the rows of a restore that failed, or whose server died. */
+  void dropStaged() {
+    if (!node.state().catalog().staged().isEmpty()) {
+      decisions.begin(0, List.of());
+    }
+  }
+
+  /**
+   * Makes a new cluster ready, with the newest checkpoint that is sound. If there are checkpoints
+   * and none is, it refuses: training on from nothing would soon replace them.
+   */
+  void coldStart(Director.Job job) {
+    decisions.begin(0, List.of());
+    if (node.state().ready()) {
+      return;
+    }
+    CheckpointFolder.Listing listing = folder.list();
+    List<String> faults = new ArrayList<>(listing.unreadable());
+    faults.forEach(fault -> decisions.alarm("passing over a damaged checkpoint: " + fault, false));
+    for (Manifest candidate : listing.resumable()) {
+      try {
+        restore(
+            new CheckpointCalls.Restore(
+                ThreadLocalRandom.current().nextLong(), candidate.name(), null),
+            job);
+        mentionRescue(listing, candidate.sequence());
+        return;
+      } catch (Refusal refusal) {
+        if (refusal.code() != ErrorCode.FAILED) {
+          throw refusal;
+        }
+        faults.add(refusal.getMessage());
+        decisions.alarm(
+            "passing over damaged checkpoint "
+                + candidate.name()
+                + ", so what it alone holds is lost: "
+                + refusal.getMessage(),
+            false);
+      }
+    }
+    if (!faults.isEmpty()) {
+      throw ErrorCode.FAILED.refusal(
+          "no checkpoint can be restored. Repair one, or move them away to start empty: "
+              + faults.get(0));
+    }
+    decisions.restored(
+        new Decisions.Restored(
+            0, new Decisions.LastRestore(0, ""), null, new Decisions.Saved(null, "")));
+    mentionRescue(listing, 0);
+  }
+
+  private void mentionRescue(CheckpointFolder.Listing listing, long restoredSequence) {
+    listing.readable().stream()
+        .filter(
+            saved -> saved.kind().equals(Manifest.RESCUE) && saved.sequence() > restoredSequence)
+        .reduce((older, newer) -> newer)
+        .ifPresent(
+            rescue ->
+                decisions.alarm(
+                    "a downed server left a newer checkpoint; to use it, run: restore --name "
+                        + rescue.name(),
+                    false));
+  }
+}

@@ -1,0 +1,199 @@
+package io.psnode.actors.checkpoint;
+
+import io.psnode.actors.runtime.NodeContext;
+import io.psnode.actors.runtime.Switchboard.Access;
+import io.psnode.actors.runtime.Switchboard.Place;
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.checkpoint.Chain;
+import io.psnode.shards.checkpoint.CheckpointFolder;
+import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.shard.Shard;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A server's share of a save or restore: the shards that it is primary of. The {@link Director}
+ * repeats its request until the task is done, and a task that nobody asks about gives up.
+ */
+final class Worker {
+  static final String PREPARE = "checkpoint.work.prepare";
+  static final String STOP_STEPS = "checkpoint.work.stop_steps";
+  static final String WRITE = "checkpoint.work.write";
+  static final String LOAD = "checkpoint.work.load";
+  static final String CANCEL = "checkpoint.work.cancel";
+
+  private static final Duration ABANDONED_AFTER = Duration.ofSeconds(30);
+
+  /**
+   * What every request of one attempt says to one server.
+   *
+   * @param version of the cluster's state, which the server must have caught up with
+   * @param tableIds in the cluster
+   * @param checkpoint the base of a save, or what a restore reads
+   * @param savedIds for a restore, the ids in the checkpoint, in the order of {@code tableIds}
+   * @param steps for a save, the step to cut each sync group at, by its id
+   */
+  record Order(
+      long attempt,
+      long version,
+      List<Integer> shards,
+      List<Integer> tableIds,
+      @Nullable String checkpoint,
+      List<Integer> savedIds,
+      Map<Integer, Long> steps) {
+    Order forShards(List<Integer> some) {
+      return new Order(attempt, version, some, tableIds, checkpoint, savedIds, steps);
+    }
+
+    Order atSteps(Map<Integer, Long> agreed) {
+      return new Order(attempt, version, shards, tableIds, checkpoint, savedIds, agreed);
+    }
+  }
+
+  /** {@code steps} are each shard's, once known. */
+  record Report(boolean done, long bytes, List<Map<Integer, Long>> steps) {
+    static final Report DONE = new Report(true, 0, List.of());
+  }
+
+  /** Work in progress, as its own thread sees it. */
+  static final class Task {
+    private final AtomicLong bytes = new AtomicLong();
+    private final CompletableFuture<List<Map<Integer, Long>>> result = new CompletableFuture<>();
+    private volatile boolean cancelled;
+    private volatile long askedNanos = System.nanoTime();
+
+    /** Counts progress, or throws if the work is no longer wanted. */
+    void advance(long moreBytes) {
+      if (cancelled) {
+        throw ErrorCode.RETRY.refusal("the job was called off");
+      }
+      bytes.addAndGet(moreBytes);
+    }
+  }
+
+  private final NodeContext node;
+  private final CheckpointFolder folder;
+  private final ExecutorService threads;
+  private final Runnable requireClaim;
+  private final Map<Long, Task> tasks = new ConcurrentHashMap<>();
+
+  Worker(
+      NodeContext node, CheckpointFolder folder, ExecutorService threads, Runnable requireClaim) {
+    this.node = node;
+    this.folder = folder;
+    this.threads = threads;
+    this.requireClaim = requireClaim;
+    serve(PREPARE, this::prepare);
+    serve(STOP_STEPS, this::stopSteps);
+    serve(WRITE, order -> poll(order, task -> write(order, task)));
+    serve(LOAD, order -> poll(order, task -> load(order, task)));
+    serve(CANCEL, this::cancel);
+  }
+
+  private void serve(String method, Function<Order, CompletionStage<?>> body) {
+    node.switchboard().serve(method, Access.NODES_ONLY, Place.ANY_NODE, Order.class, body);
+  }
+
+  void cancelAbandoned() {
+    tasks.values().stream()
+        .filter(task -> System.nanoTime() - task.askedNanos > ABANDONED_AFTER.toNanos())
+        .forEach(task -> task.cancelled = true);
+    tasks.values().removeIf(task -> task.cancelled && task.result.isDone());
+  }
+
+  private CompletionStage<Report> prepare(Order order) {
+    Decisions.requireVersion(node, order.version());
+    return onShards(order, shard -> shard.serving() && holdsTables(shard, order))
+        .thenApply(
+            ready -> {
+              if (ready.contains(false)) {
+                throw ErrorCode.RETRY.refusal(
+                    "shard " + order.shards().get(ready.indexOf(false)) + " is not ready");
+              }
+              return Report.DONE;
+            });
+  }
+
+  private static boolean holdsTables(Shard shard, Order order) {
+    return shard.rows().tables().stream()
+        .map(TableDef::id)
+        .collect(Collectors.toSet())
+        .containsAll(order.tableIds());
+  }
+
+  private CompletionStage<Report> stopSteps(Order order) {
+    return onShards(order, Shard::stopSteps).thenApply(steps -> new Report(true, 0, steps));
+  }
+
+  private <T> CompletableFuture<List<T>> onShards(Order order, Function<Shard, T> work) {
+    List<CompletableFuture<T>> results =
+        order.shards().stream().map(shard -> node.onShard(shard, work)).toList();
+    return CompletableFuture.allOf(results.toArray(CompletableFuture<?>[]::new))
+        .thenApply(all -> results.stream().map(CompletableFuture::join).toList());
+  }
+
+  private List<Map<Integer, Long>> write(Order order, Task task) {
+    requireClaim.run();
+    Path partial = folder.partial(order.attempt());
+    if (!Files.isDirectory(partial)) {
+      throw ErrorCode.FAILED.refusal(
+          "it does not see " + partial + "; all servers must share one --checkpoint-dir");
+    }
+    Manifest base = order.checkpoint() == null ? null : folder.read(order.checkpoint());
+    try (ShardSaver saver = new ShardSaver(node, partial, task)) {
+      return saver.saveAtSteps(order, base);
+    }
+  }
+
+  private List<Map<Integer, Long>> load(Order order, Task task) {
+    Chain chain = folder.chain(Objects.requireNonNull(order.checkpoint()));
+    new ShardRestorer(node, chain, order, task).run(threads);
+    return List.of();
+  }
+
+  private CompletionStage<Report> poll(Order order, Function<Task, List<Map<Integer, Long>>> work) {
+    Task fresh = new Task();
+    Task known = tasks.putIfAbsent(order.attempt(), fresh);
+    if (known == null) {
+      fresh.result.completeAsync(() -> work.apply(fresh), threads);
+    }
+    Task task = known == null ? fresh : known;
+    task.askedNanos = System.nanoTime();
+    return Waits.briefly(task.result)
+        .thenApply(
+            done -> new Report(done, task.bytes.get(), done ? task.result.join() : List.of()));
+  }
+
+  /** Answers once the task has let go of its files, so that they can be removed. */
+  private CompletionStage<Report> cancel(Order order) {
+    Task task = tasks.get(order.attempt());
+    if (task != null) {
+      task.cancelled = true;
+    }
+    if (!order.steps().isEmpty()) {
+      onShards(order, Worker::resumeSteps);
+    }
+    return task == null
+        ? CompletableFuture.completedFuture(Report.DONE)
+        : Waits.briefly(task.result).thenApply(done -> Report.DONE);
+  }
+
+  private static boolean resumeSteps(Shard shard) {
+    shard.stopSteps();
+    shard.cutAtSteps(Map.of(), reached -> {});
+    return true;
+  }
+}
