@@ -9,6 +9,10 @@
   <artifactId>ps-node-launcher</artifactId>
   <description>The command line, settings and HTTP port. Builds ps-node.jar.</description>
 
+  <properties>
+    <prometheus.version>1.10.0</prometheus.version>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.psnode</groupId>
@@ -31,6 +35,21 @@
       <version>1.5.38</version>
     </dependency>
     <dependency>
+      <groupId>io.prometheus</groupId>
+      <artifactId>prometheus-metrics-core</artifactId>
+      <version>${prometheus.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.prometheus</groupId>
+      <artifactId>prometheus-metrics-exposition-textformats</artifactId>
+      <version>${prometheus.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.prometheus</groupId>
+      <artifactId>prometheus-metrics-instrumentation-jvm</artifactId>
+      <version>${prometheus.version}</version>
+    </dependency>
+    <dependency>
       <groupId>io.psnode</groupId>
       <artifactId>ps-node-testkit</artifactId>
       <version>${project.version}</version>
@@ -40,6 +59,18 @@
       <groupId>com.squareup.okhttp3</groupId>
       <artifactId>okhttp-tls</artifactId>
       <version>4.12.0</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.seleniumhq.selenium</groupId>
+      <artifactId>selenium-chrome-driver</artifactId>
+      <version>4.53.0</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.yaml</groupId>
+      <artifactId>snakeyaml</artifactId>
+      <version>2.7</version>
       <scope>test</scope>
     </dependency>
   </dependencies>

@@ -20,12 +20,6 @@ import org.jspecify.annotations.Nullable;
 final class Routes implements HttpHandler {
   private static final long STATUS_PATIENCE_SECONDS = 10;
 
-  record Response(int code, String type, byte[] body) {
-    static Response text(int code, String line) {
-      return new Response(code, "text/plain; charset=utf-8", (line + "\n").getBytes(UTF_8));
-    }
-  }
-
   private final Node node;
   private final Tokens tokens;
   private final Map<String, Supplier<Response>> probes;
@@ -36,7 +30,7 @@ final class Routes implements HttpHandler {
     this.tokens = tokens;
     this.probes =
         Map.of("/health/live", () -> Response.text(200, "live"), "/health/ready", this::ready);
-    this.guarded = Map.of("/api/status", this::status);
+    this.guarded = Map.of("/api/status", this::status, "/metrics", new Metrics(node)::scrape);
   }
 
   @Override
@@ -46,6 +40,7 @@ final class Routes implements HttpHandler {
       exchange.getResponseHeaders().set("Content-Type", response.type());
       exchange.getResponseHeaders().set("X-Content-Type-Options", "nosniff");
       exchange.getResponseHeaders().set("Cache-Control", "no-store");
+      exchange.getResponseHeaders().set("Content-Security-Policy", Dashboard.CONTENT_POLICY);
       if (exchange.getRequestMethod().equals("HEAD")) {
         exchange.sendResponseHeaders(response.code(), -1);
       } else {
@@ -71,7 +66,14 @@ final class Routes implements HttpHandler {
       exchange.getResponseHeaders().set("WWW-Authenticate", "Basic realm=\"ps-node\"");
       return Response.text(401, "send a token, as a bearer token or as the password");
     }
-    return guarded.getOrDefault(path, () -> Response.text(404, "no such page")).get();
+    return guarded.getOrDefault(path, () -> file(path)).get();
+  }
+
+  private static Response file(String path) {
+    Response file = Dashboard.find(path);
+    return file != null
+        ? file
+        : Response.text(404, "no such page; try /, /metrics, /api/status or /health/ready");
   }
 
   /** Programs send a bearer token. Browsers can only ask for a password, under any user name. */
@@ -105,7 +107,7 @@ final class Routes implements HttpHandler {
               .join();
       return new Response(200, "application/json", Json.write(status));
     } catch (CompletionException e) {
-      return Response.text(503, "no status from the coordinator: " + Refusal.of(e).getMessage());
+      return Response.text(503, "no status from the members: " + Refusal.of(e).getMessage());
     }
   }
 }

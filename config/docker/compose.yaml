@@ -1,0 +1,49 @@
+# Three servers on one machine, with TLS and tokens. Build the image as the Dockerfile says, then:
+#
+#   config/make-secrets.sh config/docker/secrets ps-1 ps-2 ps-3 localhost
+#   docker compose -f config/docker/compose.yaml up -d
+#   docker compose -f config/docker/compose.yaml run --rm ps-1 status
+#
+# The dashboard is at https://localhost:8355. Clients dial each server by its name, so they must
+# run on this file's network.
+x-node: &node
+  image: ps-node
+  pull_policy: never
+  env_file: ps-node.env
+  secrets: [node.pem, node.key, ca.pem, token, read-token]
+  volumes: ["checkpoints:/var/lib/ps-node/checkpoints"]
+  # Rows get a little under half of it, unless PSNODE_MEMORY says otherwise.
+  mem_limit: 4g
+  # A node that its cluster has removed exits, and rejoins by starting again.
+  restart: unless-stopped
+  # Longer than --stop-timeout. Docker's own 10 s would cut a hand-over short.
+  stop_grace_period: 330s
+  healthcheck:
+    test: [CMD, curl, -fsS, --cacert, /run/secrets/ca.pem, "https://localhost:8355/health/ready"]
+    interval: 5s
+    timeout: 5s
+    start_period: 10m
+
+services:
+  ps-1:
+    <<: *node
+    environment: {PSNODE_HOST: ps-1}
+    ports: ["127.0.0.1:8355:8355"]
+  ps-2:
+    <<: *node
+    environment: {PSNODE_HOST: ps-2}
+    ports: ["127.0.0.1:8356:8355"]
+  ps-3:
+    <<: *node
+    environment: {PSNODE_HOST: ps-3}
+    ports: ["127.0.0.1:8357:8355"]
+
+volumes:
+  checkpoints: {}
+
+secrets:
+  node.pem: {file: secrets/node.pem}
+  node.key: {file: secrets/node.key}
+  ca.pem: {file: secrets/ca.pem}
+  token: {file: secrets/token}
+  read-token: {file: secrets/read-token}

@@ -1,0 +1,169 @@
+package io.psnode.launcher.http;
+
+import io.prometheus.metrics.model.registry.MultiCollector;
+import io.prometheus.metrics.model.snapshots.Labels;
+import io.prometheus.metrics.model.snapshots.MetricSnapshots;
+import io.prometheus.metrics.model.snapshots.Unit;
+import io.psnode.actors.node.Node;
+import io.psnode.actors.runtime.NodeStats;
+import io.psnode.api.internal.TableDef;
+import io.psnode.transport.Status;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/**
+ * What the node and its cluster hold, read at each scrape. Figures that cannot be had in time are
+ * left out, so that a troubled node still reports the rest.
+ */
+final class StateMetrics implements MultiCollector {
+  /** Longer than a status waits for a silent member, and shorter than Prometheus waits for us. */
+  private static final long PATIENCE_SECONDS = 7;
+
+  private final Node node;
+
+  StateMetrics(Node node) {
+    this.node = node;
+  }
+
+  @Override
+  public MetricSnapshots collect() {
+    CompletableFuture<Optional<NodeStats>> stats = ifInTime(node.runtime().stats());
+    CompletableFuture<Optional<Status>> status = ifInTime(node.runtime().status(false));
+    Gauges gauges = new Gauges();
+    gauges.add("psnode_ready", "1 if /health/ready answers 200.", node.ready() ? 1 : 0);
+    stats.join().ifPresent(own -> addNode(gauges, own));
+    // A node outside any cluster has nothing to say about one.
+    status
+        .join()
+        .filter(cluster -> !cluster.clusterId().isEmpty())
+        .ifPresent(cluster -> addCluster(gauges, cluster));
+    return gauges.build();
+  }
+
+  private static <T> CompletableFuture<Optional<T>> ifInTime(CompletionStage<T> answer) {
+    return answer
+        .thenApply(Optional::of)
+        .exceptionally(failure -> Optional.empty())
+        .toCompletableFuture()
+        .completeOnTimeout(Optional.empty(), PATIENCE_SECONDS, TimeUnit.SECONDS);
+  }
+
+  private void addNode(Gauges gauges, NodeStats stats) {
+    gauges.add(
+        "psnode_memory_used_bytes",
+        "Row memory in use, backups included.",
+        (double) stats.memoryUsed());
+    gauges.add(
+        "psnode_memory_budget_bytes", "This node's --memory.", (double) stats.memoryBudget());
+    gauges.add("psnode_sessions", "Open connections from clients.", stats.sessions());
+    gauges.add("psnode_primary_shards", "Shards that this node serves.", stats.shards().size());
+
+    Map<Integer, String> names =
+        node.runtime().context().state().catalog().tables().stream()
+            .collect(Collectors.toMap(TableDef::id, TableDef::name));
+    Map<Labels, NodeStats.Table> tables = new HashMap<>();
+    for (NodeStats.Table table : stats.tables()) {
+      String name = names.get(table.id());
+      if (name != null) {
+        tables.put(Labels.of("table", name), table);
+      }
+    }
+    gauges.add(
+        "psnode_table_rows",
+        "Rows in this node's primaries.",
+        tables,
+        table -> (double) table.rows());
+    gauges.add(
+        "psnode_table_bytes", "Memory of those rows.", tables, table -> (double) table.bytes());
+    // Not counters: these move to another node with their shard.
+    gauges.add(
+        "psnode_table_skipped_keys",
+        "Updates that those shards left out, for want of memory or to keep a row finite.",
+        tables,
+        table -> (double) table.skipped());
+    gauges.add(
+        "psnode_table_evicted_rows",
+        "Rows that those shards evicted.",
+        tables,
+        table -> (double) table.evicted());
+  }
+
+  private static void addCluster(Gauges gauges, Status status) {
+    gauges.add("psnode_cluster_ready", "1 if every shard is served.", status.ready() ? 1 : 0);
+    gauges.add(
+        "psnode_cluster_tolerated_failures",
+        "Members that can die at once while training goes on.",
+        status.toleratesFailures());
+    gauges.add(
+        "psnode_cluster_under_replicated_shards",
+        "Shards with too few copies in sync.",
+        status.underReplicated());
+    gauges.add(
+        "psnode_cluster_copies_behind",
+        "Copies that are still catching up with their primary.",
+        status.shards().stream().mapToInt(shard -> shard.building().size()).sum());
+    gauges.add(
+        "psnode_cluster_lost_shards", "Shards with no copy left.", status.lostShards().size());
+    gauges.add(
+        "psnode_cluster_members",
+        "Servers and schedulers.",
+        membersByState(status),
+        Long::doubleValue);
+    Status.Checkpoint checkpoint = status.lastCheckpoint();
+    if (checkpoint != null) {
+      long ageMillis = Math.max(0, System.currentTimeMillis() - checkpoint.timeMillis());
+      gauges.add(
+          "psnode_cluster_checkpoint_age_seconds",
+          "Time since the latest checkpoint.",
+          Unit.millisToSeconds(ageMillis));
+    }
+    addTrainers(gauges, status.groups());
+  }
+
+  private static Map<Labels, Long> membersByState(Status status) {
+    Map<Labels, Long> counts = new HashMap<>();
+    for (String state : List.of("up", "leaving", "unreachable")) {
+      counts.put(Labels.of("state", state), 0L);
+    }
+    Stream.concat(status.servers().stream(), status.schedulers().stream())
+        .forEach(member -> counts.merge(Labels.of("state", member.state()), 1L, Long::sum));
+    return counts;
+  }
+
+  private static void addTrainers(Gauges gauges, List<Status.Group> groups) {
+    Map<Labels, Status.Trainer> active = new HashMap<>();
+    Map<Labels, Status.Group> byName = new HashMap<>();
+    for (Status.Group group : groups) {
+      byName.put(Labels.of("group", group.name()), group);
+      for (Status.Trainer trainer : inState(group, "active")) {
+        active.put(Labels.of("group", group.name(), "rank", "" + trainer.rank()), trainer);
+      }
+    }
+    gauges.add(
+        "psnode_cluster_trainer_step",
+        "The step that an active trainer last reported.",
+        active,
+        trainer -> (double) trainer.step());
+    gauges.add(
+        "psnode_cluster_trainer_lag_steps",
+        "Steps behind the fastest active trainer of the group.",
+        active,
+        trainer -> (double) trainer.lag());
+    gauges.add(
+        "psnode_cluster_dropped_trainers",
+        "Ranks that were dropped and not replaced.",
+        byName,
+        group -> inState(group, "dropped").size());
+  }
+
+  private static List<Status.Trainer> inState(Status.Group group, String state) {
+    return group.trainers().stream().filter(trainer -> trainer.state().equals(state)).toList();
+  }
+}

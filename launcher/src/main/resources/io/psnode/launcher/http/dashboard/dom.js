@@ -1,0 +1,61 @@
+// Builds the page. Strings only ever become text nodes, so no name can turn into markup.
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name === "style") {
+      // The content policy forbids the style attribute, but not this.
+      Object.entries(value).forEach(([key, text]) => element.style.setProperty(key, text));
+    } else {
+      element.setAttribute(name, value);
+    }
+  }
+  element.append(...children.flat(Infinity).filter((child) => child !== false));
+  return element;
+}
+
+/** An element. Children are nodes, strings, lists of them, or false for none. */
+export function html(tag, attributes = {}, ...children) {
+  return filled(document.createElement(tag), attributes, children);
+}
+
+export function svg(tag, attributes = {}, ...children) {
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/** Changes only what differs, so that selections, tooltips and scroll positions last. */
+export function show(id, content) {
+  patch(document.getElementById(id), [content].flat());
+}
+
+function patch(parent, wanted) {
+  const present = [...parent.childNodes];
+  present.slice(wanted.length).forEach((extra) => extra.remove());
+  wanted.forEach((node, i) => {
+    const old = present[i];
+    if (!old) {
+      parent.append(node);
+    } else if (old.isEqualNode(node)) {
+      return;
+    } else if (old.cloneNode(false).isEqualNode(node.cloneNode(false))) {
+      patch(old, [...node.childNodes]);
+    } else {
+      old.replaceWith(node);
+    }
+  });
+}
+
+export function table(headings, rows) {
+  const row = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
+  return html("table", {},
+    html("thead", {}, row("th", headings)),
+    html("tbody", {}, rows.map((cells) => row("td", cells))));
+}
+
+export function meter(share, className) {
+  const width = `${Math.min(100, Math.ceil(100 * share))}%`;
+  return html("span", { class: `meter ${className}` }, html("i", { style: { width } }));
+}
+
+export const badge = (text, tone) => html("span", { class: `badge ${tone}` }, text);
+export const small = (text) => html("small", {}, text);
+export const empty = (text) => html("p", { class: "empty" }, text);

@@ -1,0 +1,133 @@
+package io.psnode.launcher.http;
+
+import static io.psnode.launcher.http.ServedNodes.SHARDS;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.psnode.api.TableSpec;
+import io.psnode.client.Batch;
+import io.psnode.client.GroupMember;
+import io.psnode.client.GroupSpec;
+import io.psnode.client.PsClient;
+import io.psnode.client.SparseTable;
+import io.psnode.launcher.cli.SecretFiles;
+import io.psnode.launcher.http.ServedNodes.Served;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** One cluster's life, as Chromium shows it. Screenshots go to target/screenshots. */
+class DashboardTest {
+  private static final String MARKUP = "<script>document.title='x'</script><img src=x>";
+  private static final long[] KEYS = LongStream.range(0, 1_234).toArray();
+
+  @AutoClose private Browser browser;
+  @AutoClose private ServedNodes nodes;
+
+  @BeforeEach
+  void start(@TempDir Path folder) throws IOException {
+    browser = new Browser();
+    nodes = new ServedNodes(folder);
+  }
+
+  @Test
+  void followsAClusterFromItsStartThroughAFailover() throws Exception {
+    Served watched = nodes.add("--min-servers=3", "--name=first");
+    browser.open(watched.http().url().replace("//", "//anyone:" + SecretFiles.READ_TOKEN + "@"));
+    awaitVerdict("Starting Waiting for 3 servers");
+
+    nodes.add("--min-servers=3", "--name=" + MARKUP, "--label=" + MARKUP);
+    Served doomed = nodes.add("--min-servers=3", "--name=doomed");
+    try (PsClient ps = nodes.connect()) {
+      awaitVerdict("Healthy 12 shards on 3 servers.");
+      assertThat(browser.texts("#shards .primary")).hasSize(SHARDS);
+      assertThat(browser.texts("#shards .backup")).hasSize(SHARDS);
+
+      SparseTable table = ps.table(TableSpec.sparse(MARKUP, 2));
+      showsTrafficAndTables(table);
+      marksTheSlowestTrainer(ps);
+      namesStayText();
+      browser.screenshot("healthy");
+
+      showsTheFailoverOf(doomed);
+      browser.screenshot("failover");
+    }
+    loadedNothingFromElsewhere(watched);
+    assertThat(browser.complaints()).isEmpty();
+
+    watched.crash();
+    awaitVerdict("No answer");
+    assertThat(browser.texts("main.stale #tables tbody tr")).hasSize(1);
+  }
+
+  private void showsTrafficAndTables(SparseTable table) {
+    browser.awaitThat(
+        () -> {
+          table.push(KEYS, new float[2 * KEYS.length]);
+          assertThat(browser.texts("#throughput .area")).hasSize(3);
+          assertThat(browser.texts("#latency .line")).hasSize(3);
+          assertThat(browser.texts("#tables td:nth-child(2)")).containsExactly("1,234");
+          assertThat(browser.texts("#figures b").get(0)).matches("[1-9][0-9.]*[KM]?");
+        });
+  }
+
+  private void marksTheSlowestTrainer(PsClient ps) {
+    int[] steps = {9, 2, 7};
+    for (int rank = 0; rank < steps.length; rank++) {
+      GroupMember member = ps.join(GroupSpec.async(MARKUP).size(steps.length), rank);
+      for (int step = 0; step < steps[rank]; step++) {
+        member.endStep(Batch.create());
+      }
+    }
+    browser.awaitThat(
+        () -> {
+          assertThat(browser.texts("#trainers td:first-child"))
+              .containsExactly("Rank 1 slowest", "Rank 2 ", "Rank 0 ");
+          assertThat(browser.texts("#trainers td:nth-child(3)")).containsExactly("7", "2", "0");
+        });
+  }
+
+  private void namesStayText() {
+    for (String panel : List.of("#tables", "#trainers", "#members", "#shards", "#events")) {
+      assertThat(browser.texts(panel).get(0)).as(panel).contains(MARKUP);
+    }
+    assertThat(browser.texts("main script, main img")).isEmpty();
+  }
+
+  private void showsTheFailoverOf(Served doomed) {
+    String lane = "#shards [data-address='" + doomed.address() + "'] ";
+    int led = browser.texts(lane + ".primary").size();
+    int held = led + browser.texts(lane + ".backup").size();
+    assertThat(led).isPositive();
+
+    doomed.crash();
+
+    browser.awaitThat(
+        () -> {
+          assertThat(browser.texts(lane + ".badge")).containsExactly("lost");
+          assertThat(browser.texts(lane + ".dead")).hasSize(held);
+          assertThat(browser.texts("#shards .promoted")).hasSizeGreaterThanOrEqualTo(led);
+          assertThat(browser.texts("#shards .primary")).hasSize(SHARDS);
+          assertThat(browser.texts("#shards .count.good")).hasSize(SHARDS).containsOnly("2");
+          assertThat(browser.texts("#events .bad")).anyMatch(text -> text.contains("doomed"));
+          assertThat(browser.texts("#tables td:nth-child(2)")).containsExactly("1,234");
+        });
+    awaitVerdict("two members cannot fail over");
+  }
+
+  private void loadedNothingFromElsewhere(Served watched) {
+    Object origins =
+        browser.run(
+            "return [...new Set(performance.getEntriesByType('resource')"
+                + ".map(entry => new URL(entry.name).origin))]");
+    assertThat(origins).isEqualTo(List.of(watched.http().url()));
+  }
+
+  private void awaitVerdict(String text) {
+    browser.awaitThat(() -> assertThat(browser.texts("#verdict").get(0)).contains(text));
+  }
+}

@@ -1,0 +1,176 @@
+package io.psnode.launcher.http;
+
+import static io.psnode.launcher.cli.SecretFiles.READ_TOKEN;
+import static io.psnode.launcher.http.ServedNodes.PATIENCE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
+import io.psnode.api.PsException;
+import io.psnode.api.TableSpec;
+import io.psnode.client.Batch;
+import io.psnode.client.GroupMember;
+import io.psnode.client.GroupSpec;
+import io.psnode.client.PsClient;
+import io.psnode.client.SparseTable;
+import io.psnode.launcher.cli.Program;
+import io.psnode.launcher.http.ServedNodes.Served;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class MetricsTest {
+  private static final Path ALERTS = Path.of("..", "config", "prometheus", "alerts.yml");
+  private static final String NAME = "<script>\"} 1 \\n é</script>";
+  private static final String LABEL = "\"<script>\\\"} 1 \\\\n é</script>\"";
+
+  private static ServedNodes nodes;
+  private static Served server;
+  private static Served scheduler;
+  private static PsClient ps;
+  private static SparseTable table;
+
+  @BeforeAll
+  static void start(@TempDir Path folder) throws Exception {
+    nodes = new ServedNodes(folder);
+    server = nodes.add();
+    scheduler = nodes.add("--role=scheduler");
+    ps = nodes.connect();
+    table = ps.table(TableSpec.sparse(NAME, 4));
+    table.push(LongStream.range(0, 1_000).toArray(), new float[4_000]);
+    GroupMember fast = ps.join(GroupSpec.async(NAME).size(2), 0);
+    ps.join(GroupSpec.async(NAME).size(2), 1);
+    for (int step = 0; step < 5; step++) {
+      fast.endStep(Batch.create());
+    }
+    await()
+        .atMost(PATIENCE)
+        .until(
+            () ->
+                samples(server).get("psnode_cluster_trainer_step{group=" + LABEL + ",rank=\"0\"}"),
+            Double.valueOf(5)::equals);
+  }
+
+  @AfterAll
+  static void stop() {
+    try (ServedNodes closing = nodes) {
+      ps.close();
+    }
+  }
+
+  @Test
+  void eachNodeReportsItsOwnRowsAndMemory() throws Exception {
+    Map<String, Double> own = samples(server);
+    assertThat(own)
+        .containsEntry("psnode_table_rows{table=" + LABEL + "}", 1_000.0)
+        .containsEntry("psnode_memory_budget_bytes", 128.0 * 1024 * 1024)
+        .containsEntry("psnode_primary_shards", (double) ServedNodes.SHARDS)
+        .containsEntry("psnode_request_keys_total{kind=\"write\"}", 1_000.0);
+    assertThat(own.get("psnode_table_bytes{table=" + LABEL + "}"))
+        .isBetween(1_000.0 * 4 * Float.BYTES, own.get("psnode_memory_used_bytes"));
+    assertThat(samples(scheduler))
+        .containsEntry("psnode_memory_budget_bytes", 0.0)
+        .containsEntry("psnode_request_keys_total{kind=\"write\"}", 0.0)
+        .doesNotContainKey("psnode_table_rows{table=" + LABEL + "}");
+  }
+
+  @Test
+  void everyNodeReportsTheClusterAndItsTrainers() throws Exception {
+    assertThat(samples(scheduler))
+        .containsEntry("psnode_cluster_ready", 1.0)
+        .containsEntry("psnode_cluster_members{state=\"up\"}", 2.0)
+        .containsEntry("psnode_cluster_tolerated_failures", 0.0)
+        .containsEntry("psnode_cluster_trainer_lag_steps{group=" + LABEL + ",rank=\"0\"}", 0.0)
+        .containsEntry("psnode_cluster_trainer_lag_steps{group=" + LABEL + ",rank=\"1\"}", 5.0);
+  }
+
+  @Test
+  void aPullCountsAsOneTimedRead() throws Exception {
+    String count = "psnode_request_duration_seconds_count{kind=\"read\"}";
+    String seconds = "psnode_request_duration_seconds_sum{kind=\"read\"}";
+    String keys = "psnode_request_keys_total{kind=\"read\"}";
+    Map<String, Double> before = samples(server);
+
+    table.pull(new long[] {1, 2, 3});
+
+    Map<String, Double> after =
+        await()
+            .atMost(PATIENCE)
+            .until(
+                () -> samples(server),
+                now -> now.get(keys) > before.get(keys) && now.get(count) > before.get(count));
+    assertThat(after.get(count) - before.get(count)).isEqualTo(1);
+    assertThat(after.get(keys) - before.get(keys)).isEqualTo(3);
+    assertThat(after.get(seconds)).isStrictlyBetween(before.get(seconds), 120.0);
+  }
+
+  @Test
+  void aDroppedTableLeavesNoSeriesAndItsRefusalIsCounted() throws Exception {
+    String rows = "psnode_table_rows{table=\"brief\"}";
+    String refusals = "psnode_refusals_total{reason=\"not_found\"}";
+    ps.table(TableSpec.sparse("brief", 1));
+    await().atMost(PATIENCE).until(() -> samples(server).containsKey(rows));
+    double before = samples(server).get(refusals) + samples(scheduler).get(refusals);
+
+    ps.drop("brief");
+    assertThatThrownBy(() -> ps.table("brief")).isInstanceOf(PsException.NotFound.class);
+
+    await().atMost(PATIENCE).until(() -> !samples(server).containsKey(rows));
+    assertThat(samples(server).get(refusals) + samples(scheduler).get(refusals))
+        .isEqualTo(before + 1);
+  }
+
+  @Test
+  void promtoolAcceptsTheMetricsAndTheAlerts() throws Exception {
+    Program promtool = Program.find("promtool");
+    assertThat(promtool.runOn(scrape(server), "check", "metrics").orFail()).isEmpty();
+    assertThat(promtool.runOn(scrape(scheduler), "check", "metrics").orFail()).isEmpty();
+    assertThat(promtool.run("check", "rules", ALERTS.toString()).orFail()).contains("SUCCESS");
+  }
+
+  @Test
+  void theManualListsEveryMetricAndAlertsUseNoOthers() throws Exception {
+    List<String> served = namesIn("(?<=# TYPE )psnode_\\w+", scrape(server));
+    String manual = Files.readString(Path.of("..", "docs", "monitoring.md"));
+    assertThat(namesIn("(?m)(?<=^\\| `)psnode_\\w+", manual)).hasSameElementsAs(served);
+    assertThat(namesIn("psnode_\\w+[a-z]\\b", Files.readString(ALERTS))).isSubsetOf(served);
+  }
+
+  @Test
+  void allButTheProbesNeedATokenAndNoPathLeavesTheDashboardsFolder() throws Exception {
+    for (String path : List.of("/metrics", "/", "/dashboard/main.js", "/api/status")) {
+      assertThat(nodes.get(server, path, "wrong").statusCode()).as(path).isEqualTo(401);
+      assertThat(nodes.get(server, path, READ_TOKEN).statusCode()).as(path).isEqualTo(200);
+    }
+    for (String path : List.of("/dashboard/../Routes.class", "/dashboard/", "/dashboard/no.js")) {
+      assertThat(nodes.get(server, path, READ_TOKEN).statusCode()).as(path).isEqualTo(404);
+    }
+  }
+
+  private static List<String> namesIn(String pattern, String text) {
+    return Pattern.compile(pattern).matcher(text).results().map(MatchResult::group).toList();
+  }
+
+  private static String scrape(Served node) throws Exception {
+    return nodes.get(node, "/metrics", READ_TOKEN).body();
+  }
+
+  private static Map<String, Double> samples(Served node) throws Exception {
+    return scrape(node)
+        .lines()
+        .filter(line -> line.startsWith("psnode_"))
+        .collect(
+            Collectors.toMap(
+                line -> line.substring(0, line.lastIndexOf(' ')),
+                line -> Double.valueOf(line.substring(line.lastIndexOf(' ') + 1))));
+  }
+}
