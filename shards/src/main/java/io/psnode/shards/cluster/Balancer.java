@@ -1,7 +1,10 @@
 package io.psnode.shards.cluster;
 
+import static java.util.Objects.requireNonNull;
+
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -10,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.ToIntFunction;
 import java.util.stream.Collectors;
 
 /**
@@ -66,12 +70,12 @@ final class Balancer {
         draft.placements.stream().allMatch(placement -> kept(placement).size() >= wanted);
     if (whole && members.unreachable().isEmpty()) {
       for (int shard = 0; shard < draft.placements.size(); shard++) {
-        moveOneCopy(shard);
+        separate(shard);
       }
-      if (draft.placements.stream().allMatch(placement -> placement.learners().isEmpty())) {
-        for (int shard = 0; shard < draft.placements.size(); shard++) {
-          movePrimary(shard);
-        }
+      boolean moved = true;
+      while (moved) {
+        moved =
+            moveOneCopy() || (draft.placements.stream().allMatch(this::resting) && moveOneLead());
       }
     }
   }
@@ -80,8 +84,13 @@ final class Balancer {
   private void placeEmpty(int shard) {
     List<Copy> copies = new ArrayList<>();
     while (copies.size() < wanted) {
+      // With mixed partners, all servers share the work of one that is lost.
       long node =
-          candidates(copies).stream().min(Comparator.comparingInt(this::load)).orElseThrow();
+          candidates(copies).stream()
+              .min(
+                  Comparator.comparingInt(this::load)
+                      .thenComparingLong(other -> shared(other, copies)))
+              .orElseThrow();
       copies.add(new Copy(node, draft.takeId()));
     }
     copies.sort(Comparator.comparingInt(copy -> leading(copy.node())));
@@ -126,43 +135,120 @@ final class Balancer {
     }
   }
 
-  private void moveOneCopy(int shard) {
+  /** Moves a copy off a host that has two, to one that has none. */
+  private void separate(int shard) {
     Placement placement = at(shard);
-    if (!placement.learners().isEmpty() || !kept(placement).equals(placement.inSync())) {
+    if (hosts == 1
+        || !resting(placement)
+        || hostsOf(placement.inSync()).size() == Math.min(wanted, hosts)) {
       return;
     }
-    boolean crowded = hostsOf(placement.inSync()).size() < Math.min(wanted, hosts);
-    int heaviest = usable.keySet().stream().mapToInt(this::load).max().orElse(0);
-    List<Copy> heaviestFirst = new ArrayList<>(placement.inSync());
-    heaviestFirst.sort(Comparator.comparingInt((Copy copy) -> load(copy.node())).reversed());
-    for (Copy copy : heaviestFirst) {
-      List<Copy> others = placement.inSync().stream().filter(other -> !other.equals(copy)).toList();
-      Optional<Long> target = target(shard, others);
-      if (target.isEmpty()) {
-        continue;
-      }
-      boolean newHost = !hostsOf(others).contains(hostOf(target.get()));
-      boolean sharesHost = hostsOf(others).contains(hostOf(copy.node()));
-      // Taking only from the heaviest means that no copy has to move twice.
-      boolean amongHeaviest = load(copy.node()) == heaviest || hosts > 1;
-      boolean evens = amongHeaviest && load(copy.node()) >= load(target.get()) + 2;
-      if (crowded ? sharesHost && newHost : evens && (newHost || sharesHost)) {
-        set(shard, placement.withRetiring(copy.node()));
-        addLearner(shard, target.get());
-        return;
-      }
-    }
+    placement.inSync().stream()
+        .filter(copy -> sharesHost(placement, copy.node(), copy.node()))
+        .max(Comparator.comparingInt(copy -> load(copy.node())))
+        .ifPresent(
+            copy ->
+                target(shard, placement.inSync())
+                    .ifPresent(node -> move(shard, copy.node(), node)));
   }
 
-  private void movePrimary(int shard) {
-    Placement placement = at(shard);
-    if (kept(placement).equals(placement.inSync())) {
-      int own = leading(placement.inSync().get(0).node());
-      placement.backups().stream()
-          .min(Comparator.comparingInt(backup -> leading(backup.node())))
-          .filter(backup -> own >= leading(backup.node()) + 2)
-          .ifPresent(backup -> set(shard, placement.promoting(backup)));
+  /** Always from the heaviest server to the lightest, so that no copy has to move twice. */
+  private boolean moveOneCopy() {
+    List<Long> heaviestFirst = serversByMost(this::load);
+    for (long from : heaviestFirst) {
+      for (int i = heaviestFirst.size() - 1; load(from) >= load(heaviestFirst.get(i)) + 2; i--) {
+        long to = heaviestFirst.get(i);
+        for (int shard = 0; shard < draft.placements.size(); shard++) {
+          if (mayMove(shard, from, to)) {
+            boolean free = !busy(to);
+            if (free) {
+              move(shard, from, to);
+            }
+            return free;
+          }
+        }
+      }
     }
+    return false;
+  }
+
+  private boolean mayMove(int shard, long from, long to) {
+    Placement placement = at(shard);
+    return placement.copyOn(from) != null
+        && placement.copyOn(to) == null
+        && resting(placement)
+        && !backoff.banned(shard, to, nowMillis)
+        && (!sharesHost(placement, from, to) || sharesHost(placement, from, from));
+  }
+
+  /** Whether {@code node} is on the host of any copy but that on {@code except}. */
+  private boolean sharesHost(Placement placement, long except, long node) {
+    return placement.inSync().stream()
+        .anyMatch(copy -> copy.node() != except && hostOf(copy.node()).equals(hostOf(node)));
+  }
+
+  private void move(int shard, long from, long to) {
+    set(shard, at(shard).withRetiring(from));
+    addLearner(shard, to);
+  }
+
+  private boolean moveOneLead() {
+    List<Long> busiestFirst = serversByMost(this::leading);
+    int fewest = leading(busiestFirst.get(busiestFirst.size() - 1));
+    return busiestFirst.stream().anyMatch(node -> leading(node) >= fewest + 2 && passLead(node));
+  }
+
+  /**
+   * Gives one of a server's leads to one that has two fewer. Where they share no shard, those
+   * between them each take one lead and pass another on.
+   */
+  private boolean passLead(long from) {
+    Map<Long, Integer> reachedByShard = new HashMap<>();
+    ArrayDeque<Long> frontier = new ArrayDeque<>(List.of(from));
+    while (!frontier.isEmpty()) {
+      long node = frontier.remove();
+      if (leading(node) <= leading(from) - 2) {
+        while (node != from) {
+          int shard = requireNonNull(reachedByShard.get(node));
+          Placement placement = at(shard);
+          set(shard, placement.promoting(requireNonNull(placement.copyOn(node))));
+          node = placement.inSync().get(0).node();
+        }
+        return true;
+      }
+      for (int shard = 0; shard < draft.placements.size(); shard++) {
+        for (Copy backup : at(shard).ledBy(node) ? at(shard).backups() : List.<Copy>of()) {
+          if (backup.node() != from && reachedByShard.putIfAbsent(backup.node(), shard) == null) {
+            frontier.add(backup.node());
+          }
+        }
+      }
+    }
+    return false;
+  }
+
+  private List<Long> serversByMost(ToIntFunction<Long> count) {
+    List<Long> servers = new ArrayList<>(usable.keySet());
+    servers.sort(Comparator.comparingInt(count).reversed());
+    return servers;
+  }
+
+  /** Whether every copy is in sync and meant to stay. */
+  private boolean resting(Placement placement) {
+    return placement.learners().isEmpty() && kept(placement).size() == placement.inSync().size();
+  }
+
+  private boolean busy(long node) {
+    return learning.getOrDefault(node, 0) >= MAX_LEARNERS_PER_SERVER;
+  }
+
+  /** How many shards {@code node} holds together with any of {@code others}. */
+  private long shared(long node, List<Copy> others) {
+    return draft.placements.stream()
+        .filter(placement -> placement.copyOn(node) != null)
+        .filter(
+            placement -> others.stream().anyMatch(copy -> placement.copyOn(copy.node()) != null))
+        .count();
   }
 
   /** The lightest server that may take a copy beside {@code others}, unless it is busy learning. */
@@ -170,7 +256,7 @@ final class Balancer {
     return candidates(others).stream()
         .filter(node -> at(shard).copyOn(node) == null && !backoff.banned(shard, node, nowMillis))
         .min(Comparator.comparingInt(this::load))
-        .filter(node -> learning.getOrDefault(node, 0) < MAX_LEARNERS_PER_SERVER);
+        .filter(node -> !busy(node));
   }
 
   /** The servers on other hosts; or, when there is no other host, all other servers. */

@@ -31,16 +31,12 @@ public record Placement(
 
   /** In-sync copies and learners. */
   public List<Copy> copies() {
-    return joined(inSync, learners);
+    return learners.isEmpty() ? inSync : joined(inSync, learners);
   }
 
   public @Nullable Copy copyOn(long node) {
-    for (Copy copy : copies()) {
-      if (copy.node() == node) {
-        return copy;
-      }
-    }
-    return null;
+    Copy copy = on(node, inSync);
+    return copy != null ? copy : on(node, learners);
   }
 
   /** Drops a backup or a learner. */
@@ -80,6 +76,15 @@ public record Placement(
 
   public Placement withRetiring(long node) {
     return new Placement(epoch, inSync, learners, node, lostBelowId);
+  }
+
+  private static @Nullable Copy on(long node, List<Copy> copies) {
+    for (int i = 0; i < copies.size(); i++) {
+      if (copies.get(i).node() == node) {
+        return copies.get(i);
+      }
+    }
+    return null;
   }
 
   private static List<Copy> joined(List<Copy> first, List<Copy> second) {
