@@ -92,6 +92,8 @@ class FailoverTest {
                       .hasSize(3)
                       .allMatch(server -> server.primaries() + server.backups() == 8)
                       .allMatch(server -> Math.abs(server.primaries() - 4) <= 1));
+      // An idle client learns of new servers only from an answer, and its one seed is about to go.
+      assertThat(table.pull(KEYS)).isEqualTo(before);
       cluster.stop(first);
       clients.awaitProgress();
       cluster.stop(cluster.nodes().get(0));
