@@ -17,9 +17,9 @@ _numbers = itertools.count()
 
 
 @pytest.fixture(scope="session")
-def ps(tmp_path_factory):
+def ps():
     """One real server for all tests that do not harm it."""
-    with psnode.local(memory="1g", checkpoint_dir=tmp_path_factory.mktemp("saves")) as client:
+    with psnode.local(memory="1g") as client:
         yield client
 
 

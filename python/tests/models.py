@@ -12,7 +12,7 @@ RULES = {
     "adagrad": (psnode.Adagrad, torch.optim.Adagrad),
     "sparse_adam": (psnode.SparseAdam, torch.optim.SparseAdam),
 }
-LR = 0.02
+LR = 0.1
 
 
 def initial_rows():

@@ -13,6 +13,12 @@ import psnode.torch
 from psnode._local import find_jar, find_java
 
 
+@pytest.fixture(scope="module")
+def ps(tmp_path_factory):
+    with psnode.local(checkpoint_dir=tmp_path_factory.mktemp("saves")) as client:
+        yield client
+
+
 def test_handles_follow_a_restore_and_a_strangers_write_fails_once(ps, name):
     table = counter(ps, name, 1)
     table.assign([1], [[5]])

@@ -122,10 +122,11 @@ def test_a_flood_of_asynchronous_pushes_counts_once_each(ps, name):
 
 
 def test_declaring_altering_and_dropping(ps, name):
-    table = ps.table(name, dim=2, optimizer=psnode.Adagrad(lr=0.1), max_rows=1000)
+    life = {"max_rows": 1000, "expire_after": timedelta(days=1)}
+    table = ps.table(name, dim=2, optimizer=psnode.Adagrad(lr=0.1), **life)
     assert ps.table(name).spec == table.spec and table.spec in ps.tables()
     with pytest.warns(UserWarning, match="lr"):
-        again = ps.table(name, dim=2, optimizer=psnode.Adagrad(lr=0.2), max_rows=1000)
+        again = ps.table(name, dim=2, optimizer=psnode.Adagrad(lr=0.2), **life)
     assert again.spec.optimizer == psnode.Adagrad(lr=0.1)
     with pytest.raises(psnode.Conflict, match="dim"):
         ps.table(name, dim=3, optimizer=psnode.Adagrad(lr=0.1))

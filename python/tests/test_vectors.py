@@ -73,15 +73,13 @@ def test_the_servers_frames():
         with psnode.connect(server.await_address()) as ps:
             table = counter(ps, "t", 3)
             table.pull(range(9))  # waits until both shards know the table
-            epochs = [route.epoch for route in ps._cluster.layout.routes]
-            assert (table._id, epochs) == (1, [1, 1]), "the vectors assume these"
             with socket.create_connection(ps.seeds.split(":"), 120) as link:
-                replay(link, link.makefile("rb"))
+                replay(link, link.makefile("rb"), table._id, ps._cluster.layout.routes)
     finally:
         server.kill()
 
 
-def replay(link, stream):
+def replay(link, stream, table_id, routes):
     def ask(frame):
         link.sendall(frame)
         length = stream.read(4)
@@ -92,6 +90,11 @@ def replay(link, stream):
     for client, case in enumerate(VECTORS["frames"], 1):
         request = bytearray.fromhex(case["request"])
         request[8] = request[24] = client
+        at = 72
+        while at < len(request):  # each part has one section
+            struct.pack_into("<I", request, at + 8, routes[request[at + 4]].epoch)
+            struct.pack_into("<I", request, at + 24, table_id)
+            at += struct.unpack_from("<I", request, at)[0]
         reply = ask(request)
         values = [(40 + 16 * part, 48 + 16 * part) for part in range(request[40])]
         assert blanked(reply, (8, 24), *values) == case["reply"], case["name"]

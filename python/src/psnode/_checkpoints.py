@@ -81,7 +81,7 @@ class Checkpoints:
         return _parse(self._cluster.call("checkpoint.describe", {"name": name}))
 
     def latest(self) -> Checkpoint | None:
-        """The newest checkpoint of all tables, which is the one that a new cluster would restore."""
+        """The newest checkpoint of all tables, the one that a new cluster would restore."""
         try:
             return _parse(self._cluster.call("checkpoint.describe", {}))
         except NotFound:
