@@ -90,7 +90,12 @@ public record Status(
    */
   public record Trainer(int rank, String state, long step, long lag, long discarded) {}
 
-  public record Event(long timeMillis, String text) {}
+  /**
+   * Something that happened to the cluster.
+   *
+   * @param alarming whether it was a loss or a fault
+   */
+  public record Event(long timeMillis, String text, boolean alarming) {}
 
   public record Checkpoint(String name, long timeMillis) {}
 }

@@ -69,7 +69,7 @@ final class StatusReport {
         state.catalog().tables().stream().map(this::table).toList(),
         groups,
         state.events().stream()
-            .map(event -> new Status.Event(event.timeMillis(), event.text()))
+            .map(event -> new Status.Event(event.timeMillis(), event.text(), event.alarming()))
             .toList(),
         checkpoint,
         digest ? digest(waitingFor) : null);

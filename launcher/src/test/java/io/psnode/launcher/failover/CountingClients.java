@@ -4,6 +4,7 @@ import io.psnode.api.Initializer;
 import io.psnode.api.Optimizer;
 import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
+import io.psnode.client.ConnectOptions;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
 import java.time.Duration;
@@ -20,13 +21,13 @@ import java.util.stream.LongStream;
  * Clients that each push unit gradients to keys of their own under SGD at rate 1, so that every
  * value must equal minus the pushes acknowledged. Each checks that after every push.
  */
-final class CountingClients implements AutoCloseable {
+public final class CountingClients implements AutoCloseable {
   private static final int KEYS = 256;
   private static final int DIM = 4;
   private static final Duration PATIENCE = Duration.ofMinutes(3);
 
   /** Pushes; lost and doubled count a push once however many of its rows went wrong. */
-  record Tally(long acknowledged, long lost, long doubled, List<String> failures) {}
+  public record Tally(long acknowledged, long lost, long doubled, List<String> failures) {}
 
   private final List<Counter> counters = new ArrayList<>();
   private final List<String> failures = new CopyOnWriteArrayList<>();
@@ -35,17 +36,22 @@ final class CountingClients implements AutoCloseable {
   private volatile boolean running = true;
 
   CountingClients(String seeds, String table, int count, Duration rest) {
+    this(seeds, ConnectOptions.defaults(), table, count, rest);
+  }
+
+  public CountingClients(
+      String seeds, ConnectOptions options, String table, int count, Duration rest) {
     restNanos = rest.toNanos();
     TableSpec spec =
         TableSpec.sparse(table, DIM).optimizer(Optimizer.sgd(1)).init(Initializer.zeros());
     for (int i = 0; i < count; i++) {
-      counters.add(new Counter(PsClient.connect(seeds), spec, i));
+      counters.add(new Counter(PsClient.connect(seeds, options), spec, i));
     }
     counters.forEach(Thread::start);
   }
 
   /** Waits until every client has had twenty more pushes acknowledged, or one has failed. */
-  void awaitProgress() {
+  public void awaitProgress() {
     long[] goals = counters.stream().mapToLong(counter -> counter.acknowledged + 20).toArray();
     long start = System.nanoTime();
     while (failures.isEmpty()
@@ -59,11 +65,11 @@ final class CountingClients implements AutoCloseable {
   }
 
   /** The longest call since this was last asked. */
-  Duration takeLongestPause() {
+  public Duration takeLongestPause() {
     return Duration.ofNanos(longestPauseNanos.getAndSet(0));
   }
 
-  Tally stop() {
+  public Tally stop() {
     close();
     return new Tally(
         counters.stream().mapToLong(counter -> counter.acknowledged).sum(),

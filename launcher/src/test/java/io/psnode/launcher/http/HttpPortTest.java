@@ -49,8 +49,13 @@ class HttpPortTest {
         await()
             .atMost(Duration.ofMinutes(2))
             .until(() -> anyone.get("/health/ready").statusCode() == 200);
-        assertThat(reader.get("/api/status").body())
-            .contains("\"ready\":true", "" + second.address());
+        // The probe knows where shards are placed; the status also waits for their primaries.
+        await()
+            .atMost(Duration.ofMinutes(2))
+            .untilAsserted(
+                () ->
+                    assertThat(reader.get("/api/status").body())
+                        .contains("\"ready\":true", "" + second.address()));
         assertThat(
                 new Caller(client, http.url(), "Basic " + password).get("/api/status").statusCode())
             .isEqualTo(200);
