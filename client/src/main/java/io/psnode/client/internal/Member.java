@@ -168,7 +168,7 @@ final class Member implements GroupMember {
   @Override
   public DataQueue queue(String name, String source, int splits, int epochs) {
     Limits.checkName("queue", name);
-    Limits.checkRange("splits", splits, 1, Integer.MAX_VALUE);
+    Limits.checkRange("splits", splits, 0, Integer.MAX_VALUE);
     Limits.checkRange("epochs", epochs, 1, Integer.MAX_VALUE);
     lease.requireHeld();
     Tickets tickets = new Tickets(client, lease.seat, name, source, splits, epochs);
