@@ -67,22 +67,24 @@ final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Command> 
   private int hopelessTicks;
 
   static Behavior<Command> create(ControlPlane control, ActorRef<Agent.Command> agent) {
+    // It outlives the actor, which may start here again and must not reuse a ballot then.
+    Coordinator coordinator = new Coordinator(control.self(), control);
     Behavior<Command> actor =
         Behaviors.withTimers(
             timers -> {
               timers.startTimerWithFixedDelay(
                   Tick.INSTANCE, Duration.ofMillis(Coordinator.TICK_MILLIS));
-              return Behaviors.setup(context -> new CoordinatorActor(context, control, agent));
+              return Behaviors.setup(context -> new CoordinatorActor(context, coordinator, agent));
             });
-    // A restart would reuse a ballot.
+    // A restart would forget the members, and who waits for a decision.
     return Behaviors.supervise(actor).onFailure(SupervisorStrategy.resume());
   }
 
   private CoordinatorActor(
-      ActorContext<Command> context, ControlPlane control, ActorRef<Agent.Command> agent) {
+      ActorContext<Command> context, Coordinator coordinator, ActorRef<Agent.Command> agent) {
     super(context);
     this.agent = agent;
-    this.coordinator = new Coordinator(control.self(), control);
+    this.coordinator = coordinator;
     this.office = new Office(coordinator, new GroupDesk(coordinator));
     agent.tell(new Agent.InOffice(context.getSelf(), true));
   }

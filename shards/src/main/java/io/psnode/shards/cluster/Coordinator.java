@@ -35,6 +35,7 @@ public final class Coordinator {
   private List<CompletableFuture<Long>> awaitingProposal = new ArrayList<>();
   private long nowMillis;
 
+  /** Make one for each run of a node: a second would use the ballots of the first again. */
   public Coordinator(long self, ControlLink link) {
     this.proposer = new Proposer(self, link);
   }
@@ -129,7 +130,7 @@ public final class Coordinator {
   private void advance(boolean replan) {
     ClusterState committed = proposer.committed();
     if (committed == null) {
-      leaveOffice();
+      failUndecided();
       return;
     }
     if (draft == null) {
@@ -187,8 +188,14 @@ public final class Coordinator {
     }
   }
 
-  /** Fails what was not committed. The next coordinator may still find and commit some of it. */
+  /** Any later event makes this coordinator stand again, under a new ballot. */
   public void leaveOffice() {
+    proposer.resign();
+    failUndecided();
+  }
+
+  /** The next coordinator may still find and commit some of it. */
+  private void failUndecided() {
     List<CompletableFuture<Long>> undecided = awaitingProposal;
     undecided.addAll(awaitingDraft);
     draft = null;

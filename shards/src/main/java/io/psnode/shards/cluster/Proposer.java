@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  *                          fences every earlier coordinator; that state is proposed again
  * proposing -> idle        a majority holds the proposal: it is committed
  * idle      -> proposing   the next decision, which may add or remove one voter
- * any       -> preparing   a node has promised a higher ballot
+ * any       -> preparing   a node has promised a higher ballot, or this coordinator resigns
  * </pre>
  */
 final class Proposer {
@@ -114,12 +114,7 @@ final class Proposer {
   void receive(long from, ControlMessage.ToCoordinator message) {
     if (message instanceof Outbid outbid && outbid.promised().compareTo(ballot) > 0) {
       // The next tick asks again: asking at once would let two rivals outbid each other for ever.
-      ballot = new Ballot(outbid.promised().term() + 1, self);
-      preparing = true;
-      newest = null;
-      proposed = null;
-      committed = null;
-      answered.clear();
+      startOver(outbid.promised().term() + 1);
     } else if (message instanceof Promise promise && preparing && promise.ballot().equals(ballot)) {
       answered.add(from);
       if (newest == null || NEWEST.compare(promise, newest) > 0) {
@@ -131,6 +126,20 @@ final class Proposer {
       answered.add(from);
     }
     advance();
+  }
+
+  /** Gives up the ballot, under which a proposal may still be on its way. */
+  void resign() {
+    startOver(ballot.term() + 1);
+  }
+
+  private void startOver(long term) {
+    ballot = new Ballot(term, self);
+    preparing = true;
+    newest = null;
+    proposed = null;
+    committed = null;
+    answered.clear();
   }
 
   private @Nullable ClusterState newestHeld() {
