@@ -1,6 +1,10 @@
 package io.psnode.launcher;
 
 import io.psnode.launcher.bench.BenchCommand;
+import io.psnode.launcher.checkpoint.CheckpointCommand;
+import io.psnode.launcher.checkpoint.ExportCommand;
+import io.psnode.launcher.checkpoint.ImportCommand;
+import io.psnode.launcher.checkpoint.RestoreCommand;
 import io.psnode.launcher.status.StatusCommand;
 import io.psnode.launcher.train.DemoCommand;
 import io.psnode.launcher.train.PredictCommand;
@@ -18,6 +22,10 @@ final class Commands {
           // Looking at a cluster
           StatusCommand.class,
           // Saving and loading
+          CheckpointCommand.class,
+          RestoreCommand.class,
+          ExportCommand.class,
+          ImportCommand.class,
           // Measuring
           BenchCommand.class);
 

@@ -1,0 +1,117 @@
+package io.psnode.launcher.checkpoint;
+
+import io.psnode.api.TableSpec;
+import io.psnode.api.internal.Limits;
+import io.psnode.api.internal.TableDef;
+import io.psnode.client.PsClient;
+import io.psnode.launcher.cli.ClientOptions;
+import io.psnode.launcher.cli.CommandFailure;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+/** {@code ps-node import}. */
+@Command(
+    name = "import",
+    description = "Load weights from a folder of safetensors files, creating the table if need be.",
+    footer = {
+      "",
+      "Examples:",
+      "  ps-node import --table users --input users-monday",
+      "  ps-node import --table users --input users-changes"
+    })
+public final class ImportCommand implements Callable<Integer> {
+  private record Result(String table, long rows, long deletedKeys, boolean created) {}
+
+  @Mixin ClientOptions client;
+
+  @Option(
+      names = "--table",
+      required = true,
+      paramLabel = "TABLE",
+      description = "A table or tensor.")
+  String name;
+
+  @Option(
+      names = "--input",
+      required = true,
+      paramLabel = "DIR",
+      description = "An export, or your own files with tensors keys and weights.")
+  Path folder;
+
+  @Override
+  public Integer call() throws IOException {
+    Limits.checkName("table", name);
+    ImportFolder input = new ImportFolder(folder);
+    try (PsClient ps = client.connect()) {
+      Optional<TableSpec> existing =
+          ps.tables().stream().filter(table -> table.name().equals(name)).findAny();
+      TableSpec spec = existing.orElseGet(() -> specFor(input));
+      ImportFolder.Form form = ImportFolder.Form.of(TableDef.of(spec));
+      if (!form.equals(input.form)) {
+        throw CommandFailure.usage(
+            "table " + name + " holds " + form + ", but " + folder + " holds " + input.form);
+      }
+      if (spec.isDense()) {
+        input.loadInto(ps.tensor(spec));
+      } else {
+        input.loadInto(ps.table(spec), new Meter(client.output(), "importing"));
+      }
+      client
+          .output()
+          .result(
+              new Result(name, input.rows, input.deletedKeys, existing.isEmpty()),
+              "Imported "
+                  + describe(spec.shape(), input.rows, input.deletedKeys)
+                  + " into "
+                  + (existing.isEmpty() ? "new table " + spec : name));
+    }
+    return 0;
+  }
+
+  /** Keeps the exported table's seed, so that keys without a row read as they did there. */
+  private TableSpec specFor(ImportFolder input) {
+    if (input.manifest == null) {
+      List<Long> shape = input.form.shape();
+      return shape.isEmpty()
+          ? TableSpec.sparse(name, input.form.dim())
+          : TableSpec.dense(name, shape.stream().mapToLong(Long::longValue).toArray());
+    }
+    if (input.manifest.since() != null) {
+      throw CommandFailure.usage(
+          folder
+              + " holds only the changes since "
+              + input.manifest.since()
+              + ", and there is no table "
+              + name
+              + "; import a whole export first");
+    }
+    TableDef was = input.manifest.table();
+    return new TableDef(
+            0,
+            name,
+            was.dim(),
+            was.shape(),
+            was.dtype(),
+            was.optimizer(),
+            was.init(),
+            was.seed(),
+            was.lifeCycle())
+        .toSpec();
+  }
+
+  static String describe(List<Long> shape, long rows, long deletedKeys) {
+    if (!shape.isEmpty()) {
+      return "the " + shape + " values";
+    }
+    String deleted =
+        deletedKeys == 0 ? "" : String.format(Locale.ROOT, " and %,d deleted keys", deletedKeys);
+    return String.format(Locale.ROOT, "%,d rows%s", rows, deleted);
+  }
+}
