@@ -159,7 +159,7 @@ final class ClientFrames {
             next.shape(),
             next.arrivedNanos(),
             free,
-            self);
+            this::reply);
     open.add(call);
     Verdict forAll = refusal;
     call.split(forAll == null ? this::deliver : part -> part.answer(forAll, 0));
@@ -213,14 +213,22 @@ final class ClientFrames {
     }
   }
 
-  void reply(RowCall call) {
-    open.remove(call);
+  /**
+   * Runs in the last shard to answer, not in the session: there it would queue behind the shards of
+   * later frames, while the client could be unpacking this one.
+   */
+  private void reply(RowCall call) {
     byte[] messages = call.finish(services.view().state().version(), services.traffic()::refused);
     call.request.release();
     connection.send(call.reply, messages, call.free);
     services
         .traffic()
         .answered(call.shape.writes(), call.shape.keys(), System.nanoTime() - call.arrivedNanos);
+    self.tell(call);
+  }
+
+  void replied(RowCall call) {
+    open.remove(call);
   }
 
   private void leaveWindow(int bytes) {

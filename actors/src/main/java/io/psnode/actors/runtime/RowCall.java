@@ -16,11 +16,10 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
-import org.apache.pekko.actor.typed.ActorRef;
 
 /**
  * One ROWS frame on its way through the shards. Each fills its own range of the reply, from any
- * thread; the last one sends the call back to its session.
+ * thread; the last one ends the call.
  */
 final class RowCall implements Session.Command {
   private static final byte[] NO_MESSAGES = new byte[0];
@@ -37,7 +36,7 @@ final class RowCall implements Session.Command {
   /** Gives the call's bytes back to whichever budget they came from. */
   final Runnable free;
 
-  private final ActorRef<Session.Command> session;
+  private final Consumer<RowCall> whenAnswered;
   private final ByteBuffer in;
   private final ByteBuffer out;
   private final Caller caller;
@@ -51,13 +50,13 @@ final class RowCall implements Session.Command {
       RowsShape shape,
       long arrivedNanos,
       Runnable free,
-      ActorRef<Session.Command> session) {
+      Consumer<RowCall> whenAnswered) {
     this.request = request;
     this.reply = reply;
     this.shape = shape;
     this.arrivedNanos = arrivedNanos;
     this.free = free;
-    this.session = session;
+    this.whenAnswered = whenAnswered;
     this.in = request.bytes();
     this.out = reply.bytes();
     this.unanswered = new AtomicInteger(shape.parts());
@@ -109,7 +108,7 @@ final class RowCall implements Session.Command {
       outAt = outEnd;
     }
     if (shape.parts() == 0) {
-      session.tell(this);
+      whenAnswered.accept(this);
     }
   }
 
@@ -151,7 +150,7 @@ final class RowCall implements Session.Command {
       }
     }
     if (unanswered.decrementAndGet() == 0) {
-      session.tell(this);
+      whenAnswered.accept(this);
     }
   }
 

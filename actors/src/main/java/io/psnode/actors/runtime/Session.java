@@ -147,7 +147,7 @@ final class Session {
             if (command instanceof Arrived arrived) {
               frames.receive(arrived.frame());
             } else if (command instanceof RowCall answered) {
-              frames.reply(answered);
+              frames.replied(answered);
             } else if (command instanceof Malformed malformed) {
               throw new MalformedFrameException(malformed.reason());
             } else if (command == Signal.CLOSED) {

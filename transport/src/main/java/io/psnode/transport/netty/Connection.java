@@ -82,12 +82,12 @@ public final class Connection {
   }
 
   public void send(ByteBuffer frame, Runnable done) {
-    write(Unpooled.wrappedBuffer(frame.array()), done);
+    write(Unpooled.wrappedBuffer(frame), done);
   }
 
   public void sendAndClose(ByteBuffer frame) {
     channel
-        .writeAndFlush(Unpooled.wrappedBuffer(frame.array()))
+        .writeAndFlush(Unpooled.wrappedBuffer(frame))
         .addListener(ChannelFutureListener.CLOSE);
   }
 
