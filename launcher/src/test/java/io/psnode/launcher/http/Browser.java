@@ -91,8 +91,10 @@ final class Browser implements AutoCloseable {
 
   @Override
   public void close() {
-    try (service) {
+    try {
       driver.quit();
+    } finally {
+      service.stop();
     }
   }
 }

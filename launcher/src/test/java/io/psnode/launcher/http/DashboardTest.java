@@ -50,7 +50,7 @@ class DashboardTest {
       SparseTable table = ps.table(TableSpec.sparse(MARKUP, 2));
       showsTrafficAndTables(table);
       marksTheSlowestTrainer(ps);
-      namesStayText();
+      namesStayText(ps);
       browser.screenshot("healthy");
 
       showsTheFailoverOf(doomed);
@@ -91,9 +91,11 @@ class DashboardTest {
         });
   }
 
-  private void namesStayText() {
+  private void namesStayText(PsClient ps) {
+    // A member that is closed before it has finished makes an event with its group's name.
+    ps.join(GroupSpec.async(MARKUP + " again").size(1)).close();
     for (String panel : List.of("#tables", "#trainers", "#members", "#shards", "#events")) {
-      assertThat(browser.texts(panel).get(0)).as(panel).contains(MARKUP);
+      browser.awaitThat(() -> assertThat(browser.texts(panel).get(0)).as(panel).contains(MARKUP));
     }
     assertThat(browser.texts("main script, main img")).isEmpty();
   }
@@ -107,13 +109,15 @@ class DashboardTest {
     doomed.crash();
 
     browser.awaitThat(
+        () -> assertThat(browser.texts("#shards .promoted")).hasSizeGreaterThanOrEqualTo(led));
+    browser.awaitThat(
         () -> {
           assertThat(browser.texts(lane + ".badge")).containsExactly("lost");
           assertThat(browser.texts(lane + ".dead")).hasSize(held);
-          assertThat(browser.texts("#shards .promoted")).hasSizeGreaterThanOrEqualTo(led);
           assertThat(browser.texts("#shards .primary")).hasSize(SHARDS);
           assertThat(browser.texts("#shards .count.good")).hasSize(SHARDS).containsOnly("2");
-          assertThat(browser.texts("#events .bad")).anyMatch(text -> text.contains("doomed"));
+          assertThat(browser.texts("#events .bad"))
+              .anyMatch(text -> text.contains(doomed.address()));
           assertThat(browser.texts("#tables td:nth-child(2)")).containsExactly("1,234");
         });
     awaitVerdict("two members cannot fail over");

@@ -2,21 +2,30 @@ package io.psnode.launcher.http;
 
 import static io.psnode.launcher.cli.SecretFiles.READ_TOKEN;
 import static io.psnode.launcher.http.ServedNodes.PATIENCE;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.time.temporal.ChronoUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
 import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
+import io.psnode.api.internal.TableDef;
 import io.psnode.client.Batch;
 import io.psnode.client.GroupMember;
 import io.psnode.client.GroupSpec;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
+import io.psnode.client.internal.Client;
 import io.psnode.launcher.cli.Program;
 import io.psnode.launcher.http.ServedNodes.Served;
+import io.psnode.transport.Calls;
+import io.psnode.transport.Json;
+import java.io.ByteArrayOutputStream;
+import java.io.PrintStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.MatchResult;
@@ -27,6 +36,7 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.slf4j.LoggerFactory;
 
 class MetricsTest {
   private static final Path ALERTS = Path.of("..", "config", "prometheus", "alerts.yml");
@@ -38,15 +48,19 @@ class MetricsTest {
   private static Served scheduler;
   private static PsClient ps;
   private static SparseTable table;
+  private static Instant savingBegan;
 
   @BeforeAll
   static void start(@TempDir Path folder) throws Exception {
     nodes = new ServedNodes(folder);
-    server = nodes.add();
-    scheduler = nodes.add("--role=scheduler");
+    String checkpoints = "--checkpoint-dir=" + folder.resolve("checkpoints");
+    server = nodes.add(checkpoints);
+    scheduler = nodes.add(checkpoints, "--role=scheduler");
     ps = nodes.connect();
     table = ps.table(TableSpec.sparse(NAME, 4));
     table.push(LongStream.range(0, 1_000).toArray(), new float[4_000]);
+    savingBegan = Instant.now();
+    ps.checkpoints().save();
     GroupMember fast = ps.join(GroupSpec.async(NAME).size(2), 0);
     ps.join(GroupSpec.async(NAME).size(2), 1);
     for (int step = 0; step < 5; step++) {
@@ -91,6 +105,43 @@ class MetricsTest {
         .containsEntry("psnode_cluster_tolerated_failures", 0.0)
         .containsEntry("psnode_cluster_trainer_lag_steps{group=" + LABEL + ",rank=\"0\"}", 0.0)
         .containsEntry("psnode_cluster_trainer_lag_steps{group=" + LABEL + ",rank=\"1\"}", 5.0);
+  }
+
+  @Test
+  void theCheckpointsAgeIsInSeconds() throws Exception {
+    double age = samples(server).get("psnode_cluster_checkpoint_age_seconds");
+    assertThat(age).isStrictlyBetween(0.0, savingBegan.until(Instant.now(), SECONDS) + 2.0);
+  }
+
+  @Test
+  void aTableNameWithALineBreakIsRefusedAndForgesNoSample() throws Exception {
+    TableDef forged = Json.read(TableDef.class, declarationOf("x\\npsnode_forged 1"));
+
+    // Past the client's own check, as another client might send it.
+    assertThatThrownBy(() -> Client.of(ps).call(Calls.DECLARE, forged, Calls.Table.class))
+        .isInstanceOf(PsException.Invalid.class)
+        .hasMessage("a table name may not hold control characters");
+    assertThat(scrape(server)).doesNotContain("psnode_forged");
+  }
+
+  private static byte[] declarationOf(String nameInJson) {
+    String json = new String(Json.write(TableDef.of(TableSpec.sparse("NAME", 1))), UTF_8);
+    return json.replace("NAME", nameInJson).getBytes(UTF_8);
+  }
+
+  @Test
+  void namesStayTextInTheLogAndForgeNoLine() {
+    ByteArrayOutputStream log = new ByteArrayOutputStream();
+    PrintStream usual = System.err;
+    System.setErr(new PrintStream(log, true, UTF_8));
+    try {
+      ps.join(GroupSpec.async(NAME + " {} %n").size(1)).close();
+      await().atMost(PATIENCE).until(() -> log.toString(UTF_8).contains(NAME + " {} %n'"));
+      LoggerFactory.getLogger(MetricsTest.class).warn("table {}", "x\r\nERROR forged");
+    } finally {
+      System.setErr(usual);
+    }
+    assertThat(log.toString(UTF_8).lines()).anyMatch(line -> line.endsWith("x  ERROR forged"));
   }
 
   @Test

@@ -2,7 +2,6 @@ package io.psnode.launcher.http;
 
 import static org.awaitility.Awaitility.await;
 
-import com.typesafe.config.ConfigFactory;
 import io.psnode.actors.node.Node;
 import io.psnode.actors.node.NodeSettings;
 import io.psnode.client.ConnectOptions;
@@ -20,7 +19,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 
-/** Nodes in this JVM, each with its HTTP port, under TLS and tokens. */
+/**
+ * Nodes in this JVM, each with its HTTP port, under TLS and tokens. They keep production's timings,
+ * since a browser beside them takes the processors for seconds.
+ */
 final class ServedNodes implements AutoCloseable {
   static final Duration PATIENCE = Duration.ofMinutes(2);
   static final int SHARDS = 12;
@@ -52,7 +54,6 @@ final class ServedNodes implements AutoCloseable {
     flags.addAll(List.of(moreFlags));
     Map<String, String> seeds = Map.of("PSNODE_SEEDS", all.isEmpty() ? "" : all.get(0).address());
     NodeSettings settings = NodeCommand.plan(seeds, flags.toArray(String[]::new)).node();
-    settings.pekko = ConfigFactory.parseResources("psnode-brisk.conf");
     Served served = new Served(Node.start(settings), HttpPort.bind(settings, 0));
     all.add(served);
     served.http().serve(served.node());
