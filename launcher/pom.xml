@@ -11,6 +11,7 @@
 
   <properties>
     <prometheus.version>1.10.0</prometheus.version>
+    <kubernetes-model.version>7.9.0</kubernetes-model.version>
   </properties>
 
   <dependencies>
@@ -71,6 +72,24 @@
       <groupId>org.yaml</groupId>
       <artifactId>snakeyaml</artifactId>
       <version>2.7</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.fabric8</groupId>
+      <artifactId>kubernetes-model-apps</artifactId>
+      <version>${kubernetes-model.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.fabric8</groupId>
+      <artifactId>kubernetes-model-networking</artifactId>
+      <version>${kubernetes-model.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.fabric8</groupId>
+      <artifactId>kubernetes-model-policy</artifactId>
+      <version>${kubernetes-model.version}</version>
       <scope>test</scope>
     </dependency>
   </dependencies>

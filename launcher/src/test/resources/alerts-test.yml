@@ -1,0 +1,44 @@
+# For `promtool test rules`. Each case lists every alert that fires, so a false alarm fails it too.
+rule_files: [../../../../config/prometheus/alerts.yml]
+tests:
+  - name: a healthy server and scheduler, beside another job that is down
+    interval: 1m
+    input_series:
+      - {series: 'up{job="ps", instance="a"}', values: 1x20}
+      - {series: 'up{job="other", instance="z"}', values: 0x20}
+      - {series: 'psnode_ready{job="ps", instance="a"}', values: 1x20}
+      - {series: 'psnode_cluster_ready{job="ps", instance="a"}', values: 1x9 0 1x9}
+      - {series: 'psnode_cluster_tolerated_failures{job="ps", instance="a"}', values: 1x9 0 1x9}
+      - {series: 'psnode_cluster_lost_shards{job="ps", instance="a"}', values: 0x20}
+      - {series: 'psnode_cluster_checkpoint_age_seconds{job="ps", instance="a"}', values: 0+60x20}
+      - {series: 'psnode_memory_used_bytes{job="ps", instance="a"}', values: 89x20}
+      - {series: 'psnode_memory_budget_bytes{job="ps", instance="a"}', values: 100x20}
+      - {series: 'psnode_memory_used_bytes{job="ps", instance="scheduler"}', values: 1x20}
+      - {series: 'psnode_memory_budget_bytes{job="ps", instance="scheduler"}', values: 0x20}
+      - {series: 'psnode_refusals_total{job="ps", instance="a", reason="retry"}', values: 0+9x20}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[20m])', eval_time: 20m, exp_samples: []}
+
+  - name: everything wrong at once
+    interval: 1m
+    input_series:
+      - {series: 'up{job="ps", instance="b"}', values: 1 0x19}
+      - {series: 'psnode_ready{job="ps", instance="b"}', values: 1 stale}
+      - {series: 'psnode_cluster_ready{job="ps", instance="a"}', values: 0x20}
+      - {series: 'psnode_cluster_tolerated_failures{job="ps", instance="a"}', values: 0x20}
+      - {series: 'psnode_cluster_lost_shards{job="ps", instance="a"}', values: 3x20}
+      - {series: 'psnode_cluster_checkpoint_age_seconds{job="ps", instance="a"}', values: 7200+60x20}
+      - {series: 'psnode_memory_used_bytes{job="ps", instance="a"}', values: 95x20}
+      - {series: 'psnode_memory_budget_bytes{job="ps", instance="a"}', values: 100x20}
+      - {series: 'psnode_refusals_total{job="ps", instance="a", reason="full"}', values: 0+1x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="PsNodeShardsLost"}', value: 1}
+          - {labels: '{alertname="PsNodeNotServing"}', value: 1}
+          - {labels: '{alertname="PsNodeSilent"}', value: 1}
+          - {labels: '{alertname="PsNodeNoFailureTolerated"}', value: 1}
+          - {labels: '{alertname="PsNodeMemoryNearlyFull"}', value: 1}
+          - {labels: '{alertname="PsNodeRefusingNewRows"}', value: 1}
+          - {labels: '{alertname="PsNodeCheckpointOld"}', value: 1}
