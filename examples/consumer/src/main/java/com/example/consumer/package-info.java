@@ -1,0 +1,5 @@
+/** An example of a program that depends on the client. */
+@NullMarked
+package com.example.consumer;
+
+import org.jspecify.annotations.NullMarked;
