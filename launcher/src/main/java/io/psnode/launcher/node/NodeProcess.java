@@ -30,6 +30,7 @@ final class NodeProcess {
       CompletableFuture<String> signal = onSignal();
       Node node = Node.start(plan.node());
       http.serve(node);
+      shrinkHeap();
       announce(plan.node(), node, http, output);
       signal.thenAccept(
           name -> {
@@ -47,6 +48,14 @@ final class NodeProcess {
         case FAILED -> throw CommandFailure.failed(ending.message());
       };
     }
+  }
+
+  /**
+   * The JVM sizes its first heap for the machine, and short-lived garbage would make all of it
+   * resident. One collection cuts it down to what is needed, and it grows again on demand.
+   */
+  private static void shrinkHeap() {
+    System.gc();
   }
 
   private static void announce(NodeSettings settings, Node node, HttpPort http, Output output) {

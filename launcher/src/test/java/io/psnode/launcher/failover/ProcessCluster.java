@@ -18,13 +18,15 @@ import org.awaitility.Awaitility;
 /** Servers of the packaged jar, as real processes with default timings. */
 final class ProcessCluster implements AutoCloseable {
   private final List<String> jvmFlags;
+  private final List<String> nodeFlags;
   private final List<Jar> started = new ArrayList<>();
 
   /** The servers that should be members now, oldest first. */
   final List<Jar> members = new ArrayList<>();
 
-  ProcessCluster(int servers, List<String> jvmFlags) {
+  ProcessCluster(int servers, List<String> jvmFlags, String... nodeFlags) {
     this.jvmFlags = jvmFlags;
+    this.nodeFlags = List.of(nodeFlags);
     try {
       String first = start("--port", "0", "--min-servers", "" + servers).address();
       while (members.size() < servers) {
@@ -93,7 +95,8 @@ final class ProcessCluster implements AutoCloseable {
   }
 
   private Jar start(String... flags) {
-    List<String> all = new ArrayList<>(List.of("--role", "server", "--json", "--memory", "512m"));
+    List<String> all = new ArrayList<>(List.of("--role", "server", "--json"));
+    all.addAll(nodeFlags);
     all.addAll(List.of(flags));
     Jar server = Jar.start(Jar.JAVA, jvmFlags, Map.of(), all.toArray(String[]::new));
     started.add(server);
