@@ -32,13 +32,19 @@ public final class Model {
   public record Sparsity(long weights, long nonzero) {}
 
   private final String name;
+  private final long identity;
   private final ModelSettings settings;
   private final SparseTable weights;
   private final @Nullable SparseTable factors;
 
   private Model(
-      String name, ModelSettings settings, SparseTable weights, @Nullable SparseTable factors) {
+      String name,
+      long identity,
+      ModelSettings settings,
+      SparseTable weights,
+      @Nullable SparseTable factors) {
     this.name = name;
+    this.identity = identity;
     this.settings = settings;
     this.weights = weights;
     this.factors = factors;
@@ -67,7 +73,7 @@ public final class Model {
     if (stored.isEmpty()) {
       settingsTable.write(wanted);
     }
-    return new Model(name, stored.orElse(wanted), weights, factors);
+    return new Model(name, settingsTable.identity(), stored.orElse(wanted), weights, factors);
   }
 
   private static TableSpec factorSpec(
@@ -122,11 +128,17 @@ public final class Model {
       throw BadInput.of("there is no model '" + name + "'; " + remedy);
     }
     SparseTable factors = stored.get().dim() > 0 ? ps.table(name + FACTORS) : null;
-    return new Model(name, stored.get(), ps.table(name + WEIGHTS), factors);
+    long identity = SettingsTable.open(ps, name).identity();
+    return new Model(name, identity, stored.get(), ps.table(name + WEIGHTS), factors);
   }
 
   public String name() {
     return name;
+  }
+
+  /** Differs from that of an earlier model of this name, and survives checkpoints. */
+  public long identity() {
+    return identity;
   }
 
   public ModelSettings settings() {

@@ -1,12 +1,14 @@
 package io.psnode.trainer.model;
 
 import io.psnode.api.Initializer;
+import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
 import io.psnode.trainer.data.BadInput;
 import io.psnode.transport.Json;
 import java.io.ByteArrayOutputStream;
+import java.security.SecureRandom;
 import java.util.Optional;
 
 /**
@@ -26,12 +28,22 @@ final class SettingsTable {
   }
 
   static SettingsTable declare(PsClient ps, String model) {
-    return new SettingsTable(
-        ps.table(TableSpec.sparse(model + SUFFIX, ROW_BYTES).init(Initializer.zeros())));
+    TableSpec spec = TableSpec.sparse(model + SUFFIX, ROW_BYTES).init(Initializer.zeros());
+    try {
+      return new SettingsTable(ps.table(spec.seed(new SecureRandom().nextLong())));
+    } catch (PsException.Conflict declaredBefore) {
+      // Declared again, not just opened, so that a user's own table of this name is refused.
+      return new SettingsTable(ps.table(spec.seed(ps.table(spec.name()).spec().seed())));
+    }
   }
 
   static SettingsTable open(PsClient ps, String model) {
     return new SettingsTable(ps.table(model + SUFFIX));
+  }
+
+  /** The table's seed, which its zeros have no use for. The first to declare it drew it. */
+  long identity() {
+    return table.spec().seed();
   }
 
   Optional<ModelSettings> read() {

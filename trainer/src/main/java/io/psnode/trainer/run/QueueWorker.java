@@ -22,6 +22,7 @@ final class QueueWorker implements Worker {
   private final long stepsInEpoch;
   private final Stepper stepper;
 
+  private long highestTicket;
   private int plannedEpoch;
   private List<Piece> plan;
 
@@ -29,7 +30,8 @@ final class QueueWorker implements Worker {
     this.run = run;
     this.ps = ps;
     this.shuffle = shuffle;
-    this.source = source;
+    // An unfinished queue outlives its group, and must not be resumed for a model that is new.
+    this.source = source + ", model " + Long.toHexString(run.model().identity());
     this.splits = Math.min(MAX_SPLITS, shuffle.pieces());
     this.plan = shuffle.epoch(0);
     this.stepsInEpoch = batches(plan);
@@ -51,10 +53,16 @@ final class QueueWorker implements Worker {
     try (Loader loader = new Loader(shuffle)) {
       for (Optional<DataQueue.Split> next = queue.next(); next.isPresent(); next = queue.next()) {
         DataQueue.Split split = next.get();
+        long ticket = (long) split.epoch() * splits + split.index();
         if (lastTicket >= 0) {
           run.endEpochs(split.epoch());
+        } else if (ticket == 0 && highestTicket > 0) {
+          run.note("the others finished the job meanwhile");
+          return true;
+        } else if (split.epoch() > 0) {
+          run.note("joining the job in epoch " + (split.epoch() + 1));
         }
-        long ticket = (long) split.epoch() * splits + split.index();
+        highestTicket = Math.max(highestTicket, ticket);
         // Workers of one speed take turns, so the last stride is the best guess at the next.
         long stride = lastTicket < 0 ? run.job().team().workers() : ticket - lastTicket;
         lastTicket = ticket;

@@ -14,6 +14,7 @@ final class SyncWorker implements Worker {
   private final Run run;
   private final PsClient ps;
   private final SyncPlan plan;
+  private final String source;
   private final int rank;
   private final StepCounter counter;
   private final Stepper stepper;
@@ -22,6 +23,7 @@ final class SyncWorker implements Worker {
     this.run = run;
     this.ps = ps;
     this.plan = plan;
+    this.source = source;
     this.rank = rank;
     this.counter =
         new StepCounter(ps, run.model().name(), source, run.job().team().workers(), rank);
@@ -47,6 +49,8 @@ final class SyncWorker implements Worker {
     if (member.step() >= plan.steps()) {
       return true;
     }
+    // The queue is empty. Opening it refuses a rank whose data or flags differ from the others'.
+    member.queue("agreement", source, 0, run.job().epochs()).next();
     counter.start(member);
     int epochs = run.job().epochs();
     try (Loader loader = new Loader(plan.shuffle())) {

@@ -135,7 +135,7 @@ public final class Trainer {
         if (rejoins == MAX_REJOINS) {
           throw e;
         }
-        run.note(e.getMessage() + "; joining again");
+        run.note("rank " + first.rank() + " was dropped from its group, and joins again");
       }
     }
   }
