@@ -52,7 +52,7 @@ public final class TrainCommand implements Runnable {
   @Nullable Path save;
 
   @Option(
-      names = "--wire",
+      names = "--wire-type",
       paramLabel = "float32",
       description = "Or float16, bfloat16: half the bytes for weights and gradients in transit.")
   ConnectOptions.WireType wire = ConnectOptions.WireType.FLOAT32;

@@ -19,7 +19,12 @@ class RealDataTest {
 
   @ParameterizedTest
   @ValueSource(
-      strings = {"--model lr", "--wire float16", "--wire bfloat16", "--mode sync --workers 2"})
+      strings = {
+        "--model lr",
+        "--wire-type float16",
+        "--wire-type bfloat16",
+        "--mode sync --workers 2"
+      })
   void a9a(String flags) {
     Invocation run = train("a9a/a9a", "a9a/a9a.t", flags);
     assertThat(run.number("auc")).isGreaterThanOrEqualTo(0.900);
