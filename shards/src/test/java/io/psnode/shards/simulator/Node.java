@@ -1,0 +1,270 @@
+package io.psnode.shards.simulator;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.shards.cluster.ClusterState;
+import io.psnode.shards.cluster.ControlLink;
+import io.psnode.shards.cluster.ControlMessage;
+import io.psnode.shards.cluster.Coordinator;
+import io.psnode.shards.cluster.Members;
+import io.psnode.shards.cluster.NodeInfo;
+import io.psnode.shards.cluster.Voter;
+import io.psnode.shards.replica.CopyReport;
+import io.psnode.shards.replica.Placement;
+import io.psnode.shards.replica.Replica;
+import io.psnode.shards.replica.ReplicaHost;
+import io.psnode.shards.replica.ReplicaMessage;
+import io.psnode.shards.shard.Shard;
+import io.psnode.shards.shard.Verdict;
+import io.psnode.shards.simulator.Network.Plane;
+import io.psnode.shards.storage.Arena;
+import io.psnode.shards.storage.MemoryHog;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+
+/** One run of a node: the real state machines, driven as the actors drive them. */
+final class Node implements ControlLink, ReplicaHost {
+  private static final Verdict BEHIND = Verdict.refused(ErrorCode.RETRY, "this node is behind");
+
+  final long id;
+  final Arena arena = new Arena(1L << 30);
+  final MemoryHog hog = new MemoryHog(arena);
+  final List<Shard> shards = new ArrayList<>();
+  final Voter voter;
+
+  private final World world;
+  private final Coordinator coordinator;
+  private final List<Runnable> heldByFreeze = new ArrayList<>();
+  private NodeInfo info;
+  private Members members = Members.NONE;
+  private boolean coordinating;
+  private boolean frozen;
+  private boolean stopped;
+  private int openRequests;
+
+  /** Whether every member has seen this one. */
+  boolean up;
+
+  Node(World world, NodeInfo info) {
+    this.world = world;
+    this.info = info;
+    this.id = info.id();
+    this.voter = new Voter(id, this, this::publish);
+    this.coordinator = new Coordinator(id, this);
+    for (int shard = 0; info.server() && shard < world.shape.shards(); shard++) {
+      shards.add(new Shard(id, shard, world.shape.shards(), arena, this));
+    }
+    world.timeline.after(world.timeline.between(1, Replica.TICK_MILLIS), this::tick);
+  }
+
+  NodeInfo info() {
+    return info;
+  }
+
+  ClusterState state() {
+    return voter.committed();
+  }
+
+  Members members() {
+    return members;
+  }
+
+  boolean running() {
+    return !stopped && !frozen;
+  }
+
+  boolean stopped() {
+    return stopped;
+  }
+
+  boolean coordinating() {
+    return coordinating && !stopped;
+  }
+
+  boolean hopeless() {
+    return coordinating() && coordinator.hopeless();
+  }
+
+  int openRequests() {
+    return openRequests;
+  }
+
+  /** The shard's placement as this node knows it. */
+  Placement placement(int shard) {
+    return state().placements().isEmpty() ? Placement.NOWHERE : state().placements().get(shard);
+  }
+
+  void crash() {
+    if (!stopped) {
+      stopped = true;
+      hog.release();
+      shards.forEach(Shard::close);
+      world.require(
+          arena.used() == 0,
+          Violation.Rule.PROGRESS,
+          () -> this + " leaked " + arena.used() + " bytes");
+    }
+  }
+
+  void freeze() {
+    frozen = true;
+  }
+
+  void thaw() {
+    frozen = false;
+    List<Runnable> held = List.copyOf(heldByFreeze);
+    heldByFreeze.clear();
+    held.forEach(this::run);
+  }
+
+  void leave() {
+    info = info.asLeaving();
+  }
+
+  void see(Members now) {
+    if (!now.equals(members)) {
+      members = now;
+      coordinate(running -> running.members(now, world.nowMillis()));
+    }
+  }
+
+  void coordinating(boolean now) {
+    if (now != coordinating) {
+      coordinate(Coordinator::leaveOffice);
+      coordinating = now;
+      coordinate(running -> running.members(members, world.nowMillis()));
+    }
+  }
+
+  /** Does nothing unless the coordinator runs here. */
+  void coordinate(Consumer<Coordinator> event) {
+    if (coordinating) {
+      ClusterState before = coordinator.draft();
+      event.accept(coordinator);
+      world.history.drafted(before, coordinator.draft());
+    }
+  }
+
+  /** What a session does with a part of a frame. */
+  void take(Part part, Consumer<Part.Answer> reply) {
+    run(
+        () -> {
+          if (state().version() < part.version()) {
+            reply.accept(new Part.Answer(BEHIND, 0, null));
+            return;
+          }
+          Consumer<Verdict> audit = world.audit.arriving(this, part);
+          openRequests++;
+          Consumer<Part.Answer> answered =
+              answer -> {
+                openRequests--;
+                if (!stopped) {
+                  audit.accept(answer.verdict());
+                  reply.accept(answer);
+                }
+              };
+          shards.get(part.shard()).handle(part.attempt(answered), world.nowMillis());
+          world.audit.inspect(this, part.shard());
+        });
+  }
+
+  @Override
+  public void send(long node, ControlMessage message) {
+    world.history.sent(this, message);
+    if (!members.gone(node)) {
+      Node to = world.node(node);
+      world.network.send(Plane.CONTROL, id, node, () -> to.run(() -> to.receive(id, message)));
+    }
+  }
+
+  @Override
+  public void send(long node, ReplicaMessage message) {
+    Node to = world.node(node);
+    ReplicaMessage sent = world.bug.sending(world, this, message);
+    world.audit.sent(sent);
+    world.network.send(Plane.ROWS, id, node, () -> to.receive(sent));
+  }
+
+  @Override
+  public void report(CopyReport report) {
+    if (!report.trouble().isEmpty()) {
+      world.reached(HardCase.FOLLOWER_DROPPED_BY_ITS_PRIMARY);
+    }
+    send(voter.coordinator(), new ControlMessage.Report(report));
+  }
+
+  void receive(ReplicaMessage message) {
+    run(
+        () -> {
+          world.trace(() -> this + " gets " + message);
+          shards.get(message.shard()).receive(world.bug.arriving(this, message), world.nowMillis());
+          world.audit.inspect(this, message.shard());
+        });
+  }
+
+  private void receive(long from, ControlMessage message) {
+    if (members.gone(from)) {
+      return;
+    }
+    if (!(message instanceof ControlMessage.Presence)) {
+      world.trace(() -> this + " gets from " + from + " " + withoutState(message));
+    }
+    if (message instanceof ControlMessage.ToVoter toVoter) {
+      long before = voter.coordinator();
+      voter.receive(from, toVoter);
+      if (voter.coordinator() != before) {
+        announce();
+      }
+    } else if (message instanceof ControlMessage.ToCoordinator mail) {
+      coordinate(running -> running.receive(from, mail, world.nowMillis()));
+    }
+  }
+
+  private static String withoutState(ControlMessage message) {
+    return message.toString().replaceFirst(", nextId=.*", "...");
+  }
+
+  private void run(Runnable event) {
+    if (running()) {
+      event.run();
+    } else if (!stopped) {
+      heldByFreeze.add(event);
+    }
+  }
+
+  private void tick() {
+    if (running()) {
+      world.membership.gossip(this);
+    }
+    if (running()) {
+      for (int shard = 0; shard < shards.size(); shard++) {
+        shards.get(shard).tick(world.nowMillis());
+        world.audit.inspect(this, shard);
+      }
+      announce();
+      coordinate(running -> running.tick(world.nowMillis()));
+    }
+    if (!stopped) {
+      world.timeline.after(Replica.TICK_MILLIS, this::tick);
+    }
+  }
+
+  private void announce() {
+    if (up) {
+      send(voter.coordinator(), new ControlMessage.Presence(info, state().version()));
+    }
+  }
+
+  private void publish(ClusterState state) {
+    world.trace(() -> this + " learns of version " + state.version());
+    for (int shard = 0; !state.placements().isEmpty() && shard < shards.size(); shard++) {
+      shards.get(shard).update(state, world.nowMillis());
+      world.audit.inspect(this, shard);
+    }
+  }
+
+  @Override
+  public String toString() {
+    return "node " + id;
+  }
+}

@@ -1,0 +1,121 @@
+package io.psnode.shards.simulator;
+
+import io.psnode.api.internal.Section;
+import io.psnode.shards.shard.Caller;
+import io.psnode.shards.shard.Request;
+import io.psnode.shards.shard.Verdict;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.function.Consumer;
+
+/**
+ * A frame with one part, on its way to a server.
+ *
+ * @param version the newest layout that its sender has seen
+ */
+record Part(
+    int shard,
+    long version,
+    Caller caller,
+    Request.Kind kind,
+    long number,
+    int piece,
+    boolean lastPiece,
+    ByteBuffer sections) {
+  record Answer(Verdict verdict, long value, ByteBuffer data) {
+    boolean done() {
+      return verdict.refusal() == null;
+    }
+  }
+
+  /** One arrival of this part. */
+  Request attempt(Consumer<Answer> reply) {
+    return new Attempt(this, reply);
+  }
+
+  private static final class Attempt implements Request {
+    private final Part part;
+    private final Consumer<Answer> reply;
+    private final ByteBuffer out;
+    private boolean answered;
+
+    Attempt(Part part, Consumer<Answer> reply) {
+      this.part = part;
+      this.reply = reply;
+      int bytes = to() == 0 ? 0 : (int) Section.replyBytes(part.sections, 0);
+      this.out = ByteBuffer.allocate(bytes).order(ByteOrder.LITTLE_ENDIAN);
+    }
+
+    @Override
+    public Caller caller() {
+      return part.caller;
+    }
+
+    @Override
+    public Kind kind() {
+      return part.kind;
+    }
+
+    @Override
+    public long number() {
+      return part.number;
+    }
+
+    @Override
+    public int piece() {
+      return part.piece;
+    }
+
+    @Override
+    public boolean lastPiece() {
+      return part.lastPiece;
+    }
+
+    @Override
+    public ByteBuffer in() {
+      requireOpen("read");
+      return part.sections;
+    }
+
+    @Override
+    public int from() {
+      return 0;
+    }
+
+    @Override
+    public int to() {
+      return part.sections.limit();
+    }
+
+    @Override
+    public ByteBuffer out() {
+      requireOpen("written");
+      return out;
+    }
+
+    @Override
+    public int outAt() {
+      return 0;
+    }
+
+    @Override
+    public boolean spoiled() {
+      return false;
+    }
+
+    @Override
+    public void answer(Verdict verdict, long value) {
+      requireOpen("answered");
+      answered = true;
+      reply.accept(new Answer(verdict, value, out));
+    }
+
+    /** A session reuses the buffers as soon as it has the answer. */
+    private void requireOpen(String use) {
+      if (answered) {
+        throw new Violation(
+            Violation.Rule.PROPER_ANSWERS, part + " was " + use + " after its answer");
+      }
+    }
+  }
+}

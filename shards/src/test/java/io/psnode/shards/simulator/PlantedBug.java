@@ -1,0 +1,68 @@
+package io.psnode.shards.simulator;
+
+import io.psnode.shards.replica.ReplicaMessage;
+import io.psnode.shards.replica.ReplicaMessage.Kind;
+import java.nio.ByteBuffer;
+
+/**
+ * Bugs that the simulator must catch. Altered messages make the real code act as if it had them.
+ */
+enum PlantedBug {
+  NONE,
+
+  /** Every message seems to be of its receiver's epoch. */
+  NO_EPOCH_CHECK {
+    @Override
+    ReplicaMessage arriving(Node to, ReplicaMessage message) {
+      return altered(
+          message, message.kind(), to.placement(message.shard()).epoch(), message.payload());
+    }
+  },
+
+  /** A primary takes each operation for confirmed as soon as it has sent it. */
+  EARLY_ACKNOWLEDGEMENT {
+    @Override
+    ReplicaMessage sending(World world, Node from, ReplicaMessage message) {
+      if (message.kind() == Kind.OPERATION) {
+        ReplicaMessage forged =
+            altered(message, Kind.ACK, message.epoch(), ReplicaMessage.NO_PAYLOAD);
+        world.timeline.after(0, () -> from.receive(forged));
+      }
+      return message;
+    }
+  },
+
+  /** A snapshot's first chunk, which says what has been applied, arrives empty. */
+  RECORDS_NOT_MOVED {
+    @Override
+    ReplicaMessage sending(World world, Node from, ReplicaMessage message) {
+      if (message.kind() != Kind.CHUNK || message.position() != 2) {
+        return message;
+      }
+      byte[] noRecords = ByteBuffer.allocate(16).putLong(Long.MIN_VALUE).array();
+      return altered(message, Kind.CHUNK, message.epoch(), noRecords);
+    }
+  };
+
+  ReplicaMessage sending(World world, Node from, ReplicaMessage message) {
+    return message;
+  }
+
+  ReplicaMessage arriving(Node to, ReplicaMessage message) {
+    return message;
+  }
+
+  private static ReplicaMessage altered(
+      ReplicaMessage message, Kind kind, int epoch, byte[] payload) {
+    return new ReplicaMessage(
+        kind,
+        message.shard(),
+        epoch,
+        message.ticket(),
+        message.position(),
+        message.index(),
+        message.mark(),
+        message.full(),
+        payload);
+  }
+}

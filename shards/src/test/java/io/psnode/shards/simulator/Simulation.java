@@ -1,0 +1,132 @@
+package io.psnode.shards.simulator;
+
+import io.psnode.shards.cluster.ClusterState;
+import io.psnode.shards.simulator.Violation.Rule;
+import java.util.List;
+
+/** One random run: faults strike a working cluster, and then everything is healed. */
+final class Simulation {
+  final World world;
+
+  private final long seed;
+  private final Timeline timeline;
+  private Workload workload;
+  private Faults faults;
+  private boolean stormy = true;
+
+  Simulation(long seed, PlantedBug bug) {
+    this.seed = seed;
+    timeline = new Timeline(seed);
+    world = new World(timeline, Shape.random(timeline));
+    world.bug = bug;
+  }
+
+  /** Throws an error that says how to replay the run, with what went wrong as its cause. */
+  void run() {
+    try (world) {
+      world.trace(world.shape::toString);
+      int ranks = timeline.anyOf(List.of(0, 0, 0, 1, 2, 3));
+      workload = new Workload(world, timeline.between(1, 3), ranks, timeline.chance(0.02));
+      // Most runs spend their faults on a cluster that has formed.
+      if (timeline.chance(0.9)) {
+        world.await(() -> workload.started() && world.state().ready() ? "" : "a cluster", 100);
+        workload.burst(10);
+      }
+      storm();
+      heal();
+    } catch (Violation | RuntimeException failure) {
+      String bug = world.bug == PlantedBug.NONE ? "" : " " + world.bug;
+      throw new AssertionError(
+          "seed " + seed + ": " + failure + "\n  replay: bench/simulate " + seed + " 1" + bug,
+          failure);
+    }
+  }
+
+  private void storm() {
+    faults = new Faults(world);
+    world.history.onCommit(this::workThroughChanges);
+    for (int left = timeline.between(2, 9); left > 0; left--) {
+      for (Writer writer : workload.writers) {
+        writer.impatience = 0.02;
+        writer.deafness = 0.3;
+      }
+      workload.burst(60);
+      if (timeline.chance(0.15)) {
+        workload.administer();
+      }
+      timeline.runFor(timeline.between(0, 60));
+      faults.strike();
+      timeline.runFor(timeline.between(0, 1_500));
+    }
+    timeline.runFor(timeline.between(0, 2_000));
+    stormy = false;
+  }
+
+  /** The moments after a change of placement or voters are where the protocol can go wrong. */
+  private void workThroughChanges(ClusterState before, ClusterState after) {
+    boolean moved = !before.placements().equals(after.placements());
+    if (stormy && moved) {
+      workload.burst(3 * world.network.weather.usualMillis());
+      if (timeline.chance(0.4)) {
+        world.network.echo();
+      }
+      if (workload.started()) {
+        timeline.after(timeline.between(0, 200), timeline.anyOf(workload.writers)::insist);
+      }
+    }
+    if (stormy && (moved || !after.formerVoters().isEmpty()) && timeline.chance(0.15)) {
+      timeline.after(
+          timeline.between(0, 3 * world.network.weather.usualMillis()),
+          () -> {
+            if (stormy) {
+              faults.strike();
+            }
+          });
+    }
+  }
+
+  private void heal() {
+    world.trace(() -> "healing");
+    faults.heal();
+    workload.writers.forEach(Writer::heal);
+    if (awaitRest()) {
+      workload.touchEveryShard();
+      if (awaitRest()) {
+        workload.verify();
+        world.reached(HardCase.HEALED);
+      }
+    }
+  }
+
+  /** Returns false if the cluster has to stop instead, as it does without most of its voters. */
+  private boolean awaitRest() {
+    world.await(() -> beyondRepair() ? "" : whatIsMissing(), 200);
+    if (!beyondRepair()) {
+      return true;
+    }
+    world.reached(HardCase.MOST_VOTERS_LOST);
+    world.require(
+        world.membership.beyondThePromise()
+            && world.history.voterSets().stream().anyMatch(this::mostlyRemoved),
+        Rule.PROGRESS,
+        () -> "the coordinator gave up on voters " + world.state().voters());
+    return false;
+  }
+
+  private boolean mostlyRemoved(List<Long> voters) {
+    return 2 * voters.stream().filter(world.membership::removed).count() > voters.size();
+  }
+
+  private boolean beyondRepair() {
+    return world.membership.members().get(0).hopeless();
+  }
+
+  private String whatIsMissing() {
+    String missing = workload.whatIsMissing();
+    if (missing.isEmpty()
+        && world.membership.members().stream().anyMatch(node -> node.openRequests() > 0)) {
+      return "answers to requests that their clients have given up";
+    }
+    return missing.isEmpty() ? Settled.whatIsMissing(world) : missing;
+  }
+}

@@ -1,0 +1,29 @@
+package io.psnode.shards.simulator;
+
+/** A broken promise. */
+final class Violation extends AssertionError {
+  enum Rule {
+    /** Every in-sync copy holds every acknowledged write. */
+    NO_WRITE_LOST,
+    /** No copy applies a write twice, nor one that was refused. */
+    NO_WRITE_DOUBLED,
+    /** A primary acknowledges no write that it took after its successor began to serve. */
+    ONE_PRIMARY,
+    /** In-sync copies that have applied equally many operations are identical. */
+    COPIES_AGREE,
+    /** Committed states of one version are identical, and later ones keep every decision. */
+    ONE_HISTORY,
+    /** A shard is given up only with all its in-sync copies, and then its calls say so. */
+    HONEST_LOSS,
+    /** A sync group's weights are those of a local computation. */
+    SYNC_EXACT,
+    /** A request is answered once, and with nothing that its sender could not expect. */
+    PROPER_ANSWERS,
+    /** After healing all work ends, copies are whole and balanced, and no memory is left over. */
+    PROGRESS
+  }
+
+  Violation(Rule rule, String what) {
+    super(rule + ": " + what);
+  }
+}
