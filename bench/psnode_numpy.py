@@ -27,8 +27,9 @@ def prepare_dense(ps: psnode.Client, tolerance: float) -> Callable[[int], object
 
 
 def prepare_sparse(
-    ps: psnode.Client, small: bool, dim: int, tolerance: float
+    ps: psnode.Client, options: argparse.Namespace, tolerance: float
 ) -> Callable[[int], object]:
+    small, dim = options.workload == "small", options.dim
     rule = psnode.Adagrad(RATE, initial_accumulator_value=0.1)
     table = ps.table("sparse", dim, optimizer=rule, init=psnode.Constant(0.5))
     keys = random.integers(-(2**63), 2**63 - 1, ROWS)
@@ -42,6 +43,13 @@ def prepare_sparse(
     np.testing.assert_allclose(table.pull(batches[0]), expected, atol=tolerance)
     if small:
         return lambda i: table.pull(batches[i % count])
+    if options.combined:
+        return lambda i: (
+            psnode.Batch()
+            .push(table, batches[i % count], gradients)
+            .pull(table, batches[(i + 1) % count])
+            .run()
+        )
     return lambda i: (table.pull(batches[i % count]), table.push(batches[i % count], gradients))
 
 
@@ -64,18 +72,24 @@ def main() -> None:
     parser.add_argument(
         "--wire-type", choices=["float32", "float16", "bfloat16"], default="float32"
     )
+    parser.add_argument(
+        "--combined", action="store_true", help="push and pull the next batch in one round trip"
+    )
     options = parser.parse_args()
     tolerance = 1e-6 if options.wire_type == "float32" else 3e-3
     with psnode.local() as server, psnode.connect(server.seeds, wire_type=options.wire_type) as ps:
         if options.workload == "dense":
             step = prepare_dense(ps, tolerance)
         else:
-            step = prepare_sparse(ps, options.workload == "small", options.dim, tolerance)
+            step = prepare_sparse(ps, options, tolerance)
         timed(step, options.seconds)  # the server's compiler needs this long
+        started = time.process_time()
         runs = [timed(step, options.seconds) for _ in range(3)]
+        cpu_seconds = time.process_time() - started
     rate = statistics.median(len(run) / sum(run) for run in runs)
     p50, p99 = np.percentile(np.concatenate(runs), [50, 99]) * 1e6
     figures = {"steps_per_s": rate, "p50_us": p50, "p99_us": p99}
+    figures["client_cpu_us_per_step"] = cpu_seconds / sum(map(len, runs)) * 1e6
     if options.workload == "sparse":
         figures["rows_per_s"] = rate * BATCH
     print(json.dumps(figures))

@@ -13,6 +13,8 @@ import psnode
 
 ROOT = Path(__file__).resolve().parents[2]
 os.environ["OMP_NUM_THREADS"] = "1"  # the models are tiny, and servers need the other cores
+# Servers live for seconds here, too short for the optimizing compiler to earn its time.
+os.environ["JDK_JAVA_OPTIONS"] = os.environ.get("JDK_JAVA_OPTIONS", "") + " -XX:TieredStopAtLevel=1"
 _numbers = itertools.count()
 
 

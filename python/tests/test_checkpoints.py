@@ -1,16 +1,10 @@
-import subprocess
-
-import models
-import numpy as np
 import pytest
 import torch
-from conftest import counter
-from numpy.testing import assert_array_equal
-from safetensors.numpy import load_file
 
+import models
 import psnode
 import psnode.torch
-from psnode._local import find_jar, find_java
+from conftest import counter
 
 
 @pytest.fixture(scope="module")

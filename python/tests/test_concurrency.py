@@ -3,6 +3,8 @@
 import gc
 import multiprocessing
 import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +13,7 @@ import pytest
 
 import psnode
 from conftest import counter
+from fake_node import FREEZE, FakeNode
 
 IDS = np.arange(100)
 ONES = np.ones((100, 1), np.float32)
@@ -28,6 +31,44 @@ def test_threads_share_a_client(ps, name):
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(push_often, [table] * 8))
     assert (table.pull(IDS) == -8 * 21).all()
+
+
+def test_threads_that_pull_other_ids_from_one_table_get_their_own_rows(ps, name):
+    table = counter(ps, name, 64)
+    table.assign(range(3000), np.repeat(np.arange(3000), 64).reshape(-1, 64))
+
+    def pull_often(seed):
+        ids = np.random.default_rng(seed).permutation(3000)[: 1000 + 500 * (seed % 2)]
+        pulled = [table.pull(ids) for _ in range(10)]
+        return all((rows == ids[:, None]).all() for rows in pulled)
+
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(pull_often, range(4)))
+
+
+UNTIDY_SCRIPT = """
+import sys, psnode
+table = psnode.connect(sys.argv[1], timeout=3600).table(sys.argv[2])
+for _ in range(10):
+    table.push_async([1], [[1, 1]])
+"""
+
+
+def test_a_script_that_skips_close_waits_for_its_last_pushes(ps, name):
+    table = counter(ps, name, 2)
+    patient = "import psnode._cluster; psnode._cluster.CLOSING_SECONDS = 120" + UNTIDY_SCRIPT
+    subprocess.run([sys.executable, "-c", patient, ps.seeds, name], check=True, timeout=180)
+    assert table.pull(1).tolist() == [-10, -10]
+
+
+def test_a_script_ends_although_its_server_never_answers():
+    node = FakeNode()
+    node.on_rows = lambda _: FREEZE
+    try:
+        command = [sys.executable, "-c", UNTIDY_SCRIPT, node.address, "t"]
+        assert subprocess.run(command, timeout=120).returncode == 0
+    finally:
+        node.close()
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

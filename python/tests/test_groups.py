@@ -35,6 +35,16 @@ def test_a_sync_step_is_merged_and_seen_by_the_next_pull(ps, name, summed, each_
     assert in_threads(train, 3) == [([[0], [-each_step], [-2 * each_step]], 2)] * 3
 
 
+def test_one_thread_can_end_the_sync_steps_of_12_members(ps, name):
+    batch = Batch().push(table := counter(ps, name, 1), IDS, ONES)
+    members = [ps.join(name, mode="sync", size=12, rank=rank, sum=True) for rank in range(12)]
+    for ending in [member.end_step_async(batch) for member in members]:
+        ending.result()
+    for member in members:
+        member.finish()
+    assert (table.pull(IDS) == -12).all()
+
+
 def test_members_with_10_7_and_0_batches_all_finish(ps, name):
     table = counter(ps, name, 1)
 

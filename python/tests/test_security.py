@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import psnode
-from conftest import counter
+from conftest import counter, eventually
 from psnode._local import ServerProcess
 
 pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not on PATH")
@@ -81,6 +81,22 @@ def test_a_wrong_token_authority_or_host_is_denied(address, files, host, authori
     with pytest.raises(psnode.Denied, match=cause) as caught:
         psnode.connect(seed, tls_ca=files / authority, token_file=files / token)
     assert "secret-to" not in str(caught.value)
+
+
+def test_no_token_is_denied(address, files, monkeypatch):
+    monkeypatch.delenv("PSNODE_TOKEN", raising=False)
+    with pytest.raises(psnode.Denied, match="token"):
+        psnode.connect(address, tls_ca=files / "ca.pem")
+
+
+def test_tls_on_one_side_only_names_the_remedy(ps, address, files):
+    def problem(seed, **settings):
+        with pytest.raises(psnode.Timeout) as caught:
+            psnode.connect(seed, timeout=0.5, **settings)
+        return str(caught.value)
+
+    eventually(lambda: "give tls_ca" in problem(address))
+    eventually(lambda: "leave out tls_ca" in problem(ps.seeds, tls_ca=files / "ca.pem"))
 
 
 def test_a_wrong_cluster_name_is_denied(ps):

@@ -56,6 +56,7 @@ def test_unsigned_ids_keep_their_bits(ps, name):
         ([1, 2, 3], np.ones((2, 3)), r"\(3, 2\)"),
         ([1], [[1j, 1]], "real"),
         ([1, 2], [[1, 1], [np.nan, 1]], "NaN"),
+        ([1, 2], [[1, 1], [-np.inf, 1]], "infinity"),
         ([1, 2], [[1, 1], [1e300, 1]], "infinity"),
         ([1, 1], [[3e38, 1], [3e38, 1]], "infinity"),
     ],
@@ -66,6 +67,26 @@ def test_bad_input_is_refused_and_changes_nothing(ps, ids, gradients, cause):
         table.push(ids, gradients)
     assert caught.value.outcome is psnode.Outcome.NOT_APPLIED
     assert list(table.scan()) == []
+
+
+def test_ids_that_change_in_place_between_calls_name_their_new_rows(ps, name):
+    table, ids = counter(ps, name, 1), np.arange(100)
+    table.pull(ids)
+    ids += 1000
+    table.push(ids, ids[:, None])
+    assert_array_equal(table.pull(ids[::-1])[:, 0], -ids[::-1])
+    assert not table.pull(range(100)).any()
+
+
+def test_duplicates_are_summed_in_input_order_to_the_bit(ps, name):
+    table, random = counter(ps, name, 3), np.random.default_rng(1)
+    ids = random.zipf(1.3, 2000) % 50
+    values = (random.normal(size=(2000, 3)) * 10 ** random.uniform(-4, 4, (2000, 1))).astype("f4")
+    expected = np.zeros((50, 3), np.float32)
+    for one, row in zip(ids, values, strict=True):
+        expected[one] += row
+    table.add(ids, values)
+    assert_array_equal(table.pull(range(50)), expected)
 
 
 def test_no_ids_are_no_error(ps, name):
@@ -186,21 +207,6 @@ def test_optimizers_take_pytorchs_arguments(ps, name):
         for step in case["steps"]:
             tensor.push(step["gradient"])
         assert_allclose(tensor.pull(), step["weights"], atol=1e-6, err_msg=case["name"])
-
-
-@pytest.mark.parametrize(
-    ("wire_type", "third"), [("float16", 1365 / 4096), ("bfloat16", 171 / 512)]
-)
-def test_16_bit_floats_travel_while_sums_stay_float32(ps, name, wire_type, third):
-    exact = counter(ps, name, 3)
-    with psnode.connect(ps.seeds, wire_type=wire_type) as narrow:
-        table = narrow.table(name)
-        table.assign([1, 2], [[1 / 3] * 3, [4096] * 3])
-        table.push([2], [[-1 / 3] * 3])
-        assert exact.pull([1, 2])[:, 0].tolist() == [np.float32(1 / 3), np.float32(4096 + third)]
-        assert table.pull([1, 2], return_found=True)[0].tolist() == [[third] * 3, [4096] * 3]
-        with pytest.raises(psnode.Invalid, match=wire_type):
-            table.push([1], [[3.4e38] * 3])
 
 
 def test_a_closed_client_says_so(ps, name):

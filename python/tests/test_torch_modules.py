@@ -127,6 +127,21 @@ def test_a_prefetch_is_one_step_stale_and_no_more(ps, name, in_group):
         assert step_past_a_prefetch(2) == -3
 
 
+def test_unsigned_ids_keep_their_bits(ps, name):
+    embedding = Embedding(ps.table(name, dim=2), padding_idx=2**64 - 2)
+    unsigned = torch.from_numpy(np.array([2**64 - 1, 2**64 - 2], np.uint64))
+    assert_close(embedding(unsigned), embedding(tensor([-1, -2])))
+    assert embedding(unsigned).bool().tolist() == [[True, True], [False, False]]
+
+
+@pytest.mark.parametrize("module", [Embedding, EmbeddingBag])
+def test_outputs_follow_the_ids_device(ps, name, module):
+    ids = tensor([[4, 9]])
+    elsewhere = ids.to("meta")  # the one other device that every machine has; it holds no values
+    elsewhere.cpu = lambda: ids
+    assert module(ps.table(name, dim=2))(elsewhere).device == elsewhere.device
+
+
 def test_mistakes_are_named(ps, name):
     embedding = Embedding(counter(ps, name, 1))
     with pytest.raises(psnode.Invalid, match="integers"):

@@ -1,45 +1,59 @@
-"""The threads behind asynchronous calls. None exists until the first such call."""
+"""The threads behind asynchronous calls."""
 
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from concurrent.futures import Future
+from typing import TypeVar
 
 from psnode._errors import Closed, Timeout
 
 _T = TypeVar("_T")
-_THREADS = 8
-_MAX_OPEN_CALLS = 64
-_CLOSING_SECONDS = 5
+MAX_OPEN_CALLS = 16
+CLOSING_SECONDS = 5
 
 
 class Background:
+    """A daemon thread for each open call.
+
+    A pool would not do: Python joins its threads at exit however long they wait for a server, and
+    a sync step that is queued behind other ranks' steps never starts.
+    """
+
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(_THREADS, "psnode-call")
         self._changed = threading.Condition()
-        self._open: set[Future[Any]] = set()
+        self._open = 0
+        self._closed = False
 
     def start(self, call: Callable[[], _T], deadline: float) -> Future[_T]:
+        future: Future[_T] = Future()
+        future.set_running_or_notify_cancel()
         with self._changed:
-            while len(self._open) >= _MAX_OPEN_CALLS:
-                if not self._changed.wait(deadline - time.monotonic()):
-                    raise Timeout("timed out waiting for earlier asynchronous calls to end")
-            try:
-                future = self._threads.submit(call)
-            except RuntimeError:
-                raise Closed("the client is closed") from None
-            self._open.add(future)
-        future.add_done_callback(self._ended)
+            if not self._changed.wait_for(
+                lambda: self._open < MAX_OPEN_CALLS, deadline - time.monotonic()
+            ):
+                raise Timeout("timed out waiting for earlier asynchronous calls to end")
+            if self._closed:
+                raise Closed("the client is closed")
+            threading.Thread(None, self._run, "psnode-call", (call, future), daemon=True).start()
+            self._open += 1
         return future
 
-    def _ended(self, future: Future[Any]) -> None:
-        with self._changed:
-            self._open.discard(future)
-            self._changed.notify()
+    def _run(self, call: Callable[[], _T], future: Future[_T]) -> None:
+        try:
+            try:
+                result = call()
+            finally:  # first, so that a callback may start the next call
+                with self._changed:
+                    self._open -= 1
+                    self._changed.notify_all()
+        except BaseException as error:
+            future.set_exception(error)
+        else:
+            future.set_result(result)
 
-    def close(self) -> None:
+    def close(self, deadline: float) -> None:
+        """Refuses new calls, and waits for the open ones until the deadline."""
         with self._changed:
-            self._threads.shutdown(wait=False)
-            still_open = list(self._open)
-        wait(still_open, _CLOSING_SECONDS)
+            self._closed = True
+            self._changed.wait_for(lambda: not self._open, deadline - time.monotonic())

@@ -99,7 +99,7 @@ class Batch:
     def run_async(self) -> Future[list[Any]]:
         """Copies the arrays and starts the batch. Bad input raises here.
 
-        This blocks while the client has 64 asynchronous calls open. Calls that are open at the
+        This blocks while the client has 16 asynchronous calls open. Calls that are open at the
         same time apply in any order.
         """
         return self._start(lambda results: results)

@@ -9,7 +9,7 @@ import numpy as np
 
 from psnode import _wire as wire
 from psnode._cluster import Cluster
-from psnode._elements import FLOAT32
+from psnode._elements import FLOAT32, Element
 from psnode._errors import Error, Invalid, Outcome, RolledBack
 from psnode._exchange import NO_SEAT, Exchange, Seat
 from psnode._handle import Handle
@@ -54,6 +54,7 @@ class Call:
     def _write(self, writing: Writing) -> Write:
         table, dim = writing.table, writing.table.spec.dim
         keys = _joined(writing.keys)
+        element = self._cluster.settings.element if writing.op == wire.PUSH else FLOAT32
         values = None
         if writing.op == wire.DELETE:
             keys = np.unique(keys)
@@ -61,17 +62,15 @@ class Call:
             values = _joined([_as_rows(array, dim) for array in writing.values])
             merge = keep_last if writing.op == wire.ASSIGN else sum_duplicates
             keys, values = merge(keys, values)
-            if not np.isfinite(values).all():
-                raise Invalid(f"values for {table.name!r} hold NaN or infinity; nothing was sent")
-        element = self._cluster.settings.element if writing.op == wire.PUSH else FLOAT32
-        write = Write(table._current_id(), dim, element, keys, self._shards)
+            _check_range(table.name, values, element)
+        write = Write(table._current_id(), dim, element, table._route(keys, self._shards))
         write.carry(writing.op, values, writing.rate, writing.step)
         return write
 
     def _pull(self, reading: Reading) -> Pull:
-        table, keys = reading.table, reading.keys.reshape(-1)
-        element = self._cluster.settings.element
-        return Pull(table._current_id(), table.spec.dim, element, keys, self._shards, reading.flags)
+        table, element = reading.table, self._cluster.settings.element
+        routing = table._route(reading.keys.reshape(-1), self._shards)
+        return Pull(table._current_id(), table.spec.dim, element, routing, reading.flags)
 
     def run(self, seat: Seat = NO_SEAT) -> list[Any]:
         """Writes, then pulls."""
@@ -171,6 +170,17 @@ class Call:
             else:
                 results.append(rows)
         return results
+
+
+def _check_range(table: str, values: Floats, element: Element) -> None:
+    largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
+    if not math.isfinite(largest):
+        raise Invalid(f"values for {table!r} hold NaN or infinity; nothing was sent")
+    if largest >= element.overflows_at:
+        raise Invalid(
+            f"values for {table!r} reach {largest:g}, too large for wire_type {element.name!r}; "
+            "nothing was sent"
+        )
 
 
 def _joined(arrays: list[Any]) -> Any:

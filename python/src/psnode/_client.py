@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self, Unpack
 
 from psnode import _checks as checks
+from psnode._background import CLOSING_SECONDS
 from psnode._checkpoints import Checkpoints
 from psnode._cluster import Cluster
 from psnode._elements import WireType
@@ -206,7 +207,7 @@ class Client:
 
     def close(self) -> None:
         """Gives open asynchronous calls five seconds, closes members, and frees the sockets."""
-        self._cluster.background.close()
+        self._cluster.background.close(self._cluster.deadline(CLOSING_SECONDS))
         for member in list(self._members):
             member.close()
         self._cluster.close()

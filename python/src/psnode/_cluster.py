@@ -1,6 +1,6 @@
 """A client's view of the cluster: its connections, the layout, and calls to any node."""
 
-import functools
+import atexit
 import os
 import random
 import secrets
@@ -12,18 +12,17 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from psnode import _wire as wire
-from psnode._background import Background
+from psnode._background import CLOSING_SECONDS, MAX_OPEN_CALLS, Background
 from psnode._connection import Connection
 from psnode._errors import Closed, Denied, Error, Outcome, Timeout
 from psnode._settings import Settings
 
 PATIENCE_SECONDS = 2.0
 _MAX_PATIENCE_SECONDS = 10.0
-_MAX_IDLE_PER_NODE = 16
+_MAX_IDLE_PER_NODE = MAX_OPEN_CALLS + 4
 _LAYOUT = wire.call_body("layout", {})
-_jitter = (
-    random.SystemRandom()
-)  # leaves the user's seeded generator alone, and differs after a fork
+# It leaves the user's seeded generator alone, and differs after a fork.
+_jitter = random.SystemRandom()
 
 
 class Route(NamedTuple):
@@ -38,10 +37,7 @@ class Layout:
     waiting_for: str = ""
     nodes: tuple[str, ...] = ()
     routes: tuple[Route, ...] = ()
-
-    @functools.cached_property
-    def has_lost_shards(self) -> bool:
-        return any(route.address is None for route in self.routes)
+    has_lost_shards: bool = False
 
     @classmethod
     def parse(cls, answer: wire.Json) -> "Layout":
@@ -50,7 +46,9 @@ class Layout:
         for shard in answer.get("shards", ()):
             primary = shard.get("primary", 0)
             routes.append(Route(shard.get("epoch", 0), nodes[primary] if primary >= 0 else None))
-        return cls(answer.get("version", 0), answer.get("waiting_for", ""), nodes, tuple(routes))
+        version, waiting_for = answer.get("version", 0), answer.get("waiting_for", "")
+        lost = any(route.address is None for route in routes)
+        return cls(version, waiting_for, nodes, tuple(routes), lost)
 
 
 def backoff_seconds(failures: int) -> float:
@@ -107,6 +105,9 @@ class Cluster:
         self.numbers = WriteNumbers()
         weakref.finalize(self, _close_idle, self._idle)
         _clusters.add(self)
+        # Registered last, it runs before the finalizers, which stop a local server.
+        atexit.unregister(_await_open_calls)
+        atexit.register(_await_open_calls)
 
     def __reduce__(self) -> tuple[Any, ...]:
         known = {"layout": self.layout, "version": self.version, "restores": self.restores}
@@ -165,7 +166,11 @@ class Cluster:
             "cluster_id": self.cluster_id,
         }
         body = wire.json_body({key: value for key, value in hello.items() if value is not None})
-        welcome = connection.ask(wire.HELLO, body, patience, self.deadline(patience))
+        try:
+            welcome = connection.ask(wire.HELLO, body, patience, self.deadline(patience))
+        except ConnectionError as problem:
+            hint = "" if self.settings.tls else "; if it uses TLS, give tls_ca"
+            raise ConnectionError(f"{problem}{hint}") from None
         theirs = welcome.get("cluster_id")
         if theirs is None:
             # Asking it why is all that it is good for: it may yet join some other cluster.
@@ -319,6 +324,14 @@ def _close_idle(idle: dict[str, list[Connection]]) -> None:
 def _after_fork() -> None:
     for cluster in list(_clusters):
         cluster.after_fork()
+
+
+def _await_open_calls() -> None:
+    """A script that skips `close` keeps its last pushes, yet ends when its servers are gone."""
+    deadline = time.monotonic() + CLOSING_SECONDS
+    for cluster in list(_clusters):
+        if not cluster.closed:
+            cluster.background.close(deadline)
 
 
 _clusters: weakref.WeakSet[Cluster] = weakref.WeakSet()

@@ -15,6 +15,7 @@ from psnode._settings import Settings, split_address
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 # poll needs no descriptor of its own and, unlike select, takes descriptors above 1,023.
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+_MAX_GATHERED_CHUNKS = 1024  # IOV_MAX on Linux, macOS and the BSDs
 _PING = wire.call_body("ping", {})
 
 
@@ -32,8 +33,9 @@ class Connection:
         link.setblocking(False)
         self.address = address
         self.socket = link
+        self._gathers = hasattr(link, "sendmsg") and not isinstance(link, ssl.SSLSocket)
         self._last_id = 0
-        self._queued: deque[list[wire.Bytes]] = deque()
+        self._queued: deque[tuple[list[wire.Bytes], int]] = deque()
         self._unsent = memoryview(b"")
         self._inbox = memoryview(bytearray(4096))
         self._received = 0
@@ -52,6 +54,11 @@ class Connection:
                 f"the certificate of {address} is not trusted ({cause.verify_message}); "
                 "check tls_ca, and that the certificate names this host"
             ) from None
+        except (ssl.SSLError, ConnectionError) as cause:
+            link.close()
+            raise ConnectionError(
+                f"the TLS handshake failed ({cause}); if it runs without TLS, leave out tls_ca"
+            ) from None
         except BaseException:
             link.close()
             raise
@@ -65,17 +72,27 @@ class Connection:
         """Queues a frame whose body is `chunks`, `size` bytes in all, and returns its id."""
         self._last_id += 1
         header = wire.FRAME.pack(wire.FRAME.size + size, wire.VERSION, frame_type, self._last_id)
-        self._queued.append([header, *chunks])
+        self._queued.append(([header, *chunks], wire.FRAME.size + size))
         return self._last_id
 
     def flush(self) -> None:
         try:
             while self._unsent or self._queued:
-                if not self._unsent:
-                    self._unsent = memoryview(b"".join(self._queued.popleft()))
-                self._unsent = self._unsent[self.socket.send(self._unsent) :]
+                if self._unsent:
+                    self._unsent = self._unsent[self.socket.send(self._unsent) :]
+                else:
+                    self._start_frame()
         except _WOULD_BLOCK:
             pass
+
+    def _start_frame(self) -> None:
+        """Joins the chunks only where the kernel does not take them all at once."""
+        chunks, size = self._queued[0]
+        gather = self._gathers and len(chunks) <= _MAX_GATHERED_CHUNKS
+        sent = self.socket.sendmsg(chunks) if gather else 0
+        self._queued.popleft()
+        if sent < size:
+            self._unsent = memoryview(b"".join(chunks))[sent:]
 
     def receive(self) -> Frame | None:
         """The next frame, or None once the socket has nothing more for now."""
@@ -91,7 +108,7 @@ class Connection:
                 continue
             length, version, frame_type, frame_id = wire.FRAME.unpack_from(self._inbox)
             if version != wire.VERSION or not wire.FRAME.size <= length <= wire.MAX_REPLY_BYTES:
-                raise ConnectionError("it does not speak ps-node's protocol, or needs TLS")
+                raise ConnectionError("it does not speak ps-node's protocol")
             if self._received == length:
                 self._received, self._expected = 0, wire.FRAME.size
                 return Frame(frame_type, frame_id, self._inbox[wire.FRAME.size : length])

@@ -1,5 +1,6 @@
 """The types that values have on the wire."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,12 +18,19 @@ class Element:
     name: str
     code: int
     dtype: np.dtype[Any]
+    overflows_at: float
+    """The least magnitude that rounds to infinity."""
 
     def narrow(self, values: Floats) -> NDArray[Any]:
         """Rounds to the nearest, ties to even."""
         if self.name == "bfloat16":
             bits = values.view(np.uint32)
-            return ((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype(self.dtype)
+            rounded = bits >> 16
+            rounded &= 1
+            rounded += 0x7FFF
+            rounded += bits
+            rounded >>= 16
+            return rounded.astype(self.dtype)
         if self.name == "float32":
             return values.astype(self.dtype, copy=False)
         with np.errstate(over="ignore"):
@@ -30,12 +38,16 @@ class Element:
 
     def widen(self, values: NDArray[Any]) -> Floats:
         if self.name == "bfloat16":
-            return (values.astype(np.uint32) << 16).view(np.float32)
+            return np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
         return values.astype(np.float32, copy=False)
 
 
-FLOAT32 = Element("float32", 0, np.dtype("<f4"))
-_ALL = (FLOAT32, Element("float16", 1, np.dtype("<f2")), Element("bfloat16", 2, np.dtype("<u2")))
+FLOAT32 = Element("float32", 0, np.dtype("<f4"), math.inf)
+_ALL = (
+    FLOAT32,
+    Element("float16", 1, np.dtype("<f2"), 2.0**16 - 2.0**4),
+    Element("bfloat16", 2, np.dtype("<u2"), 2.0**128 - 2.0**119),
+)
 
 
 def element_named(name: str) -> Element:

@@ -1,6 +1,7 @@
 """Delivers parts to their shards' primaries, wherever those move, until each has a final answer."""
 
 import time
+from collections import defaultdict
 from typing import NamedTuple
 
 from psnode import _wire as wire
@@ -28,15 +29,14 @@ NO_SEAT = Seat(0, 0, 0)
 class _Delivery:
     """One shard's parts. If one is sent again all are, so a pull still follows its push."""
 
-    __slots__ = ("attempts", "parts", "problem", "route", "shard", "unanswered")
+    attempts = 0
+    unanswered = 0
+    route = Route(0, None)
+    problem: Exception | None = None
 
     def __init__(self, shard: int, parts: list[Part]) -> None:
         self.shard = shard
         self.parts = parts
-        self.attempts = 0
-        self.unanswered = 0
-        self.route = Route(0, None)
-        self.problem: Exception | None = None
 
 
 _Sent = tuple[_Delivery, int, Part]
@@ -111,11 +111,11 @@ class Exchange:
         if not self._due:
             return
         routes = self._cluster.layout.routes
-        by_address: dict[str, list[_Delivery]] = {}
+        by_address: dict[str, list[_Delivery]] = defaultdict(list)
         for delivery in self._due:
             delivery.route = route = routes[delivery.shard]
             if route.address is not None:
-                by_address.setdefault(route.address, []).append(delivery)
+                by_address[route.address].append(delivery)
             else:
                 self._failure = self._failure or ShardLost(
                     f"every copy of shard {delivery.shard} is lost; restore a checkpoint"
@@ -143,8 +143,9 @@ class Exchange:
                 frame.append((delivery, delivery.attempts, part))
                 size += part.size + part.reply_size
                 # Only one frame keeps a WRITE ahead of the READ that follows it.
-                may_end = part.kind != wire.WRITE or part is delivery.parts[-1]
-                if may_end and (size >= _FRAME_BYTES or len(frame) >= wire.MAX_PARTS - 1):
+                if (size >= _FRAME_BYTES or len(frame) >= wire.MAX_PARTS - 1) and (
+                    part.kind != wire.WRITE or part is delivery.parts[-1]
+                ):
                     self._send_frame(address, frame)
                     frame, size = [], 0
         if frame:
@@ -214,8 +215,9 @@ class Exchange:
                 message = str(body[message_at : message_at + length], "utf-8", "replace")
                 self._on_refusal(delivery, part, code, message, current)
             elif current:
-                part.fill(body, data_at)
-                part.value, part.discarded = value, bool(flags & wire.DISCARDED)
+                if part.sinks:
+                    part.fill(body, data_at)
+                part.value, part.discarded = value, flags & wire.DISCARDED != 0
                 part.applied, part.in_doubt = True, False
                 delivery.unanswered -= 1
                 if not delivery.unanswered:

@@ -175,9 +175,9 @@ class GroupMember:
     def _settle(self) -> None:
         self._lease.check()
         if self._ending is not None:
-            error = self._ending.cancelled() or self._ending.exception()
+            error = self._ending.exception()
             self._ending, self._step = None, self._lease.step
-            if isinstance(error, BaseException):
+            if error is not None:
                 raise error
 
     def barrier(self, name: str) -> None:

@@ -1,11 +1,13 @@
 """What sparse tables and dense tensors have in common."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from psnode._cluster import Cluster
 from psnode._errors import Conflict, Invalid
-from psnode._keys import Floats
+from psnode._keys import Floats, Ids, Routing
 from psnode._spec import TableSpec, from_wire
 from psnode._wire import Json
 
@@ -18,6 +20,10 @@ class Handle:
         self._restores = cluster.restores
         self._id: int = table["id"]
         self._spec = from_wire(table)
+        self._routing: Routing | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_routing": None}
 
     @property
     def spec(self) -> TableSpec:
@@ -45,6 +51,14 @@ class Handle:
         if (spec.dim, spec.shape) != (self._spec.dim, self._spec.shape):
             raise Conflict(f"{self.name!r} was restored with another size; open it again")
         self._id, self._spec, self._restores = table["id"], spec, restores
+
+    def _route(self, keys: Ids, shards: int) -> Routing:
+        """A push mostly names the ids of the pull before it, so the last routing is kept."""
+        routing = self._routing
+        if routing is None or not routing.fits(keys):
+            routing = Routing(keys, shards)
+            self._routing = routing if routing.reusable else None
+        return routing
 
     def _floats(self, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
         """Values of exactly this shape. A near miss, such as a transpose, is never reshaped."""

@@ -9,6 +9,7 @@ Ids = NDArray[np.int64]
 Floats = NDArray[np.float32]
 
 _MASK = (1 << 64) - 1
+_MAX_REMEMBERED_KEYS = 1 << 17
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
 _MIX_2 = np.uint64(0x94D049BB133111EB)
@@ -58,11 +59,22 @@ def shard_of(keys: Ids, shards: int) -> NDArray[np.uint16]:
     return z.astype(np.uint16)
 
 
-def by_shard(keys: Ids, shards: int) -> tuple[NDArray[np.intp], list[int]]:
-    """The order that sorts keys by shard, and how many each shard gets."""
-    shard = shard_of(keys, shards)
-    # A stable sort of 16-bit numbers is a radix sort.
-    return shard.argsort(kind="stable"), np.bincount(shard, minlength=shards).tolist()
+class Routing:
+    """Keys sorted by shard. It keeps copies, and never changes."""
+
+    def __init__(self, keys: Ids, shards: int) -> None:
+        shard = shard_of(keys, shards)
+        self.order = shard.argsort(kind="stable")  # of 16-bit numbers, so a radix sort
+        self.counts: list[int] = np.bincount(shard, minlength=shards).tolist()
+        self.sorted_bytes = keys.take(self.order).astype("<i8", copy=False).view(np.uint8).data
+        self._input_bytes = keys.tobytes() if len(keys) <= _MAX_REMEMBERED_KEYS else None
+
+    @property
+    def reusable(self) -> bool:
+        return self._input_bytes is not None
+
+    def fits(self, keys: Ids) -> bool:
+        return len(keys) == len(self.order) and keys.tobytes() == self._input_bytes
 
 
 def seed_of(name: str) -> int:
@@ -74,6 +86,8 @@ def seed_of(name: str) -> int:
 
 
 def has_duplicates(keys: Ids) -> bool:
+    if (keys[1:] > keys[:-1]).all():  # as np.unique leaves them
+        return False
     ordered = np.sort(keys)
     return bool((ordered[1:] == ordered[:-1]).any())
 
@@ -82,7 +96,10 @@ def sum_duplicates(keys: Ids, values: Floats) -> tuple[Ids, Floats]:
     """Adds in input order, as the Java client does, so that both send the same bits."""
     if not has_duplicates(keys):
         return keys, values
-    distinct, first, slot = np.unique(keys, return_index=True, return_inverse=True)
+    # return_index would make np.unique sort stably, at twice the cost.
+    distinct, slot = np.unique(keys, return_inverse=True)
+    first = np.full(len(distinct), len(keys))
+    np.minimum.at(first, slot, np.arange(len(keys)))
     sums = values.take(first, axis=0)
     repeated = np.ones(len(keys), bool)
     repeated[first] = False

@@ -1,5 +1,6 @@
 """Cuts operations on tables into bounded parts, each for one shard."""
 
+from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -7,120 +8,140 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psnode import _wire as wire
-from psnode._elements import FLOAT32, Element
-from psnode._errors import Invalid
-from psnode._keys import Floats, Ids, by_shard
+from psnode._elements import Element
+from psnode._keys import Floats, Routing
 
 MAX_PART_BYTES = 2 << 20
 """Of request and of reply. A WRITE and a READ of this size fit one frame with room to spare."""
 
-_OVERHEAD_BYTES = wire.SECTION.size + 16  # a section's header and paddings
+_PART_BYTES, _SECTION_BYTES = wire.PART.size, wire.SECTION.size
+_ROOM_BYTES = MAX_PART_BYTES - _SECTION_BYTES - 16  # less one more section's header and paddings
+
+
+_SPARE_BYTES = range(128 << 10, (16 << 20) + 1)
+_spares: deque[NDArray[np.uint8]] = deque(maxlen=2)
+"""Buffers of finished pulls. Freeing one together with the rows that it became makes malloc hand
+both back to the system, and faulting them in again would double a step's time."""
 
 
 class Part:
     """Sections for one shard, where their answers go, and what became of them."""
 
-    __slots__ = (
-        "applied",
-        "chunks",
-        "discarded",
-        "flags",
-        "in_doubt",
-        "kind",
-        "number",
-        "piece",
-        "reply_size",
-        "sinks",
-        "size",
-        "value",
-    )
+    # Defaults on the class, since each call makes a part for every shard.
+    piece = 0
+    flags = 0
+    reply_size = 0
+    value = 0
+    applied = False
+    in_doubt = False
+    discarded = False
 
     def __init__(self, kind: int, number: int = 0) -> None:
         self.kind = kind
         self.number = number
-        self.piece = 0
-        self.flags = 0
+        self.size = _PART_BYTES
         self.chunks: list[wire.Bytes] = []
-        self.size = wire.PART.size
         self.sinks: list[memoryview] = []
-        self.reply_size = 0
-        self.value = 0
-        self.applied = False
-        self.in_doubt = False
-        self.discarded = False
 
     def add(self, chunk: wire.Bytes) -> None:
         self.chunks.append(chunk)
         self.size += len(chunk)
-        if padding := -len(chunk) % 8:
+        if padding := -self.size % 8:
             self.chunks.append(bytes(padding))
             self.size += padding
 
     def expect(self, sink: memoryview) -> None:
         self.sinks.append(sink)
-        self.reply_size += wire.padded(len(sink))
+        self.reply_size += (len(sink) + 7) & ~7
 
     def fill(self, reply: memoryview, at: int) -> None:
         for sink in self.sinks:
-            sink[:] = reply[at : at + len(sink)]
-            at += wire.padded(len(sink))
+            size = len(sink)
+            sink[:] = reply[at : at + size]
+            at += (size + 7) & ~7
 
 
 def bytes_of(array: NDArray[Any]) -> memoryview:
     return array.reshape(-1).view(np.uint8).data
 
 
-class Operation:
-    """One operation on one table, with its keys sorted by shard."""
+def _buffer(size: int) -> NDArray[np.uint8]:
+    try:
+        if size in _SPARE_BYTES and len(spare := _spares.pop()) >= size:
+            return spare
+    except IndexError:
+        pass
+    return np.empty(size, np.uint8)
 
-    def __init__(self, table_id: int, width: int, element: Element, keys: Ids, shards: int) -> None:
+
+class Operation:
+    """One operation on one table."""
+
+    _op: int
+    _flags = 0
+    _rate = 0.0
+    _step = 0
+
+    def __init__(self, table_id: int, width: int, element: Element, routing: Routing) -> None:
         self.table_id = table_id
+        self.routing = routing
         self._width = width
         self._element = element
         self._row_bytes = width * element.dtype.itemsize
-        self._order, self.counts = by_shard(keys, shards)
-        self._keys = bytes_of(keys.take(self._order).astype("<i8", copy=False))
         self.bytes_per_key = 9 + self._row_bytes
 
     def append(self, part: Part, start: int, end: int) -> None:
         """Adds a section for the sorted keys from `start` to `end`."""
         raise NotImplementedError
 
-    def _begin(
-        self, part: Part, start: int, end: int, op: int, flags: int, rate: float, step: int
-    ) -> None:
-        count = end - start
+    def _begin(self, part: Part, start: int, end: int) -> None:
         header = wire.SECTION.pack(
-            self.table_id, op, self._element.code, flags, count, self._width, rate, step
+            self.table_id,
+            self._op,
+            self._element.code,
+            self._flags,
+            end - start,
+            self._width,
+            self._rate,
+            self._step,
         )
-        part.chunks += (header, self._keys[8 * start : 8 * end])
-        part.size += wire.SECTION.size + 8 * count
+        part.chunks += (header, self.routing.sorted_bytes[8 * start : 8 * end])
+        part.size += _SECTION_BYTES + 8 * (end - start)
 
 
 class Pull(Operation):
+    _op = wire.PULL
+
     def __init__(
-        self, table_id: int, width: int, element: Element, keys: Ids, shards: int, flags: int
+        self, table_id: int, width: int, element: Element, routing: Routing, flags: int
     ) -> None:
-        super().__init__(table_id, width, element, keys, shards)
+        super().__init__(table_id, width, element, routing)
         self._flags = flags
-        self._rows = np.empty((len(keys), width), element.dtype)
-        self._found = np.empty(len(keys), np.bool_)
-        self._row_sink, self._found_sink = bytes_of(self._rows), bytes_of(self._found)
+        self._buffer = _buffer(len(routing.order) * self._row_bytes)
+        self._found = np.empty(len(routing.order), np.bool_)
+        self._row_sink = self._buffer.data
 
     def append(self, part: Part, start: int, end: int) -> None:
-        self._begin(part, start, end, wire.PULL, self._flags, 0.0, 0)
+        self._begin(part, start, end)
         part.expect(self._row_sink[start * self._row_bytes : end * self._row_bytes])
         if self._flags & wire.WANT_FOUND:
-            part.expect(self._found_sink[start:end])
+            part.expect(bytes_of(self._found[start:end]))
 
     def _in_input_order(self, answers: NDArray[Any]) -> NDArray[Any]:
         # Gathering rows is several times as fast as scattering them.
-        places = np.empty_like(self._order)
-        places[self._order] = np.arange(len(places))
+        places = np.empty_like(self.routing.order)
+        places[self.routing.order] = np.arange(len(places))
         return answers.take(places, axis=0)
 
     def rows(self) -> Floats:
-        return self._element.widen(self._in_input_order(self._rows))
+        """Can be called once, since it gives the buffer away."""
+        buffer = self._buffer
+        del self._buffer, self._row_sink
+        received = buffer[: len(self.routing.order) * self._row_bytes].view(self._element.dtype)
+        rows = self._in_input_order(received.reshape(-1, self._width))
+        if len(buffer) in _SPARE_BYTES:
+            _spares.append(buffer)
+        return self._element.widen(rows)
 
     def found(self) -> NDArray[np.bool_]:
         return self._in_input_order(self._found)
@@ -129,18 +150,17 @@ class Pull(Operation):
 class Write(Operation):
     """Its keys must be distinct. It copies what it needs, so a resend has the same contents."""
 
+    _values: memoryview | None = None
+
     def carry(self, op: int, values: Floats | None, rate: float | None, step: int) -> None:
-        element = self._element
-        self._header = (op, 0 if rate is None else wire.HAS_RATE, rate or 0.0, step)
-        self._values = None
+        self._op, self._step = op, step
+        if rate is not None:
+            self._flags, self._rate = wire.HAS_RATE, rate
         if values is not None:
-            narrowed = element.narrow(values.take(self._order, axis=0))
-            if element is not FLOAT32 and not np.isfinite(element.widen(narrowed)).all():
-                raise Invalid(f"a value is too large for {element.name}; nothing was sent")
-            self._values = bytes_of(narrowed)
+            self._values = bytes_of(self._element.narrow(values).take(self.routing.order, axis=0))
 
     def append(self, part: Part, start: int, end: int) -> None:
-        self._begin(part, start, end, *self._header)
+        self._begin(part, start, end)
         if self._values is not None:
             part.add(self._values[start * self._row_bytes : end * self._row_bytes])
 
@@ -149,21 +169,26 @@ def cut(operations: Iterable[Operation], kind: int, number: int) -> dict[int, li
     """The parts of each shard that has keys."""
     parts: dict[int, list[Part]] = {}
     for operation in operations:
-        start = 0
-        for shard, count in enumerate(operation.counts):
+        start, bytes_per_key = 0, operation.bytes_per_key
+        for shard, count in enumerate(operation.routing.counts):
             if not count:
                 continue
-            pieces = parts.get(shard) or parts.setdefault(shard, [Part(kind, number)])
+            if shard in parts:
+                part = parts[shard][-1]
+            else:
+                part = Part(kind, number)
+                parts[shard] = [part]
             end = start + count
-            while start < end:
-                part = pieces[-1]
-                free = MAX_PART_BYTES - _OVERHEAD_BYTES - part.size - part.reply_size
-                stop = min(end, start + free // operation.bytes_per_key)
-                if stop > start:
-                    operation.append(part, start, stop)
-                    start = stop
-                else:
-                    pieces.append(Part(kind, number))
+            while end - start > (
+                room := (_ROOM_BYTES - part.size - part.reply_size) // bytes_per_key
+            ):
+                if room > 0:
+                    operation.append(part, start, start + room)
+                    start += room
+                part = Part(kind, number)
+                parts[shard].append(part)
+            operation.append(part, start, end)
+            start = end
     return parts
 
 

@@ -102,7 +102,3 @@ def call_body(method: str, request: Json) -> bytes:
     if FRAME.size + len(body) > MAX_CALL_BYTES:
         raise errors.Invalid(f"{method} takes {len(body)} bytes; the limit is {MAX_CALL_BYTES}")
     return body
-
-
-def padded(size: int) -> int:
-    return (size + 7) & ~7
