@@ -140,6 +140,8 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--batch", type=int, default=512, help="over all trainers")
     options = parser.parse_args()
+    if options.seeds and not distributed.is_torchelastic_launched():
+        parser.error("with --seeds, start it by torchrun --nproc-per-node 2")
     run = train_on_servers if options.seeds else train_locally
     run(Ratings(options.train), Ratings(options.test), options)
 

@@ -89,15 +89,13 @@ def test_the_client_alone_installs_from_a_git_url(ps, source, tmp_path):
     assert "installed without the server" in user.stderr
 
 
-def test_the_first_example_of_the_docs_runs_twice_in_one_interpreter():
-    cell = (ROOT / "docs/pytorch.md").read_text().split("```python")[1].split("```")[0]
+def test_the_readmes_example_runs_twice_in_one_interpreter():
+    cell = (ROOT / "README.md").read_text().split("```python")[1].split("```")[0]
     notebook, addresses = {}, []
     for _ in range(2):
         exec(cell, notebook)
         addresses.append(notebook["ps"].seeds)
-        assert notebook["users"].pull(notebook["ids"], return_found=True)[1].all()
-        loss = (notebook["model"](notebook["ids"]) - notebook["labels"]).square().mean().item()
-        assert loss < 0.1
+        assert sum(len(ids) for ids, _ in notebook["users"].scan()) == 3
     notebook.clear()
     gc.collect()
     assert not any(map(is_served, addresses))

@@ -38,7 +38,9 @@ class Element:
 
     def widen(self, values: NDArray[Any]) -> Floats:
         if self.name == "bfloat16":
-            return np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
+            bits = values.astype(np.uint32)
+            bits <<= 16
+            return bits.view(np.float32)
         return values.astype(np.float32, copy=False)
 
 
