@@ -58,7 +58,7 @@ final class SyncSteps {
         return;
       }
     }
-    if (answerIfDue(group, request, next)) {
+    if (answerIfDue(request, next)) {
       return;
     }
     Waiting waiting = groups.computeIfAbsent(group.def().id(), id -> new Waiting());
@@ -112,7 +112,7 @@ final class SyncSteps {
     endCut();
   }
 
-  private boolean answerIfDue(Group group, Request request, long next) {
+  private boolean answerIfDue(Request request, long next) {
     if (request.kind() == Request.Kind.READ && request.number() <= next) {
       // A joining member starts from this answer, so the step in it must survive a failover.
       ledger.answerWhenSafe(request, ledger.read(request), next);
@@ -184,8 +184,7 @@ final class SyncSteps {
     for (Held held : all) {
       Request request = held.request();
       try {
-        Group seated = ledger.groupOf(request.caller());
-        if (seated == null || answerIfDue(seated, request, next)) {
+        if (ledger.groupOf(request.caller()) == null || answerIfDue(request, next)) {
           continue;
         }
       } catch (Refusal dropped) {

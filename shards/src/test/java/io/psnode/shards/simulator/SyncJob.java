@@ -67,7 +67,7 @@ final class SyncJob {
   }
 
   private static float gradient(int rank, long step, int shard) {
-    return (rank % 2 == 0 ? 1e4f : -0.37f) / (1 + 3 * rank + step + 7 * shard);
+    return (rank % 2 == 0 ? 1e4f : -0.37f) / (1 + 3L * rank + step + 7L * shard);
   }
 
   private void requireWeight(int shard, long steps, float found) {
