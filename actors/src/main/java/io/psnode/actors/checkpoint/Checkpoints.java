@@ -108,6 +108,12 @@ public final class Checkpoints implements AutoCloseable {
     return service == null ? CompletableFuture.completedFuture(null) : service.rescue();
   }
 
+  /** What a new cluster that has placed its shards still waits for. */
+  public static String awaitedRestore(ClusterState state) {
+    String problem = Decisions.problem(state);
+    return "the restore of the latest checkpoint" + (problem == null ? "" : " (" + problem + ")");
+  }
+
   public Status.@Nullable Checkpoint latest(ClusterState state) {
     return Decisions.latest(state);
   }

@@ -29,6 +29,7 @@ final class Decisions {
   private static final String BEGIN = "checkpoint.decide.begin";
   private static final String SAVED = "checkpoint.decide.saved";
   private static final String RESTORED = "checkpoint.decide.restored";
+  private static final String PASSED_OVER = "checkpoint.decide.passed_over";
   private static final String ALARM = "checkpoint.decide.alarm";
 
   // Notes in the cluster's state.
@@ -36,6 +37,7 @@ final class Decisions {
   private static final String LATEST = "checkpoint.latest";
   private static final String LAST_RESTORE = "checkpoint.restored";
   private static final String STEPS = "checkpoint.steps";
+  private static final String DAMAGED = "checkpoint.damaged";
   private static final String PROBLEM = "checkpoint.problem";
 
   /** Supersedes any earlier attempt, and stages these tables in place of its. */
@@ -56,6 +58,9 @@ final class Decisions {
   /** {@code blocksStart} says that this is why a new cluster is not ready. */
   record Alarm(String event, boolean blocksStart) {}
 
+  /** The checkpoints that a new cluster tried in vain before the one that it started from. */
+  record Damaged(List<Long> ids) {}
+
   private final NodeContext node;
 
   Decisions(NodeContext node) {
@@ -63,6 +68,7 @@ final class Decisions {
     serve(BEGIN, Begin.class, Decisions::begin);
     serve(SAVED, Saved.class, Decisions::saved);
     serve(RESTORED, Restored.class, Decisions::restored);
+    serve(PASSED_OVER, Damaged.class, (draft, damaged) -> putNote(draft, DAMAGED, damaged));
     serve(ALARM, Alarm.class, Decisions::alarm);
   }
 
@@ -94,6 +100,15 @@ final class Decisions {
     ask(ALARM, new Alarm(event, blocksStart));
   }
 
+  void passedOver(List<Long> ids) {
+    ask(PASSED_OVER, new Damaged(List.copyOf(ids)));
+  }
+
+  static List<Long> damaged(ClusterState state) {
+    Damaged damaged = note(state.notes(), DAMAGED, Damaged.class);
+    return damaged == null ? List.of() : damaged.ids();
+  }
+
   private Begun ask(String method, Object request) {
     return Waits.result(
         node.switchboard().callCoordinator(method, request, Begun.class, Waits.CALL_TIMEOUT),
@@ -102,6 +117,11 @@ final class Decisions {
 
   static Status.@Nullable Checkpoint latest(ClusterState state) {
     return note(state.notes(), LATEST, Status.Checkpoint.class);
+  }
+
+  /** Why a new cluster's last try to start failed. */
+  static @Nullable String problem(ClusterState state) {
+    return state.notes().get(PROBLEM);
   }
 
   static @Nullable LastRestore lastRestore(ClusterState state) {

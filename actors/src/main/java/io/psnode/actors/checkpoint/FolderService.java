@@ -127,8 +127,14 @@ final class FolderService implements AutoCloseable {
   }
 
   private Info describe(CheckpointCalls.Name request) {
-    return Director.infoOf(
-        request.name() == null ? folder.list().latest() : folder.read(request.name()));
+    if (request.name() != null) {
+      return Director.infoOf(folder.read(request.name()));
+    }
+    ClusterState state = node.state();
+    if (!state.ready()) {
+      throw ErrorCode.RETRY.refusal("the cluster is still looking for a sound checkpoint");
+    }
+    return Director.infoOf(folder.list().latest(Decisions.damaged(state)));
   }
 
   private Calls.None delete(CheckpointCalls.Name request) {

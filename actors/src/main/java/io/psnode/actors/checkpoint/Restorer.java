@@ -42,10 +42,11 @@ final class Restorer {
     if (node.state().placements().isEmpty()) {
       throw ErrorCode.RETRY.refusal("the cluster is waiting for its servers");
     }
-    Manifest saved =
-        folder
-            .chain(request.name() != null ? request.name() : folder.list().latest().name())
-            .last();
+    String name =
+        request.name() != null
+            ? request.name()
+            : folder.list().latest(Decisions.damaged(node.state())).name();
+    Manifest saved = folder.chain(name).last();
     List<String> names = Objects.requireNonNullElse(request.tables(), List.of());
     List<TableDef> tables = saved.pick(names).stream().map(TableRules::normalize).toList();
     load(attempt, saved, tables, job);
@@ -115,7 +116,10 @@ final class Restorer {
     CheckpointFolder.Listing listing = folder.list();
     List<String> faults = new ArrayList<>(listing.unreadable());
     faults.forEach(fault -> decisions.alarm("passing over a damaged checkpoint: " + fault, false));
+    List<Long> damaged = new ArrayList<>();
     for (Manifest candidate : listing.resumable()) {
+      // Trainers resume from the latest one's blob, which must go with the rows that they find.
+      decisions.passedOver(damaged);
       try {
         restore(
             new CheckpointCalls.Restore(
@@ -128,6 +132,7 @@ final class Restorer {
           throw refusal;
         }
         faults.add(refusal.getMessage());
+        damaged.add(candidate.id());
         decisions.alarm(
             "passing over damaged checkpoint "
                 + candidate.name()

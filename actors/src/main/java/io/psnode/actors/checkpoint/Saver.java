@@ -103,7 +103,7 @@ final class Saver {
             info.rows(),
             info.bytes() / 1e6);
     try {
-      folder.prune(node.settings().checkpointKeep());
+      folder.prune(node.settings().checkpointKeep(), Decisions.damaged(node.state()));
     } catch (Refusal refusal) {
       LOG.warn("Older checkpoints stay: {}", refusal.getMessage());
     }

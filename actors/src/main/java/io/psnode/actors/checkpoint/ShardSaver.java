@@ -4,6 +4,7 @@ import io.psnode.actors.runtime.NodeContext;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.ShardFileWriter;
+import io.psnode.shards.cluster.NodeInfo;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.storage.Capture;
 import java.nio.file.Path;
@@ -63,7 +64,7 @@ final class ShardSaver implements AutoCloseable {
     return write();
   }
 
-  private static Cut cutPrimary(
+  private Cut cutPrimary(
       Shard shard, Worker.Order order, Manifest.@Nullable Part since, Map<Integer, Long> steps) {
     if (!shard.serving()) {
       throw ErrorCode.RETRY.refusal("a shard got another primary");
@@ -75,6 +76,10 @@ final class ShardSaver implements AutoCloseable {
                 order.tableIds(),
                 since == null ? 0 : since.storeId(),
                 since == null ? List.of() : since.tables());
+    // Sessions take no new writes now, but those that a backlog held would come after the cut.
+    if (node.state().nodes().stream().filter(NodeInfo::server).allMatch(NodeInfo::leaving)) {
+      shard.rows().seal();
+    }
     return new Cut(capture, System.currentTimeMillis(), steps);
   }
 

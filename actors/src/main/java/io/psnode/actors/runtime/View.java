@@ -1,5 +1,6 @@
 package io.psnode.actors.runtime;
 
+import io.psnode.actors.checkpoint.Checkpoints;
 import io.psnode.api.internal.Layout;
 import io.psnode.shards.cluster.ClusterState;
 import io.psnode.shards.cluster.NodeInfo;
@@ -91,7 +92,7 @@ final class View {
           + servers.size()
           + " are up";
     } else if (!now.ready()) {
-      return "the restore of the latest checkpoint";
+      return Checkpoints.awaitedRestore(now);
     } else if (!servers.isEmpty() && servers.stream().allMatch(NodeInfo::leaving)) {
       // A write acknowledged after their last checkpoint would be lost.
       return "a server, as all are stopping";

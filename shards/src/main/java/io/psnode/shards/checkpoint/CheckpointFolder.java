@@ -47,8 +47,10 @@ public final class CheckpointFolder {
       return readable.stream().filter(Manifest::resumable).sorted(OLDEST_FIRST.reversed()).toList();
     }
 
-    public Manifest latest() {
+    /** The newest of those, leaving out the ones with these ids. */
+    public Manifest latest(List<Long> damaged) {
       return resumable().stream()
+          .filter(saved -> !damaged.contains(saved.id()))
           .findFirst()
           .orElseThrow(
               () ->
@@ -241,16 +243,18 @@ public final class CheckpointFolder {
 
   /**
    * Removes automatic checkpoints but for the newest {@code keep} and their bases. Those of picked
-   * tables are counted apart, so that they cannot push out the last one of all tables.
+   * tables are counted apart, so that they cannot push out the last one of all tables. Those with
+   * the {@code damaged} ids are not counted at all.
    */
-  public synchronized void prune(int keep) {
+  public synchronized void prune(int keep, List<Long> damaged) {
     List<Manifest> newestFirst =
         list().readable().stream().sorted(OLDEST_FIRST.reversed()).toList();
     Map<Boolean, Integer> seen = new HashMap<>();
     Set<Long> bases = new HashSet<>();
     for (Manifest checkpoint : newestFirst) {
+      int weight = damaged.contains(checkpoint.id()) ? 0 : 1;
       if (checkpoint.kind().equals(Manifest.AUTOMATIC)
-          && seen.merge(checkpoint.allTables(), 1, Integer::sum) > keep
+          && seen.merge(checkpoint.allTables(), weight, Integer::sum) > keep
           && !bases.contains(checkpoint.id())) {
         remove(checkpoint.name());
       } else if (checkpoint.base() != null) {

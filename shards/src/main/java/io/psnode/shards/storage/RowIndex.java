@@ -1,9 +1,7 @@
 package io.psnode.shards.storage;
 
-import io.psnode.api.internal.Keys;
 import java.util.Arrays;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Finds the {@link Entry} of a hash, usually with one cache miss, and lists entries in hash order.
@@ -27,13 +25,13 @@ final class RowIndex {
   private static final double CRAMMED_LOAD = 0.92;
 
   private final Arena arena;
+  private final Segments segments;
   private final long firstHash;
   private final long lastOffset;
   private final long stretch;
   private Segment[] directory = {};
   private int depth;
   private long size;
-  private long bytes;
   private long version;
   private long plan;
   private long presizedRows;
@@ -43,6 +41,7 @@ final class RowIndex {
     this.firstHash = Hashes.firstOf(shard, shardCount);
     this.lastOffset = Hashes.firstOf(shard + 1, shardCount) - 1 - firstHash;
     this.stretch = (1L << 43) / ((lastOffset >>> 32) + 1);
+    this.segments = new Segments(arena, this::place, firstHash);
   }
 
   long size() {
@@ -50,7 +49,7 @@ final class RowIndex {
   }
 
   long bytes() {
-    return bytes;
+    return segments.bytes();
   }
 
   long version() {
@@ -175,9 +174,10 @@ final class RowIndex {
     int bits = Math.min(MAX_DEPTH, Long.SIZE - Long.numberOfLeadingZeros(rows / SPLIT_COUNT));
     Segment[] sized = new Segment[1 << bits];
     for (int slot = 0; slot < sized.length; slot++) {
-      Segment segment = allocate((int) ((rows >> bits) / PRESIZED_LOAD), TAIL_SLOTS, bits, limit);
+      Segment segment =
+          segments.allocate((int) ((rows >> bits) / PRESIZED_LOAD), TAIL_SLOTS, bits, limit);
       if (segment == null) {
-        Arrays.stream(sized, 0, slot).forEach(this::free);
+        Arrays.stream(sized, 0, slot).forEach(segments::free);
         return;
       }
       sized[slot] = segment;
@@ -193,7 +193,7 @@ final class RowIndex {
           insert(Entry.hash(entry), Entry.row(entry), Entry.stamp(entry));
         }
       }
-      free(segment);
+      segments.free(segment);
     }
   }
 
@@ -205,7 +205,7 @@ final class RowIndex {
   /** Makes room for one more new key of this plan, if the arena stays within {@code limit}. */
   boolean expect(long hash, long limit) {
     if (directory.length == 0) {
-      Segment first = allocate(MIN_HOMES, MIN_HOMES, 0, limit);
+      Segment first = segments.allocate(MIN_HOMES, MIN_HOMES, 0, limit);
       if (first == null) {
         return false;
       }
@@ -288,7 +288,7 @@ final class RowIndex {
 
   void clear() {
     for (int slot = 0; slot < directory.length; slot += span(directory[slot])) {
-      free(directory[slot]);
+      segments.free(directory[slot]);
     }
     directory = new Segment[0];
     depth = 0;
@@ -306,14 +306,14 @@ final class RowIndex {
   }
 
   private boolean resize(Segment old, int slot, int homes, int tail, long limit) {
-    Segment fresh = rebuild(old.address, old.end(), homes, tail, old.depth, limit);
+    Segment fresh = segments.rebuild(old.address, old.end(), homes, tail, old.depth, limit);
     if (fresh == null) {
       return false;
     }
     fresh.plan = old.plan;
     fresh.expected = old.expected;
     publish(fresh, slot & -span(old));
-    free(old);
+    segments.free(old);
     return true;
   }
 
@@ -330,13 +330,14 @@ final class RowIndex {
     }
     int deeper = old.depth + 1;
     int highHomes = homesFor(old.count - lowCount);
-    Segment low = rebuild(old.address, middle, homesFor(lowCount), TAIL_SLOTS, deeper, limit);
+    Segment low =
+        segments.rebuild(old.address, middle, homesFor(lowCount), TAIL_SLOTS, deeper, limit);
     if (low == null) {
       return;
     }
-    Segment high = rebuild(middle, old.end(), highHomes, TAIL_SLOTS, deeper, limit);
+    Segment high = segments.rebuild(middle, old.end(), highHomes, TAIL_SLOTS, deeper, limit);
     if (high == null) {
-      free(low);
+      segments.free(low);
       return;
     }
     if (deeper > depth) {
@@ -348,56 +349,11 @@ final class RowIndex {
     int first = slotOf(place) & -span(old);
     publish(low, first);
     publish(high, first + span(low));
-    free(old);
+    segments.free(old);
   }
 
   private void publish(Segment segment, int firstSlot) {
     Arrays.fill(directory, firstSlot, firstSlot + span(segment), segment);
     version++;
-  }
-
-  /** A new segment with the entries that lie between two addresses. */
-  private @Nullable Segment rebuild(long from, long to, int homes, int tail, int bits, long limit) {
-    Segment fresh = allocate(homes, tail, bits, limit);
-    if (fresh == null) {
-      return null;
-    }
-    long next = fresh.address;
-    for (long entry = from; entry < to; entry += Entry.BYTES) {
-      if (!Entry.isEmpty(entry)) {
-        next = Math.max(next, fresh.home(place(Entry.hash(entry))));
-        if (next == fresh.firstEndSlot()) {
-          free(fresh);
-          return rebuild(from, to, homes, 4 * tail, bits, limit);
-        }
-        Entry.copy(entry, next);
-        next += Entry.BYTES;
-        fresh.count++;
-      }
-    }
-    fresh.top = next;
-    return fresh;
-  }
-
-  private @Nullable Segment allocate(int homes, int tail, int bits, long limit) {
-    int tailSlots = Math.min(tail, homes);
-    long wanted = (long) (homes + tailSlots + Segment.END_SLOTS) * Entry.BYTES;
-    if (wanted > 3 * Arena.UNIT_BYTES) {
-      wanted = Arena.wholeUnits(wanted - Arena.UNIT_BYTES / 4);
-    }
-    long address = arena.allocate(wanted, limit);
-    if (address == 0) {
-      return null;
-    }
-    bytes += Arena.wholeLines(wanted);
-    int slots = (int) (Arena.wholeLines(wanted) / Entry.BYTES);
-    double jitter = (Keys.hash(firstHash + version) >>> 11) * 0x1p-53;
-    return new Segment(
-        address, slots, slots - tailSlots - Segment.END_SLOTS, bits, 0.79 + 0.06 * jitter);
-  }
-
-  private void free(Segment segment) {
-    arena.free(segment.address, segment.bytes());
-    bytes -= segment.bytes();
   }
 }

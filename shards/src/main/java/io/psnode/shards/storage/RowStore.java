@@ -40,6 +40,7 @@ public final class RowStore implements AutoCloseable {
   private final long storeId = ThreadLocalRandom.current().nextLong();
   private int maintenanceTurn;
   private boolean backupsFull;
+  private boolean sealed;
 
   public RowStore(Arena arena, int shard, int shardCount) {
     this.arena = arena;
@@ -221,14 +222,19 @@ public final class RowStore implements AutoCloseable {
     return table == null ? 0 : table.digest();
   }
 
-  /** Whether a checkpoint's buffer is full, so that writes should wait. */
+  /** Asks writes to wait for good, as no later checkpoint will hold them. */
+  public void seal() {
+    sealed = true;
+  }
+
+  /** Whether writes should wait: a checkpoint's buffer is full, or the last one has been cut. */
   public boolean congested() {
     for (int i = 0; i < captures.size(); i++) {
       if (captures.get(i).congested()) {
         return true;
       }
     }
-    return false;
+    return sealed;
   }
 
   /**

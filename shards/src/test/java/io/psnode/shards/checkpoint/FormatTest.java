@@ -1,0 +1,232 @@
+package io.psnode.shards.checkpoint;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import io.psnode.api.Initializer;
+import io.psnode.api.Optimizer;
+import io.psnode.api.TableSpec;
+import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.Section;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.storage.Arena;
+import io.psnode.shards.storage.Capture;
+import io.psnode.shards.storage.Records;
+import io.psnode.shards.storage.Requests;
+import io.psnode.shards.storage.RowStore;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.LongStream;
+import java.util.zip.CRC32C;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** The files of a checkpoint and the folder's rules, on one shard and with no cluster. */
+class FormatTest {
+  private static final TableDef TABLE =
+      Requests.table(
+          1,
+          TableSpec.sparse("t", 2)
+              .optimizer(Optimizer.adagrad(0.5))
+              .init(Initializer.zeros())
+              .expireAfter(Duration.ofSeconds(100)));
+
+  @TempDir Path root;
+  private CheckpointFolder folder;
+  private final RowStore store = emptyStore();
+  private long sequence;
+  private long nowMillis;
+
+  @BeforeEach
+  void open() {
+    folder = new CheckpointFolder(root);
+  }
+
+  private static RowStore emptyStore() {
+    RowStore empty = new RowStore(new Arena(64 << 20), 0, 1);
+    empty.define(TABLE);
+    return empty;
+  }
+
+  private void push(float gradient, long... keys) {
+    ByteBuffer section = Requests.push(TABLE, gradient, keys);
+    store.write(section, 0, section.limit(), nowMillis);
+  }
+
+  private Manifest save(String name, Manifest base) {
+    Path partial = folder.partial(++sequence);
+    folder.create(partial);
+    Manifest.Part since = base == null ? null : base.shards().get(0);
+    try (ShardFileWriter file = new ShardFileWriter(partial, 0);
+        Capture capture =
+            base == null
+                ? store.capture(List.of(1), 0, List.of())
+                : store.capture(List.of(1), since.storeId(), since.tables())) {
+      for (List<byte[]> chunks = capture.take(); chunks != null; chunks = capture.take()) {
+        chunks.forEach(file::append);
+      }
+      file.finish(capture, nowMillis);
+    }
+    var manifest =
+        new Manifest(
+            Manifest.Versions.CURRENT,
+            sequence,
+            name,
+            Manifest.AUTOMATIC,
+            sequence,
+            nowMillis,
+            base == null ? null : new Manifest.Base(base.name(), base.id()),
+            true,
+            "",
+            List.of(TABLE),
+            new Manifest.Training(Map.of(), List.of()),
+            folder.collectParts(partial, 1));
+    assertThat(names()).as("before it is published").doesNotContain(name);
+    folder.publish(partial, manifest);
+    return manifest;
+  }
+
+  private RowStore restore(String name) {
+    RowStore restored = emptyStore();
+    new Loader(folder.chain(name), Map.of(1, 1), 1, nowMillis)
+        .load(0, Set.of(0), (shard, section) -> Requests.write(restored, section.clear()));
+    return restored;
+  }
+
+  private List<String> names() {
+    return folder.list().readable().stream().map(Manifest::name).toList();
+  }
+
+  @Test
+  void theBytesAreAsDocumented() throws IOException {
+    nowMillis = 5_000;
+    push(3, 42);
+    save("a", null);
+
+    ByteBuffer file = Records.wrap(Files.readAllBytes(root.resolve("a/shard-0000.rows")));
+    assertThat(new String(file.array(), 0, 8, US_ASCII)).isEqualTo("PSNROWS\0");
+    assertThat(List.of(file.getInt(8), file.getInt(12))).containsExactly(1, 0);
+    assertThat(file.getInt(16)).isEqualTo(file.limit() - 24).isEqualTo(72);
+    CRC32C crc = new CRC32C();
+    crc.update(file.array(), 24, 72);
+    assertThat(file.getInt(20)).isEqualTo((int) crc.getValue());
+
+    ByteBuffer block = Records.wrap(Arrays.copyOfRange(file.array(), 24, 96));
+    assertThat(List.of(block.getInt(0), block.getInt(4), block.getInt(8), block.getInt(12)))
+        .as("table, kind, count and width")
+        .containsExactly(1, 100, 1, 7);
+    assertThat(block.position(32).getLong()).isEqualTo(42);
+    assertThat(block.getInt()).as("stamp").isEqualTo(1);
+    assertThat(List.of(block.getFloat(), block.getFloat(), block.getFloat(), block.getFloat()))
+        .containsExactly(-0.5f, -0.5f, 9f, 9f);
+    assertThat(List.of(block.getInt(), block.getInt())).as("step, second").containsExactly(1, 5);
+  }
+
+  @Test
+  void everyByteOfEveryFileIsChecked() throws IOException {
+    push(1, 1, 2, 3);
+    save("a", null);
+    for (String name : List.of("shard-0000.rows", "manifest.json")) {
+      Path file = root.resolve("a").resolve(name);
+      byte[] sound = Files.readAllBytes(file);
+      for (int at = 0; at < sound.length; at++) {
+        byte[] flipped = sound.clone();
+        flipped[at] ^= (byte) (1 << (at % 8));
+        for (byte[] damaged : List.of(flipped, Arrays.copyOf(sound, at))) {
+          Files.write(file, damaged);
+          assertThatThrownBy(() -> restore("a"), "byte %d of %s", at, name)
+              .isInstanceOf(Refusal.class)
+              .hasMessageContaining(file.toString());
+        }
+      }
+      Files.write(file, sound);
+    }
+    assertThat(restore("a").digest(1)).isEqualTo(store.digest(1));
+  }
+
+  @Test
+  void aSoundFileOfAnotherCheckpointIsRefused() throws IOException {
+    push(1, 1);
+    save("a", null);
+    push(1, 1);
+    save("b", null);
+    Files.write(
+        root.resolve("b/shard-0000.rows"), Files.readAllBytes(root.resolve("a/shard-0000.rows")));
+    assertThatThrownBy(() -> restore("b")).hasMessageContaining("not the file that the manifest");
+  }
+
+  @Test
+  void aLaterFormatAsksForANewerRelease() throws IOException {
+    save("a", null);
+    JsonFiles.writeDurably(
+        root.resolve("a/manifest.json"), Map.of("versions", new Manifest.Versions(2, 1, 1)));
+    assertThatThrownBy(() -> restore("a")).hasMessageContaining("needs a newer release");
+  }
+
+  @Test
+  void timeInACheckpointDoesNotAgeRows() {
+    push(1, 1);
+    nowMillis = 60_000;
+    push(1, 2);
+    save("a", null);
+    nowMillis += Duration.ofDays(90).toMillis();
+    RowStore restored = restore("a");
+
+    restored.maintain(nowMillis + 39_000);
+    assertThat(Requests.scan(restored, TABLE)).containsOnlyKeys(1L, 2L);
+    restored.maintain(nowMillis + 41_000);
+    assertThat(Requests.scan(restored, TABLE)).containsOnlyKeys(2L);
+  }
+
+  @Test
+  void anIncrementThatWouldNeedForgottenDeletionsIsWhole() {
+    long[] keys = LongStream.range(0, 20_000).toArray();
+    push(1, keys);
+    Manifest base = save("a", null);
+    Requests.write(store, Requests.section(TABLE, Section.DELETE, Arrays.copyOf(keys, 19_000)));
+    assertThat(save("b", base).shards().get(0).markOf(1).changesOnly()).isFalse();
+    assertThat(restore("b").digest(1)).isEqualTo(store.digest(1));
+  }
+
+  @Test
+  void retentionSparesRenamedOnesAndDoesNotCountDamagedOnes() throws IOException {
+    List<Manifest> all = List.of("a", "b", "c", "d", "e").stream().map(n -> save(n, null)).toList();
+    Files.move(root.resolve("a"), root.resolve("mine"));
+    Files.writeString(Files.createDirectory(root.resolve("export")).resolve("manifest.json"), "{}");
+    folder.prune(2, List.of(all.get(3).id()));
+    assertThat(names()).containsExactly("mine", "c", "d", "e");
+    assertThat(folder.list().unreadable()).isEmpty();
+    assertThat(root.resolve("export/manifest.json")).exists();
+  }
+
+  @Test
+  void aFullDiskIsNamed() throws IOException {
+    assumeTrue(Files.exists(Path.of("/dev/full")), "this system has no /dev/full");
+    Path file = Files.createSymbolicLink(root.resolve("shard-0000.rows"), Path.of("/dev/full"));
+    assertThatThrownBy(() -> new ShardFileWriter(root, 0))
+        .isInstanceOf(Refusal.class)
+        .hasMessageStartingWith("cannot write " + file + ": ");
+  }
+
+  @Test
+  void aFolderIsOwnedWhileAnyServerOfItsClusterRuns() {
+    FolderClaim first = FolderClaim.take(root, "ours", 1);
+    try (FolderClaim second = FolderClaim.take(root, "ours", 2)) {
+      first.close();
+      assertThatThrownBy(() -> FolderClaim.take(root, "theirs", 3))
+          .hasMessageContaining("another running cluster owns " + root);
+    }
+    FolderClaim.take(root, "theirs", 3).close();
+    assertThat(root.resolve(".owners")).isEmptyDirectory();
+  }
+}

@@ -1,0 +1,254 @@
+package io.psnode.testkit;
+
+import static io.psnode.testkit.Models.counter;
+import static io.psnode.testkit.Models.digest;
+import static io.psnode.testkit.Models.events;
+import static io.psnode.testkit.Models.filesIn;
+import static io.psnode.testkit.Models.filled;
+import static io.psnode.testkit.Models.firstColumn;
+import static io.psnode.testkit.Models.flipLastByte;
+import static io.psnode.testkit.Models.noise;
+import static io.psnode.testkit.Models.patiently;
+import static io.psnode.testkit.Models.range;
+import static io.psnode.testkit.Models.status;
+import static io.psnode.testkit.Models.train;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.psnode.actors.node.Node;
+import io.psnode.api.Optimizer;
+import io.psnode.api.PsException;
+import io.psnode.api.TableSpec;
+import io.psnode.client.Batch;
+import io.psnode.client.PsClient;
+import io.psnode.client.SaveOptions;
+import io.psnode.client.SparseTable;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.SplittableRandom;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** What a new cluster makes of the folder that an earlier one left. */
+class ColdStartTest {
+  private static final List<Optimizer> OPTIMIZERS =
+      List.of(
+          Optimizer.sgd(0.1),
+          Optimizer.sgd(0.1).momentum(0.9).nesterov(),
+          Optimizer.adagrad(0.1),
+          Optimizer.rowwiseAdagrad(0.1),
+          Optimizer.rmsprop(0.1).momentum(0.5).with("centered", 1),
+          Optimizer.adadelta(1),
+          Optimizer.adam(0.1),
+          Optimizer.adamw(0.1),
+          Optimizer.sparseAdam(0.1),
+          Optimizer.adamax(0.1),
+          Optimizer.ftrl(0.1).with("l1", 0.01));
+
+  @TempDir Path folder;
+
+  private TestCluster.Builder cluster() {
+    return TestCluster.builder().checkpointDir(folder);
+  }
+
+  @Test
+  void tenStepsAndTenMoreEqualTwentyOnAnyNumberOfServersAndShards() {
+    String atTen;
+    String atTwenty;
+    try (TestCluster first = cluster().shards(4).build().start();
+        PsClient ps = first.connect()) {
+      steps(ps, 1, 7);
+      ps.checkpoints().save();
+      steps(ps, 8, 10);
+      assertThat(ps.checkpoints().save(SaveOptions.defaults().incremental(true)).base())
+          .isPresent();
+      atTen = digest(ps);
+      steps(ps, 11, 20);
+      atTwenty = digest(ps);
+      assertThat(firstColumn(ps.table("choosy0")))
+          .as("admission and expiry have kept rows out")
+          .hasSizeBetween(100, firstColumn(ps.table("plain0")).size() / 2);
+    }
+    for (var next :
+        List.of(cluster().shards(4), cluster().servers(3).shards(7), cluster().shards(1))) {
+      try (TestCluster later = next.build().start();
+          PsClient ps = later.connect()) {
+        assertThat(digest(ps)).isEqualTo(atTen);
+        steps(ps, 11, 20);
+        assertThat(digest(ps)).isEqualTo(atTwenty);
+      }
+    }
+  }
+
+  /** Each optimizer has a plain table, one with admission and expiry, and a tensor. */
+  private static void steps(PsClient ps, int first, int last) {
+    for (int i = 0; i < OPTIMIZERS.size(); i++) {
+      Optimizer optimizer = OPTIMIZERS.get(i);
+      SparseTable plain = ps.table(TableSpec.sparse("plain" + i, 3).optimizer(optimizer));
+      SparseTable choosy =
+          ps.table(
+              TableSpec.sparse("choosy" + i, 3)
+                  .optimizer(optimizer)
+                  .admitAfter(3)
+                  .expireAfterSteps(3));
+      var tensor = ps.tensor(TableSpec.dense("tensor" + i, 1_500).optimizer(optimizer));
+      for (int step = first; step <= last; step++) {
+        long[] keys = new SplittableRandom(step).longs(300, 0, 1_500).toArray();
+        float[] gradients = noise(3 * keys.length, step);
+        Batch.create()
+            .push(plain, keys, gradients)
+            .push(choosy, keys, gradients)
+            .push(tensor, noise(tensor.size(), step))
+            .run();
+      }
+    }
+  }
+
+  @Test
+  void aDamagedCheckpointIsPassedOverLoudlyAndIsNotTheLatest() throws IOException {
+    String sound;
+    try (TestCluster first = cluster().build().start();
+        PsClient ps = first.connect()) {
+      train(ps, 1_000, 1);
+      sound = digest(ps);
+      for (String name : List.of("sound", "flipped", "unlisted")) {
+        ps.checkpoints().save(name);
+        train(ps, 1_000, 2);
+      }
+    }
+    flipLastByte(folder.resolve("flipped/shard-0003.rows"));
+    flipLastByte(folder.resolve("unlisted/manifest.json"));
+
+    try (TestCluster second = cluster().build().start();
+        PsClient ps = second.connect()) {
+      assertThat(digest(ps)).isEqualTo(sound);
+      assertThat(events(ps))
+          .anyMatch(event -> event.contains("flipped/shard-0003.rows is damaged"))
+          .anyMatch(event -> event.contains("unlisted/manifest.json"));
+      assertThat(ps.checkpoints().latest().orElseThrow().name()).isEqualTo("sound");
+      assertThat(ps.checkpoints().restore().name()).isEqualTo("sound");
+    }
+
+    Path file = folder.resolve("sound/shard-0000.rows");
+    flipLastByte(file);
+    Node third = Node.start(cluster().build().settings(true));
+    try (PsClient ps = PsClient.connect(third.address().toString())) {
+      patiently()
+          .untilAsserted(
+              () -> assertThat(status(ps).waitingFor()).contains("no checkpoint can be restored"));
+      flipLastByte(file);
+      patiently().until(third::ready);
+      assertThat(digest(ps)).as("after the repair").isEqualTo(sound);
+    } finally {
+      Waits.get("the node to end", third.abort());
+    }
+  }
+
+  /** Users keep such folders, so this one must never be made anew. */
+  @Test
+  void aCheckpointOfFormatOneStillLoads() throws IOException {
+    Path fixture = Path.of("src/test/resources/checkpoints-v1");
+    for (String name : filesIn(fixture)) {
+      Path copy = Files.createDirectory(folder.resolve(name));
+      for (String file : filesIn(fixture.resolve(name))) {
+        Files.copy(fixture.resolve(name).resolve(file), copy.resolve(file));
+      }
+    }
+    try (TestCluster cluster = cluster().build().start();
+        PsClient ps = cluster.connect()) {
+      assertThat(digest(ps)).isEqualTo("9d6d4d9e3c1b2712");
+      assertThat(ps.checkpoints().latest().orElseThrow().blob()).asString().isEqualTo("step 4");
+      assertThat(ps.tensor("layer").pull()).containsExactly(0.5f, 0.5f, 0, -0.5f, -0.5f, -0.5f);
+      SparseTable users = ps.table("users");
+      assertThat(firstColumn(users))
+          .containsOnlyKeys(Long.MIN_VALUE, -1L, 0L, 1L, 3L, Long.MAX_VALUE);
+      // Key 1 has Adam's state, and key 99 is one push short of a row.
+      long[] keys = {1, 99};
+      users.push(keys, filled(4, 1));
+      assertThat(users.pull(keys))
+          .containsExactly(-0.24075782f, -1.4141212f, -0.49951962f, -0.50389993f);
+    }
+  }
+
+  @Test
+  void theIntervalSavesAndKeepsTheLastFew() {
+    var often = cluster().shards(1).checkpointInterval(Duration.ofMillis(100)).checkpointKeep(2);
+    try (TestCluster cluster = often.build().start();
+        PsClient ps = cluster.connect()) {
+      train(ps, 100, 1);
+      patiently()
+          .untilAsserted(
+              () ->
+                  assertThat(ps.checkpoints().names())
+                      .hasSize(2)
+                      .doesNotContain("auto-000001", "auto-000002"));
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 3})
+  void stoppingEveryServerLosesNoAcknowledgedPush(int servers) throws Exception {
+    long[] keys = range(0, 200);
+    AtomicInteger acknowledged = new AtomicInteger();
+    try (TestCluster first = cluster().servers(servers).build().start()) {
+      CompletableFuture<Void> training;
+      try (PsClient ps = first.connect()) {
+        SparseTable table = ps.table(counter("t"));
+        training =
+            CompletableFuture.runAsync(
+                () -> {
+                  while (true) {
+                    table.push(keys, filled(keys.length, -1));
+                    acknowledged.incrementAndGet();
+                  }
+                });
+        patiently().until(() -> acknowledged.get() > 10);
+        first.stop(first.nodes().toArray(TestNode[]::new));
+      }
+      assertThatThrownBy(() -> training.get(2, TimeUnit.MINUTES))
+          .hasCauseInstanceOf(PsException.class);
+    }
+    try (TestCluster second = cluster().build().start();
+        PsClient ps = second.connect()) {
+      assertThat(firstColumn(ps.table("t")).values())
+          .hasSize(keys.length)
+          .isSubsetOf(acknowledged.floatValue(), acknowledged.floatValue() + 1);
+    }
+  }
+
+  @Test
+  void aDownedServerLeavesARescueThatIsRestoredOnlyByName() {
+    String saved;
+    String last;
+    try (TestCluster first = cluster().servers(2).schedulers(1).build().start();
+        PsClient ps = first.connect()) {
+      train(ps, 1_000, 1);
+      saved = digest(ps);
+      ps.checkpoints().save();
+      train(ps, 2_000, 2);
+      last = digest(ps);
+      TestNode survivor = first.nodes().get(1);
+      first.crash(first.nodes().get(2));
+      first.crash(first.nodes().get(0));
+      patiently().until(() -> !survivor.isRunning());
+    }
+    try (TestCluster second = cluster().build().start();
+        PsClient ps = second.connect()) {
+      assertThat(digest(ps)).isEqualTo(saved);
+      String rescue = ps.checkpoints().names().get(1);
+      assertThat(rescue).startsWith("rescue-");
+      patiently()
+          .until(() -> events(ps).stream().anyMatch(event -> event.endsWith("--name " + rescue)));
+      ps.checkpoints().restore(rescue);
+      assertThat(digest(ps)).isEqualTo(last);
+    }
+  }
+}
