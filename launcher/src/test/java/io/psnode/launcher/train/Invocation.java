@@ -13,7 +13,7 @@ import java.util.function.Consumer;
 import java.util.stream.Stream;
 
 /** One run of a command in this JVM. */
-record Invocation(int exitCode, String out, String err) {
+public record Invocation(int exitCode, String out, String err) {
   /** Splits a command line at spaces, and puts the next value in place of each {@code %s}. */
   static String[] words(String line, Object... values) {
     Iterator<Object> next = Arrays.asList(values).iterator();
@@ -22,7 +22,7 @@ record Invocation(int exitCode, String out, String err) {
         .toArray(String[]::new);
   }
 
-  static Invocation run(String line, Object... values) {
+  public static Invocation run(String line, Object... values) {
     return watched(text -> {}, words(line, values));
   }
 
@@ -41,16 +41,16 @@ record Invocation(int exitCode, String out, String err) {
     return new Invocation(code, out.toString(), err.toString());
   }
 
-  Invocation succeeded() {
+  public Invocation succeeded() {
     assertThat(exitCode).as(err).isZero();
     return this;
   }
 
-  JsonObject json() {
+  public JsonObject json() {
     return JsonParser.parseString(succeeded().out).getAsJsonObject();
   }
 
-  double number(String key) {
+  public double number(String key) {
     return json().get(key).getAsDouble();
   }
 }
