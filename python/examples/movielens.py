@@ -76,7 +76,7 @@ def fit(
             for optimizer in optimizers:
                 optimizer.step()
                 optimizer.zero_grad()
-        print(f"epoch {epoch + 1}: loss {loss.item():.4f}", file=sys.stderr, flush=True)
+        sys.stderr.write(f"epoch {epoch + 1}: loss {loss.item():.4f}\n")
 
 
 def report(model: DeepFM, test: Ratings) -> None:
