@@ -1,5 +1,6 @@
 package io.psnode.transport.netty;
 
+import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFutureListener;
@@ -110,7 +111,13 @@ public final class Connection {
     return String.valueOf(channel.remoteAddress());
   }
 
-  private void write(Object bytes, Runnable done) {
+  private void write(ByteBuf bytes, Runnable done) {
+    if (!channel.isOpen()) {
+      // Its thread may have ended too, and could then tell no listener.
+      bytes.release();
+      done.run();
+      return;
+    }
     channel
         .writeAndFlush(bytes)
         .addListener(
