@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Runs ps-node, a PyTorch RPC server and a socket echo in turn, and writes docs/performance.md's table and chart.
+"""Runs ps-node, a PyTorch RPC server and a socket echo in turn, and writes docs/performance.md.
 
-Needs the built jar, and a Python with torch and numpy. A machine's speed drifts, so the two sides of each
-comparison run one after the other, and the figure is the median of the rounds' ratios.
+Needs the built jar, and a Python with torch and numpy. A machine's speed drifts, so the two sides
+of each comparison run one after the other, and the figure is the median of the rounds' ratios.
 """
 
 import argparse
@@ -62,14 +62,29 @@ PYTORCH = "PyTorch RPC"
 ROWS = [
     Row("sparse", "`sparse`, dim 16", Side(SPARSE), Side("torch sparse", label=PYTORCH)),
     Row("sparse", "server garbage per row moved", Side(SPARSE, "server_garbage_bytes_per_row")),
-    Row("dim64", "`sparse`, dim 64", Side("ps-node sparse --dim 64"), Side("torch sparse --dim 64", label=PYTORCH)),
-    Row("dense", "`dense`", Side("ps-node dense", "steps_per_s"), Side("torch dense", "steps_per_s", PYTORCH)),
+    Row(
+        "dim64",
+        "`sparse`, dim 64",
+        Side("ps-node sparse --dim 64"),
+        Side("torch sparse --dim 64", label=PYTORCH),
+    ),
+    Row(
+        "dense",
+        "`dense`",
+        Side("ps-node dense", "steps_per_s"),
+        Side("torch dense", "steps_per_s", PYTORCH),
+    ),
     Row("small", "`small`, p50", Side(SMALL, "p50_us"), Side("echo", "p50_us", "socket echo")),
     Row("small", "`small`, p99", Side(SMALL, "p99_us"), Side(SMALL, "p50_us", "its own p50")),
     Row("large", "`sparse`, 40 million rows", Side(LARGE), PLAIN),
     Row("large", "slowest call while filling those", Side(LARGE, "fill_slowest_call_ms")),
     Row("clients", "`sparse`, four clients", Side("ps-node sparse --clients 4"), PLAIN),
-    Row("copies", "`sparse`, two servers, two copies", Side(f"{TWO} 2"), Side(f"{TWO} 1", label="one copy")),
+    Row(
+        "copies",
+        "`sparse`, two servers, two copies",
+        Side(f"{TWO} 2"),
+        Side(f"{TWO} 1", label="one copy"),
+    ),
     Row("combined", "`sparse`, push and pull combined", Side("ps-node sparse --combined"), PLAIN),
     Row("half", "`sparse`, float16", Side("ps-node sparse --wire-type float16"), PLAIN),
     Row("half", "`sparse`, bfloat16", Side("ps-node sparse --wire-type bfloat16"), PLAIN),
@@ -79,8 +94,12 @@ ROWS = [
 
 def output_of(command: list[str]) -> str:
     # PSNODE_SEEDS would send the load to a cluster of the user's.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("PSNODE_")}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=RUN_TIMEOUT_SECONDS)
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("PSNODE_")
+    }
+    done = subprocess.run(
+        command, env=environment, capture_output=True, text=True, timeout=RUN_TIMEOUT_SECONDS
+    )
     if done.returncode != 0:
         sys.exit(f"{' '.join(command)} failed with exit code {done.returncode}:\n{done.stderr}")
     return done.stdout
@@ -110,7 +129,7 @@ def measure(run: str, seconds: float) -> Figures:
 
 
 def measure_round(rows: list[Row], seconds: float, backwards: bool) -> dict[str, Figures]:
-    """Makes each run once. Every other round goes backwards, so that a drift favours neither side."""
+    """Makes each run once. Every other round goes backwards, so a drift favours neither side."""
     runs = list(dict.fromkeys(side.run for row in rows for side in (row.against, row.ours) if side))
     return {run: measure(run, seconds) for run in (reversed(runs) if backwards else runs)}
 
@@ -129,12 +148,18 @@ def cell(side: Side, rounds: list[dict[str, Figures]]) -> str:
 
 
 def table(rows: list[Row], rounds: list[dict[str, Figures]]) -> str:
-    lines = ["| workload | ps-node | against | its figure | ratio | lowest to highest |", "|---|---|---|---|---|---|"]
+    lines = [
+        "| workload | ps-node | against | its figure | ratio | lowest to highest |",
+        "|---|---|---|---|---|---|",
+    ]
     for row in rows:
         comparison = ["", "", "", ""]
         if row.against:
             found = ratios(row.ours, row.against, rounds)
-            median, spread = f"**{statistics.median(found):.2f}**", f"{min(found):.2f} to {max(found):.2f}"
+            median, spread = (
+                f"**{statistics.median(found):.2f}**",
+                f"{min(found):.2f} to {max(found):.2f}",
+            )
             comparison = [row.against.label, cell(row.against, rounds), median, spread]
         lines.append("| " + " | ".join([row.title, cell(row.ours, rounds), *comparison]) + " |")
     return "\n".join(lines)
@@ -145,18 +170,28 @@ def chart(rows: list[Row], rounds: list[dict[str, Figures]]) -> str:
     pairs = [(row, row.against) for row in rows if row.against and row.against.label == PYTORCH]
     medians = [statistics.median(ratios(row.ours, against, rounds)) for row, against in pairs]
     unit = 360 / max(1, *medians)
-    shapes = ['<text x="16" y="28" font-weight="bold">Throughput on one machine (longer is faster)</text>']
+    shapes = [
+        '<text x="16" y="28" font-weight="bold">Throughput on one machine (longer is faster)</text>'
+    ]
     for i, ((row, against), ratio) in enumerate(zip(pairs, medians, strict=True)):
         top = 48 + 64 * i
         shapes.append(f'<text x="16" y="{top + 28}">{escape(row.title.replace("`", ""))}</text>')
         for y, length, colour, caption in (
-            (top, ratio * unit, "#1f6feb", f"ps-node, {cell(row.ours, rounds)} ({ratio:.1f} times)"),
+            (
+                top,
+                ratio * unit,
+                "#1f6feb",
+                f"ps-node, {cell(row.ours, rounds)} ({ratio:.1f} times)",
+            ),
             (top + 24, unit, "#afb8c1", f"{PYTORCH}, {cell(against, rounds)}"),
         ):
-            shapes.append(f'<rect x="136" y="{y}" width="{length:.0f}" height="21" fill="{colour}"/>')
+            shapes.append(
+                f'<rect x="136" y="{y}" width="{length:.0f}" height="21" fill="{colour}"/>'
+            )
             shapes.append(f'<text x="{144 + length:.0f}" y="{y + 16}">{escape(caption)}</text>')
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 {48 + 64 * len(pairs)}" width="760"'
+        f'<svg xmlns="http://www.w3.org/2000/svg"'
+        f' viewBox="0 0 760 {48 + 64 * len(pairs)}" width="760"'
         ' font-family="sans-serif" font-size="14" fill="#1f2328">\n'
         '<rect width="100%" height="100%" fill="#fff"/>\n' + "\n".join(shapes) + "\n</svg>\n"
     )
@@ -169,10 +204,13 @@ def method(round_count: int, seconds: float) -> str:
     torch = output_of([sys.executable, "-c", "import torch; print(torch.__version__)"]).strip()
     return (
         f"Measured by `python bench/compare.py` on {len(os.sched_getaffinity(0))} cores of"
-        f" {processor[1] if processor else platform.machine()} with {memory_gib:.0f} GiB of memory,\n"
-        f"Java {java} with no flags, and PyTorch {torch}. Client and server are separate processes on loopback TCP.\n"
-        f"A rate is the median of three {seconds:g} s runs after a warm-up. The programs take turns for"
-        f" {round_count} rounds, and the table\ngives the median round. For latencies, a lower ratio is better."
+        f" {processor[1] if processor else platform.machine()}"
+        f" with {memory_gib:.0f} GiB of memory,\n"
+        f"Java {java} with no flags, and PyTorch {torch}. Client and server are"
+        " separate processes on loopback TCP.\n"
+        f"A rate is the median of three {seconds:g} s runs after a warm-up."
+        f" The programs take turns for {round_count} rounds, and the table\n"
+        "gives the median round. For latencies, a lower ratio is better."
     )
 
 
@@ -181,13 +219,17 @@ def write_page(section: str) -> None:
     page = PAGE.read_text(encoding="utf-8") if PAGE.exists() else "# Performance\n"
     before, _, rest = page.partition(BEGIN)
     _, _, after = rest.partition(END)
-    PAGE.write_text(f"{before.rstrip()}\n\n{BEGIN}\n{section}\n{END}{after.rstrip()}\n", encoding="utf-8")
+    PAGE.write_text(
+        f"{before.rstrip()}\n\n{BEGIN}\n{section}\n{END}{after.rstrip()}\n", encoding="utf-8"
+    )
 
 
 def main() -> None:
     groups = list(dict.fromkeys(row.group for row in ROWS))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=groups, help="print these comparisons, and write nothing")
+    parser.add_argument(
+        "--only", nargs="+", choices=groups, help="print these comparisons, and write nothing"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=5, help="the length of one timed run")
     options = parser.parse_args()
@@ -197,11 +239,16 @@ def main() -> None:
         parser.error(f"{JAR} is missing; build it with: mvn -DskipTests package")
     rows = [row for row in ROWS if row.group in (options.only or groups)]
     conditions = "" if options.only else method(options.rounds, options.seconds)
-    rounds = [measure_round(rows, options.seconds, number % 2 == 1) for number in range(options.rounds)]
+    rounds = [
+        measure_round(rows, options.seconds, number % 2 == 1) for number in range(options.rounds)
+    ]
     print(table(rows, rounds))
     if not options.only:
         CHART.write_text(chart(rows, rounds), encoding="utf-8")
-        write_page(f"![Throughput of ps-node and PyTorch RPC]({CHART.name})\n\n{table(rows, rounds)}\n\n{conditions}")
+        write_page(
+            f"![Throughput of ps-node and PyTorch RPC]({CHART.name})\n\n"
+            f"{table(rows, rounds)}\n\n{conditions}"
+        )
 
 
 if __name__ == "__main__":
