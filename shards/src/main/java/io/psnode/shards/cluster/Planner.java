@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Answers changes of membership: who joined and who was lost, and which copies take over. */
 final class Planner {
-  /** Set while copies are missing or moving, so that the end of that is announced once. */
+  /** Set once copies are missing, so that the end of their repair is announced once. */
   private static final String UNSETTLED = "unsettled";
 
   private final Backoff backoff = new Backoff();
@@ -170,17 +170,17 @@ final class Planner {
   private static void announceIfSettled(
       ClusterState.Draft draft, int usable, Members members, long nowMillis) {
     int wanted = Math.min(Policy.of(draft.nodes).copies(), usable);
-    boolean settled =
+    boolean anyShort =
         draft.placements.stream()
-            .allMatch(
+            .anyMatch(
                 placement ->
-                    placement.inSync().size() == wanted
-                        && placement.learners().isEmpty()
-                        && placement.inSync().stream()
+                    placement.inSync().size() < wanted
+                        || !placement.inSync().stream()
                             .allMatch(copy -> members.healthy(copy.node())));
-    if (!settled) {
+    if (anyShort) {
       draft.notes.put(UNSETTLED, "");
-    } else if (draft.notes.remove(UNSETTLED) != null
+    } else if (draft.placements.stream().allMatch(shard -> shard.copies().size() == wanted)
+        && draft.notes.remove(UNSETTLED) != null
         && wanted > 0
         && draft.build().lostShards().isEmpty()) {
       draft.record(

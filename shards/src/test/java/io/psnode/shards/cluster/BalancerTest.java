@@ -157,6 +157,17 @@ class BalancerTest {
   }
 
   @Test
+  void movesThatLeaveNoShardShortAreNotToldAsRepairs() {
+    Plans plans = onOwnHosts(32, 2, 3);
+    plans.join("new");
+    plans.settle();
+    plans.startLeaving(1);
+    plans.settle();
+
+    assertThat(plans.events()).noneMatch(event -> event.contains("whole again"));
+  }
+
+  @Test
   void theOnlyCopyIsGivenUpOnlyWhenItsServerIsRemoved() {
     Plans plans = onOwnHosts(4, 1, 2);
     List<Placement> before = plans.state.placements();
