@@ -6,6 +6,7 @@ import static io.psnode.client.Trainers.inBackground;
 import static io.psnode.client.Trainers.joinAll;
 import static io.psnode.client.Trainers.pushOnes;
 import static io.psnode.client.Trainers.startAll;
+import static io.psnode.client.Trainers.stateOf;
 import static io.psnode.client.Trainers.uniqueName;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -120,6 +121,16 @@ class LooseGroupTest {
               }
             })
         .join();
+  }
+
+  @Test
+  void aMemberThatFinishesBeforeItsNextBeatStillHearsWhoWasLost() {
+    GroupSpec group = GroupSpec.async(uniqueName()).size(2).lease(Duration.ofHours(1));
+    List<GroupMember> members = joinAll(ps, group);
+    members.get(1).close();
+    await().atMost(Duration.ofMinutes(1)).until(() -> stateOf(ps, group, 1).equals("dropped"));
+    members.get(0).finish();
+    assertThat(members.get(0).droppedRanks()).containsExactly(1);
   }
 
   @Test

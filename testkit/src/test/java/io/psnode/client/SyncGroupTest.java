@@ -8,7 +8,7 @@ import static io.psnode.client.Trainers.filled;
 import static io.psnode.client.Trainers.joinAll;
 import static io.psnode.client.Trainers.pushOnes;
 import static io.psnode.client.Trainers.startAll;
-import static io.psnode.client.Trainers.status;
+import static io.psnode.client.Trainers.stateOf;
 import static io.psnode.client.Trainers.uniqueName;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -210,7 +210,7 @@ class SyncGroupTest {
     members.get(1).close();
     TornStep.endOnlyAt(ps, members.get(0), 0, 1, 2);
     CompletableFuture<GroupMember> joining = CompletableFuture.supplyAsync(() -> ps.join(pair, 1));
-    await().atMost(Duration.ofMinutes(1)).until(() -> stateOf(pair, 1).equals("active"));
+    await().atMost(Duration.ofMinutes(1)).until(() -> stateOf(ps, pair, 1).equals("active"));
     members.get(0).endStep(Batch.create());
     assertThat(joining.join().step()).isOne();
 
@@ -218,16 +218,6 @@ class SyncGroupTest {
     members.get(0).endStep(pushOnes(table));
     step.join();
     assertThat(table.pull(KEYS)).containsOnly(-2);
-  }
-
-  private String stateOf(GroupSpec group, int rank) {
-    return status(ps).groups().stream()
-        .filter(known -> known.name().equals(group.name()))
-        .flatMap(known -> known.trainers().stream())
-        .filter(trainer -> trainer.rank() == rank)
-        .map(trainer -> trainer.state())
-        .findAny()
-        .orElse("");
   }
 
   @Test

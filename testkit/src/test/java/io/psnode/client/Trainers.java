@@ -62,6 +62,16 @@ final class Trainers {
     return IntStream.range(0, group.size()).mapToObj(rank -> ps.join(group, rank)).toList();
   }
 
+  static String stateOf(PsClient ps, GroupSpec group, int rank) {
+    return status(ps).groups().stream()
+        .filter(known -> known.name().equals(group.name()))
+        .flatMap(known -> known.trainers().stream())
+        .filter(trainer -> trainer.rank() == rank)
+        .map(trainer -> trainer.state())
+        .findAny()
+        .orElse("");
+  }
+
   static Status status(PsClient ps) {
     return Client.of(ps).call(Calls.STATUS, new Calls.StatusRequest(false), Status.class);
   }

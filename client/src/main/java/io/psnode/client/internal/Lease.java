@@ -144,9 +144,8 @@ final class Lease {
   }
 
   void finish(Deadline deadline) {
-    if (discarded.get() > 0) {
-      loop.run(progressCall(deadline, GroupCalls.BEAT, beatAwaiting(0), null));
-    }
+    // A last beat reports the discards, and hears of ranks that were lost since the one before.
+    loop.run(progressCall(deadline, GroupCalls.BEAT, beatAwaiting(0), null));
     loop.run(leave(deadline, true));
     left = true;
     stop();

@@ -129,6 +129,7 @@ public final class Trainer {
         boolean done = worker.work(member);
         if (done) {
           member.finish();
+          run.noteDropped(member.droppedRanks());
         }
         return done;
       } catch (PsException.Dropped e) {

@@ -131,15 +131,32 @@ class TogetherTest {
   }
 
   @Test
-  void aStoppedRunResumesFromItsCheckpointToTheSameBits() {
-    stopInMidRun(SYNC);
-    ps.checkpoints().save("stopped");
-    dropTables();
+  void aStoppedRunResumesOnANewClusterOfAnotherShapeToTheSameBits() {
+    Path saved = folder.resolve("stopped");
+    try (TestCluster old = TestCluster.builder().shards(2).checkpointDir(saved).build().start();
+        PsClient before = old.connect()) {
+      stopInMidRun(before, SYNC);
+      before.checkpoints().save();
+    }
+    try (TestCluster next = TestCluster.builder().shards(5).checkpointDir(saved).build().start();
+        PsClient after = next.connect()) {
+      assertThat(trainer(after, SYNC, step -> {}).train().examples())
+          .isBetween(1L, ROWS * EPOCHS - 1L);
+      assertThat(digest(after)).isEqualTo(digestOnOneServer);
+      assertThat(trainer(after, SYNC, step -> {}).train().examples()).isZero();
+    }
+  }
 
-    ps.checkpoints().restore("stopped");
-    assertThat(trainer(ps, SYNC, step -> {}).train().examples()).isBetween(1L, ROWS * EPOCHS - 1L);
-    assertThat(digest(ps)).isEqualTo(digestOnOneServer);
-    assertThat(trainer(ps, SYNC, step -> {}).train().examples()).isZero();
+  @Test
+  void aCheckpointHoldsThePlaceInTheQueue() {
+    Job.Team team = Job.Team.of(Mode.ASYNC, 1);
+    stopInMidRun(ps, team);
+    ps.checkpoints().save("queue");
+    long rest = trainer(ps, team, step -> {}).train().examples();
+    assertThat(rest).isBetween(1L, ROWS * EPOCHS - 1L);
+
+    ps.checkpoints().restore("queue");
+    assertThat(trainer(ps, team, step -> {}).train().examples()).isEqualTo(rest);
   }
 
   @ParameterizedTest
@@ -160,11 +177,9 @@ class TogetherTest {
   }
 
   @Test
-  void aStoppedQueueIsResumedOnlyForTheSameModel() {
+  void aStoppedQueueIsNotResumedForANewModelOfTheSameName() {
     Job.Team team = Job.Team.of(Mode.ASYNC, 1);
-    stopInMidRun(team);
-    assertThat(trainer(ps, team, step -> {}).train().examples()).isBetween(1L, ROWS * EPOCHS - 1L);
-    stopInMidRun(team);
+    stopInMidRun(ps, team);
     dropTables();
     assertThat(trainer(ps, team, step -> {}).train().examples()).isEqualTo(ROWS * EPOCHS);
   }
@@ -182,7 +197,7 @@ class TogetherTest {
     LongConsumer pauseLater = step -> atMidRun(pause).accept(step - 5);
     CompletableFuture<Trainer.Result> staying =
         inBackground(trainer(ps, new Job.Team(Mode.SYNC, 2, 0, 0, false), pauseLater)::train);
-    stopInMidRun(leaving);
+    stopInMidRun(ps, leaving);
     paused.join();
     assertThatThrownBy(new Trainer(ps, job(leaving, 8), clicks, null, note -> {})::train)
         .hasMessageContainingAll("random seed 7", "random seed 8");
@@ -190,9 +205,9 @@ class TogetherTest {
     assertThat(staying.join().examples()).isPositive();
   }
 
-  private static void stopInMidRun(Job.Team team) {
+  private static void stopInMidRun(PsClient client, Job.Team team) {
     AtomicReference<Trainer> trainer = new AtomicReference<>();
-    trainer.set(trainer(ps, team, atMidRun(() -> trainer.get().stop(Duration.ZERO))));
+    trainer.set(trainer(client, team, atMidRun(() -> trainer.get().stop(Duration.ZERO))));
     assertThatThrownBy(trainer.get()::train)
         .isInstanceOf(PsException.class)
         .hasMessageContaining("stopped");
