@@ -36,6 +36,13 @@
       <version>1.5.38</version>
     </dependency>
     <dependency>
+      <!-- The client warns through System.Logger. -->
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-jdk-platform-logging</artifactId>
+      <version>${slf4j.version}</version>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
       <groupId>io.prometheus</groupId>
       <artifactId>prometheus-metrics-core</artifactId>
       <version>${prometheus.version}</version>

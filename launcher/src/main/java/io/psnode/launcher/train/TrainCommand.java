@@ -94,7 +94,7 @@ public final class TrainCommand implements Runnable {
     }
     Trainer trainer = new Trainer(host.ps(), job, train, test, progress);
     Trainer.Result result;
-    try (ExitHook hook = new ExitHook(() -> trainer.stop(STOP_PATIENCE))) {
+    try (ExitHook hook = new ExitHook(() -> stop(trainer, progress))) {
       result = trainer.train();
     }
     if (save != null) {
@@ -104,5 +104,13 @@ public final class TrainCommand implements Runnable {
     Model.Sparsity sparsity =
         job.optimizer().kind().equals("ftrl") ? result.model().sparsity() : null;
     return TrainReport.of(result, train, test, sparsity);
+  }
+
+  private void stop(Trainer trainer, Progress progress) {
+    progress.note(
+        client.hasSeeds()
+            ? "stopping; the same command resumes the job"
+            : "stopping; the work of this run is not kept");
+    trainer.stop(STOP_PATIENCE);
   }
 }
