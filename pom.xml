@@ -109,6 +109,8 @@
           <version>3.14.1</version>
           <configuration>
             <parameters>true</parameters>
+            <!-- Through javax.tools, javac would not heed -XDignore.symbol.file. -->
+            <forceLegacyJavacApi>true</forceLegacyJavacApi>
             <compilerArgs>
               <arg>-Xlint:all,-processing,-serial,-options,-try,-classfile,-path</arg>
               <!-- Silences the notice about sun.misc.Unsafe, which no annotation can. -->
