@@ -93,6 +93,7 @@ final class EventLoop {
     return call.resultOrThrow();
   }
 
+  @SuppressWarnings("WaitNotInLoop") // The loop is in run.
   private void follow(Call<?> call) {
     Condition turn = lock.newCondition();
     call.waiter = turn;
