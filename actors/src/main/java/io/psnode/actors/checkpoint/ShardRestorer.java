@@ -4,6 +4,7 @@ import io.psnode.actors.runtime.NodeContext;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.Loader;
+import io.psnode.shards.storage.SpareChunks;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.HashMap;
@@ -28,6 +29,7 @@ final class ShardRestorer {
   private final Loader loader;
   private final Set<Integer> shards;
   private final Worker.Task task;
+  private final SpareChunks spare = new SpareChunks();
   private final Queue<Integer> unread = new ConcurrentLinkedQueue<>();
   private final AtomicReference<@Nullable Refusal> failure = new AtomicReference<>();
 
@@ -62,7 +64,7 @@ final class ShardRestorer {
     ArrayDeque<CompletableFuture<Void>> open = new ArrayDeque<>();
     try {
       for (Integer saved = unread.poll(); saved != null; saved = unread.poll()) {
-        loader.load(saved, shards, (shard, section) -> submit(shard, section, open));
+        loader.load(saved, shards, spare, (shard, section) -> submit(shard, section, open));
       }
       awaitUntil(open, 0);
     } catch (RuntimeException e) {
@@ -74,7 +76,10 @@ final class ShardRestorer {
   private void submit(int id, ByteBuffer section, ArrayDeque<CompletableFuture<Void>> open) {
     task.advance(section.capacity());
     awaitUntil(open, OPEN_SECTIONS - 1);
-    open.add(node.onShard(id, shard -> shard.load(section.clear())).thenCompose(safe -> safe));
+    open.add(
+        node.onShard(id, shard -> shard.load(section.clear()))
+            .thenCompose(safe -> safe)
+            .thenRun(() -> spare.give(section.array())));
   }
 
   private static void awaitUntil(ArrayDeque<CompletableFuture<Void>> open, int left) {

@@ -7,6 +7,7 @@ import io.psnode.shards.checkpoint.ShardFileWriter;
 import io.psnode.shards.cluster.NodeInfo;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.storage.Capture;
+import io.psnode.shards.storage.SpareChunks;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -35,6 +36,7 @@ final class ShardSaver implements AutoCloseable {
   private final Path partial;
   private final Worker.Task task;
   private final Map<Integer, CompletableFuture<Cut>> cuts = new TreeMap<>();
+  private final SpareChunks spare = new SpareChunks();
   private final List<Open> files = new ArrayList<>();
 
   ShardSaver(NodeContext node, Path partial, Worker.Task task) {
@@ -116,7 +118,7 @@ final class ShardSaver implements AutoCloseable {
             new Take(
                 open,
                 node.onShard(
-                    open.shard(), shard -> Optional.ofNullable(open.cut().capture().take()))));
+                    open.shard(), shard -> Optional.ofNullable(open.cut().capture().take(spare)))));
       }
       Take take = takes.remove();
       Optional<List<byte[]>> chunks =
@@ -124,6 +126,7 @@ final class ShardSaver implements AutoCloseable {
       for (byte[] chunk : chunks.orElse(List.of())) {
         take.from().file().append(chunk);
         task.advance(chunk.length);
+        spare.give(chunk);
       }
       chunks.ifPresent(more -> waiting.add(take.from()));
     }

@@ -73,7 +73,7 @@ public final class KeyPages {
   private boolean fill(ShardFileReader file) {
     long start = file.position();
     for (int keys = 0; keys < PAGE_KEYS && file.position() - start < PAGE_READ_BYTES; ) {
-      ByteBuffer section = file.next();
+      ByteBuffer section = file.next(byte[]::new);
       if (section == null) {
         return false;
       }

@@ -7,6 +7,7 @@ import io.psnode.shards.storage.Hashes;
 import io.psnode.shards.storage.Records;
 import io.psnode.shards.storage.RowLayout;
 import io.psnode.shards.storage.RowStore;
+import io.psnode.shards.storage.SpareChunks;
 import io.psnode.shards.storage.TableMark;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
@@ -20,7 +21,10 @@ import java.util.stream.IntStream;
  * of them. Rows keep their ages: in writes, in steps, and in seconds as of the cut. Thread-safe.
  */
 public final class Loader {
-  /** Takes one section for one shard. Sections for a shard must be applied in order. */
+  /**
+   * Takes one section for one shard. Sections for a shard must be applied in order. Each section is
+   * the sink's to keep.
+   */
   public interface Sink {
     void accept(int shard, ByteBuffer section);
   }
@@ -58,7 +62,7 @@ public final class Loader {
   }
 
   /** Reads one saved shard, and hands on what belongs to the {@code wanted} shards. */
-  public void load(int savedShard, Set<Integer> wanted, Sink sink) {
+  public void load(int savedShard, Set<Integer> wanted, SpareChunks spare, Sink sink) {
     Map<Integer, Source> sources = sourcesOf(savedShard);
     Map<Integer, Map<Integer, Long>> steps = new TreeMap<>();
     overlap(savedShard, chain.shardCount(), shardCount)
@@ -68,7 +72,9 @@ public final class Loader {
         sources.values().stream().mapToInt(Source::firstLink).min().orElse(chain.links().size());
     for (int link = firstLink; link < chain.links().size(); link++) {
       try (ShardFileReader file = chain.open(link, savedShard, 0)) {
-        for (ByteBuffer section = file.next(); section != null; section = file.next()) {
+        for (ByteBuffer section = file.next(spare::take);
+            section != null;
+            section = file.next(spare::take)) {
           Source source = sources.get(Section.table(section, 0));
           if (source != null && link >= source.firstLink()) {
             distribute(section, source, steps, sink);

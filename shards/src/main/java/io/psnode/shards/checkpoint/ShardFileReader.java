@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
+import java.util.function.IntFunction;
 import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
@@ -43,9 +44,9 @@ final class ShardFileReader implements AutoCloseable {
   }
 
   /** The next section, or null at the end. */
-  @Nullable ByteBuffer next() {
+  @Nullable ByteBuffer next(IntFunction<byte[]> arrays) {
     if (position == 0) {
-      ByteBuffer header = read(ShardFileWriter.HEADER_BYTES);
+      ByteBuffer header = read(new byte[ShardFileWriter.HEADER_BYTES]);
       if (header.getLong() != ShardFileWriter.MAGIC
           || header.getInt() != Manifest.Versions.CURRENT.format()
           || header.getInt() != shard) {
@@ -59,23 +60,23 @@ final class ShardFileReader implements AutoCloseable {
       return null;
     }
     long start = position;
-    ByteBuffer header = read(ShardFileWriter.BLOCK_HEADER_BYTES);
-    checksums.update(header.array());
+    ByteBuffer header = read(new byte[ShardFileWriter.BLOCK_HEADER_BYTES]);
+    checksums.update(header.duplicate());
     int length = header.getInt();
     if (length < Section.HEADER_BYTES || length > MAX_BLOCK_BYTES) {
       throw damaged("the block at byte " + start + " has an impossible length");
     }
-    ByteBuffer section = read(length);
+    ByteBuffer section = read(arrays.apply(length));
     CRC32C crc = new CRC32C();
-    crc.update(section.array());
+    crc.update(section.duplicate());
     if ((int) crc.getValue() != header.getInt() || Section.requestBytes(section, 0) != length) {
       throw damaged("the block at byte " + start + " fails its checksum");
     }
     return section;
   }
 
-  private ByteBuffer read(int length) {
-    ByteBuffer bytes = Records.wrap(new byte[length]);
+  private ByteBuffer read(byte[] into) {
+    ByteBuffer bytes = Records.wrap(into);
     try {
       while (bytes.hasRemaining()) {
         if (channel.read(bytes, position + bytes.position()) < 0) {
@@ -85,7 +86,7 @@ final class ShardFileReader implements AutoCloseable {
     } catch (IOException e) {
       throw FileFaults.cannot("read", file, e);
     }
-    position += length;
+    position += into.length;
     return bytes.flip();
   }
 

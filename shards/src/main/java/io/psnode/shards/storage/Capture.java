@@ -67,7 +67,7 @@ public final class Capture implements AutoCloseable {
   }
 
   /** About a megabyte of sections, all deletions before any rows; or null at the end. */
-  public @Nullable List<byte[]> take() {
+  public @Nullable List<byte[]> take(SpareChunks spare) {
     if (closed) {
       throw ErrorCode.RETRY.refusal("the shard left this server during the checkpoint");
     }
@@ -79,7 +79,7 @@ public final class Capture implements AutoCloseable {
     }
     List<byte[]> chunks = new ArrayList<>();
     for (int bytes = 0; bytes < TAKE_BYTES && chunks.size() < 8 && !ended; ) {
-      byte[] chunk = snapshot.next();
+      byte[] chunk = snapshot.next(spare::take);
       ended = chunk == null;
       if (chunk != null) {
         chunks.add(chunk);

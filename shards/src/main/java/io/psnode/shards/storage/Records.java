@@ -3,6 +3,7 @@ package io.psnode.shards.storage;
 import io.psnode.api.internal.Section;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.function.IntFunction;
 
 /**
  * Whole rows outside a store: in snapshot chunks, in checkpoint files, and on their way back in.
@@ -38,8 +39,16 @@ public final class Records {
 
   /** A section with its header filled in. The table's step is raised to {@code step}. */
   public static ByteBuffer allocate(int tableId, int op, int count, int width, long step) {
+    return allocate(tableId, op, count, width, step, byte[]::new);
+  }
+
+  /** The same in an array that may have been used before. */
+  static ByteBuffer allocate(
+      int tableId, int op, int count, int width, long step, IntFunction<byte[]> arrays) {
     ByteBuffer bytes =
-        wrap(new byte[(int) Section.requestBytes(op, Section.FLOAT32, count, width)]);
+        wrap(arrays.apply((int) Section.requestBytes(op, Section.FLOAT32, count, width)));
+    // The last word may be padding, which nothing else overwrites.
+    bytes.putInt(bytes.limit() - Integer.BYTES, 0);
     Section.putHeader(bytes, 0, tableId, op, Section.FLOAT32, 0, count, width, 0, step);
     return bytes;
   }

@@ -2,6 +2,7 @@ package io.psnode.shards.storage;
 
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -83,7 +84,7 @@ final class RowCursor {
   }
 
   /** The next untouched rows, which may be none; or null at the end. */
-  byte @Nullable [] next() {
+  byte @Nullable [] next(IntFunction<byte[]> arrays) {
     if (abandoned || walk.ended()) {
       return null;
     }
@@ -98,12 +99,12 @@ final class RowCursor {
         }
       }
     }
-    return encode(found, size);
+    return encode(found, size, arrays);
   }
 
-  private byte[] encode(long[] entries, int size) {
+  private byte[] encode(long[] entries, int size, IntFunction<byte[]> arrays) {
     Scratch scratch = Scratch.get();
-    ByteBuffer chunk = Records.allocate(tableId, op, size, recordBytes / 4, 0);
+    ByteBuffer chunk = Records.allocate(tableId, op, size, recordBytes / 4, 0, arrays);
     Records.putExpectedRows(chunk, startRows);
     for (int start = 0; start < size; start += Scratch.STAGE_KEYS) {
       int stage = Math.min(Scratch.STAGE_KEYS, size - start);

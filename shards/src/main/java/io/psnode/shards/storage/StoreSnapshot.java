@@ -7,6 +7,7 @@ import io.psnode.api.internal.Section;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.List;
+import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /** A snapshot whose chunks are each one section: a table's state, or {@link Records}. */
@@ -41,9 +42,13 @@ final class StoreSnapshot implements Snapshot {
 
   @Override
   public byte @Nullable [] next() {
+    return next(byte[]::new);
+  }
+
+  byte @Nullable [] next(IntFunction<byte[]> arrays) {
     while (!cursors.isEmpty()) {
       RowCursor cursor = cursors.getFirst();
-      byte[] chunk = cursor.next();
+      byte[] chunk = cursor.next(arrays);
       if (chunk != null) {
         return chunk;
       }

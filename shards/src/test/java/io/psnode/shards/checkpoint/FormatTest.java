@@ -16,6 +16,7 @@ import io.psnode.shards.storage.Capture;
 import io.psnode.shards.storage.Records;
 import io.psnode.shards.storage.Requests;
 import io.psnode.shards.storage.RowStore;
+import io.psnode.shards.storage.SpareChunks;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
@@ -44,6 +45,7 @@ class FormatTest {
   @TempDir Path root;
   private CheckpointFolder folder;
   private final RowStore store = emptyStore();
+  private final SpareChunks spare = new SpareChunks();
   private long sequence;
   private long nowMillis;
 
@@ -72,7 +74,9 @@ class FormatTest {
             base == null
                 ? store.capture(List.of(1), 0, List.of())
                 : store.capture(List.of(1), since.storeId(), since.tables())) {
-      for (List<byte[]> chunks = capture.take(); chunks != null; chunks = capture.take()) {
+      for (List<byte[]> chunks = capture.take(spare);
+          chunks != null;
+          chunks = capture.take(spare)) {
         chunks.forEach(file::append);
       }
       file.finish(capture, nowMillis);
@@ -99,7 +103,7 @@ class FormatTest {
   private RowStore restore(String name) {
     RowStore restored = emptyStore();
     new Loader(folder.chain(name), Map.of(1, 1), 1, nowMillis)
-        .load(0, Set.of(0), (shard, section) -> Requests.write(restored, section.clear()));
+        .load(0, Set.of(0), spare, (shard, section) -> Requests.write(restored, section.clear()));
     return restored;
   }
 
