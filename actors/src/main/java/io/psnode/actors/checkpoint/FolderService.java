@@ -158,7 +158,7 @@ final class FolderService implements AutoCloseable {
   private static String base64(long[] values) {
     ByteBuffer bytes = Records.wrap(new byte[Long.BYTES * values.length]);
     bytes.asLongBuffer().put(values);
-    return Base64.getEncoder().encodeToString(bytes.array());
+    return Base64.getEncoder().encodeToString(Records.unwrap(bytes));
   }
 
   /** Every stopping server asks for the same job, and none leaves before it is done. */

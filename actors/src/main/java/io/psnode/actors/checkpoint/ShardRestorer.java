@@ -4,6 +4,7 @@ import io.psnode.actors.runtime.NodeContext;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.Loader;
+import io.psnode.shards.storage.Records;
 import io.psnode.shards.storage.SpareChunks;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
@@ -79,7 +80,7 @@ final class ShardRestorer {
     open.add(
         node.onShard(id, shard -> shard.load(section.clear()))
             .thenCompose(safe -> safe)
-            .thenRun(() -> spare.give(section.array())));
+            .thenRun(() -> spare.give(Records.unwrap(section))));
   }
 
   private static void awaitUntil(ArrayDeque<CompletableFuture<Void>> open, int left) {

@@ -62,7 +62,7 @@ public final class ShardFileWriter implements AutoCloseable {
     crc.update(section);
     ByteBuffer header = Records.wrap(new byte[BLOCK_HEADER_BYTES]);
     header.putInt(section.length).putInt((int) crc.getValue()).flip();
-    checksums.update(header.array());
+    checksums.update(Records.unwrap(header));
     write(header, body);
   }
 

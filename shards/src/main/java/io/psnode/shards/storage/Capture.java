@@ -106,7 +106,7 @@ public final class Capture implements AutoCloseable {
     ByteBuffer chunk =
         Records.allocate(table.tableId(), Section.DELETE, keys.length, table.dim(), 0);
     chunk.position(Records.keyAt(0)).asLongBuffer().put(keys);
-    return chunk.array();
+    return Records.unwrap(chunk);
   }
 
   boolean congested() {

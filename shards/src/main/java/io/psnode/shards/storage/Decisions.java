@@ -42,7 +42,7 @@ final class Decisions {
         bytes.putLong(value);
       }
     }
-    return bytes.array();
+    return Records.unwrap(bytes);
   }
 
   @SuppressWarnings("EnumOrdinal")

@@ -37,6 +37,12 @@ public final class Records {
     return ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
   }
 
+  /** The array of a buffer from {@link #wrap} or {@link #allocate}, which spans all of it. */
+  @SuppressWarnings("ByteBufferBackingArray")
+  public static byte[] unwrap(ByteBuffer buffer) {
+    return buffer.array();
+  }
+
   /** A section with its header filled in. The table's step is raised to {@code step}. */
   public static ByteBuffer allocate(int tableId, int op, int count, int width, long step) {
     return allocate(tableId, op, count, width, step, byte[]::new);

@@ -76,7 +76,7 @@ final class RowCursor {
       Records.putExpectedRows(chunk, startRows);
       chunk.position(Records.keyAt(0)).asLongBuffer().put(keys, 0, count);
       chunk.put(Records.keyAt(count), records, 0, count * recordBytes);
-      urgent.chunks.add(chunk.array());
+      urgent.chunks.add(Records.unwrap(chunk));
       count = 0;
       keys = new long[0];
       records = new byte[0];
@@ -114,10 +114,10 @@ final class RowCursor {
       scratch.touchRows(stage, map.rowBytes);
       for (int i = start; i < start + stage; i++) {
         chunk.putLong(Records.keyAt(i), Hashes.keyOf(Entry.hash(entries[i])));
-        copyRecord(entries[i], chunk.array(), Records.recordAt(i, size, recordBytes / 4));
+        copyRecord(entries[i], Records.unwrap(chunk), Records.recordAt(i, size, recordBytes / 4));
       }
     }
-    return chunk.array();
+    return Records.unwrap(chunk);
   }
 
   private void copyRecord(long entry, byte[] target, int at) {

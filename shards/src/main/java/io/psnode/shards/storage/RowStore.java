@@ -300,6 +300,7 @@ public final class RowStore implements AutoCloseable {
   }
 
   /** Native memory is freed once its owner is unreachable, which raw addresses do not prevent. */
+  @SuppressWarnings("ReachabilityFenceUsage") // Every caller is a finally block.
   private void finish(ByteBuffer in, Scratch scratch) {
     scratch.shrink();
     captures.removeIf(Capture::releaseIfOver);

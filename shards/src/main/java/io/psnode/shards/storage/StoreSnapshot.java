@@ -25,7 +25,7 @@ final class StoreSnapshot implements Snapshot {
     byte[] json = GSON.toJson(state).getBytes(UTF_8);
     ByteBuffer chunk = Records.wrap(new byte[Section.HEADER_BYTES + json.length]);
     Section.putHeader(chunk, 0, state.table().id(), STATE, 0, 0, 0, 0, 0, 0);
-    urgent.chunks.add(chunk.put(Section.HEADER_BYTES, json).array());
+    urgent.chunks.add(Records.unwrap(chunk.put(Section.HEADER_BYTES, json)));
   }
 
   static TableState readState(byte[] chunk) {

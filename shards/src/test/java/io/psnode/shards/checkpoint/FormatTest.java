@@ -118,14 +118,14 @@ class FormatTest {
     save("a", null);
 
     ByteBuffer file = Records.wrap(Files.readAllBytes(root.resolve("a/shard-0000.rows")));
-    assertThat(new String(file.array(), 0, 8, US_ASCII)).isEqualTo("PSNROWS\0");
+    assertThat(new String(Records.unwrap(file), 0, 8, US_ASCII)).isEqualTo("PSNROWS\0");
     assertThat(List.of(file.getInt(8), file.getInt(12))).containsExactly(1, 0);
     assertThat(file.getInt(16)).isEqualTo(file.limit() - 24).isEqualTo(72);
     CRC32C crc = new CRC32C();
-    crc.update(file.array(), 24, 72);
+    crc.update(Records.unwrap(file), 24, 72);
     assertThat(file.getInt(20)).isEqualTo((int) crc.getValue());
 
-    ByteBuffer block = Records.wrap(Arrays.copyOfRange(file.array(), 24, 96));
+    ByteBuffer block = Records.wrap(Arrays.copyOfRange(Records.unwrap(file), 24, 96));
     assertThat(List.of(block.getInt(0), block.getInt(4), block.getInt(8), block.getInt(12)))
         .as("table, kind, count and width")
         .containsExactly(1, 100, 1, 7);

@@ -56,7 +56,7 @@ public final class Requests {
 
   public static ByteBuffer join(ByteBuffer... sections) {
     ByteBuffer all = Records.wrap(new byte[Arrays.stream(sections).mapToInt(s -> s.limit()).sum()]);
-    Arrays.stream(sections).forEach(section -> all.put(section.array()));
+    Arrays.stream(sections).forEach(section -> all.put(Records.unwrap(section)));
     return all.clear();
   }
 
