@@ -32,6 +32,7 @@ import java.util.stream.IntStream;
  * The state behind some {@link FakeNode}s: plain maps that follow the wire protocol. Absent rows
  * are zeros, and a push subtracts its gradient. It notes every rule that a client breaks.
  */
+@SuppressWarnings("ByteBufferBackingArray") // All come from ByteBuffer.allocate.
 final class FakeCluster implements AutoCloseable {
   private record WriteId(long client, int shard, long number) {}
 

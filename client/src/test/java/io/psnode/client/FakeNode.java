@@ -25,6 +25,7 @@ import javax.net.ServerSocketFactory;
 import javax.net.ssl.SSLContext;
 
 /** A loopback listener for a {@link FakeCluster} that misbehaves on request. */
+@SuppressWarnings("ByteBufferBackingArray") // All come from ByteBuffer.allocate.
 final class FakeNode implements AutoCloseable {
   /** Applies the frame, and then hangs up instead of answering. */
   static final UnaryOperator<ByteBuffer> HANG_UP = reply -> null;

@@ -27,6 +27,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
 /** Servers that hang up, freeze, refuse and talk nonsense. */
+@SuppressWarnings("ByteBufferBackingArray") // All come from ByteBuffer.allocate.
 class FaultsTest {
   private static final long[] KEYS = keys(100);
   private static final float[] ONES = filled(100, 1);

@@ -79,7 +79,7 @@ class LooseGroupTest {
                 for (int other = 0; other < 3; other++) {
                   assertThat(begun.get(other)).isGreaterThanOrEqualTo(me.step() - staleness);
                 }
-                assertThat(-seen[0]).isGreaterThanOrEqualTo(3 * me.step() - 2 * staleness);
+                assertThat((long) -seen[0]).isGreaterThanOrEqualTo(3 * me.step() - 2L * staleness);
               }
             })
         .join();

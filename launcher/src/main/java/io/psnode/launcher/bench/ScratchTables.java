@@ -128,9 +128,8 @@ final class ScratchTables implements AutoCloseable {
 
   private synchronized void dropAll() {
     try {
-      for (String name : names) {
-        ps.drop(name);
-        names.remove(name);
+      while (!names.isEmpty()) {
+        ps.drop(names.remove(0));
       }
     } catch (PsException e) {
       output.note("Could not drop the tables " + prefix + "*: " + e.getMessage());

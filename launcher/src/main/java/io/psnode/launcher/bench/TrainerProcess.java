@@ -21,6 +21,7 @@ import java.util.concurrent.Executor;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import org.slf4j.LoggerFactory;
 
 /**
  * A child JVM of {@link TrainersRun}: some trainers, each with a client of its own. It prints one
@@ -50,6 +51,8 @@ final class TrainerProcess {
   public static void main(String[] args) {
     Executor ownThread = task -> new Thread(task).start();
     ownThread.execute(TrainerProcess::exitWithParent);
+    // Or the first warning would set logging up, in the middle of a timed step.
+    LoggerFactory.getILoggerFactory();
     Job job = Json.read(Job.class, args[0].getBytes(StandardCharsets.UTF_8));
     var options = ConnectOptions.defaults().timeout(Duration.ofMillis(job.timeoutMillis()));
     try {

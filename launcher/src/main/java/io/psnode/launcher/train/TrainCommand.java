@@ -73,7 +73,7 @@ public final class TrainCommand implements Runnable {
     TrainReport report;
     try (Progress progress = Progress.on(client.output().err());
         Dataset train = data.openTrain(job.kind().predictsRatings(), progress);
-        Dataset test = data.openTest(train, progress::note);
+        Dataset test = data.openTest(train, text -> progress.note(text));
         ModelHost host =
             client.hasSeeds()
                 ? ModelHost.cluster(client, wire)

@@ -19,6 +19,7 @@ final class Cells {
 
   private Cells() {}
 
+  @SuppressWarnings("ShortCircuitBoolean") // Spares each character a branch.
   static void addCategory(long prefix, char[] raw, int from, int to, Rows rows) {
     long key = prefix;
     boolean plain = true;

@@ -32,6 +32,7 @@ public final class Progress implements Observer, AutoCloseable {
   private double lossSinceShown;
 
   /** Draws a bar if this process has a terminal. */
+  @SuppressWarnings("SystemConsoleNull") // Only Java 22 to 24 have a console without a terminal.
   public static Progress on(PrintWriter out) {
     boolean terminal = System.console() != null;
     return new Progress(out, terminal, terminal ? BAR_PERIOD : LOG_PERIOD);
