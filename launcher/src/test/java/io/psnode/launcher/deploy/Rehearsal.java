@@ -57,7 +57,7 @@ final class Rehearsal {
     assertThat(httpCode(hosts.get(0), "/metrics")).isEqualTo("401");
 
     try (CountingClients clients =
-        new CountingClients(seeds, options("token"), "counts", 4, Duration.ofMillis(20))) {
+        new CountingClients(seeds, options("token"), "counts", 4, Duration.ofMillis(100))) {
       clients.awaitProgress();
       clients.takeLongestPause();
       partitionTheCoordinator(clients);
@@ -100,7 +100,10 @@ final class Rehearsal {
       machines.renumber(host);
     }
     start(host);
-    await().atMost(PATIENCE).until(() -> httpCode(host, "/health/ready").equals("200"));
+    await()
+        .atMost(PATIENCE)
+        .pollInterval(Duration.ofSeconds(1))
+        .until(() -> httpCode(host, "/health/ready").equals("200"));
     report("restarted " + host + (newAddress ? " on a new address" : ""), clients);
   }
 

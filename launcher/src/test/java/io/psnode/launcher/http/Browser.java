@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import org.awaitility.core.ThrowingRunnable;
 import org.openqa.selenium.OutputType;
+import org.openqa.selenium.WebDriverException;
 import org.openqa.selenium.chrome.ChromeDriverService;
 import org.openqa.selenium.chrome.ChromeOptions;
 import org.openqa.selenium.logging.LogEntry;
@@ -51,7 +52,7 @@ final class Browser implements AutoCloseable {
     try {
       driver = new RemoteWebDriver(service.getUrl(), options, false);
     } catch (RuntimeException e) {
-      service.stop();
+      stopDriver();
       throw e;
     }
   }
@@ -89,12 +90,21 @@ final class Browser implements AutoCloseable {
     Files.write(folder.resolve(name + ".png"), driver.getScreenshotAs(OutputType.BYTES));
   }
 
+  /** Closing the service would leave its process running. */
+  private void stopDriver() {
+    try {
+      service.stop();
+    } catch (WebDriverException slow) {
+      System.err.println("chromedriver took over 3 s to stop, and was killed");
+    }
+  }
+
   @Override
   public void close() {
     try {
       driver.quit();
     } finally {
-      service.stop();
+      stopDriver();
     }
   }
 }

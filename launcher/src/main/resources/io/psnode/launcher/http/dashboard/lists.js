@@ -3,7 +3,7 @@
 import { badge, empty, html, meter, small, table } from "./dom.js";
 import { bytes, compact, counted, exact, moment } from "./format.js";
 import { answered } from "./history.js";
-import { byAddress } from "./shards.js";
+import { byName } from "./shards.js";
 import { memoryShare, memoryTone } from "./summary.js";
 
 const MEMBER_TONES = { up: "good", leaving: "warn", unreachable: "bad" };
@@ -12,11 +12,11 @@ const MAX_TRAINERS_SHOWN = 50;
 
 export function members(status, history) {
   const rows = [
-    ...[...status.servers].sort(byAddress).map((server) => {
+    ...[...status.servers].sort(byName).map((server) => {
       const hue = history.hue(server.address);
       return [...identity(server, status, hue, []), ...load(server, history, hue)];
     }),
-    ...[...status.schedulers].sort(byAddress).map((scheduler) =>
+    ...[...status.schedulers].sort(byName).map((scheduler) =>
       [...identity(scheduler, status, "", ["scheduler"]), "", "", exact(scheduler.sessions), ""]),
   ];
   return rows.length === 0

@@ -12,7 +12,7 @@ export function shardMap(status, history) {
   }
   const gone = [...history.departed.values()].map(({ server }) =>
     ({ ...server, state: server.state === "leaving" ? "left" : "lost" }));
-  const servers = [...status.servers, ...gone].sort(byAddress);
+  const servers = [...status.servers, ...gone].sort(byName);
   const dense = status.shards.length > MAX_COLUMNS;
   const style = { "--columns": Math.min(MAX_COLUMNS, status.shards.length) };
   return html("div", { class: dense ? "dense" : "", style },
@@ -20,7 +20,8 @@ export function shardMap(status, history) {
     countLane(status, dense));
 }
 
-export const byAddress = (a, b) => a.address.localeCompare(b.address, "en", { numeric: true });
+export const byName = (a, b) =>
+  `${a.name} ${a.address}`.localeCompare(`${b.name} ${b.address}`, "en", { numeric: true });
 
 function lane(attributes, label, cells) {
   return html("div", attributes, html("div", {}, label), html("div", { class: "cells" }, cells));
