@@ -175,7 +175,6 @@
           <plugin>
             <artifactId>maven-compiler-plugin</artifactId>
             <configuration>
-              <failOnWarning>true</failOnWarning>
               <compilerArgs combine.children="append">
                 <arg>-XDcompilePolicy=simple</arg>
                 <arg>--should-stop=ifError=FLOW</arg>
@@ -216,6 +215,7 @@
         </plugins>
       </build>
       <properties>
+        <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
         <!-- Rows travel in flat arrays, and Netty and Pekko return a future from every send. -->
         <errorprone.flags>-XepExcludedPaths:.*/generated-sources/.* -Xep:ArrayRecordComponent:OFF -Xep:FutureReturnValueIgnored:OFF</errorprone.flags>
       </properties>

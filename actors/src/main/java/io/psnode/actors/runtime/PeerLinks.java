@@ -67,7 +67,7 @@ final class PeerLinks {
 
   /** Dials the servers that have no link, and hangs up on those that are gone. */
   synchronized void follow(ClusterState state) {
-    for (Long node : links.keySet()) {
+    for (Long node : Set.copyOf(links.keySet())) {
       if (state.node(node) == null && links.remove(node) instanceof Open open) {
         open.link().close();
       }
