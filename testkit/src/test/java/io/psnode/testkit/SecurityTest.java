@@ -23,6 +23,7 @@ import io.psnode.transport.Handshake;
 import io.psnode.transport.netty.RowListener;
 import io.psnode.transport.netty.RowNetwork;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.nio.file.Files;
@@ -200,7 +201,7 @@ class SecurityTest {
     try {
       long startNanos = System.nanoTime();
       for (int i = 0; i <= RowListener.MAX_HANDSHAKES; i++) {
-        idle.add(new Socket(HOST, node.address().port()));
+        idle.add(new Socket(InetAddress.getLoopbackAddress(), node.address().port()));
       }
       idle.get(0).setSoTimeout(60_000);
       assertThat(isClosedByPeer(idle.get(0))).isTrue();

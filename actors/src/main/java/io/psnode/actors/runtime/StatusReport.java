@@ -111,7 +111,7 @@ final class StatusReport {
     long copies = state.placements().stream().mapToLong(this::healthyCopies).min().orElse(0);
     long voters = state.voters().stream().filter(members::healthy).count();
     long spareVoters = voters - (state.voters().size() / 2 + 1);
-    long spareMembers =
+    int spareMembers =
         members.present().size()
             - members.unreachable().size()
             - (members.present().size() / 2 + 1);

@@ -84,6 +84,7 @@ public final class NodeCommand implements Callable<Integer> {
   }
 
   /** Values stay text here, so that flags, variables and the file are checked by the same code. */
+  @SuppressWarnings("EnumOrdinal") // Help lists them as they are declared.
   private static OptionSpec option(Setting setting) {
     OptionSpec.Builder option = OptionSpec.builder(setting.flag()).order(setting.ordinal());
     if (setting.valueLabel().isEmpty()) {

@@ -52,11 +52,12 @@ public final class CountingClients implements AutoCloseable {
 
   /** Waits until every client has had twenty more pushes acknowledged, or one has failed. */
   public void awaitProgress() {
-    long[] goals = counters.stream().mapToLong(counter -> counter.acknowledged + 20).toArray();
+    long[] goals =
+        counters.stream().mapToLong(counter -> counter.acknowledged.get() + 20).toArray();
     long start = System.nanoTime();
     while (failures.isEmpty()
         && IntStream.range(0, goals.length)
-            .anyMatch(i -> counters.get(i).acknowledged < goals[i])) {
+            .anyMatch(i -> counters.get(i).acknowledged.get() < goals[i])) {
       if (System.nanoTime() - start > PATIENCE.toNanos()) {
         throw new AssertionError("the counting clients made no progress");
       }
@@ -72,7 +73,7 @@ public final class CountingClients implements AutoCloseable {
   public Tally stop() {
     close();
     return new Tally(
-        counters.stream().mapToLong(counter -> counter.acknowledged).sum(),
+        counters.stream().mapToLong(counter -> counter.acknowledged.get()).sum(),
         counters.stream().mapToLong(counter -> counter.lost).sum(),
         counters.stream().mapToLong(counter -> counter.doubled).sum(),
         List.copyOf(failures));
@@ -94,7 +95,7 @@ public final class CountingClients implements AutoCloseable {
     private final PsClient ps;
     private final SparseTable table;
     private final long[] keys;
-    private volatile long acknowledged;
+    private final AtomicLong acknowledged = new AtomicLong();
     private long lost;
     private long doubled;
 
@@ -114,11 +115,11 @@ public final class CountingClients implements AutoCloseable {
           long start = System.nanoTime();
           table.push(keys, ones);
           for (float value : table.pull(keys)) {
-            lost = Math.max(lost, acknowledged + 1 + (long) value);
-            doubled = Math.max(doubled, -(long) value - acknowledged - 1);
+            lost = Math.max(lost, acknowledged.get() + 1 + (long) value);
+            doubled = Math.max(doubled, -(long) value - acknowledged.get() - 1);
           }
           longestPauseNanos.accumulateAndGet(System.nanoTime() - start, Math::max);
-          acknowledged = acknowledged + 1;
+          acknowledged.incrementAndGet();
           LockSupport.parkNanos(restNanos);
         }
       } catch (PsException failure) {

@@ -149,7 +149,8 @@ class SessionTest {
 
   private byte[] push(long sequence, long key) {
     int section = RowsFrame.FIRST_PART + RowsFrame.PART_HEADER_BYTES;
-    ByteBuffer frame = wrap(new byte[section + Section.HEADER_BYTES + 16]);
+    byte[] bytes = new byte[section + Section.HEADER_BYTES + 16];
+    ByteBuffer frame = wrap(bytes);
     Frame.putHeader(frame, frame.capacity(), Frame.ROWS, 9);
     frame.putLong(RowsFrame.CLIENT, clientId).putInt(RowsFrame.PART_COUNT, 1);
     frame.putInt(RowsFrame.FIRST_PART, frame.capacity() - RowsFrame.FIRST_PART);
@@ -157,12 +158,8 @@ class SessionTest {
     frame.put(RowsFrame.FIRST_PART + RowsFrame.PART_KIND, (byte) RowsFrame.WRITE);
     frame.putLong(RowsFrame.FIRST_PART + RowsFrame.PART_NUMBER, sequence);
     Section.putHeader(frame, section, tableId, Section.PUSH, Section.FLOAT32, 0, 1, 2, 0, 0);
-    return frame
-        .position(section + Section.HEADER_BYTES)
-        .putLong(key)
-        .putFloat(1)
-        .putFloat(1)
-        .array();
+    frame.position(section + Section.HEADER_BYTES).putLong(key).putFloat(1).putFloat(1);
+    return bytes;
   }
 
   private static Socket dial() throws IOException {
