@@ -70,6 +70,18 @@ class RowsTest {
   }
 
   @Test
+  void oneArrayOfKeysMayBeUsedAgainAndChangedBetweenCalls() {
+    long[] keys = {7, 3, 7};
+    table.assign(keys, new float[] {1, 2, 3});
+    assertThat(table.pull(keys)).containsExactly(3, 2, 3);
+    table.add(keys, new float[] {10, 20, 30});
+    table.add(keys, new float[] {1, 1, 1});
+    assertThat(table.pull(keys)).containsExactly(45, 23, 45);
+    keys[2] = 3;
+    assertThat(table.pull(keys)).containsExactly(45, 23, 23);
+  }
+
+  @Test
   void duplicatesAreSummedInInputOrder() {
     table.add(new long[] {7, 7, 7, 3, 3, 3}, new float[] {1e8f, 1, -1e8f, 1e8f, -1e8f, 1});
     assertThat(table.pull(new long[] {7, 3, 7})).containsExactly(0, 1, 0);

@@ -54,7 +54,7 @@ public final class NodeSettings {
   /** 0 for none. */
   public int defaultGroupSize;
 
-  public int networkThreads = Math.max(1, Runtime.getRuntime().availableProcessors() / 2);
+  public int networkThreads = Runtime.getRuntime().availableProcessors();
 
   public @Nullable Path checkpointDir;
 

@@ -36,6 +36,9 @@ final class ClientFrames {
   /** A decision reaches all nodes within moments of the client that asked for it. */
   private static final Duration CATCH_UP = Duration.ofSeconds(1);
 
+  /** From this size on, a frame's work is worth waking another thread for. */
+  private static final int SPREAD_BYTES = 64 << 10;
+
   private record Queued(FrameBuffer frame, RowsShape shape, long arrivedNanos) {}
 
   private final ActorContext<Session.Command> context;
@@ -161,9 +164,18 @@ final class ClientFrames {
             free,
             this::reply);
     open.add(call);
-    Verdict forAll = refusal;
-    call.split(forAll == null ? this::deliver : part -> part.answer(forAll, 0));
+    split(call, refusal, requestBytes + replyBytes);
     return true;
+  }
+
+  private void split(RowCall call, @Nullable Verdict refusal, int bytes) {
+    if (refusal != null) {
+      call.split(part -> part.answer(refusal, 0));
+    } else if (bytes < SPREAD_BYTES) {
+      call.split(this::deliver);
+    } else {
+      services.network().spread(() -> call.split(this::deliver));
+    }
   }
 
   private boolean catchingUp(Queued next, long version) {

@@ -74,6 +74,7 @@ public final class NodeRuntime implements AutoCloseable {
     long budgetBytes = Math.max(MIN_BUDGET_BYTES, Math.min(MAX_BUDGET_BYTES, heapBytes / 8));
     services =
         new Services(
+            network,
             gate,
             new View(gate),
             new Switchboard(control, system.executionContext()),

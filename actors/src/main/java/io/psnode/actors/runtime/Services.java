@@ -1,6 +1,7 @@
 package io.psnode.actors.runtime;
 
 import io.psnode.transport.netty.ByteBudget;
+import io.psnode.transport.netty.RowNetwork;
 import java.util.List;
 import org.apache.pekko.actor.typed.ActorRef;
 
@@ -14,6 +15,7 @@ import org.apache.pekko.actor.typed.ActorRef;
  * @param held bounds the frames that wait for a sync step, which must never stop others being read
  */
 record Services(
+    RowNetwork network,
     Gate gate,
     View view,
     Switchboard switchboard,

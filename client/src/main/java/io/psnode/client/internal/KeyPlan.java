@@ -30,11 +30,20 @@ final class KeyPlan {
   /** By index: the key's shard, later its position; -1 for a repeat. */
   private int[] places = new int[0];
 
+  /** The last input. Its count is -1 once a write has changed {@link #rows}. */
+  private long[] sorted = new long[0];
+
+  private int sortedCount = -1;
+
   /** A hash set of indexes plus one. */
   private int[] seen = new int[0];
 
   /** Hashes each key once, to find both its shard and an earlier appearance. */
   void sort(long[] input, int shards) {
+    if (isPlanOf(input, shards)) {
+      return;
+    }
+    sortedCount = -1;
     int slots = reset(input.length, shards);
     int[] seen = this.seen;
     int[] places = this.places;
@@ -59,6 +68,15 @@ final class KeyPlan {
       }
     }
     scatter(input, shards);
+    System.arraycopy(input, 0, sorted, 0, input.length);
+    sortedCount = input.length;
+  }
+
+  /** A push mostly names the keys of the pull before it, and then its plan is ready. */
+  private boolean isPlanOf(long[] input, int shards) {
+    return sortedCount == input.length
+        && starts.length == shards + 2
+        && Arrays.equals(input, 0, sortedCount, sorted, 0, sortedCount);
   }
 
   /** A counting sort. Counts sit two places up, so that the cursors end as the starts. */
@@ -89,6 +107,7 @@ final class KeyPlan {
     if (keys.length < count) {
       int room = count + count / 8;
       keys = new long[room];
+      sorted = new long[room];
       rows = new int[room];
       places = new int[room];
     }
@@ -122,6 +141,7 @@ final class KeyPlan {
         }
         System.arraycopy(values, first * width, sums, sumCount * width, width);
         rows[position] = ~sumCount++;
+        sortedCount = -1;
       }
       int to = ~rows[position] * width;
       int from = repeats[2 * r] * width;
@@ -144,6 +164,7 @@ final class KeyPlan {
   void keepLastRepeats() {
     for (int r = 0; r < repeatCount; r++) {
       rows[places[repeats[2 * r + 1]]] = repeats[2 * r];
+      sortedCount = -1;
     }
   }
 
@@ -155,7 +176,7 @@ final class KeyPlan {
   }
 
   long footprintBytes() {
-    return 16L * keys.length
+    return 24L * keys.length
         + 4L * ((long) seen.length + repeats.length + sums.length + starts.length);
   }
 }

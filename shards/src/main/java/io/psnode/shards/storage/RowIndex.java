@@ -13,6 +13,7 @@ import java.util.List;
  */
 final class RowIndex {
   private static final int SPLIT_COUNT = 32_000;
+  private static final int PROBE_ROUNDS = 3;
   private static final int MAX_DEPTH = 16;
   private static final int MIN_HOMES = 8;
   private static final int TAIL_SLOTS = 64;
@@ -102,42 +103,73 @@ final class RowIndex {
         long place = place(hashes[i]);
         entries[i] = directory[slotOf(place)].home(place);
       }
-      long touched = 0;
-      for (int i = start; i < end; i++) {
-        touched += Entry.order(entries[i]) + Entry.order(entries[i] + 4 * Entry.BYTES);
+      int[] open = scratch.unresolved;
+      int openCount = end - start;
+      for (int n = 0; n < openCount; n++) {
+        open[n] = start + n;
       }
-      scratch.sink = touched;
-      missing += resolve(hashes, entries, start, end);
+      for (int round = 0; round < PROBE_ROUNDS && openCount > 0; round++) {
+        openCount = probe(scratch, openCount);
+      }
+      for (int n = 0; n < openCount; n++) {
+        entries[open[n]] = seek(hashes[open[n]]);
+      }
+      missing += dropMismatches(hashes, entries, start, end);
     }
     return missing;
   }
 
-  private int resolve(long[] hashes, long[] entries, int from, int to) {
+  /**
+   * Looks at four more entries for each unresolved key, and returns how many remain. Those wait for
+   * the next round, so that their next cache lines are fetched together too.
+   */
+  private static int probe(Scratch scratch, int openCount) {
+    long[] hashes = scratch.hashes;
+    long[] entries = scratch.entries;
+    int[] open = scratch.unresolved;
+    long touched = 0;
+    for (int n = 0; n < openCount; n++) {
+      long entry = entries[open[n]];
+      touched += Entry.order(entry) + Entry.order(entry + 3 * Entry.BYTES);
+    }
+    scratch.sink = touched;
+    int remaining = 0;
+    for (int n = 0; n < openCount; n++) {
+      int i = open[n];
+      int lower = countLower(entries[i], Entry.orderOf(hashes[i]));
+      entries[i] += (long) lower * Entry.BYTES;
+      open[remaining] = i;
+      remaining += lower >> 2;
+    }
+    return remaining;
+  }
+
+  private int dropMismatches(long[] hashes, long[] entries, int from, int to) {
     int missing = 0;
     for (int i = from; i < to; i++) {
       long order = Entry.orderOf(hashes[i]);
-      long entry = skipLower(skipLower(entries[i], order), order);
+      long entry = entries[i];
       if (Entry.order(entry) < order) {
-        entry = seek(hashes[i]);
+        entry = seek(hashes[i]); // They differ in the last bit only, which countLower cannot see.
+        entries[i] = entry;
       }
       if (Entry.order(entry) != order || Entry.isEmpty(entry)) {
-        entry = 0;
+        entries[i] = 0;
         missing++;
       }
-      entries[i] = entry;
     }
     return missing;
   }
 
-  /** Steps over up to four lower entries with no branch, which would be mispredicted. */
-  private static long skipLower(long entry, long order) {
+  /** Counts the lower entries among four with no branch, which would be mispredicted. */
+  private static int countLower(long entry, long order) {
     long half = order >> 1;
     long lower =
         (((Entry.order(entry) >> 1) - half) >>> 63)
             + (((Entry.order(entry + Entry.BYTES) >> 1) - half) >>> 63)
             + (((Entry.order(entry + 2 * Entry.BYTES) >> 1) - half) >>> 63)
             + (((Entry.order(entry + 3 * Entry.BYTES) >> 1) - half) >>> 63);
-    return entry + lower * Entry.BYTES;
+    return (int) lower;
   }
 
   /** Lists the entries from {@code hash} on, in order. Returns fewer than asked only at the end. */

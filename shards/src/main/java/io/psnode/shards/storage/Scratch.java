@@ -21,6 +21,9 @@ final class Scratch {
 
   long[] entries = new long[STAGE_KEYS];
 
+  /** The positions of the keys of one stage whose entries are not found yet. */
+  final int[] unresolved = new int[STAGE_KEYS];
+
   /** Receives the sum of loads that exist only to fetch cache lines, so that they are kept. */
   long sink;
 

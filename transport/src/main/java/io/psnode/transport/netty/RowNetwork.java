@@ -14,6 +14,7 @@ import io.netty.channel.socket.nio.NioSocketChannel;
 import io.netty.handler.ssl.SslContext;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import io.netty.util.concurrent.EventExecutor;
+import io.netty.util.concurrent.FastThreadLocal;
 import io.netty.util.internal.ThreadExecutorMap;
 import io.psnode.api.internal.HostPort;
 import io.psnode.transport.Handshake.Hello;
@@ -32,6 +33,8 @@ import org.jspecify.annotations.Nullable;
 /** One node's row plane: a fixed set of threads, its listener, and the links that it dials. */
 public final class RowNetwork implements AutoCloseable {
   private static final int MAX_READ_BYTES = 256 << 10;
+
+  private static final FastThreadLocal<@Nullable EventExecutor> CHOSEN = new FastThreadLocal<>();
 
   private final EventLoopGroup loops;
   private final ExecutorService resolver =
@@ -105,8 +108,19 @@ public final class RowNetwork implements AutoCloseable {
    * threads; otherwise on any of them. Work that starts from a socket thus wakes no other thread.
    */
   public void execute(Runnable task) {
-    EventExecutor current = ThreadExecutorMap.currentExecutor();
-    (current != null && loops.equals(current.parent()) ? current : loops).execute(task);
+    EventExecutor chosen = CHOSEN.get();
+    EventExecutor thread = chosen != null ? chosen : ThreadExecutorMap.currentExecutor();
+    (thread != null && loops.equals(thread.parent()) ? thread : loops).execute(task);
+  }
+
+  /** Runs {@code work} at once, and the tasks that it starts on the thread whose turn it is. */
+  public void spread(Runnable work) {
+    CHOSEN.set(loops.next());
+    try {
+      work.run();
+    } finally {
+      CHOSEN.set(null);
+    }
   }
 
   static void runOn(Channel channel, Runnable task) {
