@@ -32,6 +32,10 @@ final class RowPages {
   private long[] addresses = {};
   private Page[] pages = {};
   private int firstUnallocated;
+
+  /** No lower page has room, so a search need not pass over all of a large table's. */
+  private int fullBelow;
+
   private long capacity;
   private long live;
   private long bytes;
@@ -76,7 +80,7 @@ final class RowPages {
     if (!reserve(1, Arena.NO_LIMIT)) {
       throw new IllegalStateException("a table has run out of row numbers at " + live + " rows");
     }
-    int number = withRoom.nextSetBit(0);
+    int number = lowestWithRoom();
     Page page = pages[number];
     int row = number << slotBits;
     if (page.freed == NONE) {
@@ -98,12 +102,24 @@ final class RowPages {
     page.freed = row & ((1 << slotBits) - 1);
     page.live--;
     live--;
-    withRoom.set(row >>> slotBits);
+    markRoom(row >>> slotBits);
+  }
+
+  private void markRoom(int number) {
+    withRoom.set(number);
+    fullBelow = Math.min(fullBelow, number);
+  }
+
+  /** The page that takes the next row, or -1. */
+  private int lowestWithRoom() {
+    int number = withRoom.nextSetBit(fullBelow);
+    fullBelow = Math.max(fullBelow, number);
+    return number;
   }
 
   /** Moves a row to a lower page, if one has room, and returns its number. */
   int lower(int row) {
-    int lowest = withRoom.nextSetBit(0);
+    int lowest = lowestWithRoom();
     if (lowest < 0 || lowest >= row >>> slotBits) {
       return row;
     }
@@ -186,6 +202,6 @@ final class RowPages {
     pages[number].capacity = rows;
     capacity += rows;
     bytes += bytesOf(rows);
-    withRoom.set(number);
+    markRoom(number);
   }
 }
