@@ -16,6 +16,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,6 +26,13 @@ import org.jspecify.annotations.Nullable;
 final class ShardSaver implements AutoCloseable {
   /** Shards pack their next rows while this thread writes the last ones. */
   private static final int TAKES_AHEAD = 3;
+
+  private static final int TAKE_BYTES = 1 << 20;
+
+  /** While clients are at work, a save takes less at a time, and rests in between. */
+  private static final int GENTLE_TAKE_BYTES = 128 << 10;
+
+  private static final long GENTLE_REST_NANOS = 500_000;
 
   private record Cut(Capture capture, long millis, Map<Integer, Long> steps) {}
 
@@ -112,13 +120,12 @@ final class ShardSaver implements AutoCloseable {
     ArrayDeque<Open> waiting = new ArrayDeque<>(files);
     ArrayDeque<Take> takes = new ArrayDeque<>();
     while (!waiting.isEmpty() || !takes.isEmpty()) {
-      while (!waiting.isEmpty() && takes.size() < TAKES_AHEAD) {
-        Open open = waiting.remove();
-        takes.add(
-            new Take(
-                open,
-                node.onShard(
-                    open.shard(), shard -> Optional.ofNullable(open.cut().capture().take(spare)))));
+      boolean gentle = node.servingClients();
+      if (gentle) {
+        LockSupport.parkNanos(GENTLE_REST_NANOS);
+      }
+      while (!waiting.isEmpty() && takes.size() < (gentle ? 1 : TAKES_AHEAD)) {
+        takes.add(startTake(waiting.remove(), gentle ? GENTLE_TAKE_BYTES : TAKE_BYTES));
       }
       Take take = takes.remove();
       Optional<List<byte[]>> chunks =
@@ -136,6 +143,12 @@ final class ShardSaver implements AutoCloseable {
       task.advance(1);
     }
     return files.stream().map(open -> open.cut().steps()).distinct().toList();
+  }
+
+  private Take startTake(Open open, int bytes) {
+    Capture capture = open.cut().capture();
+    return new Take(
+        open, node.onShard(open.shard(), shard -> Optional.ofNullable(capture.take(spare, bytes))));
   }
 
   /** Also ends cuts that come late. The visit makes a shard look at the writes that it held. */

@@ -70,6 +70,11 @@ public final class NodeContext {
     return services.view().state();
   }
 
+  /** Whether this node has answered a client's rows within the last few moments. */
+  public boolean servingClients() {
+    return services.traffic().busy();
+  }
+
   public Members members() {
     return members.get();
   }

@@ -16,23 +16,35 @@ public final class Traffic {
     void refused(ErrorCode reason);
   }
 
+  private static final long BUSY_NANOS = 20_000_000;
+
   final AtomicInteger sessions = new AtomicInteger();
   final LongAdder requests = new LongAdder();
   final LongAdder keys = new LongAdder();
   final LongAdder nanos = new LongAdder();
   private final List<Observer> observers = new CopyOnWriteArrayList<>();
+  private volatile long answeredNanos = System.nanoTime() - BUSY_NANOS;
 
   public void observe(Observer observer) {
     observers.add(observer);
   }
 
   void answered(boolean writes, long frameKeys, long frameNanos) {
+    long now = System.nanoTime();
+    // Seldom written, so that the row threads do not contend for it.
+    if (now - answeredNanos > BUSY_NANOS / 4) {
+      answeredNanos = now;
+    }
     requests.increment();
     keys.add(frameKeys);
     nanos.add(frameNanos);
     for (int i = 0; i < observers.size(); i++) {
       observers.get(i).answered(writes, frameKeys, frameNanos);
     }
+  }
+
+  boolean busy() {
+    return System.nanoTime() - answeredNanos < BUSY_NANOS;
   }
 
   void refused(ErrorCode reason) {

@@ -36,6 +36,8 @@ final class ShardMove {
           new CountingClients(cluster.seeds(), "counts", 2, Duration.ofMillis(5))) {
         clients.awaitProgress();
         clients.takeLongestPause();
+        // Resets the high-water mark.
+        Files.writeString(Path.of("/proc", "" + sender.pid(), "clear_refs"), "5");
         long before = mebibytes(sender, "VmRSS");
         long start = System.nanoTime();
         cluster.add();

@@ -81,7 +81,11 @@ final class Feed {
     full = answer.full();
     confirmedIndex = Math.max(confirmedIndex, answer.index());
     while (!unconfirmed.isEmpty() && unconfirmed.element().position() <= answer.position()) {
-      unconfirmedBytes -= unconfirmed.remove().encodedBytes();
+      ReplicaMessage entry = unconfirmed.remove();
+      unconfirmedBytes -= entry.encodedBytes();
+      if (snapshot != null && entry.kind() == Kind.CHUNK) {
+        snapshot.recycle(entry.payload());
+      }
       silentTicks = 0;
     }
     if (answer.kind() == Kind.REPORT && answer.position() < answer.mark()) {

@@ -123,6 +123,11 @@ final class ShardState implements Replicated {
       }
 
       @Override
+      public void recycle(byte[] chunk) {
+        ofRows.recycle(chunk);
+      }
+
+      @Override
       public void close() {
         ofRows.close();
       }

@@ -17,7 +17,6 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Capture implements AutoCloseable {
   private static final int MAX_BUFFER_BYTES = 2 << 20;
-  private static final int TAKE_BYTES = 1 << 20;
   private static final int DELETED_KEYS_A_CHUNK = 32_768;
 
   private record Deleted(int tableId, int dim, PrimitiveIterator.OfLong keys) {}
@@ -66,8 +65,11 @@ public final class Capture implements AutoCloseable {
     return List.copyOf(marks);
   }
 
-  /** About a megabyte of sections, all deletions before any rows; or null at the end. */
-  public @Nullable List<byte[]> take(SpareChunks spare) {
+  /**
+   * About {@code wantedBytes} of sections, and the rows in the buffer; or null at the end. All
+   * deletions come before any rows.
+   */
+  public @Nullable List<byte[]> take(SpareChunks spare, int wantedBytes) {
     if (closed) {
       throw ErrorCode.RETRY.refusal("the shard left this server during the checkpoint");
     }
@@ -78,7 +80,7 @@ public final class Capture implements AutoCloseable {
       return null;
     }
     List<byte[]> chunks = new ArrayList<>();
-    for (int bytes = 0; bytes < TAKE_BYTES && chunks.size() < 8 && !ended; ) {
+    for (int bytes = 0; bytes < wantedBytes && chunks.size() < 8 && !ended; ) {
       byte[] chunk = snapshot.next(spare::take);
       ended = chunk == null;
       if (chunk != null) {

@@ -27,6 +27,7 @@ final class RowCursor {
   private final int recordBytes;
   private final int chunkRows;
 
+  private long[] found = {};
   private long[] keys = {};
   private byte[] records = {};
   private int count;
@@ -88,7 +89,9 @@ final class RowCursor {
     if (abandoned || walk.ended()) {
       return null;
     }
-    long[] found = new long[(int) Math.min(chunkRows, map.size() + 1)];
+    if (found.length == 0) {
+      found = new long[(int) Math.min(chunkRows, map.size() + 1)];
+    }
     int size = 0;
     for (int visits = 0; size < found.length && visits < MAX_VISITS && !walk.ended(); ) {
       int listed = walk.next(Math.min(Scratch.STAGE_KEYS, found.length - size));

@@ -18,6 +18,9 @@ public interface Snapshot extends AutoCloseable {
    */
   List<byte[]> drainUrgent();
 
+  /** Takes back a chunk that nothing will read again, so that a move makes no garbage. */
+  default void recycle(byte[] chunk) {}
+
   @Override
   void close();
 }

@@ -19,6 +19,7 @@ final class StoreSnapshot implements Snapshot {
 
   private final ArrayDeque<RowCursor> cursors = new ArrayDeque<>();
   private final UrgentChunks urgent = new UrgentChunks();
+  private final SpareChunks spare = new SpareChunks();
   private boolean lostRows;
 
   void addState(TableState state) {
@@ -42,7 +43,12 @@ final class StoreSnapshot implements Snapshot {
 
   @Override
   public byte @Nullable [] next() {
-    return next(byte[]::new);
+    return next(spare::take);
+  }
+
+  @Override
+  public void recycle(byte[] chunk) {
+    spare.give(chunk);
   }
 
   byte @Nullable [] next(IntFunction<byte[]> arrays) {

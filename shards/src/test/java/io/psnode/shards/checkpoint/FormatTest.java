@@ -74,9 +74,9 @@ class FormatTest {
             base == null
                 ? store.capture(List.of(1), 0, List.of())
                 : store.capture(List.of(1), since.storeId(), since.tables())) {
-      for (List<byte[]> chunks = capture.take(spare);
+      for (List<byte[]> chunks = capture.take(spare, 1 << 20);
           chunks != null;
-          chunks = capture.take(spare)) {
+          chunks = capture.take(spare, 1 << 20)) {
         chunks.forEach(file::append);
       }
       file.finish(capture, nowMillis);
