@@ -20,6 +20,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 JAR = ROOT / "launcher/target/ps-node.jar"
 ECHO = ROOT / "bench/src/main/java/io/psnode/bench/echo/Echo.java"
+SCRIPTS = {"torch": ROOT / "bench/torch_rpc.py", "numpy": ROOT / "bench/psnode_numpy.py"}
 PAGE = ROOT / "docs/performance.md"
 CHART = ROOT / "docs/performance.svg"
 BEGIN, END = "<!-- bench/compare.py writes from here -->", "<!-- to here -->"
@@ -38,7 +39,7 @@ UNITS = {
 
 @dataclass(frozen=True)
 class Side:
-    """One figure of one run. A run is "echo", or "ps-node" or "torch" with its arguments."""
+    """One figure of one run: "echo", or "ps-node", "numpy" or "torch" with its arguments."""
 
     run: str
     figure: str = "rows_per_s"
@@ -61,6 +62,7 @@ PLAIN = Side(SPARSE, label="`sparse`, dim 16")
 PYTORCH = "PyTorch RPC"
 ROWS = [
     Row("sparse", "`sparse`, dim 16", Side(SPARSE), Side("torch sparse", label=PYTORCH)),
+    Row("numpy", "`sparse`, NumPy", Side("numpy sparse"), Side("torch sparse", label=PYTORCH)),
     Row("sparse", "server garbage per row moved", Side(SPARSE, "server_garbage_bytes_per_row")),
     Row(
         "dim64",
@@ -119,8 +121,8 @@ def measure(run: str, seconds: float) -> Figures:
     arguments += ["--seconds", str(seconds)]
     if program == "echo":
         text = run_echo(str(seconds))
-    elif program == "torch":
-        text = output_of([sys.executable, str(ROOT / "bench/torch_rpc.py"), *arguments])
+    elif program in SCRIPTS:
+        text = output_of([sys.executable, str(SCRIPTS[program]), *arguments])
     else:
         text = output_of(["java", "-jar", str(JAR), "bench", *arguments, "--json"])
     figures: Figures = json.loads(text.splitlines()[-1])

@@ -10,7 +10,7 @@ from psnode._connection import Connection, Frame, wait
 from psnode._errors import Denied, Error, ShardLost, Timeout
 from psnode._parts import Part
 
-_FRAME_BYTES = 1 << 20
+_FRAME_BYTES = 144 << 10
 """A frame is sent once it is this full, so that the server starts while the rest is written."""
 _STALL_SECONDS = 1.0
 _GRACE_SECONDS = 1.0
