@@ -55,7 +55,7 @@ public final class Coordinator {
   public void tick(long timeMillis) {
     nowMillis = timeMillis;
     ticks++;
-    proposer.repeat();
+    proposer.tick();
     callOnSilentMembers();
     advance(true);
   }

@@ -36,6 +36,7 @@ final class Proposer {
   private Members members = Members.NONE;
   private Ballot ballot;
   private boolean preparing = true;
+  private boolean askedAgain;
   private @Nullable Promise newest;
   private @Nullable ClusterState proposed;
   private @Nullable ClusterState committed;
@@ -57,6 +58,19 @@ final class Proposer {
 
   /** Whether so many voters are gone for good that nothing can ever be decided again. */
   boolean hopeless() {
+    return askedAgain && looksHopeless();
+  }
+
+  /** Before it gives up, it asks every member anew: a rival may have changed the voters since. */
+  void tick() {
+    if (!askedAgain && looksHopeless()) {
+      askedAgain = true;
+      resign();
+    }
+    repeat();
+  }
+
+  private boolean looksHopeless() {
     ClusterState state = preparing ? newestHeld() : proposed != null ? proposed : committed;
     if (state == null || (preparing && !answered.containsAll(members.present()))) {
       return false;
@@ -74,6 +88,7 @@ final class Proposer {
   }
 
   void members(Members now) {
+    askedAgain &= now.present().equals(members.present());
     members = now;
     advance();
   }

@@ -31,6 +31,12 @@ class SimulationTest {
     assertThat(tally.runsWith(HardCase.HEALED)).isGreaterThan(SEEDS * 9 / 10);
   }
 
+  @ParameterizedTest
+  @CsvSource({"56229", "74157"})
+  void aCoordinatorDoesNotGiveUpOnVotersThatARivalHasReplaced(long seed) {
+    assertThat(catchThrowable(new Simulation(seed, PlantedBug.NONE)::run)).isNull();
+  }
+
   /** Without the epoch check, a follower's own check of the order usually trips first. */
   @ParameterizedTest
   @CsvSource({
