@@ -9,7 +9,7 @@ import java.util.Optional;
  *
  * <pre>{@code
  * ps.checkpoints().save(SaveOptions.defaults().name("epoch-3").blob(position));
- * byte[] position = ps.checkpoints().restore("epoch-3").blob();
+ * byte[] saved = ps.checkpoints().restore("epoch-3").blob();
  * }</pre>
  */
 public interface Checkpoints {

@@ -15,17 +15,24 @@ import static io.psnode.testkit.Models.train;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.psnode.actors.node.Ending;
 import io.psnode.actors.node.Node;
 import io.psnode.api.Optimizer;
 import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.client.Batch;
+import io.psnode.client.GroupMember;
+import io.psnode.client.GroupSpec;
 import io.psnode.client.PsClient;
 import io.psnode.client.SaveOptions;
 import io.psnode.client.SparseTable;
+import io.psnode.client.internal.TornStep;
+import io.psnode.shards.checkpoint.CheckpointFolder;
+import io.psnode.shards.checkpoint.Manifest;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.time.Duration;
 import java.util.List;
 import java.util.SplittableRandom;
@@ -190,7 +197,77 @@ class ColdStartTest {
                   assertThat(ps.checkpoints().names())
                       .hasSize(2)
                       .doesNotContain("auto-000001", "auto-000002"));
+
+      ps.tables().forEach(table -> ps.drop(table.name()));
+      patiently().until(() -> ps.checkpoints().latest().orElseThrow().tables().isEmpty());
+      String empty = ps.checkpoints().latest().orElseThrow().name();
+      patiently()
+          .during(Duration.ofMillis(600))
+          .untilAsserted(() -> assertThat(ps.checkpoints().names()).hasSize(3).endsWith(empty));
     }
+  }
+
+  @Test
+  void aFaultThatMayPassIsWaitedOut(@TempDir Path away) throws IOException {
+    String newest;
+    try (TestCluster first = cluster().shards(1).build().start();
+        PsClient ps = first.connect()) {
+      ps.checkpoints().save("older");
+      train(ps, 100, 1);
+      ps.checkpoints().save("newest");
+      newest = digest(ps);
+    }
+    // A link to itself cannot be read, and is neither missing nor wrong.
+    Path file = folder.resolve("newest/shard-0000.rows");
+    Path sound = Files.move(file, away.resolve("rows"));
+    Files.createSymbolicLink(file, file);
+    try (Node second = Node.start(cluster().shards(1).build().settings(true));
+        PsClient ps = PsClient.connect(second.address().toString())) {
+      patiently().untilAsserted(() -> assertThat(status(ps).waitingFor()).contains(file + ":"));
+      Files.move(sound, file, StandardCopyOption.ATOMIC_MOVE);
+      patiently().until(second::ready);
+      assertThat(digest(ps)).isEqualTo(newest);
+    }
+  }
+
+  @Test
+  void aServerThatCannotHandOverSavesBeforeItGivesUp() {
+    var hasty =
+        cluster().servers(2).copies(1).configure(s -> s.stopTimeout = Duration.ofSeconds(8));
+    try (TestCluster cluster = hasty.build().start();
+        PsClient ps = cluster.connect()) {
+      train(ps, 100, 1);
+      TestNode leaving = cluster.nodes().get(1);
+      cluster.cutRows(cluster.nodes().get(0), leaving);
+
+      Ending ending = Waits.get("the server to give up", leaving.run().stop());
+
+      assertThat(ending.cause()).isEqualTo(Ending.Cause.FAILED);
+      assertThat(ending.message()).endsWith("restore --name auto-000001");
+      assertThat(new CheckpointFolder(folder).chain("auto-000001").last().shards())
+          .extracting(Manifest.Part::rows)
+          .hasSize(8)
+          .doesNotContain(0L);
+    }
+  }
+
+  @Test
+  void theLastCheckpointLetsASyncStepReachEveryShard() {
+    try (TestCluster cluster = cluster().shards(2).build().start();
+        PsClient ps = cluster.connect()) {
+      ps.table(counter("t"));
+      GroupMember member = ps.join(GroupSpec.sync("job").size(1), 0);
+      TornStep.endOnlyAt(ps, member, 0);
+      Node node = cluster.nodes().get(0).run();
+      CompletableFuture<Ending> ending = node.stop();
+      patiently().until(() -> !node.runtime().ready());
+
+      TornStep.endOnlyAt(ps, member, 1);
+
+      assertThat(Waits.get("the server to stop", ending).cause()).isEqualTo(Ending.Cause.STOPPED);
+    }
+    assertThat(new CheckpointFolder(folder).read("auto-000001").training().groupSteps())
+        .containsEntry("job", 1L);
   }
 
   @ParameterizedTest

@@ -10,6 +10,7 @@ import io.psnode.transport.Calls;
 import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.Status;
 import java.nio.file.Path;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import org.jspecify.annotations.Nullable;
@@ -101,6 +102,13 @@ public final class Checkpoints implements AutoCloseable {
   /** Called on each server that still holds shards when all servers are leaving. */
   public CompletionStage<Void> beforeLastStop() {
     return service == null ? CompletableFuture.completedFuture(null) : service.beforeLastStop();
+  }
+
+  /** Saves all tables, and tells the name; none without a folder or anything to save. */
+  public CompletionStage<Optional<String>> saveNow() {
+    return service == null
+        ? CompletableFuture.completedFuture(Optional.empty())
+        : service.saveNow();
   }
 
   /** Called on a node that has been downed. */

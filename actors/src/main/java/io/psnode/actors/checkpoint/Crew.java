@@ -55,11 +55,7 @@ final class Crew {
       List<CompletableFuture<Worker.Report>> answers =
           busy.stream().map(server -> ask(server, method, order)).toList();
       for (int i = 0; i < busy.size(); i++) {
-        try {
-          reports.put(busy.get(i), Waits.result(answers.get(i), "an answer"));
-        } catch (Refusal refusal) {
-          throw refusal.code().refusal(busy.get(i).describe() + ": " + refusal.getMessage());
-        }
+        reports.put(busy.get(i), reportOf(busy.get(i), answers.get(i)));
       }
       job.bytes = reports.values().stream().mapToLong(Worker.Report::bytes).sum();
       busy =
@@ -68,6 +64,19 @@ final class Crew {
               .toList();
     }
     return reports.values().stream().flatMap(report -> report.steps().stream()).toList();
+  }
+
+  private static Worker.Report reportOf(NodeInfo server, CompletableFuture<Worker.Report> answer) {
+    Worker.Report report;
+    try {
+      report = Waits.result(answer, "an answer");
+    } catch (Refusal refusal) {
+      throw refusal.code().refusal(server.describe() + ": " + refusal.getMessage());
+    }
+    if (report.damage() != null) {
+      throw Refusal.damage(server.describe() + ": " + report.damage());
+    }
+    return report;
   }
 
   /** Calls the attempt off. A server that does not hear this gives up by itself, later. */

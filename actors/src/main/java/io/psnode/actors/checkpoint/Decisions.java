@@ -35,6 +35,7 @@ final class Decisions {
   // Notes in the cluster's state.
   private static final String ATTEMPT = "checkpoint.attempt";
   private static final String LATEST = "checkpoint.latest";
+  private static final String LATEST_IS_EMPTY = "checkpoint.latest_is_empty";
   private static final String LAST_RESTORE = "checkpoint.restored";
   private static final String STEPS = "checkpoint.steps";
   private static final String DAMAGED = "checkpoint.damaged";
@@ -47,7 +48,7 @@ final class Decisions {
   record Begun(long version, List<Integer> stagedIds) {}
 
   /** {@code latest} is absent if a new cluster would not restore this checkpoint. */
-  record Saved(Status.@Nullable Checkpoint latest, String event) {}
+  record Saved(Status.@Nullable Checkpoint latest, boolean empty, String event) {}
 
   /** {@code training} is absent unless all tables were restored. */
   record Restored(
@@ -119,6 +120,10 @@ final class Decisions {
     return note(state.notes(), LATEST, Status.Checkpoint.class);
   }
 
+  static boolean latestHasTables(ClusterState state) {
+    return latest(state) != null && !Boolean.parseBoolean(state.notes().get(LATEST_IS_EMPTY));
+  }
+
   /** Why a new cluster's last try to start failed. */
   static @Nullable String problem(ClusterState state) {
     return state.notes().get(PROBLEM);
@@ -171,6 +176,7 @@ final class Decisions {
   private static void saved(ClusterState.Draft draft, Saved saved) {
     if (saved.latest() != null) {
       putNote(draft, LATEST, saved.latest());
+      draft.notes.put(LATEST_IS_EMPTY, Boolean.toString(saved.empty()));
     }
     if (!saved.event().isEmpty()) {
       draft.record(System.currentTimeMillis(), false, saved.event());

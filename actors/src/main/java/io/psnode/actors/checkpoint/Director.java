@@ -69,7 +69,7 @@ final class Director {
     this.node = node;
     this.folder = folder;
     this.decisions = decisions;
-    this.saver = new Saver(node, folder, decisions);
+    this.saver = new Saver(node, folder, decisions, event -> alarm(event, false));
     this.restorer = new Restorer(node, folder, decisions);
     this.requireClaim = requireClaim;
   }
@@ -216,12 +216,12 @@ final class Director {
         && Duration.ofNanos(System.nanoTime() - intervalStartNanos).compareTo(interval) >= 0;
   }
 
-  /** With no tables there is nothing to keep, unless that they were dropped. */
+  /** With no tables there is nothing to keep, unless, once, that they were dropped. */
   boolean isWorthSaving() {
     ClusterState state = node.state();
     return node.settings().checkpointKeep() > 0
         && state.ready()
-        && (!state.catalog().tables().isEmpty() || Decisions.latest(state) != null);
+        && (!state.catalog().tables().isEmpty() || Decisions.latestHasTables(state));
   }
 
   static CheckpointCalls.Save automatic(long requestId) {

@@ -22,11 +22,13 @@ import java.time.Duration;
 import java.util.Base64;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -173,32 +175,36 @@ final class FolderService implements AutoCloseable {
             .map(NodeInfo::id)
             .orElse(node.nodeId());
     CheckpointCalls.Save request = Director.automatic(newestServer | 1);
-    return CompletableFuture.runAsync(
-        () -> {
-          LOG.info("No server stays, so this one waits for a last checkpoint");
-          boolean saved = false;
-          while (!saved) {
-            saved =
-                Waits.retrying(LAST_STOP_PATIENCE, Duration.ofMillis(200), () -> isSaved(request));
-          }
-        },
-        threads);
+    LOG.info("No server stays, so this one waits for a last checkpoint");
+    return CompletableFuture.runAsync(() -> awaitSave(request), threads);
   }
 
-  private boolean isSaved(CheckpointCalls.Save request) {
+  /** The new checkpoint's name, if there is anything to save. */
+  CompletionStage<Optional<String>> saveNow() {
+    if (!director.isWorthSaving()) {
+      return CompletableFuture.completedFuture(Optional.empty());
+    }
+    CheckpointCalls.Save request = Director.automatic(ThreadLocalRandom.current().nextLong() | 1);
+    return CompletableFuture.supplyAsync(() -> Optional.of(awaitSave(request)), threads);
+  }
+
+  private String awaitSave(CheckpointCalls.Save request) {
+    Optional<String> name = Optional.empty();
+    while (name.isEmpty()) {
+      name = Waits.retrying(LAST_STOP_PATIENCE, Duration.ofMillis(200), () -> savedName(request));
+    }
+    return name.get();
+  }
+
+  private Optional<String> savedName(CheckpointCalls.Save request) {
     try {
-      return Waits.result(
-                  Checkpoints.forward(
-                      node, CheckpointCalls.SAVE, request, CheckpointCalls.Progress.class),
-                  "the last checkpoint")
-              .checkpoint()
-          != null;
+      var answer =
+          Checkpoints.forward(node, CheckpointCalls.SAVE, request, CheckpointCalls.Progress.class);
+      return Optional.ofNullable(Waits.result(answer, "the last checkpoint").checkpoint())
+          .map(Info::name);
     } catch (Refusal refusal) {
       // The director is stopping too, and leaves as soon as the checkpoint is on disk.
-      if (director.resultOf(request.requestId()).isPresent()) {
-        return true;
-      }
-      throw refusal;
+      return Optional.of(director.resultOf(request.requestId()).orElseThrow(() -> refusal).name());
     }
   }
 

@@ -64,7 +64,7 @@ final class Restorer {
                 attempt,
                 restore,
                 whole ? saved.training() : null,
-                new Decisions.Saved(latest, event)));
+                new Decisions.Saved(latest, saved.tables().isEmpty(), event)));
     return saved;
   }
 
@@ -79,7 +79,8 @@ final class Restorer {
             begun.stagedIds(),
             saved.name(),
             savedIds,
-            Map.of());
+            Map.of(),
+            false);
     Crew crew = new Crew(node, node.state(), job);
     try {
       crew.prepare(order);
@@ -106,7 +107,8 @@ final class Restorer {
 
   /**
    * Makes a new cluster ready, with the newest checkpoint that is sound. If there are checkpoints
-   * and none is, it refuses: training on from nothing would soon replace them.
+   * and none is, it refuses: training on from nothing would soon replace them. It also refuses, to
+   * be called again, after any fault that is not damage: that one may pass.
    */
   void coldStart(Director.Job job) {
     decisions.begin(0, List.of());
@@ -114,10 +116,12 @@ final class Restorer {
       return;
     }
     CheckpointFolder.Listing listing = folder.list();
-    List<String> faults = new ArrayList<>(listing.unreadable());
+    List<Manifest> candidates = listing.resumable();
+    List<String> faults = new ArrayList<>();
+    listing.unreadable().forEach(fault -> faults.add(fault.getMessage()));
     faults.forEach(fault -> decisions.alarm("passing over a damaged checkpoint: " + fault, false));
     List<Long> damaged = new ArrayList<>();
-    for (Manifest candidate : listing.resumable()) {
+    for (Manifest candidate : candidates) {
       // Trainers resume from the latest one's blob, which must go with the rows that they find.
       decisions.passedOver(damaged);
       try {
@@ -128,7 +132,7 @@ final class Restorer {
         mentionRescue(listing, candidate.sequence());
         return;
       } catch (Refusal refusal) {
-        if (refusal.code() != ErrorCode.FAILED) {
+        if (!refusal.isDamage()) {
           throw refusal;
         }
         faults.add(refusal.getMessage());
@@ -148,7 +152,7 @@ final class Restorer {
     }
     decisions.restored(
         new Decisions.Restored(
-            0, new Decisions.LastRestore(0, ""), null, new Decisions.Saved(null, "")));
+            0, new Decisions.LastRestore(0, ""), null, new Decisions.Saved(null, false, "")));
     mentionRescue(listing, 0);
   }
 

@@ -8,6 +8,7 @@ import io.psnode.shards.checkpoint.CheckpointFolder;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.cluster.ClusterState;
 import io.psnode.shards.cluster.Group;
+import io.psnode.shards.cluster.NodeInfo;
 import io.psnode.shards.storage.TableMark;
 import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.Status;
@@ -22,6 +23,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.BiFunction;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -37,11 +39,13 @@ final class Saver {
   private final NodeContext node;
   private final CheckpointFolder folder;
   private final Decisions decisions;
+  private final Consumer<String> alarm;
 
-  Saver(NodeContext node, CheckpointFolder folder, Decisions decisions) {
+  Saver(NodeContext node, CheckpointFolder folder, Decisions decisions, Consumer<String> alarm) {
     this.node = node;
     this.folder = folder;
     this.decisions = decisions;
+    this.alarm = alarm;
   }
 
   /** One attempt. After a {@code retry} refusal, another may succeed. */
@@ -81,7 +85,8 @@ final class Saver {
               ids,
               base == null ? null : base.name(),
               List.of(),
-              Map.of());
+              Map.of(),
+              state.nodes().stream().filter(NodeInfo::server).allMatch(NodeInfo::leaving));
       Map<String, Long> steps = write(state, order, job);
       List<Manifest.Part> parts = folder.collectParts(partial, state.placements().size());
       Manifest manifest = describe(request, listing, base, tables, training(state, steps), parts);
@@ -111,6 +116,7 @@ final class Saver {
       decisions.saved(
           new Decisions.Saved(
               saved.resumable() ? new Status.Checkpoint(saved.name(), saved.createdMillis()) : null,
+              saved.tables().isEmpty(),
               event));
     } catch (Refusal noCoordinator) {
       LOG.info("{}", event);
@@ -213,10 +219,9 @@ final class Saver {
               if (group != null) {
                 steps.put(group.def().name(), step);
                 if (!step.equals(highest.get(id))) {
-                  LOG.warn(
-                      "Group '{}' is stuck within step {}: the checkpoint has it in some shards only",
-                      group.def().name(),
-                      step);
+                  alarm.accept(
+                      "group '%s' is stuck within step %d: the checkpoint has that step in some shards only"
+                          .formatted(group.def().name(), step));
                 }
               }
             });

@@ -4,7 +4,6 @@ import io.psnode.actors.runtime.NodeContext;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.ShardFileWriter;
-import io.psnode.shards.cluster.NodeInfo;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.storage.Capture;
 import io.psnode.shards.storage.SpareChunks;
@@ -86,8 +85,8 @@ final class ShardSaver implements AutoCloseable {
                 order.tableIds(),
                 since == null ? 0 : since.storeId(),
                 since == null ? List.of() : since.tables());
-    // Sessions take no new writes now, but those that a backlog held would come after the cut.
-    if (node.state().nodes().stream().filter(NodeInfo::server).allMatch(NodeInfo::leaving)) {
+    // Sync steps, and writes that a backlog held, would otherwise be acknowledged after the cut.
+    if (order.last()) {
       shard.rows().seal();
     }
     return new Cut(capture, System.currentTimeMillis(), steps);

@@ -4,6 +4,7 @@ import io.psnode.actors.runtime.NodeContext;
 import io.psnode.actors.runtime.Switchboard.Access;
 import io.psnode.actors.runtime.Switchboard.Place;
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.CheckpointFolder;
@@ -16,6 +17,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
@@ -45,6 +47,7 @@ final class Worker {
    * @param checkpoint the base of a save, or what a restore reads
    * @param savedIds for a restore, the ids in the checkpoint, in the order of {@code tableIds}
    * @param steps for a save, the step to cut each sync group at, by its id
+   * @param last whether all servers are stopping, so that no write may follow this save's cut
    */
   record Order(
       long attempt,
@@ -53,19 +56,20 @@ final class Worker {
       List<Integer> tableIds,
       @Nullable String checkpoint,
       List<Integer> savedIds,
-      Map<Integer, Long> steps) {
+      Map<Integer, Long> steps,
+      boolean last) {
     Order forShards(List<Integer> some) {
-      return new Order(attempt, version, some, tableIds, checkpoint, savedIds, steps);
+      return new Order(attempt, version, some, tableIds, checkpoint, savedIds, steps, last);
     }
 
     Order atSteps(Map<Integer, Long> agreed) {
-      return new Order(attempt, version, shards, tableIds, checkpoint, savedIds, agreed);
+      return new Order(attempt, version, shards, tableIds, checkpoint, savedIds, agreed, last);
     }
   }
 
-  /** {@code steps} are each shard's, once known. */
-  record Report(boolean done, long bytes, List<Map<Integer, Long>> steps) {
-    static final Report DONE = new Report(true, 0, List.of());
+  /** {@code steps} are each shard's, once known. {@code damage} is why the task failed, if so. */
+  record Report(boolean done, long bytes, List<Map<Integer, Long>> steps, @Nullable String damage) {
+    static final Report DONE = new Report(true, 0, List.of(), null);
   }
 
   /** Work in progress, as its own thread sees it. */
@@ -135,7 +139,7 @@ final class Worker {
   }
 
   private CompletionStage<Report> stopSteps(Order order) {
-    return onShards(order, Shard::stopSteps).thenApply(steps -> new Report(true, 0, steps));
+    return onShards(order, Shard::stopSteps).thenApply(steps -> new Report(true, 0, steps, null));
   }
 
   private <T> CompletableFuture<List<T>> onShards(Order order, Function<Shard, T> work) {
@@ -174,7 +178,17 @@ final class Worker {
     task.askedNanos = System.nanoTime();
     return Waits.briefly(task.result)
         .thenApply(
-            done -> new Report(done, task.bytes.get(), done ? task.result.join() : List.of()));
+            done -> new Report(done, task.bytes.get(), done ? task.result.join() : List.of(), null))
+        .exceptionally(Worker::reportDamage);
+  }
+
+  /** A refusal that has crossed to another node no longer tells damage from other faults. */
+  private static Report reportDamage(Throwable failure) {
+    Refusal refusal = Refusal.of(failure);
+    if (!refusal.isDamage()) {
+      throw failure instanceof CompletionException same ? same : new CompletionException(failure);
+    }
+    return new Report(true, 0, List.of(), refusal.getMessage());
   }
 
   /** Answers once the task has let go of its files, so that they can be removed. */

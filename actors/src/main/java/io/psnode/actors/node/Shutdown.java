@@ -53,6 +53,9 @@ final class Shutdown {
   private final CompletableFuture<Ending> ended;
   private volatile boolean asked;
 
+  /** The checkpoint that was taken because the hand-over was late. */
+  private volatile @Nullable String fallback;
+
   Shutdown(
       ActorSystem<?> system,
       NodeRuntime runtime,
@@ -117,12 +120,38 @@ final class Shutdown {
   }
 
   private CompletableFuture<Ending> drain() {
-    return CompletableFuture.anyOf(runtime.drain().toCompletableFuture(), removed)
-        .thenCompose(
-            unused ->
-                removed.isDone()
-                    ? rescue()
-                    : CompletableFuture.completedFuture(new Ending(Cause.STOPPED, "stopped")));
+    CompletableFuture<Object> over =
+        CompletableFuture.anyOf(runtime.drain().toCompletableFuture(), removed);
+    over.handle((done, failure) -> false)
+        .completeOnTimeout(true, timeout.toMillis() / 2, MILLISECONDS)
+        .thenAccept(
+            late -> {
+              if (late && !reason.isDone()) {
+                saveStrandedShards();
+              }
+            });
+    return over.thenCompose(
+        unused ->
+            removed.isDone()
+                ? rescue()
+                : CompletableFuture.completedFuture(new Ending(Cause.STOPPED, "stopped")));
+  }
+
+  /** The hand-over goes on meanwhile, as only that loses nothing. */
+  private void saveStrandedShards() {
+    runtime
+        .saveStrandedShards()
+        .whenComplete(
+            (name, failure) -> {
+              if (failure != null) {
+                LOG.error("The hand-over is late, and {}", Failures.describe(failure));
+              } else if (name.isPresent()) {
+                fallback = name.get();
+                LOG.warn(
+                    "No server has taken this one's shards in half of --stop-timeout, so it saved checkpoint {}",
+                    name.get());
+              }
+            });
   }
 
   private CompletableFuture<Ending> rescue() {
@@ -141,6 +170,12 @@ final class Shutdown {
   private Ending unsaved(@Nullable Throwable failure) {
     if (failure == null || removed.isDone() || !asked) {
       return REMOVED;
+    }
+    if (fallback != null) {
+      return new Ending(
+          Cause.FAILED,
+          "stopped before its shards were handed over. Checkpoint %s has them, without the writes since; if status shows lost shards, run: restore --name %s"
+              .formatted(fallback, fallback));
     }
     return new Ending(
         Cause.FAILED,

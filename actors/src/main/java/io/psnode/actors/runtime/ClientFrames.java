@@ -196,7 +196,8 @@ final class ClientFrames {
     } else if (services.view().state().version() < version) {
       return Verdict.refused(
           ErrorCode.RETRY, "the server has not heard the coordinator's newest decision");
-    } else if (!services.view().serving()) {
+    } else if (!services.view().serving()
+        && !(shape.mayBeHeld() && services.view().finishingSteps())) {
       return Verdict.refused(
           ErrorCode.RETRY, "the cluster is waiting for " + services.view().layout().waitingFor());
     } else if (services.shards().isEmpty()) {

@@ -18,6 +18,7 @@ import io.psnode.transport.netty.RowListener;
 import io.psnode.transport.netty.RowNetwork;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -190,6 +191,25 @@ public final class NodeRuntime implements AutoCloseable {
                     state ->
                         !state.voters().contains(context.nodeId()) || !anyStaying(state, false)))
         .thenAccept(state -> {});
+  }
+
+  /**
+   * For a drain that is slow or stuck: takes a checkpoint, and tells its name, if this node holds a
+   * shard that no staying server has in sync. If none stays, the drain takes one itself.
+   */
+  public CompletionStage<Optional<String>> saveStrandedShards() {
+    ClusterState state = context.state();
+    List<Long> staying =
+        state.nodes().stream().filter(node -> !node.leaving()).map(NodeInfo::id).toList();
+    boolean stranded =
+        state.placements().stream()
+            .filter(placement -> placement.copyOn(context.nodeId()) != null)
+            .anyMatch(
+                placement ->
+                    placement.inSync().stream().noneMatch(copy -> staying.contains(copy.node())));
+    return stranded && anyStaying(state, true)
+        ? checkpoints.saveNow()
+        : CompletableFuture.completedFuture(Optional.empty());
   }
 
   private boolean isLeaving(ClusterState state) {

@@ -5,6 +5,7 @@ import io.psnode.api.internal.Layout;
 import io.psnode.shards.cluster.ClusterState;
 import io.psnode.shards.cluster.NodeInfo;
 import io.psnode.shards.replica.Copy;
+import io.psnode.shards.replica.Placement;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -15,6 +16,7 @@ final class View {
   private final Set<Runnable> waiting = new HashSet<>();
   private volatile ClusterState state = ClusterState.UNKNOWN;
   private volatile boolean serving;
+  private volatile boolean finishingSteps;
   private volatile boolean stopped;
 
   View(Gate gate) {
@@ -30,6 +32,14 @@ final class View {
     return serving && !stopped;
   }
 
+  /**
+   * Whether sync steps are still taken though all servers are stopping. The last checkpoint needs
+   * them to bring every shard to one step, and its cut seals each primary against more.
+   */
+  boolean finishingSteps() {
+    return finishingSteps && !stopped;
+  }
+
   void stopServing() {
     stopped = true;
   }
@@ -37,12 +47,26 @@ final class View {
   void publish(ClusterState newest) {
     List<Runnable> woken;
     synchronized (this) {
+      // A backup that has been promoted was not sealed.
+      finishingSteps =
+          (serving || finishingSteps)
+              && allStopping(newest)
+              && epochs(newest).equals(epochs(state));
       serving = waitingFor(newest).isEmpty();
       state = newest;
       woken = List.copyOf(waiting);
       waiting.clear();
     }
     woken.forEach(Runnable::run);
+  }
+
+  private static boolean allStopping(ClusterState now) {
+    List<NodeInfo> servers = now.nodes().stream().filter(NodeInfo::server).toList();
+    return !servers.isEmpty() && servers.stream().allMatch(NodeInfo::leaving);
+  }
+
+  private static List<Integer> epochs(ClusterState now) {
+    return now.placements().stream().map(Placement::epoch).toList();
   }
 
   /** If the answer is no, {@code wake} runs at the next change. */
@@ -93,7 +117,7 @@ final class View {
           + " are up";
     } else if (!now.ready()) {
       return Checkpoints.awaitedRestore(now);
-    } else if (!servers.isEmpty() && servers.stream().allMatch(NodeInfo::leaving)) {
+    } else if (allStopping(now)) {
       // A write acknowledged after their last checkpoint would be lost.
       return "a server, as all are stopping";
     }

@@ -8,11 +8,27 @@ import java.util.concurrent.ExecutionException;
 public final class Refusal extends RuntimeException {
   private final ErrorCode code;
   private final String reason;
+  private final boolean damage;
 
   Refusal(ErrorCode code, String reason) {
+    this(code, reason, false);
+  }
+
+  private Refusal(ErrorCode code, String reason, boolean damage) {
     super(reason, null, false, false);
     this.code = code;
     this.reason = reason;
+    this.damage = damage;
+  }
+
+  /** A stored file is missing or wrong, so reading it again will not help. */
+  public static Refusal damage(String reason) {
+    return new Refusal(ErrorCode.FAILED, reason, true);
+  }
+
+  /** The wire does not carry this. */
+  public boolean isDamage() {
+    return damage;
   }
 
   /** What to tell a client whose request ended in {@code failure}. */

@@ -87,6 +87,11 @@ public final class ClientOptions {
     return settings().has(Setting.SEEDS);
   }
 
+  /** Whether the command line itself names a cluster. */
+  public boolean hasSeedsFlag() {
+    return flags.containsKey(Setting.SEEDS);
+  }
+
   public String seeds() {
     return hasSeeds() ? settings().addresses(Setting.SEEDS) : DEFAULT_SEEDS;
   }

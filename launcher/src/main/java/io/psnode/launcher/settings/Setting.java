@@ -17,7 +17,7 @@ public enum Setting {
   SHARDS("N", "32", "Shards of a new cluster."),
   MEMORY(
       "SIZE", "", "The budget for rows. Default: 8g, or half of a smaller machine or container."),
-  CHECKPOINT_DIR("DIR", "", "A folder that all nodes share."),
+  CHECKPOINT_DIR("DIR", "", "A folder that all servers share."),
   CHECKPOINT_INTERVAL("TIME", "", "Take a checkpoint this often, such as 10m."),
   CHECKPOINT_KEEP("N", "3", "How many unnamed checkpoints to keep."),
   NAME("NAME", "", "What status calls this node."),

@@ -55,6 +55,9 @@ public final class PredictCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException {
+    if (load != null && client.hasSeedsFlag()) {
+      throw CommandFailure.usage("--load and --seeds each say where the model is; give only one");
+    }
     try (ModelHost host =
         load == null
             ? ModelHost.cluster(client, WireType.FLOAT32)

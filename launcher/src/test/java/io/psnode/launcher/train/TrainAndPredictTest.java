@@ -10,6 +10,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
+import org.assertj.core.util.DoubleComparator;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -77,6 +78,23 @@ class TrainAndPredictTest {
     assertThat(scores(Invocation.run("predict --load %s --input %s", saved, visits)))
         .hasSize(200)
         .isEqualTo(scores(predict("--input %s", visits)));
+  }
+
+  /** Users keep such folders, so this one must never be made anew. */
+  @Test
+  void aSavedModelOfVersionOneStillScoresTheSame() throws IOException {
+    Path input = write("today.csv", "city,age\nOslo,20\nRome,60\nBern,35\n");
+    assertThat(
+            scores(Invocation.run("predict --load src/test/resources/model-v1 --input %s", input)))
+        .usingElementComparator(new DoubleComparator(1e-6))
+        .containsExactly(0.99404275, 0.011654417, 0.50546575);
+  }
+
+  @Test
+  void aFolderAndAClusterAreNotBothTaken() {
+    Invocation run = predict("--load %s --input %s", folder, visits);
+    assertThat(run.exitCode()).isEqualTo(2);
+    assertThat(run.err()).contains("--load and --seeds");
   }
 
   @Test

@@ -1,6 +1,6 @@
 package io.psnode.shards.checkpoint;
 
-import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
 import io.psnode.shards.storage.TableMark;
 import java.nio.file.Path;
 import java.util.List;
@@ -27,7 +27,7 @@ public record Chain(Path folder, List<Manifest> links) {
         return mark == null ? link + 1 : link;
       }
     }
-    throw ErrorCode.FAILED.refusal("checkpoint " + links.get(0).name() + " names no base");
+    throw Refusal.damage("checkpoint " + links.get(0).name() + " names no base");
   }
 
   ShardFileReader open(int link, int shard, long position) {

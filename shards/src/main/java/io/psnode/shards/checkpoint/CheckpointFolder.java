@@ -5,8 +5,11 @@ import io.psnode.api.internal.Refusal;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
+import java.nio.file.DirectoryIteratorException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.NotDirectoryException;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
@@ -28,6 +31,7 @@ import org.jspecify.annotations.Nullable;
 public final class CheckpointFolder {
   private static final String MANIFEST = "manifest.json";
   private static final String PARTIAL = ".partial-";
+  private static final String PASSED_OVER = "passed-over";
 
   /** A name is a folder's name on any system, and never a path. */
   private static final Pattern NAME =
@@ -41,9 +45,10 @@ public final class CheckpointFolder {
    * @param readable oldest first
    * @param unreadable what is wrong with each of the others
    */
-  public record Listing(List<Manifest> readable, List<String> unreadable) {
+  public record Listing(List<Manifest> readable, List<Refusal> unreadable) {
     /** Those that a new cluster would try, newest first. */
     public List<Manifest> resumable() {
+      requireNoPassingFault();
       return readable.stream().filter(Manifest::resumable).sorted(OLDEST_FIRST.reversed()).toList();
     }
 
@@ -57,12 +62,28 @@ public final class CheckpointFolder {
                   ErrorCode.NOT_FOUND.refusal("there is no checkpoint of all tables" + describe()));
     }
 
+    /** A manifest that could not be read just now may be the very one that is looked for. */
+    private void requireNoPassingFault() {
+      for (Refusal fault : unreadable) {
+        if (!fault.isDamage()) {
+          throw fault;
+        }
+      }
+    }
+
+    /** The folder of an increment's base, which may have been renamed or copied. */
+    private String nameOf(Manifest.Base base) {
+      List<String> names =
+          readable.stream().filter(saved -> saved.id() == base.id()).map(Manifest::name).toList();
+      return names.isEmpty() || names.contains(base.name()) ? base.name() : names.get(0);
+    }
+
     String describe() {
       List<String> names = readable.stream().map(Manifest::name).toList();
       return (names.isEmpty()
               ? ""
               : "; the newest are " + names.subList(Math.max(0, names.size() - 10), names.size()))
-          + (unreadable.isEmpty() ? "" : "; " + unreadable.get(0));
+          + (unreadable.isEmpty() ? "" : "; " + unreadable.get(0).getMessage());
     }
   }
 
@@ -70,6 +91,9 @@ public final class CheckpointFolder {
       Comparator.comparingLong(Manifest::sequence).thenComparingLong(Manifest::createdMillis);
 
   private final Path root;
+
+  /** For each unreadable checkpoint's fault, the highest sequence when it was first seen. */
+  private final Map<String, Long> highestAtFault = new HashMap<>();
 
   public CheckpointFolder(Path root) {
     this.root = root.toAbsolutePath();
@@ -93,16 +117,16 @@ public final class CheckpointFolder {
 
   public Listing list() {
     List<Manifest> readable = new ArrayList<>();
-    List<String> unreadable = new ArrayList<>();
+    List<Refusal> unreadable = new ArrayList<>();
     for (Path child : children(root, "*")) {
       String name = child.getFileName().toString();
       try {
         if (NAME.matcher(name).matches() && isCheckpoint(child)) {
           readable.add(readManifest(name));
         }
-      } catch (Refusal damaged) {
-        if (Files.exists(child)) {
-          unreadable.add(damaged.getMessage());
+      } catch (Refusal fault) {
+        if (!Files.notExists(child)) {
+          unreadable.add(fault);
         }
       }
     }
@@ -128,7 +152,8 @@ public final class CheckpointFolder {
       byte[] json = JsonFiles.readChecked(file);
       Manifest.Versions versions = JsonFiles.parse(json, Versioned.class).versions();
       if (!Manifest.Versions.CURRENT.equals(versions)) {
-        throw new IOException("it has " + versions + ", which needs a newer release of ps-node");
+        throw new FileFaults.BadContent(
+            "it has " + versions + ", which needs a newer release of ps-node");
       }
       return JsonFiles.parse(json, Manifest.class).foundAs(name);
     } catch (IOException e) {
@@ -140,11 +165,9 @@ public final class CheckpointFolder {
   public Chain chain(String name) {
     List<Manifest> links = new ArrayList<>(List.of(read(name)));
     for (Manifest.Base base = links.get(0).base(); base != null; base = links.get(0).base()) {
-      Manifest earlier = exists(base.name()) ? readManifest(base.name()) : null;
-      if (earlier == null
-          || earlier.id() != base.id()
-          || earlier.sequence() >= links.get(0).sequence()) {
-        throw ErrorCode.FAILED.refusal(
+      Manifest earlier = find(base);
+      if (earlier == null || earlier.sequence() >= links.get(0).sequence()) {
+        throw Refusal.damage(
             "checkpoint %s is incremental, and its base %s is missing or was replaced"
                 .formatted(links.get(0).name(), root.resolve(base.name())));
       }
@@ -154,13 +177,31 @@ public final class CheckpointFolder {
     return new Chain(root, links);
   }
 
+  /** Tries the name first, as that spares reading every manifest. */
+  private @Nullable Manifest find(Manifest.Base base) {
+    if (isCheckpoint(root.resolve(checkName(base.name())))) {
+      Manifest named = readManifest(base.name());
+      if (named.id() == base.id()) {
+        return named;
+      }
+    }
+    Listing listing = list();
+    for (Manifest saved : listing.readable()) {
+      if (saved.id() == base.id()) {
+        return saved;
+      }
+    }
+    listing.requireNoPassingFault();
+    return null;
+  }
+
   private static void checkSizes(Path folder, List<Manifest.Part> parts) {
     for (int shard = 0; shard < parts.size(); shard++) {
       Path file = ShardFileWriter.fileOf(folder, shard);
       try {
         long bytes = Files.size(file);
         if (bytes != parts.get(shard).bytes()) {
-          throw ErrorCode.FAILED.refusal(
+          throw Refusal.damage(
               file + " is damaged: it has " + bytes + " bytes, not " + parts.get(shard).bytes());
         }
       } catch (IOException e) {
@@ -230,8 +271,9 @@ public final class CheckpointFolder {
 
   /** Removes a checkpoint if it is there, unless another builds on it. */
   public synchronized void delete(String name) {
-    for (Manifest other : list().readable()) {
-      if (other.base() != null && other.base().name().equals(name) && exists(name)) {
+    Listing listing = list();
+    for (Manifest other : listing.readable()) {
+      if (other.base() != null && listing.nameOf(other.base()).equals(name) && exists(name)) {
         throw ErrorCode.CONFLICT.refusal(
             "checkpoint " + other.name() + " builds on " + name + "; delete that one first");
       }
@@ -243,24 +285,51 @@ public final class CheckpointFolder {
 
   /**
    * Removes automatic checkpoints but for the newest {@code keep} and their bases. Those of picked
-   * tables are counted apart, so that they cannot push out the last one of all tables. Those with
-   * the {@code damaged} ids are not counted at all.
+   * tables, or of none, cannot push out one of a whole model. Those with the {@code damaged} ids
+   * are neither counted nor removed, now or by a later cluster.
    */
   public synchronized void prune(int keep, List<Long> damaged) {
-    List<Manifest> newestFirst =
-        list().readable().stream().sorted(OLDEST_FIRST.reversed()).toList();
+    Listing listing = list();
+    long sparedSequence = highestPossibleBase(listing);
     Map<Boolean, Integer> seen = new HashMap<>();
+    int empties = 0;
     Set<Long> bases = new HashSet<>();
-    for (Manifest checkpoint : newestFirst) {
-      int weight = damaged.contains(checkpoint.id()) ? 0 : 1;
-      if (checkpoint.kind().equals(Manifest.AUTOMATIC)
-          && seen.merge(checkpoint.allTables(), weight, Integer::sum) > keep
-          && !bases.contains(checkpoint.id())) {
-        remove(checkpoint.name());
-      } else if (checkpoint.base() != null) {
-        bases.add(checkpoint.base().id());
+    for (Manifest saved : listing.readable().stream().sorted(OLDEST_FIRST.reversed()).toList()) {
+      int place = 0;
+      if (saved.kind().equals(Manifest.AUTOMATIC) && !passedOver(saved, damaged)) {
+        place =
+            saved.tables().isEmpty()
+                ? ++empties + seen.getOrDefault(true, 0)
+                : seen.merge(saved.allTables(), 1, Integer::sum);
+      }
+      if (place > keep && saved.sequence() > sparedSequence && !bases.contains(saved.id())) {
+        remove(saved.name());
+      } else if (saved.base() != null) {
+        bases.add(saved.base().id());
       }
     }
+  }
+
+  /** An unreadable checkpoint may build on any that was there when it was first seen. */
+  private long highestPossibleBase(Listing listing) {
+    long highest = listing.readable().stream().mapToLong(Manifest::sequence).max().orElse(0);
+    List<String> faults = listing.unreadable().stream().map(Refusal::getMessage).toList();
+    highestAtFault.keySet().retainAll(faults);
+    faults.forEach(fault -> highestAtFault.putIfAbsent(fault, highest));
+    return highestAtFault.values().stream().max(Long::compare).orElse(0L);
+  }
+
+  /** Leaves a mark, since the next cluster starts from a newer one and never tries this one. */
+  private boolean passedOver(Manifest saved, List<Long> damaged) {
+    Path mark = root.resolve(saved.name()).resolve(PASSED_OVER);
+    if (damaged.contains(saved.id()) && Files.notExists(mark)) {
+      try {
+        Files.createFile(mark);
+      } catch (IOException e) {
+        throw FileFaults.cannot("create", mark, e);
+      }
+    }
+    return !Files.notExists(mark);
   }
 
   /** Hides it first, so that a crash cannot leave half a checkpoint. */
@@ -293,9 +362,14 @@ public final class CheckpointFolder {
 
   private static List<Path> children(Path folder, String glob) {
     List<Path> children = new ArrayList<>();
-    if (Files.isDirectory(folder)) {
+    // Both tests also say no when the disk fails; opening it tells that from an absent folder.
+    if (Files.isDirectory(folder) || !Files.exists(folder)) {
       try (DirectoryStream<Path> entries = Files.newDirectoryStream(folder, glob)) {
         entries.forEach(children::add);
+      } catch (NoSuchFileException | NotDirectoryException absent) {
+        return List.of();
+      } catch (DirectoryIteratorException e) {
+        throw FileFaults.cannot("list", folder, new IOException(e.getMessage(), e));
       } catch (IOException e) {
         throw FileFaults.cannot("list", folder, e);
       }

@@ -10,10 +10,20 @@ import java.nio.file.Path;
 
 /** Words a failure of the file system for the user. */
 public final class FileFaults {
+  /** A file was read, and holds what it should not. */
+  static final class BadContent extends IOException {
+    BadContent(String how) {
+      super(how);
+    }
+  }
+
   private FileFaults() {}
 
   public static Refusal cannot(String verb, Path file, IOException cause) {
-    return ErrorCode.FAILED.refusal("cannot " + verb + " " + file + ": " + reason(cause));
+    String message = "cannot " + verb + " " + file + ": " + reason(cause);
+    return cause instanceof BadContent || cause instanceof NoSuchFileException
+        ? Refusal.damage(message)
+        : ErrorCode.FAILED.refusal(message);
   }
 
   /** The JDK leaves the reason of the commonest failures to the exception's class. */

@@ -46,7 +46,7 @@ final class JsonFiles {
   static byte[] readChecked(Path file) throws IOException {
     byte[] json = Files.readAllBytes(file);
     if (!checksum(json).equals(new String(Files.readAllBytes(checksumFile(file)), UTF_8).strip())) {
-      throw new IOException("it does not match " + checksumFile(file).getFileName());
+      throw new FileFaults.BadContent("it does not match " + checksumFile(file).getFileName());
     }
     return json;
   }
@@ -54,8 +54,8 @@ final class JsonFiles {
   static <T> T parse(byte[] json, Class<T> type) throws IOException {
     try {
       return GSON.getAdapter(type).fromJson(new String(json, UTF_8));
-    } catch (JsonParseException | IllegalStateException malformed) {
-      throw new IOException(malformed.getMessage(), malformed);
+    } catch (IOException | JsonParseException | IllegalStateException malformed) {
+      throw new FileFaults.BadContent(String.valueOf(malformed.getMessage()));
     }
   }
 

@@ -1,6 +1,5 @@
 package io.psnode.shards.checkpoint;
 
-import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
 import io.psnode.shards.storage.Records;
@@ -91,7 +90,7 @@ final class ShardFileReader implements AutoCloseable {
   }
 
   private Refusal damaged(String how) {
-    return ErrorCode.FAILED.refusal(file + " is damaged: " + how);
+    return Refusal.damage(file + " is damaged: " + how);
   }
 
   @Override

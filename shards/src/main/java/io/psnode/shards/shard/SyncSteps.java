@@ -135,6 +135,7 @@ final class SyncSteps {
   private void applyIfComplete(Group group, Waiting waiting) {
     int id = group.def().id();
     while (waiting.open.complete(group)
+        && !state.rows().isSealed()
         && state.nextStep(group.def()) < stops.getOrDefault(id, Long.MAX_VALUE)) {
       long step = state.nextStep(group.def());
       Verdict verdict = apply(group, waiting.open, step);

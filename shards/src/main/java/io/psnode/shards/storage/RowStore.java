@@ -227,6 +227,10 @@ public final class RowStore implements AutoCloseable {
     sealed = true;
   }
 
+  public boolean isSealed() {
+    return sealed;
+  }
+
   /** Whether writes should wait: a checkpoint's buffer is full, or the last one has been cut. */
   public boolean congested() {
     for (int i = 0; i < captures.size(); i++) {

@@ -46,6 +46,7 @@ class FormatTest {
   private CheckpointFolder folder;
   private final RowStore store = emptyStore();
   private final SpareChunks spare = new SpareChunks();
+  private List<TableDef> tables = List.of(TABLE);
   private long sequence;
   private long nowMillis;
 
@@ -92,7 +93,7 @@ class FormatTest {
             base == null ? null : new Manifest.Base(base.name(), base.id()),
             true,
             "",
-            List.of(TABLE),
+            tables,
             new Manifest.Training(Map.of(), List.of()),
             folder.collectParts(partial, 1));
     assertThat(names()).as("before it is published").doesNotContain(name);
@@ -149,7 +150,7 @@ class FormatTest {
         for (byte[] damaged : List.of(flipped, Arrays.copyOf(sound, at))) {
           Files.write(file, damaged);
           assertThatThrownBy(() -> restore("a"), "byte %d of %s", at, name)
-              .isInstanceOf(Refusal.class)
+              .isInstanceOfSatisfying(Refusal.class, fault -> assertThat(fault.isDamage()).isTrue())
               .hasMessageContaining(file.toString());
         }
       }
@@ -211,6 +212,75 @@ class FormatTest {
     assertThat(names()).containsExactly("mine", "c", "d", "e");
     assertThat(folder.list().unreadable()).isEmpty();
     assertThat(root.resolve("export/manifest.json")).exists();
+  }
+
+  @Test
+  void aPassedOverCheckpointOutlivesTheClusterThatPassedOverIt() {
+    long damaged = save("a", null).id();
+    save("b", null);
+    save("c", null);
+    folder.prune(1, List.of(damaged));
+    new CheckpointFolder(root).prune(1, List.of());
+    assertThat(names()).containsExactly("a", "c");
+  }
+
+  @Test
+  void aRenamedBaseIsStillFoundAndSpared() throws IOException {
+    push(1, 1, 2);
+    Manifest base = save("a", null);
+    push(1, 2, 3);
+    save("b", base);
+    Files.move(root.resolve("a"), root.resolve("mine"));
+
+    assertThat(restore("b").digest(1)).isEqualTo(store.digest(1));
+    assertThatThrownBy(() -> folder.delete("mine")).hasMessageContaining("b builds on mine");
+  }
+
+  @Test
+  void retentionSparesWhatAnUnreadableCheckpointMayNeed() throws IOException {
+    push(1, 1);
+    save("b", save("a", null));
+    Path checksum = root.resolve("b/manifest.json.crc32c");
+    String sound = Files.readString(checksum);
+    Files.writeString(checksum, "0");
+    for (String name : List.of("c", "d", "e")) {
+      save(name, null);
+      folder.prune(1, List.of());
+    }
+    assertThat(names()).containsExactly("a", "c", "e");
+
+    Files.writeString(checksum, sound);
+    assertThat(restore("b").digest(1)).isEqualTo(store.digest(1));
+    folder.prune(1, List.of());
+    assertThat(names()).containsExactly("e");
+  }
+
+  @Test
+  void aManifestThatCannotBeReadJustNowIsNotPassedOver() throws IOException {
+    save("a", null);
+    save("b", null);
+    Path manifest = root.resolve("b/manifest.json");
+    Files.delete(manifest);
+    assertThat(folder.list().latest(List.of()).name()).as("missing is damage").isEqualTo("a");
+
+    Files.createDirectory(manifest);
+    assertThatThrownBy(() -> folder.list().latest(List.of()))
+        .isInstanceOfSatisfying(Refusal.class, fault -> assertThat(fault.isDamage()).isFalse())
+        .hasMessageContaining(manifest.toString());
+  }
+
+  @Test
+  void checkpointsOfNoTablesPushOutOnlyEachOther() {
+    List.of("a", "b").forEach(name -> save(name, null));
+    tables = List.of();
+    List.of("c", "d", "e").forEach(name -> save(name, null));
+    folder.prune(2, List.of());
+    assertThat(names()).containsExactly("a", "b", "d", "e");
+
+    tables = List.of(TABLE);
+    List.of("f", "g").forEach(name -> save(name, null));
+    folder.prune(2, List.of());
+    assertThat(names()).containsExactly("f", "g");
   }
 
   @Test

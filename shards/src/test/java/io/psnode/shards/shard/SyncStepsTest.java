@@ -140,6 +140,18 @@ class SyncStepsTest {
   }
 
   @Test
+  void aHeldStepIsNotAppliedAfterTheLastCut() {
+    LoneShard lone = group(1, true, true);
+    Map<Integer, Long> steps = lone.shard.stopSteps();
+    Call held = lone.step(0, 0, 1);
+    lone.shard.cutAtSteps(steps, reached -> lone.shard.rows().seal());
+    lone.shard.tick(LoneShard.WAIT_MILLIS);
+
+    assertThat(lone.weight()).isZero();
+    assertRefused(held, ErrorCode.WAITING, "awaits a checkpoint");
+  }
+
+  @Test
   void anAbandonedCheckpointHoldsStepsForTenSeconds() {
     LoneShard lone = group(1, true, true);
     lone.shard.stopSteps();
