@@ -19,6 +19,7 @@ import io.psnode.client.ConnectOptions;
 import io.psnode.client.GroupSpec;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
+import io.psnode.client.internal.Seatless;
 import io.psnode.transport.Handshake;
 import io.psnode.transport.netty.RowListener;
 import io.psnode.transport.netty.RowNetwork;
@@ -101,6 +102,7 @@ class SecurityTest {
               () -> ps.table(TableSpec.sparse("other", 1)),
               () -> ps.alter(table.spec()),
               () -> ps.join(GroupSpec.async("job")),
+              () -> Seatless.awaitStep(ps),
               () -> ps.drop("t"));
 
       assertThat(writes)

@@ -42,7 +42,9 @@ public final class Node implements AutoCloseable {
     this.clusterAddress = new HostPort(settings.host, system.address().getPort().orElseThrow());
     this.gate =
         new NodeGate(settings, cluster.selfUniqueAddress().longUid(), address, clusterAddress);
-    this.runtime = NodeRuntime.start(system, settings.forRuntime(address), network, listener, gate);
+    this.runtime =
+        NodeRuntime.start(
+            system, settings.forRuntime(address), network, listener, gate, this::shardFailed);
     this.caller = new SeedCaller(system, network, gate);
     this.shutdown = new Shutdown(system, runtime, network, gate, settings.stopTimeout);
   }
@@ -119,6 +121,11 @@ public final class Node implements AutoCloseable {
         shutdown.abort(new Ending(Cause.FAILED, Failures.describe(e)));
       }
     }
+  }
+
+  private void shardFailed(Error error) {
+    LOG.error("A shard of {} failed; stopping, so that its other copies take over", address, error);
+    shutdown.abort(new Ending(Cause.FAILED, "a shard failed with " + error));
   }
 
   /** Random for each run. */

@@ -39,6 +39,10 @@ final class ClientFrames {
   /** From this size on, a frame's work is worth waking another thread for. */
   private static final int SPREAD_BYTES = 64 << 10;
 
+  /** A reader can be in no group, so its frames have no claim on the room for sync steps. */
+  private static final Verdict NO_MEMBER =
+      Verdict.refused(ErrorCode.DENIED, "this token is read-only, and takes no part in sync steps");
+
   private record Queued(FrameBuffer frame, RowsShape shape, long arrivedNanos) {}
 
   private final ActorContext<Session.Command> context;
@@ -132,7 +136,8 @@ final class ClientFrames {
     if (windowBytes.get() >= WINDOW_BYTES || (behind && catchingUp(next, version))) {
       return false;
     }
-    Verdict refusal = refusalOf(next.shape(), version);
+    Verdict refusal =
+        readOnly && next.shape().mayBeHeld() ? NO_MEMBER : refusalOf(next.shape(), version);
     int requestBytes = next.frame().bytes().capacity() + REQUEST_OVERHEAD_BYTES;
     int replyBytes = next.shape().replyBytes();
     ByteBudget held = services.held();
@@ -263,6 +268,14 @@ final class ClientFrames {
     open.forEach(RowCall::spoil);
     services.view().stopWaiting(wake);
     services.traffic().sessions.decrementAndGet();
+  }
+
+  /** The session's actor has stopped. Shards may still be working in its open frames. */
+  void stopped() {
+    stopReading();
+    if (!open.isEmpty()) {
+      services.shardsStopped().thenRun(() -> open.forEach(RowCall::abandon));
+    }
   }
 
   boolean finished() {

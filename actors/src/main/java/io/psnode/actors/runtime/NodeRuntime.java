@@ -23,7 +23,9 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
+import java.util.stream.IntStream;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.ActorSystem;
 import org.apache.pekko.actor.typed.Behavior;
@@ -44,15 +46,20 @@ public final class NodeRuntime implements AutoCloseable {
   private final Checkpoints checkpoints;
   private final StatusService statuses;
 
-  /** Call it before the node joins. */
+  /**
+   * Call it before the node joins.
+   *
+   * @param abortNode gets an error that has left a shard's state unknown
+   */
   public static NodeRuntime start(
       ActorSystem<?> system,
       RuntimeSettings settings,
       RowNetwork network,
       RowListener listener,
-      Gate gate) {
+      Gate gate,
+      Consumer<Error> abortNode) {
     Props onRowThreads = RowDispatcher.install(system, network);
-    NodeRuntime runtime = new NodeRuntime(system, settings, network, gate, onRowThreads);
+    NodeRuntime runtime = new NodeRuntime(system, settings, network, gate, onRowThreads, abortNode);
     listener.start(
         system.systemActorOf(
                 sessions(runtime.services, onRowThreads), "psnode-sessions", onRowThreads)
@@ -65,7 +72,8 @@ public final class NodeRuntime implements AutoCloseable {
       RuntimeSettings settings,
       RowNetwork network,
       Gate gate,
-      Props onRowThreads) {
+      Props onRowThreads,
+      Consumer<Error> abortNode) {
     NodeInfo self = describe(Cluster.get(system).selfMember().uniqueAddress().longUid(), settings);
     ControlPlane control = new ControlPlane(self.id());
     PeerLinks peers = new PeerLinks(self.id(), network, gate);
@@ -73,6 +81,15 @@ public final class NodeRuntime implements AutoCloseable {
     // Direct memory is capped at the heap's limit unless the JVM is told otherwise.
     long heapBytes = Runtime.getRuntime().maxMemory();
     long budgetBytes = Math.max(MIN_BUDGET_BYTES, Math.min(MAX_BUDGET_BYTES, heapBytes / 8));
+    CompletableFuture<Void> shardsStopped = new CompletableFuture<>();
+    // Memory that a shard might still touch must not be unmapped.
+    shardsStopped.thenRun(arena::close);
+    ReplicaHost host = hostOf(control, peers);
+    int count = settings.server() ? settings.shards() : 0;
+    List<Shard> shards =
+        IntStream.range(0, count)
+            .mapToObj(id -> new Shard(self.id(), id, count, arena, host))
+            .toList();
     services =
         new Services(
             network,
@@ -80,7 +97,8 @@ public final class NodeRuntime implements AutoCloseable {
             new View(gate),
             new Switchboard(control, system.executionContext()),
             peers,
-            spawnShards(system, settings, arena, hostOf(control, peers), self.id(), onRowThreads),
+            spawnShards(system, shards, onRowThreads, shardsStopped, abortNode),
+            shardsStopped,
             new Traffic(),
             new ByteBudget(budgetBytes),
             new ByteBudget(budgetBytes),
@@ -132,27 +150,23 @@ public final class NodeRuntime implements AutoCloseable {
 
   private static List<ActorRef<ShardActor.Command>> spawnShards(
       ActorSystem<?> system,
-      RuntimeSettings settings,
-      Arena arena,
-      ReplicaHost host,
-      long self,
-      Props props) {
-    int count = settings.server() ? settings.shards() : 0;
-    AtomicInteger running = new AtomicInteger(count);
-    // Memory that a shard might still touch must not be unmapped.
+      List<Shard> shards,
+      Props props,
+      CompletableFuture<Void> allStopped,
+      Consumer<Error> abortNode) {
+    AtomicInteger running = new AtomicInteger(shards.size());
     Runnable stopped =
         () -> {
           if (running.decrementAndGet() == 0) {
-            arena.close();
+            allStopped.complete(null);
           }
         };
-    List<ActorRef<ShardActor.Command>> shards = new ArrayList<>();
-    for (int id = 0; id < count; id++) {
-      Shard shard = new Shard(self, id, count, arena, host);
-      shards.add(
-          system.systemActorOf(ShardActor.create(shard, stopped), "psnode-shard-" + id, props));
+    List<ActorRef<ShardActor.Command>> actors = new ArrayList<>();
+    for (int id = 0; id < shards.size(); id++) {
+      Behavior<ShardActor.Command> actor = ShardActor.create(shards.get(id), stopped, abortNode);
+      actors.add(system.systemActorOf(actor, "psnode-shard-" + id, props));
     }
-    return List.copyOf(shards);
+    return List.copyOf(actors);
   }
 
   private static Behavior<Accepted> sessions(Services services, Props props) {

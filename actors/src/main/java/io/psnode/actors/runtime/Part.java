@@ -8,6 +8,7 @@ import java.nio.ByteBuffer;
 
 /**
  * A view of one shard's part of a frame. The shard reads the request and fills the reply in place.
+ * The header is copied, because the frame may go back to its pool as soon as the part is answered.
  */
 final class Part implements Request, ShardActor.Command {
   private final RowCall call;
@@ -15,6 +16,11 @@ final class Part implements Request, ShardActor.Command {
   private final int at;
   private final int outAt;
   private final int outEnd;
+  private final int end;
+  private final Kind kind;
+  private final long number;
+  private final int piece;
+  private final boolean lastPiece;
   private boolean answered;
 
   Part(RowCall call, int index, int at, int outAt, int outEnd) {
@@ -23,6 +29,17 @@ final class Part implements Request, ShardActor.Command {
     this.at = at;
     this.outAt = outAt;
     this.outEnd = outEnd;
+    ByteBuffer in = call.in();
+    this.end = at + in.getInt(at + RowsFrame.PART_BYTES);
+    this.kind =
+        switch (in.get(at + RowsFrame.PART_KIND)) {
+          case RowsFrame.READ -> Kind.READ;
+          case RowsFrame.WRITE -> Kind.WRITE;
+          default -> Kind.STEP;
+        };
+    this.number = in.getLong(at + RowsFrame.PART_NUMBER);
+    this.piece = in.getInt(at + RowsFrame.PART_PIECE);
+    this.lastPiece = (in.get(at + RowsFrame.PART_FLAGS) & RowsFrame.LAST_PIECE) != 0;
   }
 
   int shard() {
@@ -36,30 +53,27 @@ final class Part implements Request, ShardActor.Command {
 
   @Override
   public Kind kind() {
-    return switch (in().get(at + RowsFrame.PART_KIND)) {
-      case RowsFrame.READ -> Kind.READ;
-      case RowsFrame.WRITE -> Kind.WRITE;
-      default -> Kind.STEP;
-    };
+    return kind;
   }
 
   @Override
   public long number() {
-    return in().getLong(at + RowsFrame.PART_NUMBER);
+    return number;
   }
 
   @Override
   public int piece() {
-    return in().getInt(at + RowsFrame.PART_PIECE);
+    return piece;
   }
 
   @Override
   public boolean lastPiece() {
-    return (in().get(at + RowsFrame.PART_FLAGS) & RowsFrame.LAST_PIECE) != 0;
+    return lastPiece;
   }
 
   @Override
   public ByteBuffer in() {
+    requireUnanswered();
     return call.in();
   }
 
@@ -70,11 +84,12 @@ final class Part implements Request, ShardActor.Command {
 
   @Override
   public int to() {
-    return at + in().getInt(at + RowsFrame.PART_BYTES);
+    return end;
   }
 
   @Override
   public ByteBuffer out() {
+    requireUnanswered();
     return call.out();
   }
 
@@ -93,6 +108,12 @@ final class Part implements Request, ShardActor.Command {
     if (!answered) {
       answered = true;
       call.answer(index, verdict, value, outAt, outEnd);
+    }
+  }
+
+  private void requireUnanswered() {
+    if (answered) {
+      throw new IllegalStateException("a part's frame was used after its answer");
     }
   }
 }

@@ -96,6 +96,7 @@ final class PeerLinks {
     if (link != null && wanted && link.welcome().node().id() == node.id()) {
       Open open = new Open(link);
       links.put(node.id(), open);
+      link.closeWhenSilent();
       link.whenClosed(() -> links.replace(node.id(), open, new Resting(System.nanoTime(), 0)));
       return;
     }

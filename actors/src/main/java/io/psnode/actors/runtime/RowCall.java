@@ -92,6 +92,14 @@ final class RowCall implements Session.Command {
     spoiled = true;
   }
 
+  /** Frees a call whose parts will never all be answered. Every shard must have stopped. */
+  void abandon() {
+    if (unanswered.getAndSet(0) > 0) {
+      request.release();
+      reply.release();
+    }
+  }
+
   void split(Consumer<Part> deliver) {
     int at = RowsFrame.FIRST_PART;
     int outAt = RowsFrame.FIRST_STATUS + shape.parts() * RowsFrame.STATUS_BYTES;

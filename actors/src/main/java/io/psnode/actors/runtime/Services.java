@@ -3,12 +3,14 @@ package io.psnode.actors.runtime;
 import io.psnode.transport.netty.ByteBudget;
 import io.psnode.transport.netty.RowNetwork;
 import java.util.List;
+import java.util.concurrent.CompletionStage;
 import org.apache.pekko.actor.typed.ActorRef;
 
 /**
  * What all of a node's sessions share.
  *
  * @param shards empty on a scheduler
+ * @param shardsStopped completes when no shard can touch a frame any more
  * @param requests bounds the frames being read or worked on
  * @param replies bounds their answers; apart from {@code requests}, so that neither starves the
  *     other
@@ -21,6 +23,7 @@ record Services(
     Switchboard switchboard,
     PeerLinks peers,
     List<ActorRef<ShardActor.Command>> shards,
+    CompletionStage<Void> shardsStopped,
     Traffic traffic,
     ByteBudget requests,
     ByteBudget replies,

@@ -18,6 +18,7 @@ import java.nio.ByteBuffer;
 import org.apache.pekko.actor.DeadLetterSuppression;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.Behavior;
+import org.apache.pekko.actor.typed.PostStop;
 import org.apache.pekko.actor.typed.javadsl.ActorContext;
 import org.apache.pekko.actor.typed.javadsl.Behaviors;
 import org.slf4j.Logger;
@@ -141,8 +142,8 @@ final class Session {
   }
 
   private Behavior<Command> client(ClientFrames frames) {
-    return Behaviors.receiveMessage(
-        command -> {
+    return Behaviors.receive(
+        (unused, command) -> {
           try {
             if (command instanceof Arrived arrived) {
               frames.receive(arrived.frame());
@@ -159,6 +160,12 @@ final class Session {
             complain(String.valueOf(malformed.getMessage()));
           }
           return frames.finished() ? Behaviors.stopped() : Behaviors.same();
+        },
+        (unused, signal) -> {
+          if (signal instanceof PostStop) {
+            frames.stopped();
+          }
+          return Behaviors.same();
         });
   }
 

@@ -6,6 +6,7 @@ import io.psnode.shards.replica.ReplicaMessage;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.shard.Verdict;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import org.apache.pekko.actor.DeadLetterSuppression;
 import org.apache.pekko.actor.typed.Behavior;
@@ -13,6 +14,7 @@ import org.apache.pekko.actor.typed.ExtensibleBehavior;
 import org.apache.pekko.actor.typed.PostStop;
 import org.apache.pekko.actor.typed.Signal;
 import org.apache.pekko.actor.typed.TypedActorContext;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -44,18 +46,38 @@ final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
 
   private final Shard shard;
   private final Runnable stopped;
+  private final Consumer<Error> abortNode;
+  private @Nullable Error fatal;
+  private boolean aborted;
 
-  static Behavior<Command> create(Shard shard, Runnable stopped) {
-    return new ShardActor(shard, stopped);
+  static Behavior<Command> create(Shard shard, Runnable stopped, Consumer<Error> abortNode) {
+    return new ShardActor(shard, stopped, abortNode);
   }
 
-  private ShardActor(Shard shard, Runnable stopped) {
+  private ShardActor(Shard shard, Runnable stopped, Consumer<Error> abortNode) {
     this.shard = shard;
     this.stopped = stopped;
+    this.abortNode = abortNode;
   }
 
   @Override
   public Behavior<Command> receive(TypedActorContext<Command> context, Command command) {
+    if (fatal == null) {
+      try {
+        deliverOrRefuse(context, command);
+      } catch (Error error) {
+        // It may have struck between a write and its replication, so this copy must say no more.
+        fatal = error;
+      }
+    }
+    if (fatal != null && !aborted) {
+      abortNode.accept(fatal); // If memory is too short even for this, the next tick tries again.
+      aborted = true;
+    }
+    return this;
+  }
+
+  private void deliverOrRefuse(TypedActorContext<Command> context, Command command) {
     try {
       deliver(command, System.currentTimeMillis());
     } catch (RuntimeException bug) {
@@ -65,7 +87,6 @@ final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
         part.answer(Verdict.refused(ErrorCode.FAILED, "the server failed: " + bug), 0);
       }
     }
-    return this;
   }
 
   private void deliver(Command command, long nowMillis) {
@@ -85,8 +106,11 @@ final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
   @Override
   public Behavior<Command> receiveSignal(TypedActorContext<Command> context, Signal signal) {
     if (signal instanceof PostStop) {
-      shard.close();
-      stopped.run();
+      try {
+        shard.close();
+      } finally {
+        stopped.run();
+      }
     }
     return this;
   }

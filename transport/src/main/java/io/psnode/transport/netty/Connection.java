@@ -4,7 +4,6 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFutureListener;
-import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.handler.ssl.SslHandler;
 import io.psnode.transport.Frame;
 import java.nio.ByteBuffer;
@@ -14,8 +13,10 @@ import javax.net.ssl.SSLPeerUnverifiedException;
 
 /** An accepted socket whose frames go to a sink. Thread-safe. */
 public final class Connection {
-  /** A caller that stops in mid-frame, or stops reading, holds buffers that others need. */
+  /** A caller that dawdles in mid-frame, or in reading, holds buffers that others need. */
   private static final int STALL_SECONDS = 20;
+
+  private static final int MIN_BYTES_PER_SECOND = 16 << 10;
 
   /** A merged sync step travels between servers as one frame. */
   public static final int MAX_PEER_FRAME_BYTES = 257 << 20;
@@ -23,31 +24,25 @@ public final class Connection {
   private final Channel channel;
   private final RowListener listener;
   private final FrameReader reader;
-  private long lastReadProgress = -1;
-  private long lastWriteProgress = -1;
-  private long framesWritten;
+  private final Outflow outflow;
 
   Connection(Channel channel, RowListener listener, FrameSink sink) {
     this.channel = channel;
     this.listener = listener;
     this.reader = new FrameReader(channel, sink);
-    Future<?> watch =
-        channel
-            .eventLoop()
-            .scheduleWithFixedDelay(
-                this::closeIfStalled, STALL_SECONDS, STALL_SECONDS, TimeUnit.SECONDS);
+    this.outflow = new Outflow(channel);
+    repeatWhileOpen(STALL_SECONDS, this::closeIfStalled);
     channel
         .closeFuture()
         .addListener(
             done -> {
-              watch.cancel(false);
               reader.end();
               sink.closed();
             });
     RowNetwork.runOn(
         channel,
         () -> {
-          channel.pipeline().addLast(reader);
+          channel.pipeline().addFirst(outflow).addLast(reader);
           reader.pause(false);
         });
   }
@@ -61,7 +56,13 @@ public final class Connection {
   /** Ends the handshake of a peer. Its frames are never held back: they carry acknowledgements. */
   public void admitPeer() {
     listener.handshakeEnded(channel);
-    RowNetwork.runOn(channel, () -> reader.admit(MAX_PEER_FRAME_BYTES, null));
+    RowNetwork.runOn(
+        channel,
+        () -> {
+          reader.admit(MAX_PEER_FRAME_BYTES, null);
+          repeatWhileOpen(
+              Link.HEARTBEAT_SECONDS, () -> send(Frame.of(Frame.PEER, 0, new byte[0]), () -> {}));
+        });
   }
 
   public void pause(boolean pause) {
@@ -87,9 +88,7 @@ public final class Connection {
   }
 
   public void sendAndClose(ByteBuffer frame) {
-    channel
-        .writeAndFlush(Unpooled.wrappedBuffer(frame))
-        .addListener(ChannelFutureListener.CLOSE);
+    channel.writeAndFlush(Unpooled.wrappedBuffer(frame)).addListener(ChannelFutureListener.CLOSE);
   }
 
   public void close() {
@@ -118,24 +117,19 @@ public final class Connection {
       done.run();
       return;
     }
-    channel
-        .writeAndFlush(bytes)
-        .addListener(
-            written -> {
-              framesWritten++;
-              done.run();
-            });
+    channel.writeAndFlush(bytes).addListener(written -> done.run());
   }
 
   private void closeIfStalled() {
-    ChannelOutboundBuffer unsent = channel.unsafe().outboundBuffer();
-    long read = reader.progressInsideFrame();
-    long written =
-        unsent == null || unsent.isEmpty() ? -1 : (framesWritten << 26) + unsent.currentProgress();
-    if ((read >= 0 && read == lastReadProgress) || (written >= 0 && written == lastWriteProgress)) {
+    long minBytes = (long) MIN_BYTES_PER_SECOND * STALL_SECONDS;
+    if (reader.checkLagging(minBytes) || outflow.checkLagging(minBytes)) {
       channel.close();
     }
-    lastReadProgress = read;
-    lastWriteProgress = written;
+  }
+
+  private void repeatWhileOpen(int seconds, Runnable task) {
+    Future<?> timer =
+        channel.eventLoop().scheduleWithFixedDelay(task, seconds, seconds, TimeUnit.SECONDS);
+    channel.closeFuture().addListener(closed -> timer.cancel(false));
   }
 }

@@ -91,7 +91,7 @@ final class Dial extends ChannelInitializer<Channel> {
           Calls.Failure failure = Json.read(Calls.Failure.class, Frame.json(frame.bytes()));
           result.completeExceptionally(
               ErrorCode.ofWireName(failure.code()).refusal(failure.message()));
-        } else {
+        } else if (type != Frame.PEER || !result.isDone()) { // A heartbeat needs no answer.
           malformed("a frame of type " + type);
         }
       } catch (Refusal unreadable) {

@@ -35,7 +35,8 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
   private @Nullable ByteBuf partial;
   private int partialLength;
   private int longestFrameBytes;
-  private long bytesRead;
+  private long bytesSinceCheck;
+  private boolean owedSinceCheck;
 
   FrameReader(Channel channel, FrameSink sink) {
     this.channel = channel;
@@ -60,17 +61,23 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
 
   void pause(boolean pause) {
     paused = pause;
+    owedSinceCheck = false;
     drain();
   }
 
-  /** The bytes read so far if the sender owes the rest of a frame, and otherwise -1. */
-  long progressInsideFrame() {
-    return partial != null && !blocked() ? bytesRead : -1;
+  /**
+   * Whether the sender has owed the rest of one frame since the last check, and sent too little.
+   */
+  boolean checkLagging(long minBytes) {
+    boolean lagging = owedSinceCheck && bytesSinceCheck < minBytes;
+    owedSinceCheck = partial != null && !blocked();
+    bytesSinceCheck = 0;
+    return lagging;
   }
 
   @Override
   public void channelRead(ChannelHandlerContext context, Object chunk) {
-    bytesRead += ((ByteBuf) chunk).readableBytes();
+    bytesSinceCheck += ((ByteBuf) chunk).readableBytes();
     unread.add((ByteBuf) chunk);
     drain();
   }
@@ -181,6 +188,7 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
   private void deliverIfWhole(ByteBuf frame) {
     if (frame.writerIndex() == partialLength) {
       partial = null;
+      owedSinceCheck = false;
       longestFrameBytes = Math.max(longestFrameBytes, partialLength);
       deliver(frame);
     }

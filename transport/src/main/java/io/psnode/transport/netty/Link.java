@@ -2,6 +2,7 @@ package io.psnode.transport.netty;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
+import io.netty.handler.timeout.ReadTimeoutHandler;
 import io.psnode.transport.Frame;
 import io.psnode.transport.Handshake.Welcome;
 import java.nio.ByteBuffer;
@@ -12,6 +13,11 @@ import java.util.function.Consumer;
  * dialled, all that exists is a future of it. Thread-safe.
  */
 public final class Link implements AutoCloseable {
+  /** Whoever accepts a peer sends it an empty PEER frame this often, and nothing else. */
+  static final int HEARTBEAT_SECONDS = 2;
+
+  private static final int SILENCE_SECONDS = 10;
+
   private final Channel channel;
   private final Welcome welcome;
 
@@ -32,6 +38,15 @@ public final class Link implements AutoCloseable {
     Frame.putHeader(frame, length, Frame.PEER, 0);
     fill.accept(frame.position(Frame.HEADER_BYTES));
     channel.writeAndFlush(pooled);
+  }
+
+  /**
+   * Closes the link when the peer's heartbeats stop. A connection that a NAT or firewall has
+   * forgotten would otherwise take writes, and deliver none, for many minutes.
+   */
+  public void closeWhenSilent() {
+    RowNetwork.runOn(
+        channel, () -> channel.pipeline().addFirst(new ReadTimeoutHandler(SILENCE_SECONDS)));
   }
 
   public void whenClosed(Runnable action) {
