@@ -8,6 +8,7 @@ import pytest
 import psnode
 from fake_node import FREEZE, HANG_UP, FakeNode, parts_of, statuses
 from psnode import Outcome
+from psnode._exchange import Seat
 from psnode._wire import Code
 
 IDS = np.arange(20)  # they reach both shards
@@ -84,7 +85,8 @@ def test_a_frozen_primary_is_left_for_its_successor(node, other):
         ([HANG_UP, {1: Code.SHARD_LOST}], psnode.ShardLost, Outcome.UNKNOWN),
         ([HANG_UP, {0: Code.RETRY, 1: Code.RETRY}], psnode.Timeout, Outcome.UNKNOWN),
         ([FREEZE], psnode.Timeout, Outcome.UNKNOWN),
-        ([{0: 999, 1: 999}], psnode.Error, Outcome.NOT_APPLIED),
+        ([{0: 999, 1: 999}], psnode.Error, Outcome.UNKNOWN),
+        ([{1: Code.FAILED}], psnode.Error, Outcome.UNKNOWN),
     ],
 )
 def test_a_failed_write_names_its_outcome(node, answers, error, outcome):
@@ -98,6 +100,18 @@ def test_a_failed_write_names_its_outcome(node, answers, error, outcome):
     assert (type(caught.value), caught.value.outcome) == (error, outcome)
     assert outcome.value in str(caught.value)
     assert error is not psnode.Timeout or node.address in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "outcome"), [([], Outcome.NOT_APPLIED), ([HANG_UP], Outcome.UNKNOWN)]
+)
+def test_no_room_for_a_step_says_nothing_of_an_earlier_attempt(node, earlier, outcome):
+    script(node, *earlier, {0: Code.FULL, 1: Code.FULL})
+    with psnode.connect(node.address) as ps:
+        call = psnode.Batch().push(ps.table("t"), IDS, ONES)._prepare(ps._cluster)
+        with pytest.raises(psnode.Full) as caught:
+            call.end_step(Seat(group=1, rank=0, member=1), 0)
+    assert caught.value.outcome is outcome
 
 
 def test_a_lost_shard_is_named_and_works_again_after_a_restore(node):

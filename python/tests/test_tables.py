@@ -1,6 +1,8 @@
+import inspect
 import json
 import math
 import pickle
+import re
 from datetime import timedelta
 
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import psnode
-from conftest import counter, data_file
+from conftest import ROOT, counter
 from psnode import Batch
 
 
@@ -197,7 +199,7 @@ def test_every_rule_has_the_servers_names_and_defaults(ps, name):
 
 
 def test_optimizers_take_pytorchs_arguments(ps, name):
-    cases = json.loads(data_file("optimizers.json").read_text())["cases"]
+    cases = json.loads((ROOT / "shards/src/test/resources/optimizers.json").read_text())["cases"]
     cases = [case for case in cases if case["library"] == "pytorch" and not case["sparse"]]
     assert len(cases) >= 15
     for case in cases:
@@ -207,6 +209,18 @@ def test_optimizers_take_pytorchs_arguments(ps, name):
         for step in case["steps"]:
             tensor.push(step["gradient"])
         assert_allclose(tensor.pull(), step["weights"], atol=1e-6, err_msg=case["name"])
+
+
+def test_public_methods_name_only_exported_classes():
+    classes = [one for one in map(vars(psnode).get, psnode.__all__) if inspect.isclass(one)]
+    names = {name: getattr(psnode, name) for name in psnode.__all__}
+    for owner in classes:
+        for name, method in inspect.getmembers(owner, inspect.isfunction):
+            if not name.startswith("_"):
+                signature = inspect.signature(method, locals=names, eval_str=True)
+                used = set(re.findall(r"psnode\._\w+\.(\w+)", str(signature)))
+                # LifeCycle only spells out keyword arguments.
+                assert used <= {*names, "LifeCycle"}, f"{owner.__name__}.{name}"
 
 
 def test_a_closed_client_says_so(ps, name):

@@ -1,9 +1,11 @@
 """Operations on many tables in one call."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +17,9 @@ from psnode._cluster import Cluster
 from psnode._errors import Invalid
 from psnode._handle import Handle
 from psnode._keys import Floats, Ids, as_ids
+
+if TYPE_CHECKING:
+    from psnode._tables import DenseTensor, SparseTable
 
 Missing = Literal["initial", "zeros"]
 _T = TypeVar("_T")
@@ -45,7 +50,11 @@ class Batch:
         self._open_pushes: dict[tuple[str, float | None, int], Writing] = {}
 
     def push(
-        self, table: Handle, *arrays: ArrayLike, lr: float | None = None, step: int | None = None
+        self,
+        table: SparseTable | DenseTensor,
+        *arrays: ArrayLike,
+        lr: float | None = None,
+        step: int | None = None,
     ) -> Self:
         rate = None if lr is None else checks.finite("lr", lr, 0)
         number = 0 if step is None else checks.whole("step", step, 1, checks.MAX_LONG)
@@ -59,15 +68,15 @@ class Batch:
         writing.values.append(values)
         return self
 
-    def assign(self, table: Handle, *arrays: ArrayLike) -> Self:
+    def assign(self, table: SparseTable | DenseTensor, *arrays: ArrayLike) -> Self:
         keys, values = self._rows(table, arrays)
         return self._write(Writing(table, wire.ASSIGN, [keys], [values]))
 
-    def add(self, table: Handle, *arrays: ArrayLike) -> Self:
+    def add(self, table: SparseTable | DenseTensor, *arrays: ArrayLike) -> Self:
         keys, values = self._rows(table, arrays)
         return self._write(Writing(table, wire.ADD, [keys], [values]))
 
-    def delete(self, table: Handle, ids: ArrayLike) -> Self:
+    def delete(self, table: SparseTable, ids: ArrayLike) -> Self:
         self._admit(table)
         if table.spec.shape:
             raise Invalid(f"{table.name!r} is a dense tensor, and has no rows to delete")
@@ -75,7 +84,7 @@ class Batch:
 
     def pull(
         self,
-        table: Handle,
+        table: SparseTable | DenseTensor,
         ids: ArrayLike | None = None,
         *,
         missing: Missing = "initial",

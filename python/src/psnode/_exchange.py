@@ -230,10 +230,11 @@ class Exchange:
     def _on_refusal(
         self, delivery: _Delivery, part: Part, code: int, message: str, current: bool
     ) -> None:
-        if code in (wire.Code.WAITING, wire.Code.TOO_OLD):
+        if code in (wire.Code.WAITING, wire.Code.TOO_OLD) or code >= wire.Code.FAILED:
             part.in_doubt = True
-        elif code in (wire.Code.INVALID, wire.Code.FULL):
-            part.in_doubt = False  # a shard gives a repeat its first answer
+        elif code == wire.Code.INVALID or (code == wire.Code.FULL and part.kind != wire.STEP):
+            # A shard gives a repeat its first answer. A node with no room for a step asks no shard.
+            part.in_doubt = False
         if not current:
             return
         self._in_flight.remove(delivery)

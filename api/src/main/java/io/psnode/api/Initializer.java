@@ -13,6 +13,8 @@ import org.jspecify.annotations.Nullable;
  * PyTorch does, and use {@code dim} for both fans of a sparse table.
  */
 public final class Initializer implements Serializable {
+  private static final long serialVersionUID = 1;
+
   private final String kind;
   private final TreeMap<String, Double> settings;
 

@@ -17,6 +17,8 @@ import org.jspecify.annotations.Nullable;
  * }</pre>
  */
 public final class Optimizer implements Serializable {
+  private static final long serialVersionUID = 1;
+
   private final String kind;
   private final TreeMap<String, Double> settings;
 

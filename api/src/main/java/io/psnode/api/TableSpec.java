@@ -17,6 +17,8 @@ import java.util.function.Consumer;
  * }</pre>
  */
 public final class TableSpec implements Serializable {
+  private static final long serialVersionUID = 1;
+
   /** What a push does with new keys when a server is at its memory budget. */
   public enum WhenFull {
     /** The push fails. */

@@ -29,13 +29,12 @@ public interface Checkpoints {
 
   /**
    * Replaces the tables that the checkpoint holds, all at once or not at all. Writes to them that
-   * began earlier fail as rolled back.
+   * began earlier fail as rolled back, and so does another client's next one. This client's handles
+   * follow.
    */
-  default Checkpoint restore(String name) {
-    return restore(name, List.of());
-  }
+  Checkpoint restore(String name);
 
-  /** Restores only these tables; all, if the list is empty. */
+  /** Restores only these tables. An empty list is refused. */
   Checkpoint restore(String name, List<String> tables);
 
   /** The names of all checkpoints, oldest first. */

@@ -17,6 +17,8 @@ import java.util.function.Consumer;
  * }</pre>
  */
 public final class GroupSpec implements Serializable {
+  private static final long serialVersionUID = 1;
+
   /** How the members keep pace. */
   public enum Mode {
     /** Pushes apply as they arrive, and nobody waits. */

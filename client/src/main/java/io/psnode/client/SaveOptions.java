@@ -1,5 +1,6 @@
 package io.psnode.client;
 
+import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Limits;
 import io.psnode.transport.CheckpointCalls;
 import java.util.List;
@@ -35,11 +36,15 @@ public final class SaveOptions {
     return Optional.ofNullable(name);
   }
 
-  /** Saves only these tables; all, if the list is empty. */
+  /** Saves only these tables. An empty list is refused. */
   public SaveOptions tables(List<String> tables) {
+    if (tables.isEmpty()) {
+      throw ErrorCode.INVALID.exception("tables is empty; name some, or leave it out for all");
+    }
     return new SaveOptions(name, List.copyOf(tables), incremental, blob);
   }
 
+  /** Empty if all are saved. */
   public List<String> tables() {
     return tables;
   }

@@ -108,6 +108,7 @@ final class FakeCluster implements AutoCloseable {
         }
         yield new Calls.Table(version, table, false, List.of());
       }
+      case Calls.DROP -> throw ErrorCode.RETRY.refusal("the coordinator has changed");
       default -> throw ErrorCode.INVALID.refusal("no method " + method);
     };
   }

@@ -12,6 +12,9 @@ import io.psnode.api.Outcome;
 import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.client.internal.BareStep;
+import io.psnode.client.internal.Client;
+import io.psnode.transport.Calls;
 import io.psnode.transport.Frame;
 import io.psnode.transport.RowsFrame;
 import java.nio.ByteBuffer;
@@ -167,6 +170,25 @@ class FaultsTest {
     cluster.refusals = shard -> refused.getAndIncrement() < 3 ? ErrorCode.RETRY : ErrorCode.DENIED;
     assertFails(
         () -> table.push(keys(1), filled(1, 1)), PsException.Denied.class, Outcome.NOT_APPLIED, "");
+  }
+
+  @Test
+  void aDecisionThatWasOnlyEverToldToRetryMayHaveBeenTaken() {
+    Duration brief = Duration.ofMillis(500);
+    assertFails(
+        () -> Client.of(ps).call(Calls.DROP, new Calls.Drop(1), Calls.Version.class, brief),
+        PsException.Timeout.class,
+        Outcome.UNKNOWN,
+        Calls.DROP);
+  }
+
+  @Test
+  void noRoomForAStepSaysNothingOfAnEarlierAttempt() {
+    cluster.refusals = shard -> ErrorCode.FULL;
+    ThrowingCallable step = () -> BareStep.end(table, KEYS, ONES);
+    assertFails(step, PsException.Full.class, Outcome.NOT_APPLIED, "full");
+    first.script.add(FakeNode.HANG_UP);
+    assertFails(step, PsException.Full.class, Outcome.UNKNOWN, "full");
   }
 
   @Test

@@ -122,6 +122,9 @@ class CheckpointTest {
         .hasMessageContaining("no table 'b'; it has [a]");
     assertThatThrownBy(() -> checkpoints.save(ALL.tables(List.of("c"))))
         .isInstanceOf(PsException.NotFound.class);
+    assertThatThrownBy(() -> ALL.tables(List.of())).isInstanceOf(PsException.Invalid.class);
+    assertThatThrownBy(() -> checkpoints.restore("both", List.of()))
+        .isInstanceOf(PsException.Invalid.class);
   }
 
   @ParameterizedTest
@@ -207,7 +210,8 @@ class CheckpointTest {
   @Test
   void aWriteFromBeforeARestoreFailsAsRolledBack() {
     long[] keys = range(0, 100);
-    ps.table(counter("t")).assign(keys, filled(100, 5));
+    SparseTable own = ps.table(counter("t"));
+    own.assign(keys, filled(100, 5));
     checkpoints.save();
     try (PsClient other = cluster.connect()) {
       SparseTable stale = other.table("t");
@@ -219,6 +223,8 @@ class CheckpointTest {
       assertThat(stale.pull(keys)).containsOnly(5);
       stale.push(keys, filled(100, 2));
       assertThat(stale.pull(keys)).containsOnly(3);
+      own.push(keys, filled(100, 1));
+      assertThat(stale.pull(keys)).as("the restoring client's handle follows").containsOnly(2);
     }
   }
 

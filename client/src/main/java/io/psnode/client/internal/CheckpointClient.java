@@ -56,13 +56,27 @@ public final class CheckpointClient implements Checkpoints {
 
   @Override
   public Checkpoint restore() {
-    return restore(null, List.of());
+    return restore(null);
+  }
+
+  @Override
+  public Checkpoint restore(@Nullable String name) {
+    return awaitRestore(name, List.of());
   }
 
   @Override
   public Checkpoint restore(@Nullable String name, List<String> tables) {
-    return await(
-        CheckpointCalls.RESTORE, new CheckpointCalls.Restore(newRequestId(), name, tables));
+    if (tables.isEmpty()) {
+      throw ErrorCode.INVALID.exception("tables is empty; name some, or leave it out for all");
+    }
+    return awaitRestore(name, tables);
+  }
+
+  private Checkpoint awaitRestore(@Nullable String name, List<String> tables) {
+    Checkpoint restored =
+        await(CheckpointCalls.RESTORE, new CheckpointCalls.Restore(newRequestId(), name, tables));
+    client.restores.incrementAndGet();
+    return restored;
   }
 
   @Override

@@ -15,6 +15,7 @@ import io.psnode.transport.Calls;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /** The {@link PsClient}, and the way for other modules to make any call of the protocol. */
@@ -22,6 +23,9 @@ public final class Client implements PsClient {
   final EventLoop loop;
   final RowCalls rows;
   final Members members = new Members();
+
+  /** How many restores this client has made. */
+  final AtomicInteger restores = new AtomicInteger();
 
   private final Settings settings;
   private final AtomicBoolean closed = new AtomicBoolean();
@@ -60,27 +64,29 @@ public final class Client implements PsClient {
   @Override
   public SparseTable table(TableSpec spec) {
     requireKind(spec.name(), spec.isDense(), false);
-    return new SparseHandle(declare(Calls.DECLARE, spec), () -> this, this::origin);
+    return new SparseHandle(restores.get(), declare(Calls.DECLARE, spec), () -> this, this::origin);
   }
 
   @Override
   public SparseTable table(String name) {
+    int restoresBefore = restores.get();
     TableDef table = open(name, rows.deadline());
     requireKind(name, table.dense(), false);
-    return new SparseHandle(table, () -> this, this::origin);
+    return new SparseHandle(restoresBefore, table, () -> this, this::origin);
   }
 
   @Override
   public DenseTensor tensor(TableSpec spec) {
     requireKind(spec.name(), spec.isDense(), true);
-    return new DenseHandle(declare(Calls.DECLARE, spec), () -> this, this::origin);
+    return new DenseHandle(restores.get(), declare(Calls.DECLARE, spec), () -> this, this::origin);
   }
 
   @Override
   public DenseTensor tensor(String name) {
+    int restoresBefore = restores.get();
     TableDef table = open(name, rows.deadline());
     requireKind(name, table.dense(), true);
-    return new DenseHandle(table, () -> this, this::origin);
+    return new DenseHandle(restoresBefore, table, () -> this, this::origin);
   }
 
   private static void requireKind(String name, boolean dense, boolean wantedDense) {

@@ -98,6 +98,7 @@ final class ControlCall<T> extends Call<T> {
         : "an answer to " + method + " from " + loop.nodes.describe(nowNanos);
   }
 
+  /** Even a call that was told to retry may have been decided, by a coordinator that then left. */
   @Override
   Outcome outcome() {
     boolean harmless =
@@ -109,7 +110,6 @@ final class ControlCall<T> extends Call<T> {
     private final Node node;
     private final Connection connection;
     private final long sentNanos;
-    private final boolean first = !sent;
 
     Attempt(Node node, Connection connection, long sentNanos) {
       this.node = node;
@@ -151,7 +151,6 @@ final class ControlCall<T> extends Call<T> {
         fail(code.exception(failure.message()));
       } else if (attempt == this) {
         attempt = null;
-        sent = !first;
         stillAwaited = null;
         refusal = failure.message();
         backoff.failed(nowNanos);

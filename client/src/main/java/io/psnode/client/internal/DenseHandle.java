@@ -14,8 +14,12 @@ final class DenseHandle extends Handle implements DenseTensor {
   private final transient int size;
   private final transient long[] blocks;
 
-  DenseHandle(TableDef table, Supplier<Client> connector, Supplier<ShippedTable.Origin> origin) {
-    super(table, connector, origin);
+  DenseHandle(
+      int restores,
+      TableDef table,
+      Supplier<Client> connector,
+      Supplier<ShippedTable.Origin> origin) {
+    super(restores, table, connector, origin);
     size = (int) Limits.denseFloats(table.shape());
     blocks = LongStream.range(0, (size + table.dim() - 1L) / table.dim()).toArray();
   }

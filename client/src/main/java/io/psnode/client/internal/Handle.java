@@ -16,7 +16,15 @@ abstract class Handle implements Serializable {
   private transient volatile @Nullable Client client;
   private transient volatile TableDef definition;
 
-  Handle(TableDef definition, Supplier<Client> connector, Supplier<ShippedTable.Origin> origin) {
+  /** How many restores the client had made when the definition was fetched. */
+  private transient volatile int restores;
+
+  Handle(
+      int restores,
+      TableDef definition,
+      Supplier<Client> connector,
+      Supplier<ShippedTable.Origin> origin) {
+    this.restores = restores;
     this.definition = definition;
     this.connector = connector;
     this.origin = origin;
@@ -46,14 +54,23 @@ abstract class Handle implements Serializable {
     return definition.name();
   }
 
+  /** A restore gives a table a new id. This client's own restores need not fail a write. */
+  final void followOwnRestores(Deadline deadline) {
+    if (restores != client().restores.get()) {
+      reopen(deadline);
+    }
+  }
+
   /** Follows the name to the table that a restore has put in this one's place. */
   final void reopen(Deadline deadline) {
+    int restoresBefore = client().restores.get();
     TableDef restored = client().open(name(), deadline);
     if (restored.dim() != definition.dim() || !restored.shape().equals(definition.shape())) {
       throw ErrorCode.ROLLED_BACK.exception(
           "table '" + name() + "' was restored with another dim or shape; open it again");
     }
     definition = restored;
+    restores = restoresBefore;
   }
 
   final Object writeReplace() {

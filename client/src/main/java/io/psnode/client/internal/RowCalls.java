@@ -76,6 +76,7 @@ final class RowCalls {
         throw ErrorCode.INVALID.exception(
             "a sync step takes only pushes and pulls; run other writes as a batch of their own");
       }
+      operation.table().followOwnRestores(deadline);
     }
     int shards = shardCount(deadline);
     List<Transfer> transfers = new ArrayList<>(operations.size());

@@ -188,7 +188,8 @@ final class ShardTask {
 
   void refused(Part part, ErrorCode code, String message, long nowNanos) {
     // Only the shard's own verdicts cover earlier attempts. A retry speaks for this one alone.
-    if (code == ErrorCode.FULL || code == ErrorCode.INVALID) {
+    // So may FULL for a step: a session with no room to hold it does not ask the shard.
+    if (code == ErrorCode.INVALID || (code == ErrorCode.FULL && part.kind != RowsFrame.STEP)) {
       part.doubts = 0;
     } else if (part.doubts == 1 && !INCONCLUSIVE.contains(code)) {
       part.doubts = 0;

@@ -34,8 +34,8 @@ record ShippedTable(Origin origin, byte[] definitionJson) implements Serializabl
   private Object readResolve() {
     TableDef table = Json.read(TableDef.class, definitionJson);
     return table.dense()
-        ? new DenseHandle(table, this::sharedClient, this::origin)
-        : new SparseHandle(table, this::sharedClient, this::origin);
+        ? new DenseHandle(0, table, this::sharedClient, this::origin)
+        : new SparseHandle(0, table, this::sharedClient, this::origin);
   }
 
   private Client sharedClient() {

@@ -14,8 +14,12 @@ import java.util.function.Supplier;
 final class SparseHandle extends Handle implements SparseTable {
   private static final long serialVersionUID = 1;
 
-  SparseHandle(TableDef table, Supplier<Client> connector, Supplier<ShippedTable.Origin> origin) {
-    super(table, connector, origin);
+  SparseHandle(
+      int restores,
+      TableDef table,
+      Supplier<Client> connector,
+      Supplier<ShippedTable.Origin> origin) {
+    super(restores, table, connector, origin);
   }
 
   @Override

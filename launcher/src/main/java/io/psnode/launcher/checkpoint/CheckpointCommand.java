@@ -71,7 +71,8 @@ public final class CheckpointCommand implements Runnable {
       } else if (delete != null) {
         delete(checkpoints, delete, output);
       } else {
-        SaveOptions options = SaveOptions.defaults().tables(tables).incremental(incremental);
+        SaveOptions options = SaveOptions.defaults().incremental(incremental);
+        options = tables.isEmpty() ? options : options.tables(tables);
         Summary saved = Summary.of(checkpoints.save(name == null ? options : options.name(name)));
         output.result(saved, "Saved " + saved.text());
       }

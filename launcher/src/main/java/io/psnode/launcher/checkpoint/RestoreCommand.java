@@ -1,6 +1,7 @@
 package io.psnode.launcher.checkpoint;
 
 import io.psnode.client.PsClient;
+import io.psnode.client.internal.CheckpointClient;
 import io.psnode.launcher.cli.ClientOptions;
 import java.util.ArrayList;
 import java.util.List;
@@ -39,8 +40,10 @@ public final class RestoreCommand implements Runnable {
   @Override
   public void run() {
     try (PsClient ps = client.connect()) {
+      CheckpointClient checkpoints = new Meter(client.output(), "restoring").watching(ps);
       Summary restored =
-          Summary.of(new Meter(client.output(), "restoring").watching(ps).restore(name, tables));
+          Summary.of(
+              tables.isEmpty() ? checkpoints.restore(name) : checkpoints.restore(name, tables));
       String which = tables.isEmpty() ? "" : String.join(", ", tables) + " from ";
       client.output().result(restored, "Restored " + which + restored.text());
     }
