@@ -10,6 +10,7 @@ import java.util.Arrays;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
 
+@SuppressWarnings("ByteBufferBackingArray") // Each of these buffers spans its whole array.
 class RowsShapeTest {
   private record Sample(ByteBuffer frame, RowsShape shape) {}
 

@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
 
+@SuppressWarnings("ByteBufferBackingArray") // Each of these buffers spans its whole array.
 class FrameReaderTest {
   private final UnpooledByteBufAllocator memory = new UnpooledByteBufAllocator(true);
   private final ByteBudget budget = new ByteBudget(Frame.MAX_BYTES);
