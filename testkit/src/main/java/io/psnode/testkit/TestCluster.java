@@ -306,7 +306,7 @@ public final class TestCluster
     if (status.underReplicated() > 0 || status.moving() > 0) {
       return status.underReplicated() + " shards lack copies, " + status.moving() + " are moving";
     }
-    return nodes().stream().allMatch(node -> node.run().ready()) ? "" : "a node is not ready";
+    return nodes().stream().allMatch(node -> node.run().settled()) ? "" : "a node is not ready";
   }
 
   /** Describes a cluster: one server unless told otherwise. */

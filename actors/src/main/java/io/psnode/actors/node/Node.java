@@ -156,6 +156,11 @@ public final class Node implements AutoCloseable {
     return !shutdown.begun().isDone() && runtime.ready();
   }
 
+  /** Whether it is ready, and Pekko has removed all lost members and not merely downed them. */
+  public boolean settled() {
+    return ready() && cluster.state().getUnreachable().isEmpty();
+  }
+
   /** Completes when the node is a member, and fails if it ends before that. */
   public CompletableFuture<Void> joined() {
     return joined.copy();

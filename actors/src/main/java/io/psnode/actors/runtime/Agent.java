@@ -14,9 +14,9 @@ import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
+import org.apache.pekko.actor.ActorSelection;
 import org.apache.pekko.actor.DeadLetterSuppression;
 import org.apache.pekko.actor.typed.ActorRef;
-import org.apache.pekko.actor.typed.ActorRefResolver;
 import org.apache.pekko.actor.typed.Behavior;
 import org.apache.pekko.actor.typed.SupervisorStrategy;
 import org.apache.pekko.actor.typed.javadsl.AbstractBehavior;
@@ -63,7 +63,7 @@ final class Agent extends AbstractBehavior<Agent.Command> {
   private final Services services;
   private final Consumer<Members> onMembers;
   private final Voter voter;
-  private final Map<Long, ActorRef<Command>> agents = new HashMap<>();
+  private final Map<Long, ActorSelection> agents = new HashMap<>();
   private final Set<Long> unreachable = new HashSet<>();
   private final long startMillis = System.currentTimeMillis();
   private NodeInfo self;
@@ -161,16 +161,14 @@ final class Agent extends AbstractBehavior<Agent.Command> {
     MemberStatus status = member.status();
     if (status.equals(MemberStatus.down()) || status.equals(MemberStatus.removed())) {
       agents.remove(id);
-    } else if (id == self.id()) {
-      agents.put(id, getContext().getSelf());
+      return;
+    }
+    String path = member.address() + "/system/" + NAME;
+    agents.put(id, getContext().getSystem().classicSystem().actorSelection(path));
+    if (id == self.id()) {
       // Only once everyone has seen a member may it hold shards, or a new coordinator could take it
       // for gone.
       up = !status.equals(MemberStatus.joining());
-    } else {
-      agents.put(
-          id,
-          ActorRefResolver.get(getContext().getSystem())
-              .resolveActorRef(member.address() + "/system/" + NAME));
     }
   }
 

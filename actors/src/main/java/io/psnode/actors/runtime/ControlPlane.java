@@ -3,12 +3,18 @@ package io.psnode.actors.runtime;
 import io.psnode.shards.cluster.ControlLink;
 import io.psnode.shards.cluster.ControlMessage;
 import java.util.Map;
-import org.apache.pekko.actor.typed.ActorRef;
+import org.apache.pekko.actor.ActorRef;
+import org.apache.pekko.actor.ActorSelection;
 
-/** Sends to other members' agents over Artery, at most once. Thread-safe. */
+/**
+ * Sends to other members' agents over Artery, at most once. Thread-safe.
+ *
+ * <p>It sends by path, as Pekko's gossip does. Artery silently drops what is sent to an {@code
+ * ActorRef} while it takes the address for quarantined, and members do restart on their addresses.
+ */
 final class ControlPlane implements ControlLink {
   private final long self;
-  private volatile Map<Long, ActorRef<Agent.Command>> agents = Map.of();
+  private volatile Map<Long, ActorSelection> agents = Map.of();
   private volatile long coordinator;
 
   ControlPlane(long self) {
@@ -28,7 +34,7 @@ final class ControlPlane implements ControlLink {
     coordinator = node;
   }
 
-  void setAgents(Map<Long, ActorRef<Agent.Command>> members) {
+  void setAgents(Map<Long, ActorSelection> members) {
     agents = Map.copyOf(members);
   }
 
@@ -42,9 +48,9 @@ final class ControlPlane implements ControlLink {
   }
 
   void post(long node, Object body) {
-    ActorRef<Agent.Command> agent = agents.get(node);
+    ActorSelection agent = agents.get(node);
     if (agent != null) {
-      agent.tell(new Envelope(self, node, body));
+      agent.tell(new Envelope(self, node, body), ActorRef.noSender());
     }
   }
 }

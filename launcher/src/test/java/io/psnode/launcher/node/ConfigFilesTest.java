@@ -40,9 +40,11 @@ class ConfigFilesTest {
     List<Integer> ports = List.of(FreePorts.next(), FreePorts.next(), FreePorts.next());
     String text = Files.readString(file).replaceAll("/etc/ps-node|/var/lib/ps-node", folder + "");
     for (int i = 0; i < ports.size(); i++) {
+      text = text.replace("ps-" + (i + 1) + ".example.com:7355", "127.0.0.1:" + (7355 + i));
+    }
+    for (int i = 0; i < ports.size(); i++) {
       text =
-          text.replace("ps-" + (i + 1) + ".example.com:7355", "127.0.0.1:" + ports.get(i))
-              .replace(":" + (7355 + i) + '"', ":" + ports.get(i) + '"')
+          text.replace(":" + (7355 + i) + '"', ":" + ports.get(i) + '"')
               .replace(":" + (17355 + i) + '"', ":" + (ports.get(i) + 10_000) + '"');
     }
     Map<String, String> environment =
