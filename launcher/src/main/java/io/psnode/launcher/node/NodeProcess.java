@@ -30,8 +30,8 @@ final class NodeProcess {
       CompletableFuture<String> signal = onSignal();
       Node node = Node.start(plan.node());
       http.serve(node);
-      shrinkHeap();
       announce(plan.node(), node, http, output);
+      shrinkHeap();
       signal.thenAccept(
           name -> {
             LOG.info("Stopping on SIG{}", name);

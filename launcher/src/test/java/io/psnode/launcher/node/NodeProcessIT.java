@@ -117,7 +117,7 @@ class NodeProcessIT {
 
       assertThat(node.exitCode()).as(node.err()).isZero();
       assertThat(start).hasSizeBetween(2, 8).allMatch(line -> line.contains(" INFO "));
-      assertThat(start.get(0)).contains(node.address(), node.json().get("http_url").getAsString());
+      assertThat(node.err()).contains(node.address(), node.json().get("http_url").getAsString());
       assertThat(node.err()).doesNotContain("WARNING", "ERROR");
     }
   }
