@@ -38,6 +38,9 @@
     <gson.version>2.13.2</gson.version>
     <slf4j.version>2.0.20</slf4j.version>
     <test.jvm.flags>-XX:+UseSerialGC --add-opens=java.base/sun.nio.ch=ALL-UNNAMED --add-opens=java.base/java.nio=ALL-UNNAMED</test.jvm.flags>
+    <!-- Cluster tests are short and mostly wait: two run at a time, without the costly compiler. -->
+    <forkCount>2</forkCount>
+    <test.jit.flags>-XX:TieredStopAtLevel=1</test.jit.flags>
   </properties>
 
   <dependencyManagement>
@@ -122,7 +125,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>${test.jvm.flags}</argLine>
+            <argLine>${test.jvm.flags} ${test.jit.flags} -Dtest.fork=${surefire.forkNumber}</argLine>
             <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
           </configuration>
         </plugin>
@@ -130,7 +133,7 @@
           <artifactId>maven-failsafe-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>${test.jvm.flags}</argLine>
+            <argLine>${test.jvm.flags} ${test.jit.flags} -Dtest.fork=${surefire.forkNumber}</argLine>
             <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
           </configuration>
         </plugin>

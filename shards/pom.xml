@@ -9,6 +9,11 @@
   <artifactId>ps-node-shards</artifactId>
   <description>Row storage, optimizers, snapshots, and the replica and placement state machines.</description>
 
+  <properties>
+    <!-- The simulator and the model tests run long enough to repay it. -->
+    <test.jit.flags>-XX:TieredStopAtLevel=4</test.jit.flags>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.psnode</groupId>

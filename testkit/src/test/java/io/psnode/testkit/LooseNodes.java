@@ -28,7 +28,10 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 final class LooseNodes implements AfterEachCallback {
   /** Below the range that the system hands out, so nothing takes a port before its node does. */
   private static final AtomicInteger NEXT_PORT =
-      new AtomicInteger(ThreadLocalRandom.current().nextInt(24_000, 29_000));
+      new AtomicInteger(
+          22_000
+              + 4_000 * (Integer.getInteger("test.fork", 0) % 2)
+              + ThreadLocalRandom.current().nextInt(3_000));
 
   private final String clusterName = "loose-" + UUID.randomUUID();
   private final List<Node> started = new ArrayList<>();

@@ -10,7 +10,10 @@ import java.util.concurrent.atomic.AtomicInteger;
 public final class FreePorts {
   /** All three ports stay below the range that the system hands out, so nothing else takes them. */
   private static final AtomicInteger NEXT =
-      new AtomicInteger(ThreadLocalRandom.current().nextInt(20_000, 20_800));
+      new AtomicInteger(
+          20_000
+              + 500 * (Integer.getInteger("test.fork", 0) % 2)
+              + ThreadLocalRandom.current().nextInt(300));
 
   private FreePorts() {}
 
