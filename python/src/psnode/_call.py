@@ -14,9 +14,8 @@ from psnode._errors import Error, Invalid, Outcome, RolledBack
 from psnode._exchange import NO_SEAT, Exchange, Seat
 from psnode._handle import Handle
 from psnode._keys import Floats, Ids, keep_last, sum_duplicates
-from psnode._parts import Part, Pull, Write, cut, cut_step
-
-_Parts = dict[int, list[Part]]
+from psnode._operations import Pull, Write
+from psnode._waves import Wave, cut, cut_step
 
 
 @dataclass(slots=True)
@@ -47,7 +46,7 @@ class Call:
         self._writes = [self._write(writing) for writing in writings]
         self._readings = list(readings)
         self._pulls = [self._pull(reading) for reading in readings]
-        self._sent: list[Part] = []
+        self._sent: list[Wave] = []
         self.has_pulls = bool(readings)
         self.discarded = False
 
@@ -55,15 +54,20 @@ class Call:
         table, dim = writing.table, writing.table.spec.dim
         keys = _joined(writing.keys)
         element = self._cluster.settings.element if writing.op == wire.PUSH else FLOAT32
-        values = None
+        values = routing = None
         if writing.op == wire.DELETE:
             keys = np.unique(keys)
         else:
             values = _joined([_as_rows(array, dim) for array in writing.values])
-            merge = keep_last if writing.op == wire.ASSIGN else sum_duplicates
-            keys, values = merge(keys, values)
+            routing = table._last_routing(keys)
+            if routing is None or not routing.distinct():
+                merge = keep_last if writing.op == wire.ASSIGN else sum_duplicates
+                (keys, values), routing = merge(keys, values), None
             _check_range(table.name, values, element)
-        write = Write(table._current_id(), dim, element, table._route(keys, self._shards))
+        table._was_written = True
+        write = Write(
+            table._current_id(), dim, element, routing or table._route(keys, self._shards)
+        )
         write.carry(writing.op, values, writing.rate, writing.step)
         return write
 
@@ -80,63 +84,62 @@ class Call:
     def write(self, seat: Seat, with_pulls: bool) -> None:
         """A wave holds one part for each shard, so that it needs one sequence number."""
         deadline = self._cluster.deadline()
-        waves = _waves(cut(self._writes, wire.WRITE, 0))
-        reads = _waves(cut(self._pulls, wire.READ, 0)) if with_pulls else []
+        self._sent = waves = cut(self._writes, wire.WRITE, 0)
+        reads = cut(self._pulls, wire.READ, 0) if with_pulls else []
         if not waves:
             self._read(reads, seat, deadline)
             return
-        self._sent = [parts[0] for wave in waves for parts in wave.values()]
         numbers = self._cluster.numbers
         try:
             for wave in waves:
-                number = numbers.take(deadline)
+                wave.number = numbers.take(deadline)
                 try:
-                    for (part,) in wave.values():
-                        part.number = number
-                    self._exchange(wave, reads if wave is waves[-1] else [], seat, deadline)
+                    self._exchange([wave], reads if wave is waves[-1] else [], seat, deadline)
                 finally:
-                    numbers.release(number)
+                    numbers.release(wave.number)
+                self.discarded |= wave.discarded
         except Error as error:
             raise self._judged(error, deadline) from None
-        self.discarded = any(part.discarded for part in self._sent)
 
     def end_step(self, seat: Seat, step: int) -> None:
         """Ends a sync step at every shard, and pulls for the next."""
         deadline = self._cluster.deadline()
-        pieces = cut_step(self._writes, step, range(self._shards))
-        self._sent = [part for parts in pieces.values() for part in parts]
+        self._sent = cut_step(self._writes, step, range(self._shards))
         try:
-            self._exchange(pieces, _waves(cut(self._pulls, wire.READ, step + 1)), seat, deadline)
+            self._exchange(self._sent, cut(self._pulls, wire.READ, step + 1), seat, deadline)
         except Error as error:
             raise self._judged(error, deadline) from None
 
     def read(self, seat: Seat, step: int) -> None:
-        self._read(_waves(cut(self._pulls, wire.READ, step)), seat, self._cluster.deadline())
+        self._read(cut(self._pulls, wire.READ, step), seat, self._cluster.deadline())
 
-    def _exchange(self, writes: _Parts, reads: list[_Parts], seat: Seat, deadline: float) -> None:
+    def _exchange(self, writes: list[Wave], reads: list[Wave], seat: Seat, deadline: float) -> None:
         """The first wave of reads shares the writes' round trip."""
-        for shard, parts in (reads[0] if reads else {}).items():
-            writes[shard] = writes.get(shard, []) + parts
         try:
-            Exchange(self._cluster, writes, seat, deadline).run()
+            Exchange(self._cluster, writes + reads[:1], seat, deadline).run(self._work_ahead)
         except RolledBack:
-            if not all(part.applied for part in self._sent):
+            if any(wave.shards - wave.applied.keys() for wave in self._sent):
                 raise
             self._read(reads, seat, deadline)
         else:
             self._read(reads[1:], seat, deadline)
 
-    def _read(self, waves: list[_Parts], seat: Seat, deadline: float) -> None:
+    def _read(self, waves: list[Wave], seat: Seat, deadline: float) -> None:
         while True:
             try:
                 for wave in waves:
-                    Exchange(self._cluster, wave, seat, deadline).run()
+                    Exchange(self._cluster, [wave], seat, deadline).run(self._work_ahead)
                 return
             except RolledBack:
                 if not self._follow_restore(deadline):
                     raise
-                step = next(iter(waves[0].values()))[0].number
-                waves = _waves(cut(self._pulls, wire.READ, step))
+
+    def _work_ahead(self) -> None:
+        """Uses the wait for rows to prepare their unpacking, and the push that will follow."""
+        for reading, pull in zip(self._readings, self._pulls, strict=True):
+            pull.routing.places()
+            if reading.table._was_written:
+                pull.routing.distinct()
 
     def _follow_restore(self, deadline: float) -> bool:
         before = [pull.table_id for pull in self._pulls]
@@ -150,9 +153,9 @@ class Call:
             with contextlib.suppress(Error):  # so that the caller's next write works
                 for table in self._written:
                     table._reopen(deadline)
-        if any(part.in_doubt and not part.applied for part in self._sent):
+        if any(wave.in_doubt - wave.applied.keys() for wave in self._sent):
             error.outcome = Outcome.UNKNOWN
-        elif any(part.applied for part in self._sent):
+        elif any(wave.applied for wave in self._sent):
             error.outcome = Outcome.PARTLY_APPLIED
         error.args = (f"{error} (the write's outcome: {error.outcome.value})",)
         return error
@@ -192,13 +195,3 @@ def _as_rows(values: Floats, dim: int) -> Floats:
     if short := -values.size % dim:
         values = np.concatenate([values.reshape(-1), np.zeros(short, np.float32)])
     return values.reshape(-1, dim)
-
-
-def _waves(parts: _Parts) -> list[_Parts]:
-    depth = max(map(len, parts.values()), default=0)
-    if depth == 1:
-        return [parts]
-    return [
-        {shard: [pieces[index]] for shard, pieces in parts.items() if index < len(pieces)}
-        for index in range(depth)
-    ]

@@ -1,8 +1,9 @@
 """One socket to one node. The thread that holds it does its reading and writing."""
 
-import selectors
+import select
 import socket
 import ssl
+import sys
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -13,8 +14,6 @@ from psnode._errors import Denied
 from psnode._settings import Settings, split_address
 
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
-# poll needs no descriptor of its own and, unlike select, takes descriptors above 1,023.
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 _MAX_GATHERED_CHUNKS = 1024  # IOV_MAX on Linux, macOS and the BSDs
 _PING = wire.call_body("ping", {})
 
@@ -149,8 +148,14 @@ class Connection:
 
 def wait(connections: Iterable[Connection], seconds: float) -> list[Connection]:
     """Sleeps until some of the connections can go on, and returns those."""
-    selector = _Selector()
-    for connection in connections:
-        writable = selectors.EVENT_WRITE if connection.sending else 0
-        selector.register(connection.socket.fileno(), selectors.EVENT_READ | writable, connection)
-    return [key.data for key, _ in selector.select(seconds)]
+    # This runs for every frame, and the selectors module would cost more than the wait itself.
+    by_descriptor = {connection.socket.fileno(): connection for connection in connections}
+    seconds = max(seconds, 0)
+    if sys.platform == "win32":  # it has no poll, but its select takes any descriptor
+        sending = [number for number, connection in by_descriptor.items() if connection.sending]
+        readable, writable, _ = select.select(list(by_descriptor), sending, [], seconds)
+        return [by_descriptor[number] for number in {*readable, *writable}]
+    poll = select.poll()
+    for number, connection in by_descriptor.items():
+        poll.register(number, select.POLLIN | (select.POLLOUT if connection.sending else 0))
+    return [by_descriptor[number] for number, _ in poll.poll(seconds * 1000)]

@@ -2,16 +2,19 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from psnode import _wire as wire
 from psnode._cluster import Cluster, Route, backoff_seconds, patience_after
 from psnode._connection import Connection, Frame, wait
 from psnode._errors import Denied, Error, ShardLost, Timeout
-from psnode._parts import Part
+from psnode._waves import Request, Wave
 
-_FRAME_BYTES = 144 << 10
-"""A frame is sent once it is this full, so that the server starts while the rest is written."""
+_FRAME_BYTES = 192 << 10
+"""About this much goes in a frame, so that the server starts while the rest is packed."""
+_FRAME_WAVES = 2
+"""Only one frame keeps a WRITE ahead of its READ. A sync step's pieces may take many."""
 _STALL_SECONDS = 1.0
 _GRACE_SECONDS = 1.0
 """Past the deadline, for the answer that names the ranks which a held part awaited."""
@@ -26,45 +29,51 @@ class Seat(NamedTuple):
 NO_SEAT = Seat(0, 0, 0)
 
 
-class _Delivery:
-    """One shard's parts. If one is sent again all are, so a pull still follows its push."""
+class _Flight:
+    """One attempt at all the parts of some shards: one frame, or several for a single shard."""
 
-    attempts = 0
-    unanswered = 0
-    route = Route(0, None)
-    problem: Exception | None = None
-
-    def __init__(self, shard: int, parts: list[Part]) -> None:
-        self.shard = shard
-        self.parts = parts
+    def __init__(self, address: str, shards: list[int], routes: Sequence[Route]) -> None:
+        self.address = address
+        self.shards = shards
+        self.routes = routes
+        self.unanswered_frames = 0
 
 
-_Sent = tuple[_Delivery, int, Part]
-"""A part in a frame, with the attempt that it belongs to."""
+_Frames = dict[int, tuple[_Flight, Request]]
+"""The unanswered frames of a link, by id."""
 
 
 class Exchange:
-    """Runs on the caller's thread. A delivery is due, in flight, or settled."""
+    """Runs on the caller's thread. A shard is due, in flight, or settled.
 
-    def __init__(
-        self, cluster: Cluster, parts: dict[int, list[Part]], seat: Seat, deadline: float
-    ) -> None:
+    If one of a shard's parts is sent again all are, so a pull still follows its push.
+    """
+
+    def __init__(self, cluster: Cluster, waves: list[Wave], seat: Seat, deadline: float) -> None:
         self._cluster = cluster
+        self._waves = waves
         self._seat = seat
         self._deadline = deadline
         self._started = time.monotonic()
-        self._due = [_Delivery(shard, pieces) for shard, pieces in parts.items()]
-        self._in_flight: set[_Delivery] = set()
+        self._due: dict[int, str] = {}
+        """Shards to be asked again, each with the address that was asked last."""
+        self._in_flight: set[_Flight] = set()
+        self._attempted: set[int] = set()
+        self._problems: dict[int, Exception | None] = {}
         self._links: dict[str, Connection] = {}
-        self._frames: dict[str, dict[int, list[_Sent]]] = {}
+        self._frames: dict[str, _Frames] = {}
         self._rounds = 0
         self._failure: Error | None = None
 
-    def run(self) -> None:
-        """Raises the first refusal, but only when the other shards have settled too."""
+    def run(self, meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Raises the first refusal, but only when the other shards have settled too.
+
+        It calls `meanwhile` once, when the servers have their first work.
+        """
         self._cluster.refresh_if_stale(self._deadline)
         try:
-            self._send_due()
+            self._send(set[int]().union(*[wave.shards for wave in self._waves]))
+            meanwhile()
             self._settle()
         finally:
             for address, connection in list(self._links.items()):
@@ -91,93 +100,88 @@ class Exchange:
             self._pump(min(wake_at, give_up_at) - now)
             if (self._due or self._in_flight) and wake_at <= time.monotonic() < self._deadline:
                 self._follow_layout()
-                self._send_due()
+                if self._due:
+                    due, self._due = set(self._due), {}
+                    self._send(due)
                 look_at, resend_at = time.monotonic() + _STALL_SECONDS, None
             elif time.monotonic() >= self._deadline:
                 look_at = resend_at = give_up_at
 
     def _follow_layout(self) -> None:
         """A frozen server never closes its socket: only another node can say that it is out."""
-        awaited = [*self._in_flight, *self._due]
-        self._cluster.refresh(self._deadline, frozenset(d.route.address or "" for d in awaited))
+        self._cluster.refresh(self._deadline, frozenset(self._awaited().values()))
         self._pump(0)
         routes = self._cluster.layout.routes
-        moved = {d.route.address for d in self._in_flight if routes[d.shard] != d.route}
+        moved = {
+            flight.address
+            for flight in self._in_flight
+            if any(routes[shard] != flight.routes[shard] for shard in flight.shards)
+        }
         for address in moved:
-            assert address is not None
             self._abandon(address, ConnectionError("its shards moved"))
 
-    def _send_due(self) -> None:
-        if not self._due:
-            return
+    def _awaited(self) -> dict[int, str]:
+        flying = {shard: flight.address for flight in self._in_flight for shard in flight.shards}
+        return flying | self._due
+
+    def _send(self, shards: set[int]) -> None:
         routes = self._cluster.layout.routes
-        by_address: dict[str, list[_Delivery]] = defaultdict(list)
-        for delivery in self._due:
-            delivery.route = route = routes[delivery.shard]
-            if route.address is not None:
-                by_address[route.address].append(delivery)
-            else:
+        by_address: dict[str | None, list[int]] = defaultdict(list)
+        for shard in sorted(shards):
+            by_address[routes[shard].address].append(shard)
+        for address, its_shards in by_address.items():
+            if address is None:
                 self._failure = self._failure or ShardLost(
-                    f"every copy of shard {delivery.shard} is lost; restore a checkpoint"
+                    f"every copy of shard {its_shards[0]} is lost; restore a checkpoint"
                 )
-        self._due = []
-        for address, deliveries in by_address.items():
-            self._in_flight.update(deliveries)
+                continue
+            flights = [_Flight(address, some, routes) for some in self._grouped(its_shards)]
+            self._in_flight.update(flights)
             try:
-                self._send(address, deliveries)
+                self._link(address)
+                for flight in flights:
+                    self._launch(flight)
             except (OSError, Denied, Timeout) as problem:
                 self._fail(address, problem)
         self._rounds += 1
 
-    def _send(self, address: str, deliveries: list[_Delivery]) -> None:
+    def _grouped(self, shards: list[int]) -> list[list[int]]:
+        """Shards that share a frame. One whose parts need several frames is alone in them."""
+        shard_bytes = sum([wave.part_bytes for wave in self._waves])
+        count = min(_FRAME_BYTES // shard_bytes + 1, wire.MAX_PARTS // _FRAME_WAVES)
+        if len(self._waves) > _FRAME_WAVES:
+            count = 1
+        return [shards[at : at + count] for at in range(0, len(shards), count)]
+
+    def _link(self, address: str) -> None:
         if address not in self._links:
             patience = min(patience_after(self._rounds), self._deadline - time.monotonic())
             self._links[address] = self._cluster.borrow(address, max(patience, 0.001))
             self._frames[address] = {}
-        frame: list[_Sent] = []
-        size = 0
-        for delivery in deliveries:
-            delivery.attempts += 1
-            delivery.unanswered = len(delivery.parts)
-            for part in delivery.parts:
-                frame.append((delivery, delivery.attempts, part))
-                size += part.size + part.reply_size
-                # Only one frame keeps a WRITE ahead of the READ that follows it.
-                if (size >= _FRAME_BYTES or len(frame) >= wire.MAX_PARTS - 1) and (
-                    part.kind != wire.WRITE or part is delivery.parts[-1]
-                ):
-                    self._send_frame(address, frame)
-                    frame, size = [], 0
-        if frame:
-            self._send_frame(address, frame)
 
-    def _send_frame(self, address: str, frame: list[_Sent]) -> None:
-        now = time.monotonic()
-        numbers = self._cluster.numbers
-        resent = self._rounds and any(attempt > 1 for _, attempt, _ in frame)
-        header = wire.ROWS_HEADER.pack(
-            self._cluster.version,
-            numbers.client_id,
-            numbers.floor(),
-            len(frame),
-            _millis(now - self._started) if resent else 0,
-            *self._seat,
-            _millis(self._deadline - now),
-        )
-        chunks: list[wire.Bytes] = [header]
-        size = len(header)
-        for delivery, _, part in frame:
-            shard, epoch = delivery.shard, delivery.route.epoch
-            chunks.append(
-                wire.PART.pack(
-                    part.size, shard, part.kind, part.flags, epoch, part.piece, part.number
-                )
+    def _launch(self, flight: _Flight) -> None:
+        connection, numbers = self._links[flight.address], self._cluster.numbers
+        resent = not self._attempted.isdisjoint(flight.shards)
+        self._attempted.update(flight.shards)
+        for at in range(0, len(self._waves), _FRAME_WAVES):
+            request = Request(self._waves[at : at + _FRAME_WAVES], flight.shards, flight.routes)
+            if not request.parts:
+                continue
+            now = time.monotonic()
+            header = wire.ROWS_HEADER.pack(
+                self._cluster.version,
+                numbers.client_id,
+                numbers.floor(),
+                len(request.parts),
+                _millis(now - self._started) if resent else 0,
+                *self._seat,
+                _millis(self._deadline - now),
             )
-            chunks += part.chunks
-            size += part.size
-        connection = self._links[address]
-        self._frames[address][connection.queue(wire.ROWS, chunks, size)] = frame
-        connection.flush()
+            chunks = [header, *request.chunks]
+            frame_id = connection.queue(wire.ROWS, chunks, len(header) + request.size)
+            self._frames[flight.address][frame_id] = flight, request
+            flight.unanswered_frames += 1
+            connection.flush()
 
     def _pump(self, seconds: float) -> None:
         if not self._links:
@@ -194,56 +198,43 @@ class Exchange:
             except OSError as problem:
                 self._fail(connection.address, problem)
 
-    def _on_frame(self, frame: Frame, frames: dict[int, list[_Sent]]) -> None:
+    def _on_frame(self, frame: Frame, frames: _Frames) -> None:
         if frame.type == wire.ERROR and (frame.id == 0 or frame.id in frames):
             raise wire.error_in(frame.body)
         if frame.id not in frames:
             return  # the late answer to a ping
-        sent, body = frames[frame.id], frame.body
-        data_at = wire.REPLY_HEADER.size + wire.STATUS.size * len(sent)
-        message_at = data_at + sum([part.reply_size for _, _, part in sent])
+        (flight, request), body = frames[frame.id], frame.body
+        data_at = wire.REPLY_HEADER.size + wire.STATUS.size * len(request.parts)
+        message_at = data_at + request.reply_bytes()
         if frame.type != wire.ROWS_REPLY or len(body) < message_at:
             raise ConnectionError("its reply does not fit the request")
         del frames[frame.id]
         self._cluster.saw_version(wire.REPLY_HEADER.unpack_from(body)[0])
+        refusals: dict[int, Error] = {}
         statuses = wire.STATUS.iter_unpack(body[wire.REPLY_HEADER.size : data_at])
-        for (delivery, attempt, part), (code, flags, length, value) in zip(
-            sent, statuses, strict=True
+        for (wave, shard), (code, flags, length, value) in zip(
+            request.parts, statuses, strict=True
         ):
-            current = attempt == delivery.attempts and delivery in self._in_flight
             if code:
                 message = str(body[message_at : message_at + length], "utf-8", "replace")
-                self._on_refusal(delivery, part, code, message, current)
-            elif current:
-                if part.sinks:
-                    part.fill(body, data_at)
-                part.value, part.discarded = value, flags & wire.DISCARDED != 0
-                part.applied, part.in_doubt = True, False
-                delivery.unanswered -= 1
-                if not delivery.unanswered:
-                    self._in_flight.remove(delivery)
+                refusals.setdefault(shard, wire.error_of(code, message))
+                _weigh_doubt(wave, shard, code)
             else:
-                part.applied = True
-            data_at += part.reply_size
+                wave.applied[shard] = value
+                if flags & wire.DISCARDED:
+                    wave.discarded = True
             message_at += length
-
-    def _on_refusal(
-        self, delivery: _Delivery, part: Part, code: int, message: str, current: bool
-    ) -> None:
-        if code in (wire.Code.WAITING, wire.Code.TOO_OLD) or code >= wire.Code.FAILED:
-            part.in_doubt = True
-        elif code == wire.Code.INVALID or (code == wire.Code.FULL and part.kind != wire.STEP):
-            # A shard gives a repeat its first answer. A node with no room for a step asks no shard.
-            part.in_doubt = False
-        if not current:
-            return
-        self._in_flight.remove(delivery)
-        error = wire.error_of(code, message)
-        if isinstance(error, Timeout):
-            delivery.problem = error
-            self._due.append(delivery)
-        else:
-            self._failure = self._failure or error
+        if flight not in self._in_flight:
+            return  # another of its frames was refused, so these rows may be out of date
+        request.fill(body, data_at)
+        flight.unanswered_frames -= 1
+        if refusals or not flight.unanswered_frames:
+            self._in_flight.remove(flight)
+        for shard, error in refusals.items():
+            if isinstance(error, Timeout):
+                self._due[shard], self._problems[shard] = flight.address, error
+            else:
+                self._failure = self._failure or error
 
     def _fail(self, address: str, problem: Exception) -> None:
         self._cluster.distrust(address)
@@ -253,27 +244,35 @@ class Exchange:
         """Closes the link. What it left unanswered may or may not have been applied."""
         if connection := self._links.pop(address, None):
             connection.close()
-        for frame in self._frames.pop(address, {}).values():
-            for _, _, part in frame:
-                part.in_doubt = True
-        for delivery in [d for d in self._in_flight if d.route.address == address]:
-            self._in_flight.remove(delivery)
-            # The last dial is cut short by the deadline, and says less than earlier ones.
-            if delivery.problem is None or time.monotonic() < self._deadline:
-                delivery.problem = problem
-            self._due.append(delivery)
+        for _, request in self._frames.pop(address, {}).values():
+            for wave, shard in request.parts:
+                wave.in_doubt.add(shard)
+        for flight in [flight for flight in self._in_flight if flight.address == address]:
+            self._in_flight.remove(flight)
+            for shard in flight.shards:
+                self._due[shard] = address
+                # The last dial is cut short by the deadline, and says less than earlier ones.
+                if self._problems.get(shard) is None or time.monotonic() < self._deadline:
+                    self._problems[shard] = problem
 
     def _timeout(self) -> Error:
         shards: dict[str, list[int]] = {}
-        awaited = sorted([*self._in_flight, *self._due], key=lambda delivery: delivery.shard)
-        for delivery in awaited:
-            if isinstance(delivery.problem, Denied):
-                return delivery.problem
-            reason = f"{delivery.route.address}: {delivery.problem or 'it did not answer'}"
-            shards.setdefault(reason, []).append(delivery.shard)
+        for shard, address in sorted(self._awaited().items()):
+            problem = self._problems.get(shard)
+            if isinstance(problem, Denied):
+                return problem
+            shards.setdefault(f"{address}: {problem or 'it did not answer'}", []).append(shard)
         reasons = [f"shards {numbers} on {reason}" for reason, numbers in shards.items()]
         more = f"; and {len(reasons) - 3} more" if len(reasons) > 3 else ""
         return Timeout(f"timed out waiting for {'; '.join(reasons[:3])}{more}")
+
+
+def _weigh_doubt(wave: Wave, shard: int, code: int) -> None:
+    if code in (wire.Code.WAITING, wire.Code.TOO_OLD) or code >= wire.Code.FAILED:
+        wave.in_doubt.add(shard)
+    elif code == wire.Code.INVALID or (code == wire.Code.FULL and wave.kind != wire.STEP):
+        # A shard gives a repeat its first answer. A node with no room for a step asks no shard.
+        wave.in_doubt.discard(shard)
 
 
 def _millis(seconds: float) -> int:

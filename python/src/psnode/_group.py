@@ -13,8 +13,8 @@ from psnode._cluster import Cluster
 from psnode._errors import Invalid
 from psnode._exchange import Exchange, Seat
 from psnode._lease import Lease
-from psnode._parts import Part, cut_step
 from psnode._queue import DataQueue
+from psnode._waves import Wave, cut_step
 
 Mode = Literal["async", "ssp", "sync"]
 
@@ -86,9 +86,9 @@ class GroupMember:
         """Shards differ by a step when a trainer died in mid-push."""
         deadline = self._cluster.deadline()
         shards = range(len(self._cluster.await_layout(deadline).routes))
-        reads = {shard: [Part(wire.READ)] for shard in shards}
-        Exchange(self._cluster, reads, self._seat, deadline).run()
-        collecting = [reads[shard][0].value for shard in shards]
+        reads = Wave(wire.READ, 0, shards)
+        Exchange(self._cluster, [reads], self._seat, deadline).run()
+        collecting = [reads.applied[shard] for shard in shards]
         if self._group.get("strict"):
             return min(collecting)
         for step in range(min(collecting), max(collecting)):

@@ -13,6 +13,8 @@ from psnode._wire import Json
 
 
 class Handle:
+    _was_written = False
+
     def __init__(self, cluster: Cluster, answer: Json) -> None:
         table = answer["table"]
         self._created = bool(answer.get("created"))
@@ -52,10 +54,14 @@ class Handle:
             raise Conflict(f"{self.name!r} was restored with another size; open it again")
         self._id, self._spec, self._restores = table["id"], spec, restores
 
-    def _route(self, keys: Ids, shards: int) -> Routing:
+    def _last_routing(self, keys: Ids) -> Routing | None:
         """A push mostly names the ids of the pull before it, so the last routing is kept."""
         routing = self._routing
-        if routing is None or not routing.fits(keys):
+        return routing if routing is not None and routing.fits(keys) else None
+
+    def _route(self, keys: Ids, shards: int) -> Routing:
+        routing = self._last_routing(keys)
+        if routing is None:
             routing = Routing(keys, shards)
             self._routing = routing if routing.reusable else None
         return routing

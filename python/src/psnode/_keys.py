@@ -1,5 +1,7 @@
 """Ids: what counts as one, which shard holds it, and how duplicates merge."""
 
+from itertools import accumulate
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -7,13 +9,16 @@ from psnode._errors import Invalid
 
 Ids = NDArray[np.int64]
 Floats = NDArray[np.float32]
+Spans = dict[int, tuple[int, int]]
+"""For each shard that has keys, where they start and end among the sorted keys."""
 
 _MASK = (1 << 64) - 1
 _MAX_REMEMBERED_KEYS = 1 << 17
-_GAMMA = np.uint64(0x9E3779B97F4A7C15)
-_MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
-_MIX_2 = np.uint64(0x94D049BB133111EB)
-_27, _30, _31, _32 = (np.uint64(bits) for bits in (27, 30, 31, 32))
+# Arrays of no dimension, since NumPy converts a scalar anew in every operation.
+_GAMMA = np.array(0x9E3779B97F4A7C15, np.uint64)
+_MIX_1 = np.array(0xBF58476D1CE4E5B9, np.uint64)
+_MIX_2 = np.array(0x94D049BB133111EB, np.uint64)
+_27, _30, _31, _32 = (np.array(bits, np.uint64) for bits in (27, 30, 31, 32))
 
 
 def as_ids(ids: ArrayLike) -> Ids:
@@ -60,13 +65,23 @@ def shard_of(keys: Ids, shards: int) -> NDArray[np.uint16]:
 
 
 class Routing:
-    """Keys sorted by shard. It keeps copies, and never changes."""
+    """Keys sorted by shard. It keeps copies, and what it says never changes."""
+
+    # Not cached_property: in Python 3.11 that takes a lock, which a fork may find held.
+    _places: NDArray[np.intp] | None = None
+    _distinct: bool | None = None
 
     def __init__(self, keys: Ids, shards: int) -> None:
         shard = shard_of(keys, shards)
         self.order = shard.argsort(kind="stable")  # of 16-bit numbers, so a radix sort
-        self.counts: list[int] = np.bincount(shard, minlength=shards).tolist()
-        self.sorted_bytes = keys.take(self.order).astype("<i8", copy=False).view(np.uint8).data
+        counts: list[int] = np.bincount(shard).tolist()
+        self.spans: Spans = {
+            index: (end - counts[index], end)
+            for index, end in enumerate(accumulate(counts))
+            if counts[index]
+        }
+        self.longest_span = max(counts, default=0)
+        self.sorted_keys = keys.take(self.order).astype("<i8", copy=False).view(np.uint8).data
         self._input_bytes = keys.tobytes() if len(keys) <= _MAX_REMEMBERED_KEYS else None
 
     @property
@@ -75,6 +90,20 @@ class Routing:
 
     def fits(self, keys: Ids) -> bool:
         return len(keys) == len(self.order) and keys.tobytes() == self._input_bytes
+
+    def distinct(self) -> bool:
+        """Whether it is reusable, and no key repeats."""
+        if self._distinct is None and self._input_bytes is not None:
+            self._distinct = not has_duplicates(np.frombuffer(self._input_bytes, np.int64))
+        return bool(self._distinct)
+
+    def places(self) -> NDArray[np.intp]:
+        """Where each key went. Gathering rows by this is twice as fast as scattering by `order`."""
+        if self._places is None:
+            places = np.empty_like(self.order)
+            places[self.order] = np.arange(len(places))
+            self._places = places
+        return self._places
 
 
 def seed_of(name: str) -> int:

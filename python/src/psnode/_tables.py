@@ -13,9 +13,8 @@ from psnode._errors import RolledBack
 from psnode._exchange import NO_SEAT, Exchange
 from psnode._handle import Handle
 from psnode._keys import Floats, Ids
-from psnode._parts import Part
-
-_SCAN_PAGE_BYTES = 1 << 20
+from psnode._operations import SCAN_PAGE_BYTES, Scan
+from psnode._waves import Wave
 
 
 class SparseTable(Handle):
@@ -109,17 +108,10 @@ class SparseTable(Handle):
                     yield ids, rows
 
     def _page(self, table_id: int, shard: int, cursor: int) -> tuple[int, bool, Ids, Floats]:
-        room = _SCAN_PAGE_BYTES // (8 + 4 * self.dim)
-        rows_at = wire.SCAN_HEADER.size + 8 * room
-        page = bytearray(rows_at + 4 * room * self.dim)
-        part = Part(wire.READ)
-        part.add(wire.SECTION.pack(table_id, wire.SCAN, 0, 0, room, self.dim, 0.0, cursor))
-        part.expect(memoryview(page))
-        Exchange(self._cluster, {shard: [part]}, NO_SEAT, self._cluster.deadline()).run()
-        cursor, count, ended = wire.SCAN_HEADER.unpack_from(page)
-        ids = np.frombuffer(page, "<i8", count, wire.SCAN_HEADER.size).astype(np.int64)
-        rows = np.frombuffer(page, "<f4", count * self.dim, rows_at).astype(np.float32)
-        return cursor, bool(ended), ids, rows.reshape(count, self.dim)
+        scan, wave = Scan(table_id, self.dim, cursor), Wave(wire.READ)
+        wave.add(scan, {shard: (0, 0)}, SCAN_PAGE_BYTES)
+        Exchange(self._cluster, [wave], NO_SEAT, self._cluster.deadline()).run()
+        return scan.page()
 
 
 class DenseTensor(Handle):
