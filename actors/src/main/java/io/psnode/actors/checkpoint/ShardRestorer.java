@@ -2,13 +2,14 @@ package io.psnode.actors.checkpoint;
 
 import io.psnode.actors.runtime.NodeContext;
 import io.psnode.api.internal.Refusal;
+import io.psnode.shards.checkpoint.BlockBuffers;
 import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.Loader;
-import io.psnode.shards.storage.Records;
-import io.psnode.shards.storage.SpareChunks;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.Set;
@@ -23,14 +24,17 @@ import org.jspecify.annotations.Nullable;
 final class ShardRestorer {
   private static final int MAX_READERS = 4;
 
-  /** How many of a reader's sections, each of about 256 KiB, may be on their way to the copies. */
-  private static final int OPEN_SECTIONS = 8;
+  /** Sections, each of about 256 KiB, go to a shard in batches, since waking it has a cost. */
+  private static final int BATCH_SECTIONS = 4;
+
+  /** How many of a reader's batches may be on their way to the copies. */
+  private static final int OPEN_BATCHES = 2;
 
   private final NodeContext node;
   private final Loader loader;
   private final Set<Integer> shards;
   private final Worker.Task task;
-  private final SpareChunks spare = new SpareChunks();
+  private final BlockBuffers buffers = new BlockBuffers();
   private final Queue<Integer> unread = new ConcurrentLinkedQueue<>();
   private final AtomicReference<@Nullable Refusal> failure = new AtomicReference<>();
 
@@ -62,30 +66,59 @@ final class ShardRestorer {
   }
 
   private void read() {
-    ArrayDeque<CompletableFuture<Void>> open = new ArrayDeque<>();
+    Batches batches = new Batches();
     try {
       for (Integer saved = unread.poll(); saved != null; saved = unread.poll()) {
-        loader.load(saved, shards, spare, (shard, section) -> submit(shard, section, open));
+        loader.load(saved, shards, buffers, batches);
       }
-      awaitUntil(open, 0);
+      batches.finish();
     } catch (RuntimeException e) {
       failure.compareAndSet(null, Refusal.of(e));
       unread.clear();
     }
   }
 
-  private void submit(int id, ByteBuffer section, ArrayDeque<CompletableFuture<Void>> open) {
-    task.advance(section.capacity());
-    awaitUntil(open, OPEN_SECTIONS - 1);
-    open.add(
-        node.onShard(id, shard -> shard.load(section.clear()))
-            .thenCompose(safe -> safe)
-            .thenRun(() -> spare.give(Records.unwrap(section))));
-  }
+  /** Takes one reader's sections to their shards, in order. */
+  private final class Batches implements Loader.Sink {
+    private final ArrayDeque<CompletableFuture<Void>> open = new ArrayDeque<>();
+    private final List<ByteBuffer> waiting = new ArrayList<>();
+    private int waitingFor;
 
-  private static void awaitUntil(ArrayDeque<CompletableFuture<Void>> open, int left) {
-    while (open.size() > left) {
-      Waits.result(open.remove(), "the copies of a shard to take restored rows");
+    @Override
+    public void accept(int shard, ByteBuffer section) {
+      task.advance(section.limit());
+      if (shard != waitingFor) {
+        send();
+      }
+      waitingFor = shard;
+      waiting.add(section);
+      if (waiting.size() == BATCH_SECTIONS) {
+        send();
+      }
+    }
+
+    void finish() {
+      send();
+      awaitUntil(0);
+    }
+
+    private void send() {
+      if (waiting.isEmpty()) {
+        return;
+      }
+      List<ByteBuffer> batch = List.copyOf(waiting);
+      waiting.clear();
+      awaitUntil(OPEN_BATCHES - 1);
+      open.add(
+          node.onShard(waitingFor, shard -> shard.load(batch))
+              .thenCompose(safe -> safe)
+              .thenRun(() -> batch.forEach(buffers::give)));
+    }
+
+    private void awaitUntil(int left) {
+      while (open.size() > left) {
+        Waits.result(open.remove(), "the copies of a shard to take restored rows");
+      }
     }
   }
 }

@@ -72,8 +72,9 @@ public final class KeyPages {
   /** Returns whether the file has more. */
   private boolean fill(ShardFileReader file) {
     long start = file.position();
+    BlockBuffers buffers = new BlockBuffers();
     for (int keys = 0; keys < PAGE_KEYS && file.position() - start < PAGE_READ_BYTES; ) {
-      ByteBuffer section = file.next(byte[]::new);
+      ByteBuffer section = file.next(buffers);
       if (section == null) {
         return false;
       }
@@ -81,6 +82,7 @@ public final class KeyPages {
         add(section);
         keys += Section.count(section, 0);
       }
+      buffers.give(section);
     }
     return true;
   }

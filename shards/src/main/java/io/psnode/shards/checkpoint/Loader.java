@@ -7,7 +7,6 @@ import io.psnode.shards.storage.Hashes;
 import io.psnode.shards.storage.Records;
 import io.psnode.shards.storage.RowLayout;
 import io.psnode.shards.storage.RowStore;
-import io.psnode.shards.storage.SpareChunks;
 import io.psnode.shards.storage.TableMark;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
@@ -23,7 +22,7 @@ import java.util.stream.IntStream;
 public final class Loader {
   /**
    * Takes one section for one shard. Sections for a shard must be applied in order. Each section is
-   * the sink's to keep.
+   * the sink's, to give back to the buffers once it is applied.
    */
   public interface Sink {
     void accept(int shard, ByteBuffer section);
@@ -62,7 +61,7 @@ public final class Loader {
   }
 
   /** Reads one saved shard, and hands on what belongs to the {@code wanted} shards. */
-  public void load(int savedShard, Set<Integer> wanted, SpareChunks spare, Sink sink) {
+  public void load(int savedShard, Set<Integer> wanted, BlockBuffers buffers, Sink sink) {
     Map<Integer, Source> sources = sourcesOf(savedShard);
     Map<Integer, Map<Integer, Long>> steps = new TreeMap<>();
     overlap(savedShard, chain.shardCount(), shardCount)
@@ -71,13 +70,17 @@ public final class Loader {
     int firstLink =
         sources.values().stream().mapToInt(Source::firstLink).min().orElse(chain.links().size());
     for (int link = firstLink; link < chain.links().size(); link++) {
-      try (ShardFileReader file = chain.open(link, savedShard, 0)) {
-        for (ByteBuffer section = file.next(spare::take);
+      try (ShardFileReader file = chain.open(link, savedShard, 0);
+          ReadOnce cache = new ReadOnce(file.path())) {
+        for (ByteBuffer section = file.next(buffers);
             section != null;
-            section = file.next(spare::take)) {
+            section = file.next(buffers)) {
+          cache.passed(file.position());
           Source source = sources.get(Section.table(section, 0));
-          if (source != null && link >= source.firstLink()) {
-            distribute(section, source, steps, sink);
+          if (source == null
+              || link < source.firstLink()
+              || !distribute(section, source, steps, sink)) {
+            buffers.give(section);
           }
         }
       }
@@ -116,21 +119,25 @@ public final class Loader {
     return steps;
   }
 
-  private void distribute(
+  /** Returns whether the sink got the section itself, and not just copies of its parts. */
+  private boolean distribute(
       ByteBuffer section, Source source, Map<Integer, Map<Integer, Long>> steps, Sink sink) {
     int savedId = source.mark().tableId();
     section.putInt(Section.TABLE, source.newId());
-    steps.forEach(
-        (shard, stepOfTable) -> {
-          ByteBuffer share = shardCount == chain.shardCount() ? section : shareOf(section, shard);
-          if (Records.isRecords(Section.op(share, 0))) {
-            Records.putExpectedRows(share, tableRows.getOrDefault(savedId, 0L) / shardCount);
-            rebase(share, source, stepOfTable.getOrDefault(savedId, 0L));
-          }
-          if (Section.count(share, 0) > 0) {
-            sink.accept(shard, share);
-          }
-        });
+    boolean whole = shardCount == chain.shardCount();
+    boolean taken = false;
+    for (Map.Entry<Integer, Map<Integer, Long>> shard : steps.entrySet()) {
+      ByteBuffer share = whole ? section : shareOf(section, shard.getKey());
+      if (Records.isRecords(Section.op(share, 0))) {
+        Records.putExpectedRows(share, tableRows.getOrDefault(savedId, 0L) / shardCount);
+        rebase(share, source, shard.getValue().getOrDefault(savedId, 0L));
+      }
+      if (Section.count(share, 0) > 0) {
+        sink.accept(shard.getKey(), share);
+        taken = whole;
+      }
+    }
+    return taken;
   }
 
   private ByteBuffer shareOf(ByteBuffer section, int shard) {

@@ -7,7 +7,6 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
-import java.util.function.IntFunction;
 import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
@@ -38,14 +37,18 @@ final class ShardFileReader implements AutoCloseable {
     }
   }
 
+  Path path() {
+    return file;
+  }
+
   long position() {
     return position;
   }
 
   /** The next section, or null at the end. */
-  @Nullable ByteBuffer next(IntFunction<byte[]> arrays) {
+  @Nullable ByteBuffer next(BlockBuffers buffers) {
     if (position == 0) {
-      ByteBuffer header = read(new byte[ShardFileWriter.HEADER_BYTES]);
+      ByteBuffer header = read(Records.wrap(new byte[ShardFileWriter.HEADER_BYTES]));
       if (header.getLong() != ShardFileWriter.MAGIC
           || header.getInt() != Manifest.Versions.CURRENT.format()
           || header.getInt() != shard) {
@@ -59,13 +62,13 @@ final class ShardFileReader implements AutoCloseable {
       return null;
     }
     long start = position;
-    ByteBuffer header = read(new byte[ShardFileWriter.BLOCK_HEADER_BYTES]);
+    ByteBuffer header = read(Records.wrap(new byte[ShardFileWriter.BLOCK_HEADER_BYTES]));
     checksums.update(header.duplicate());
     int length = header.getInt();
     if (length < Section.HEADER_BYTES || length > MAX_BLOCK_BYTES) {
       throw damaged("the block at byte " + start + " has an impossible length");
     }
-    ByteBuffer section = read(arrays.apply(length));
+    ByteBuffer section = read(buffers.take(length));
     CRC32C crc = new CRC32C();
     crc.update(section.duplicate());
     if ((int) crc.getValue() != header.getInt() || Section.requestBytes(section, 0) != length) {
@@ -74,8 +77,7 @@ final class ShardFileReader implements AutoCloseable {
     return section;
   }
 
-  private ByteBuffer read(byte[] into) {
-    ByteBuffer bytes = Records.wrap(into);
+  private ByteBuffer read(ByteBuffer bytes) {
     try {
       while (bytes.hasRemaining()) {
         if (channel.read(bytes, position + bytes.position()) < 0) {
@@ -85,7 +87,7 @@ final class ShardFileReader implements AutoCloseable {
     } catch (IOException e) {
       throw FileFaults.cannot("read", file, e);
     }
-    position += into.length;
+    position += bytes.limit();
     return bytes.flip();
   }
 

@@ -126,6 +126,20 @@ final class Ledger {
     return Verdict.DONE;
   }
 
+  /** Applies and replicates a section of a restore, or throws its refusal. */
+  void load(ByteBuffer section) {
+    if (!state.rows().tryAppend(section)) {
+      write(Operation.Kind.LOAD, 0, 0, 0, section, 0, section.limit());
+    } else if (replica.hasFollowers()) {
+      byte[] none = Operation.NO_DECISIONS;
+      replica.append(
+          new Operation(Operation.Kind.LOAD, 0, 0, 0, nowMillis, Verdict.DONE, none, section)
+              .encode());
+    } else {
+      replica.append(Operation.NO_DECISIONS);
+    }
+  }
+
   /**
    * A refusal is recorded too, or a late repeat could apply what its client was told had failed.
    */

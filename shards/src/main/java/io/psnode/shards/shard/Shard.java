@@ -12,6 +12,7 @@ import io.psnode.shards.storage.RowStore;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
@@ -123,9 +124,9 @@ public final class Shard implements AutoCloseable {
    * Applies sections of the server's own at once, with no check for repeats, and completes when
    * every copy has them. The caller bounds how many are open.
    */
-  public CompletableFuture<Void> load(ByteBuffer sections) {
+  public CompletableFuture<Void> load(List<ByteBuffer> sections) {
     requireServing();
-    ledger.write(Operation.Kind.LOAD, 0, 0, 0, sections, 0, sections.limit());
+    sections.forEach(ledger::load);
     CompletableFuture<Void> safe = new CompletableFuture<>();
     ledger.whenSafe(
         retry -> {

@@ -73,7 +73,12 @@ final class ShardState implements Replicated {
   void apply(Operation operation) {
     ByteBuffer sections = operation.sections();
     switch (operation.kind()) {
-      case WRITE, STEP, LOAD -> {
+      case LOAD -> {
+        if (!rows.tryAppend(sections)) {
+          rows.replay(sections, 0, sections.limit(), operation.nowMillis(), operation.decisions());
+        }
+      }
+      case WRITE, STEP -> {
         if (operation.verdict().applied()) {
           rows.replay(sections, 0, sections.limit(), operation.nowMillis(), operation.decisions());
         }

@@ -66,7 +66,7 @@ public final class Capture implements AutoCloseable {
   }
 
   /**
-   * About {@code wantedBytes} of sections, and the rows in the buffer; or null at the end. All
+   * About {@code wantedBytes} of sections, and most rows in the buffer; or null at the end. All
    * deletions come before any rows.
    */
   public @Nullable List<byte[]> take(SpareChunks spare, int wantedBytes) {
@@ -91,7 +91,7 @@ public final class Capture implements AutoCloseable {
     if (snapshot.lostRows()) {
       throw ErrorCode.RETRY.refusal("a table was dropped during the checkpoint");
     }
-    chunks.addAll(snapshot.drainUrgent());
+    chunks.addAll(snapshot.drainFullChunks(spare, bufferBytes / 2));
     return chunks;
   }
 

@@ -1,10 +1,6 @@
 package io.psnode.shards.storage;
 
-import com.sun.jna.Function;
-import com.sun.jna.NativeLibrary;
-import com.sun.jna.Platform;
 import java.util.concurrent.atomic.AtomicBoolean;
-import org.jspecify.annotations.Nullable;
 
 /** Asks Linux for huge pages, which halve the cost of a random cache miss. Elsewhere, nothing. */
 final class HugePages {
@@ -25,23 +21,12 @@ final class HugePages {
   }
 
   static void advise(long address, long bytes) {
-    if (Libc.MADVISE != null) {
-      // A kernel without huge pages says no, and ordinary pages serve.
-      Libc.MADVISE.invokeInt(new Object[] {address, bytes, MADV_HUGEPAGE});
-    }
+    // A kernel without huge pages says no, and ordinary pages serve.
+    Bridge.MADVISE.call(address, bytes, MADV_HUGEPAGE);
   }
 
-  private static final class Libc {
-    static final @Nullable Function MADVISE = find();
-
-    private static @Nullable Function find() {
-      try {
-        return Platform.isLinux() && Platform.is64Bit()
-            ? NativeLibrary.getProcess().getFunction("madvise")
-            : null;
-      } catch (LinkageError | IllegalCallerException noNativeAccess) {
-        return null;
-      }
-    }
+  /** Loaded at its first use. */
+  private static final class Bridge {
+    static final Libc MADVISE = Libc.function("madvise");
   }
 }

@@ -19,6 +19,9 @@ public final class Records {
 
   public static final int STAMP_BYTES = 4;
 
+  /** The most keys and records that a snapshot puts in one section, unless one row is larger. */
+  public static final int CHUNK_BYTES = 256 << 10;
+
   /** No stamp is older than this many ticks when it is loaded. */
   public static final int MAX_AGE = RowMap.MAX_AGE;
 

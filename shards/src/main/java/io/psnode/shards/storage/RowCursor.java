@@ -11,8 +11,6 @@ import org.jspecify.annotations.Nullable;
  * caused that also stamped the row.
  */
 final class RowCursor {
-  private static final int CHUNK_BYTES = 256 << 10;
-
   /** Bounds the time of one call when few rows qualify. */
   private static final int MAX_VISITS = 1 << 15;
 
@@ -44,7 +42,7 @@ final class RowCursor {
     this.walk = new Walk(map.index, map.index.firstHash());
     this.urgent = urgent;
     this.recordBytes = Records.STAMP_BYTES + map.rowBytes;
-    this.chunkRows = Math.max(1, CHUNK_BYTES / (Long.BYTES + recordBytes));
+    this.chunkRows = Math.max(1, Records.CHUNK_BYTES / (Long.BYTES + recordBytes));
     map.cursors.add(this);
   }
 
@@ -59,29 +57,39 @@ final class RowCursor {
       return;
     }
     if (count == keys.length) {
-      keys = Arrays.copyOf(keys, Math.min(chunkRows, 4 * count + 4));
-      records = Arrays.copyOf(records, keys.length * recordBytes);
+      resize(Math.min(chunkRows, 4 * count + 4));
     }
     keys[count] = Hashes.keyOf(Entry.hash(entry));
     copyRecord(entry, records, count * recordBytes);
-    urgent.bytes += Long.BYTES + recordBytes;
     if (++count == chunkRows) {
-      flush();
+      pack();
     }
   }
 
-  /** Moves the saved rows to the urgent chunks. */
+  /** Moves the saved rows to the urgent chunks, and lets go of the room for more. */
   void flush() {
     if (count > 0) {
-      ByteBuffer chunk = Records.allocate(tableId, op, count, recordBytes / 4, 0);
-      Records.putExpectedRows(chunk, startRows);
-      chunk.position(Records.keyAt(0)).asLongBuffer().put(keys, 0, count);
-      chunk.put(Records.keyAt(count), records, 0, count * recordBytes);
-      urgent.chunks.add(Records.unwrap(chunk));
-      count = 0;
-      keys = new long[0];
-      records = new byte[0];
+      pack();
     }
+    if (keys.length > 0) {
+      resize(0);
+    }
+  }
+
+  private void pack() {
+    IntFunction<byte[]> arrays = count == chunkRows ? urgent.arrays : byte[]::new;
+    ByteBuffer chunk = Records.allocate(tableId, op, count, recordBytes / 4, 0, arrays);
+    Records.putExpectedRows(chunk, startRows);
+    chunk.position(Records.keyAt(0)).asLongBuffer().put(keys, 0, count);
+    chunk.put(Records.keyAt(count), records, 0, count * recordBytes);
+    urgent.add(Records.unwrap(chunk));
+    count = 0;
+  }
+
+  private void resize(int rows) {
+    urgent.collectingBytes += (long) (rows - keys.length) * (Long.BYTES + recordBytes);
+    keys = Arrays.copyOf(keys, rows);
+    records = Arrays.copyOf(records, rows * recordBytes);
   }
 
   /** The next untouched rows, which may be none; or null at the end. */

@@ -20,7 +20,7 @@ final class RowIndex {
   private static final int SHRINKS_AT_ONCE = 4;
   private static final int MIN_PRESIZED_ROWS = 1_000;
   private static final double FRESH_LOAD = 0.7;
-  private static final double PRESIZED_LOAD = 0.74;
+  private static final double PRESIZED_LOAD = 0.76;
 
   /** How full a segment may get when there is no memory to grow it. */
   private static final double CRAMMED_LOAD = 0.92;
@@ -65,12 +65,28 @@ final class RowIndex {
     return Long.compareUnsigned(hash - firstHash, lastOffset) <= 0;
   }
 
-  private long place(long hash) {
+  long place(long hash) {
     return ((hash - firstHash) >>> 11) * stretch;
   }
 
   private int slotOf(long place) {
     return (int) ((place >>> 1) >>> (63 - depth));
+  }
+
+  boolean hasSegments() {
+    return directory.length > 0;
+  }
+
+  Segment segmentOf(long hash) {
+    return directory[slotOf(place(hash))];
+  }
+
+  /** Takes in entries that a {@link BulkLoad} has put behind all others of their segment. */
+  void appended(Segment segment, int count, long lastEntry) {
+    segment.count += count;
+    segment.top = lastEntry + Entry.BYTES;
+    size += count;
+    version++;
   }
 
   /** The entry of a hash of this shard, or 0. */

@@ -96,6 +96,20 @@ final class RowPages {
     return row;
   }
 
+  /** Takes up to {@code wanted} never used rows that directly follow one, and returns how many. */
+  int allocateAfter(int row, int wanted) {
+    Page page = pages[row >>> slotBits];
+    if (page.untouched != (row & ((1 << slotBits) - 1)) + 1) {
+      return 0;
+    }
+    int taken = Math.min(wanted, page.capacity - page.untouched);
+    page.untouched += taken;
+    page.live += taken;
+    live += taken;
+    withRoom.set(row >>> slotBits, page.live < page.capacity);
+    return taken;
+  }
+
   void free(int row) {
     Page page = pages[row >>> slotBits];
     Memory.putInt(address(row), page.freed);

@@ -4,8 +4,8 @@ import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 
 /**
- * Lets the chunks of one save, restore or move share a few arrays. Otherwise a whole model passes
- * through the heap as garbage, which grows the heap for good. Thread-safe.
+ * Lets the chunks of one save or move share a few arrays. Otherwise a whole model passes through
+ * the heap as garbage, which grows the heap for good. Thread-safe.
  */
 public final class SpareChunks {
   private static final int MAX_KEPT = 32;

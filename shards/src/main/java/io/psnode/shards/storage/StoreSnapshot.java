@@ -26,7 +26,7 @@ final class StoreSnapshot implements Snapshot {
     byte[] json = GSON.toJson(state).getBytes(UTF_8);
     ByteBuffer chunk = Records.wrap(new byte[Section.HEADER_BYTES + json.length]);
     Section.putHeader(chunk, 0, state.table().id(), STATE, 0, 0, 0, 0, 0, 0);
-    urgent.chunks.add(Records.unwrap(chunk.put(Section.HEADER_BYTES, json)));
+    urgent.add(Records.unwrap(chunk.put(Section.HEADER_BYTES, json)));
   }
 
   static TableState readState(byte[] chunk) {
@@ -71,8 +71,17 @@ final class StoreSnapshot implements Snapshot {
     return urgent.drain();
   }
 
+  /**
+   * Like {@link #drainUrgent}, but leaves rows that fill no chunk yet, up to so many bytes. Full
+   * chunks can reuse {@code spare} arrays, while every other length is garbage.
+   */
+  List<byte[]> drainFullChunks(SpareChunks spare, long mayStayBytes) {
+    urgent.arrays = spare::take;
+    return urgent.collectingBytes > mayStayBytes ? drainUrgent() : urgent.drain();
+  }
+
   long urgentBytes() {
-    return urgent.bytes;
+    return urgent.bytes();
   }
 
   /** Whether a table was dropped before all its rows were handed out. */

@@ -2,18 +2,33 @@ package io.psnode.shards.storage;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.IntFunction;
 
 /** What a snapshot had to save early, until it is drained. */
 final class UrgentChunks {
-  final List<byte[]> chunks = new ArrayList<>();
+  private final List<byte[]> chunks = new ArrayList<>();
 
-  /** Also counts rows that have not been packed into a chunk yet. */
-  long bytes;
+  /** Where chunks get their arrays. */
+  IntFunction<byte[]> arrays = byte[]::new;
+
+  /** The size of the arrays in which cursors collect rows for their next chunks. */
+  long collectingBytes;
+
+  private long chunkBytes;
+
+  long bytes() {
+    return collectingBytes + chunkBytes;
+  }
+
+  void add(byte[] chunk) {
+    chunks.add(chunk);
+    chunkBytes += chunk.length;
+  }
 
   List<byte[]> drain() {
     List<byte[]> drained = List.copyOf(chunks);
     chunks.clear();
-    bytes = 0;
+    chunkBytes = 0;
     return drained;
   }
 }

@@ -104,7 +104,11 @@ class FormatTest {
   private RowStore restore(String name) {
     RowStore restored = emptyStore();
     new Loader(folder.chain(name), Map.of(1, 1), 1, nowMillis)
-        .load(0, Set.of(0), spare, (shard, section) -> Requests.write(restored, section.clear()));
+        .load(
+            0,
+            Set.of(0),
+            new BlockBuffers(),
+            (shard, section) -> Requests.write(restored, section));
     return restored;
   }
 
