@@ -5,13 +5,10 @@ import io.psnode.shards.cluster.ControlMessage;
 import java.util.Map;
 import org.apache.pekko.actor.ActorRef;
 import org.apache.pekko.actor.ActorSelection;
+import org.apache.pekko.actor.Address;
+import org.apache.pekko.actor.typed.ActorSystem;
 
-/**
- * Sends to other members' agents over Artery, at most once. Thread-safe.
- *
- * <p>It sends by path, as Pekko's gossip does. Artery silently drops what is sent to an {@code
- * ActorRef} while it takes the address for quarantined, and members do restart on their addresses.
- */
+/** Sends to other members' agents over Artery, at most once. Thread-safe. */
 final class ControlPlane implements ControlLink {
   private final long self;
   private volatile Map<Long, ActorSelection> agents = Map.of();
@@ -19,6 +16,15 @@ final class ControlPlane implements ControlLink {
 
   ControlPlane(long self) {
     this.self = self;
+  }
+
+  /**
+   * A selection, and never a reference resolved from the path. A node that restarts on its address
+   * gets mail before its agent exists. Artery's compression would note that recipient as "nobody",
+   * and from its next table on deliver there all that is sent to such a reference.
+   */
+  static ActorSelection agentAt(ActorSystem<?> system, Address member) {
+    return system.classicSystem().actorSelection(member + "/system/" + Agent.NAME);
   }
 
   long self() {
