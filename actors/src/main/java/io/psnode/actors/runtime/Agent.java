@@ -163,8 +163,7 @@ final class Agent extends AbstractBehavior<Agent.Command> {
       agents.remove(id);
       return;
     }
-    String path = member.address() + "/system/" + NAME;
-    agents.put(id, getContext().getSystem().classicSystem().actorSelection(path));
+    agents.put(id, ControlPlane.agentAt(getContext().getSystem(), member.address()));
     if (id == self.id()) {
       // Only once everyone has seen a member may it hold shards, or a new coordinator could take it
       // for gone.
@@ -231,6 +230,8 @@ final class Agent extends AbstractBehavior<Agent.Command> {
       services.shards().forEach(shard -> shard.tell(update));
     }
     services.view().publish(state);
+    // For the resolver, which Pekko starts out of our reach.
+    getContext().getSystem().classicSystem().getEventStream().publish(state);
     dialPeers();
     for (Event event : state.events()) {
       // What happened before this node started is in the logs of those that were there.

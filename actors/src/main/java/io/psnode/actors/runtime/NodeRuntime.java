@@ -110,7 +110,9 @@ public final class NodeRuntime implements AutoCloseable {
     context = new NodeContext(settings, arena, control, services, agent, members::get);
     new ClientMethods(context, services.view()).serve();
     checkpoints = new Checkpoints(context);
-    statuses = new StatusService(context, services.view(), services.traffic(), checkpoints);
+    statuses =
+        new StatusService(
+            context, Cluster.get(system), services.view(), services.traffic(), checkpoints);
     ClusterSingleton.get(system)
         .init(SingletonActor.of(CoordinatorActor.create(control, agent), "psnode-coordinator"));
   }

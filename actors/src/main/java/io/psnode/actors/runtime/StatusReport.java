@@ -7,6 +7,7 @@ import io.psnode.shards.cluster.ClusterState;
 import io.psnode.shards.cluster.Members;
 import io.psnode.shards.cluster.NodeInfo;
 import io.psnode.shards.cluster.Ranges;
+import io.psnode.shards.cluster.Roll;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
 import io.psnode.transport.Status;
@@ -23,13 +24,15 @@ import org.jspecify.annotations.Nullable;
 final class StatusReport {
   private final ClusterState state;
   private final Members members;
+  private final Roll roll;
   private final Map<Long, NodeStats> stats;
   private final Map<Integer, NodeStats.Table> tables = new HashMap<>();
   private final int wantedCopies;
 
-  StatusReport(ClusterState state, Members members, Map<Long, NodeStats> stats) {
+  StatusReport(ClusterState state, Members members, Roll roll, Map<Long, NodeStats> stats) {
     this.state = state;
     this.members = members;
+    this.roll = roll;
     this.stats = stats;
     stats
         .values()
@@ -111,10 +114,7 @@ final class StatusReport {
     long copies = state.placements().stream().mapToLong(this::healthyCopies).min().orElse(0);
     long voters = state.voters().stream().filter(members::healthy).count();
     long spareVoters = voters - (state.voters().size() / 2 + 1);
-    int spareMembers =
-        members.present().size()
-            - members.unreachable().size()
-            - (members.present().size() / 2 + 1);
+    int spareMembers = roll.spare(members::healthy);
     return (int) Math.max(0, Math.min(copies - 1, Math.min(spareVoters, spareMembers)));
   }
 

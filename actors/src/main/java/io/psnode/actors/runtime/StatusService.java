@@ -8,6 +8,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import io.psnode.actors.checkpoint.Checkpoints;
 import io.psnode.shards.cluster.ClusterState;
 import io.psnode.shards.cluster.NodeInfo;
+import io.psnode.shards.cluster.Roll;
 import io.psnode.transport.Calls;
 import io.psnode.transport.Status;
 import java.time.Duration;
@@ -15,7 +16,9 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import org.apache.pekko.cluster.typed.Cluster;
 
 /** Gathers a status from every node. Any node can, so it works while there is no coordinator. */
 final class StatusService {
@@ -27,10 +30,13 @@ final class StatusService {
   private record Trainers(List<Status.Group> groups) {}
 
   private final NodeContext node;
+  private final Cluster cluster;
   private final View view;
   private final Checkpoints checkpoints;
 
-  StatusService(NodeContext node, View view, Traffic traffic, Checkpoints checkpoints) {
+  StatusService(
+      NodeContext node, Cluster cluster, View view, Traffic traffic, Checkpoints checkpoints) {
+    this.cluster = cluster;
     this.node = node;
     this.view = view;
     this.checkpoints = checkpoints;
@@ -84,7 +90,8 @@ final class StatusService {
             done -> {
               Map<Long, NodeStats> stats = new HashMap<>();
               asked.forEach((id, answer) -> stats.put(id, answer.join()));
-              return new StatusReport(state, node.members(), stats)
+              Roll roll = Rolls.of(cluster.state(), Set.of());
+              return new StatusReport(state, node.members(), roll, stats)
                   .build(
                       node,
                       view.waitingFor(state),

@@ -73,6 +73,35 @@ class FailoverTest {
   }
 
   @Test
+  void twoOverlappingLossesAndThenABrokenClusterLinkCostNoOtherMember() {
+    // Longer than it takes to suspect the second, so that both are in question at once.
+    String patience = "pekko.cluster.split-brain-resolver.stable-after = 4s";
+    try (TestCluster cluster =
+            TestCluster.builder().servers(5).copies(3).pekko(patience).build().start();
+        CountingClients clients = counting(cluster)) {
+      await().atMost(PATIENCE).until(() -> status(cluster).toleratesFailures() == 2);
+      TestNode coordinator = cluster.coordinator();
+      cluster.crash(otherThanCoordinator(cluster));
+      clients.awaitProgress();
+      assertThat(status(cluster).toleratesFailures()).isLessThan(2);
+      // Its suspicion of the first outlives it.
+      cluster.crash(coordinator);
+      clients.awaitProgress();
+      cluster.awaitSettled();
+      assertThat(cluster.nodes()).hasSize(3);
+
+      TestNode successor = cluster.coordinator();
+      TestNode unheard = otherThanCoordinator(cluster);
+      cluster.cutControl(successor, unheard);
+      await().atMost(PATIENCE).until(() -> !unheard.isRunning());
+      cluster.awaitSettled();
+      clients.awaitProgress();
+      assertThat(cluster.nodes()).hasSize(2).contains(successor);
+      assertExact(clients);
+    }
+  }
+
+  @Test
   void growingAndShrinkingKeepsEveryRowAndFailsNoCall() {
     try (TestCluster cluster = TestCluster.builder().servers(1).shards(12).build().start();
         PsClient ps = cluster.connect();
