@@ -3,6 +3,7 @@ package io.psnode.actors.runtime;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.cluster.ClusterState;
 import io.psnode.shards.replica.ReplicaMessage;
+import io.psnode.shards.shard.Request;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.shard.Verdict;
 import java.util.concurrent.CompletableFuture;
@@ -81,10 +82,13 @@ final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
     try {
       deliver(command, System.currentTimeMillis());
     } catch (RuntimeException bug) {
-      // Stopping would lose rows that may have no other copy. A backup that is stuck gets dropped.
+      // Stopping the node would let one bad request, sent again, stop every node in turn.
       LOG.error("{} failed", context.asJava().getSelf().path().name(), bug);
       if (command instanceof Part part) {
         part.answer(Verdict.refused(ErrorCode.FAILED, "the server failed: " + bug), 0);
+      }
+      if (!(command instanceof Part part && part.kind() == Request.Kind.READ)) {
+        shard.damagedBy(bug);
       }
     }
   }

@@ -74,7 +74,10 @@ public final class Coordinator {
       }
     } else if (message instanceof Report report) {
       if (draft != null) {
-        draft = planner.heed(draft, report.report(), nowMillis);
+        draft =
+            from == report.report().copy().node()
+                ? planner.replace(draft, report.report(), members, nowMillis)
+                : planner.heed(draft, report.report(), nowMillis);
       }
     } else {
       proposer.receive(from, message);

@@ -68,6 +68,34 @@ final class Planner {
         });
   }
 
+  /**
+   * A copy has reported itself damaged. The last one goes on as it is, under a new epoch that makes
+   * its learners start over: it holds every acknowledged write, and has nothing to differ from.
+   */
+  ClusterState replace(ClusterState state, CopyReport report, Members members, long nowMillis) {
+    Placement placement = state.placements().get(report.shard());
+    Copy copy = report.copy();
+    if (placement.epoch() != report.epoch() || !placement.copies().contains(copy)) {
+      return state;
+    }
+    if (placement.inSync().equals(List.of(copy))) {
+      return state.edit(draft -> draft.placements.set(report.shard(), placement.restarted()));
+    }
+    Copy sound =
+        placement.inSync().stream()
+            .filter(other -> !other.equals(copy) && members.healthy(other.node()))
+            .findFirst()
+            .orElse(null);
+    if (sound == null) {
+      return state; // It may soon be all there is.
+    }
+    Placement led = placement.ledBy(copy.node()) ? placement.promoting(sound) : placement;
+    return heed(
+        state.edit(draft -> draft.placements.set(report.shard(), led)),
+        new CopyReport(report.shard(), led.epoch(), copy, report.trouble()),
+        nowMillis);
+  }
+
   ClusterState plan(ClusterState state, Members members, long nowMillis) {
     return state.edit(
         draft -> {

@@ -65,6 +65,11 @@ public record Placement(
         lostBelowId);
   }
 
+  /** The same primary under a new epoch. Learners start over. */
+  public Placement restarted() {
+    return new Placement(epoch + 1, inSync, List.of(), retiring, lostBelowId);
+  }
+
   public Placement withLearner(Copy learner) {
     return new Placement(epoch, inSync, joined(learners, List.of(learner)), retiring, lostBelowId);
   }

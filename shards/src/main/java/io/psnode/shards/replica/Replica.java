@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
  * none     -> learner -> backup once the primary reports that it has caught up
  * backup  <-> primary           under a new epoch
  * any      -> none              the copy is dropped, and its memory freed
+ * any      -> damaged           it has no role until it is dropped, or is the last copy
  * </pre>
  *
  * A message of any other epoch than the one that this node knows is ignored. The sender repeats it
@@ -28,6 +29,7 @@ public final class Replica {
   private @Nullable Copy copy;
   private @Nullable Primary primary;
   private @Nullable Follower follower;
+  private @Nullable String damage;
 
   public Replica(long self, int shard, Replicated state, ReplicaHost host) {
     this.self = self;
@@ -48,6 +50,10 @@ public final class Replica {
       }
       copy = own;
       epoch = placement.epoch();
+      if (damage != null && sameCopy && !(placement.ledBy(self) && placement.backups().isEmpty())) {
+        return;
+      }
+      damage = null;
       Copy leader = placement.primary();
       if (placement.ledBy(self)) {
         primary = new Primary(shard, epoch, log, state, host);
@@ -75,7 +81,15 @@ public final class Replica {
   public void tick() {
     if (primary != null) {
       primary.tick();
+    } else if (damage != null && copy != null) {
+      host.report(new CopyReport(shard, epoch, copy, damage));
     }
+  }
+
+  /** Gives up the current role, and asks to be replaced. */
+  public void damaged(String why) {
+    damage = why;
+    resign();
   }
 
   /** Replicates an operation that this primary has just applied. */

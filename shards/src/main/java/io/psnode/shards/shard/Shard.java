@@ -98,6 +98,12 @@ public final class Shard implements AutoCloseable {
     }
   }
 
+  /** An event broke off half way, so this copy may differ from the others and must be rebuilt. */
+  public void damagedBy(RuntimeException bug) {
+    replica.damaged("it failed with " + bug);
+    resign();
+  }
+
   /** Whether this copy is the primary, and level with its backups. */
   public boolean serving() {
     return replica.serving();
@@ -126,7 +132,14 @@ public final class Shard implements AutoCloseable {
    */
   public CompletableFuture<Void> load(List<ByteBuffer> sections) {
     requireServing();
-    sections.forEach(ledger::load);
+    try {
+      sections.forEach(ledger::load);
+    } catch (Refusal unapplied) {
+      throw unapplied;
+    } catch (RuntimeException bug) {
+      damagedBy(bug);
+      throw bug;
+    }
     CompletableFuture<Void> safe = new CompletableFuture<>();
     ledger.whenSafe(
         retry -> {

@@ -1,0 +1,167 @@
+package io.psnode.testkit;
+
+import static java.util.Objects.requireNonNull;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.psnode.api.TableSpec;
+import io.psnode.client.Missing;
+import io.psnode.client.PsClient;
+import io.psnode.client.SparseTable;
+import io.psnode.shards.replica.Copy;
+import io.psnode.shards.replica.Placement;
+import io.psnode.shards.shard.Caller;
+import io.psnode.shards.shard.Request;
+import io.psnode.shards.shard.Shard;
+import io.psnode.shards.shard.Verdict;
+import io.psnode.transport.Status;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.AbstractList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+
+/** Bugs that strike while a copy is changing. */
+class DamagedCopyTest {
+  private static final long[] KEYS = LongStream.range(0, 64).toArray();
+  private static final ByteBuffer NOTHING = ByteBuffer.allocate(0).order(ByteOrder.LITTLE_ENDIAN);
+  private static final RuntimeException BUG = new IllegalStateException("staged by a test");
+
+  @Test
+  void aDamagedPrimaryOrBackupIsRebuiltFromTheOtherCopy() {
+    try (TestCluster cluster = TestCluster.builder().servers(3).shards(2).build().start();
+        PsClient ps = cluster.connect()) {
+      SparseTable table = ps.table(TableSpec.sparse("t", 1));
+      table.add(KEYS, new float[KEYS.length]);
+      float[] before = table.pull(KEYS, Missing.ZEROS);
+      Copy primary = placement(cluster, 0).inSync().get(0);
+      Copy backup = placement(cluster, 1).inSync().get(1);
+
+      on(cluster, 0, primary, DamagedCopyTest::failInALaterEvent);
+      on(
+          cluster,
+          1,
+          backup,
+          shard -> {
+            loseRows(shard);
+            shard.damagedBy(BUG);
+            return true;
+          });
+      LooseNodes.eventually(
+          () -> {
+            assertThat(placement(cluster, 0).inSync()).hasSize(2).doesNotContain(primary);
+            assertThat(placement(cluster, 1).inSync()).hasSize(2).doesNotContain(backup);
+            assertThat(fingerprints(cluster, 0)).hasSize(1);
+            assertThat(fingerprints(cluster, 1)).hasSize(1);
+          });
+
+      assertThat(table.pull(KEYS, Missing.ZEROS)).containsExactly(before);
+      assertThat(cluster.nodes()).hasSize(3);
+      assertThat(requireNonNull(cluster.statusOrNull()).events())
+          .extracting(Status.Event::text)
+          .anyMatch(event -> event.contains("staged by a test"));
+    }
+  }
+
+  @Test
+  void theLastCopyGoesOnUnderANewEpoch() {
+    try (TestCluster cluster = TestCluster.builder().shards(1).build().start();
+        PsClient ps = cluster.connect()) {
+      SparseTable table = ps.table(TableSpec.sparse("t", 1));
+      table.add(KEYS, new float[KEYS.length]);
+      float[] before = table.pull(KEYS, Missing.ZEROS);
+      Placement first = placement(cluster, 0);
+
+      CompletableFuture<?> load =
+          on(cluster, 0, first.inSync().get(0), shard -> shard.load(new Unreadable()));
+
+      assertThatThrownBy(() -> Waits.get("the load", load)).hasRootCause(BUG);
+      assertThat(table.pull(KEYS, Missing.ZEROS)).containsExactly(before);
+      LooseNodes.eventually(
+          () -> assertThat(placement(cluster, 0).epoch()).isGreaterThan(first.epoch()));
+    }
+  }
+
+  /** An empty write is answered, and so springs the trap, when the backup's confirmation comes. */
+  private static boolean failInALaterEvent(Shard shard) {
+    shard.handle(new Trap(shard), System.currentTimeMillis());
+    return true;
+  }
+
+  private static void loseRows(Shard shard) {
+    List.copyOf(shard.rows().tables()).forEach(table -> shard.rows().drop(table.id()));
+  }
+
+  private static List<Long> fingerprints(TestCluster cluster, int shard) {
+    return placement(cluster, shard).inSync().stream()
+        .map(copy -> Waits.get("a fingerprint", on(cluster, shard, copy, Shard::fingerprint)))
+        .distinct()
+        .toList();
+  }
+
+  private static Placement placement(TestCluster cluster, int shard) {
+    return cluster.coordinator().run().runtime().context().state().placements().get(shard);
+  }
+
+  private static <T> CompletableFuture<T> on(
+      TestCluster cluster, int shard, Copy copy, Function<Shard, T> work) {
+    TestNode holder =
+        cluster.nodes().stream()
+            .filter(node -> node.run().id() == copy.node())
+            .findAny()
+            .orElseThrow();
+    return holder.run().runtime().context().onShard(shard, work);
+  }
+
+  private record Trap(
+      Shard shard,
+      Caller caller,
+      Kind kind,
+      long number,
+      int piece,
+      boolean lastPiece,
+      ByteBuffer in,
+      int from,
+      int to,
+      ByteBuffer out,
+      int outAt,
+      boolean spoiled)
+      implements Request {
+    Trap(Shard shard) {
+      this(
+          shard,
+          new Caller(1, 0, 0, 0, 0, 0, 0),
+          Kind.WRITE,
+          0,
+          0,
+          false,
+          NOTHING,
+          0,
+          0,
+          NOTHING,
+          0,
+          false);
+    }
+
+    @Override
+    public void answer(Verdict verdict, long value) {
+      loseRows(shard);
+      throw BUG;
+    }
+  }
+
+  private static final class Unreadable extends AbstractList<ByteBuffer> {
+    @Override
+    public ByteBuffer get(int index) {
+      throw BUG;
+    }
+
+    @Override
+    public int size() {
+      return 1;
+    }
+  }
+}
