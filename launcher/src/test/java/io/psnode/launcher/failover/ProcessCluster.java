@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.awaitility.Awaitility;
 
@@ -78,20 +79,32 @@ final class ProcessCluster implements AutoCloseable {
   void awaitSettled() {
     Set<String> wanted =
         members.stream().map(server -> server.address() + " up").collect(Collectors.toSet());
+    awaitStatus(
+        status ->
+            status.ready()
+                && status.underReplicated() + status.moving() == 0
+                && status.toleratesFailures() == (wanted.size() > 2 ? 1 : 0)
+                && status.servers().size() == wanted.size()
+                && status.servers().stream()
+                    .allMatch(server -> wanted.contains(server.address() + " " + server.state())));
+  }
+
+  /** Waits until no shard needs a lost server any more, which is well before its removal. */
+  void awaitRebuiltWithout(Jar lost) {
+    awaitStatus(
+        status ->
+            status.underReplicated() == 0
+                && status.servers().stream()
+                    .filter(server -> server.address().equals(lost.address()))
+                    .allMatch(server -> server.primaries() + server.backups() == 0));
+  }
+
+  private void awaitStatus(Predicate<Status> condition) {
     Awaitility.await()
         .atMost(Duration.ofMinutes(3))
         .pollInterval(Duration.ofMillis(250))
         .ignoreExceptionsInstanceOf(PsException.class)
-        .until(
-            this::status,
-            status ->
-                status.ready()
-                    && status.underReplicated() + status.moving() == 0
-                    && status.toleratesFailures() == (wanted.size() > 2 ? 1 : 0)
-                    && status.servers().size() == wanted.size()
-                    && status.servers().stream()
-                        .allMatch(
-                            server -> wanted.contains(server.address() + " " + server.state())));
+        .until(this::status, condition);
   }
 
   private Jar start(String... flags) {

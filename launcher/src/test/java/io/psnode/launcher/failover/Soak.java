@@ -17,6 +17,7 @@ import org.junit.jupiter.api.Test;
 final class Soak {
   private enum Fault {
     KILL,
+    KILL_TWO,
     KILL_AND_RESTART,
     FREEZE_BRIEFLY,
     FREEZE_UNTIL_REMOVED,
@@ -68,19 +69,39 @@ final class Soak {
     if (servers > 3) {
       faults.addAll(List.of(Fault.KILL, Fault.FREEZE_UNTIL_REMOVED, Fault.TERMINATE));
     }
-    if (servers < 5) {
-      faults.addAll(List.of(Fault.JOIN, Fault.JOIN));
-    }
+    Fault bySize = servers < 5 ? Fault.JOIN : Fault.KILL_TWO;
+    faults.addAll(List.of(bySize, bySize));
     return faults.get(random.nextInt(faults.size()));
   }
 
+  /**
+   * Kills a second server before the first has been removed. Two copies outlive that only if no
+   * shard has both on the pair, so the second dies once the first one's copies have been rebuilt.
+   * That takes a coordinator, which is why it is never the first.
+   */
+  private void killTwo(ProcessCluster cluster, Jar second) {
+    Jar coordinator = cluster.coordinator();
+    Jar first =
+        cluster.members.stream()
+            .filter(server -> !server.equals(coordinator) && !server.equals(second))
+            .findAny()
+            .orElseThrow();
+    cluster.members.remove(first);
+    first.kill();
+    cluster.awaitRebuiltWithout(first);
+    LockSupport.parkNanos(Duration.ofMillis(random.nextInt(5_000)).toNanos());
+    cluster.members.remove(second);
+    second.kill();
+  }
+
   private void inflict(Fault fault, ProcessCluster cluster, Jar victim) {
-    if (fault != Fault.JOIN && fault != Fault.FREEZE_BRIEFLY) {
+    if (!List.of(Fault.JOIN, Fault.FREEZE_BRIEFLY, Fault.KILL_TWO).contains(fault)) {
       cluster.members.remove(victim);
     }
     switch (fault) {
       case JOIN -> cluster.add();
       case KILL -> victim.kill();
+      case KILL_TWO -> killTwo(cluster, victim);
       case KILL_AND_RESTART -> {
         victim.kill();
         cluster.restart(victim);
