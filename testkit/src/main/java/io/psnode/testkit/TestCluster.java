@@ -1,7 +1,6 @@
 package io.psnode.testkit;
 
 import static java.util.stream.Collectors.joining;
-import static java.util.stream.Collectors.toSet;
 
 import com.typesafe.config.Config;
 import com.typesafe.config.ConfigFactory;
@@ -16,12 +15,10 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.extension.AfterAllCallback;
 import org.junit.jupiter.api.extension.AfterEachCallback;
@@ -137,7 +134,7 @@ public final class TestCluster
    * all its copies and none is moving.
    */
   public void awaitSettled() {
-    Waits.until("the cluster to settle", this::unsettled);
+    Waits.until("the cluster to settle", () -> Settling.obstacle(statusOrNull(), nodes()));
   }
 
   /** Ends a node as {@code kill -9} would: its rows are gone, and it tells no one. */
@@ -288,25 +285,6 @@ public final class TestCluster
             .findFirst()
             .orElse(running.get(0).run());
     return Waits.get("a status", node.runtime().status(false).exceptionally(failure -> null));
-  }
-
-  private String unsettled() {
-    Status status = statusOrNull();
-    if (status == null || !status.ready()) {
-      return status == null ? "no coordinator answers" : "not ready: " + status.waitingFor();
-    }
-    Set<String> running = nodes().stream().map(node -> node.address() + " up").collect(toSet());
-    List<String> members =
-        Stream.concat(status.servers().stream(), status.schedulers().stream())
-            .map(member -> member.address() + " " + member.state())
-            .toList();
-    if (members.size() != running.size() || !Set.copyOf(members).equals(running)) {
-      return "the members are " + members + ", and the running nodes " + nodes();
-    }
-    if (status.underReplicated() > 0 || status.moving() > 0) {
-      return status.underReplicated() + " shards lack copies, " + status.moving() + " are moving";
-    }
-    return nodes().stream().allMatch(node -> node.run().settled()) ? "" : "a node is not ready";
   }
 
   /** Describes a cluster: one server unless told otherwise. */

@@ -156,7 +156,9 @@ public final class Node implements AutoCloseable {
     return !shutdown.begun().isDone() && runtime.ready();
   }
 
-  /** Whether it is ready, and Pekko has removed all lost members and not merely downed them. */
+  /**
+   * Whether it is ready, and lost members are removed: until then they count against a majority.
+   */
   public boolean settled() {
     return ready() && cluster.state().getUnreachable().isEmpty();
   }

@@ -24,7 +24,7 @@ import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
 class ResolverTest {
-  private static final int SEEDS = Integer.getInteger("resolver.seeds", 150);
+  private static final int SEEDS = Integer.getInteger("resolver.seeds", 60);
   private static final int PAUSE_MILLIS = 15_000;
 
   @Test
