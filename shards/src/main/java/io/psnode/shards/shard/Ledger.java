@@ -128,7 +128,7 @@ final class Ledger {
 
   /** Applies and replicates a section of a restore, or throws its refusal. */
   void load(ByteBuffer section) {
-    if (!state.rows().tryAppend(section)) {
+    if (!state.rows().tryLoad(section)) {
       write(Operation.Kind.LOAD, 0, 0, 0, section, 0, section.limit());
     } else if (replica.hasFollowers()) {
       byte[] none = Operation.NO_DECISIONS;

@@ -74,7 +74,7 @@ final class ShardState implements Replicated {
     ByteBuffer sections = operation.sections();
     switch (operation.kind()) {
       case LOAD -> {
-        if (!rows.tryAppend(sections)) {
+        if (!rows.tryLoad(sections)) {
           rows.replay(sections, 0, sections.limit(), operation.nowMillis(), operation.decisions());
         }
       }

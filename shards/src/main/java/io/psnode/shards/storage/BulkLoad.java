@@ -3,37 +3,47 @@ package io.psnode.shards.storage;
 import io.psnode.api.internal.Section;
 
 /**
- * The short way in for {@link Records}. A snapshot emits most rows in hash order, so they belong
- * behind all that their segments hold, and need no search and no check for repeats. The result is
- * that of a {@link Write}, which takes every section that this declines.
+ * The short way in for {@link Records} whose keys are all new. Their rows go side by side, and
+ * those in hash order, as most of a snapshot's are, join the index by an {@link IndexMerge}. The
+ * result is that of a {@link Write}, which takes every section that this declines.
  */
 final class BulkLoad {
   private BulkLoad() {}
 
   /** Stores the whole section within {@code limit}, or returns false with no row changed. */
-  static boolean tryAppend(Operation section, long limit, Scratch scratch) {
+  static boolean tryLoad(Operation section, long limit, Scratch scratch) {
     if (section.element != Section.FLOAT32) {
       return false;
     }
     Table table = section.table;
-    scratch.reserveKeys(section.count);
-    section.hashKeys(0, section.count, scratch.hashes, 0);
-    if (!ascend(scratch.hashes, section.count)) {
-      return false;
-    }
-    table.rows.index.presize(Records.expectedRows(section.in, section.at), limit);
-    if (!chooseEntries(table.rows.index, section.count, scratch)
-        || !table.rows.pages.reserve(section.count, limit)) {
+    RowIndex index = table.rows.index;
+    int count = section.count;
+    scratch.reserveKeys(count);
+    section.hashKeys(0, count, scratch.hashes, 0);
+    index.presize(Records.expectedRows(section.in, section.at), limit);
+    IndexMerge merge = IndexMerge.get();
+    boolean merges =
+        index.hasSegments() && ascend(scratch.hashes, count) && merge.plan(index, count, scratch);
+    if (!(merges || makeRoomForEach(index, count, limit, scratch))
+        || !table.rows.pages.reserve(count, limit)) {
       return false;
     }
     table.step = Math.max(table.step, section.step());
     table.victims.reset();
     table.sweeper.reset();
-    for (int first = 0; first < section.count; ) {
-      first += storeRun(section, first, scratch);
+    for (int first = 0; first < count; ) {
+      int firstRow = table.rows.pages.allocate();
+      int rows = 1 + table.rows.pages.allocateAfter(firstRow, count - first - 1);
+      copyRows(section, first, firstRow, rows);
+      if (merges) {
+        fillSlots(section, first, firstRow, rows, scratch);
+      } else {
+        insertEach(section, first, firstRow, rows, scratch);
+      }
+      first += rows;
     }
-    for (int first = 0; first < section.count; ) {
-      first = publishSegment(table.rows.index, first, section.count, scratch);
+    if (merges) {
+      merge.finish(index, count, scratch);
     }
     return true;
   }
@@ -47,79 +57,44 @@ final class BulkLoad {
     return true;
   }
 
-  /** Leaves an empty slot for each hash in {@code scratch}, if all fit behind what is there. */
-  private static boolean chooseEntries(RowIndex index, int count, Scratch scratch) {
-    if (!index.hasSegments()) {
-      return count == 0;
+  /** Returns false unless the hashes all differ, are all absent, and fit. */
+  private static boolean makeRoomForEach(RowIndex index, int count, long limit, Scratch scratch) {
+    if (scratch.collect(0, count) >= 0 || index.findAll(scratch, 0, count) < count) {
+      return false;
     }
-    long[] hashes = scratch.hashes;
-    for (int first = 0; first < count; ) {
-      Segment segment = index.segmentOf(hashes[first]);
-      int end = endOfSegment(index, hashes, first, count);
-      long next = Math.max(segment.top, segment.address);
-      if (segment.count + end - first > segment.roomyCount
-          || (next > segment.address
-              && Entry.order(next - Entry.BYTES) >= Entry.orderOf(hashes[first]))
-          || spread(index, segment, next, first, end, scratch) > segment.firstEndSlot()) {
+    index.startPlan();
+    for (int i = 0; i < count; i++) {
+      if (!index.expect(scratch.hashes[i], limit)) {
         return false;
       }
-      first = end;
     }
     return true;
   }
 
-  /** Gives each hash its home, or else the slot after the last one. Returns the new top. */
-  private static long spread(
-      RowIndex index, Segment segment, long top, int first, int end, Scratch scratch) {
-    long[] hashes = scratch.hashes;
-    long[] entries = scratch.entries;
-    long next = top;
-    for (int i = first; i < end; i++) {
-      // The higher of the two with no branch, which would be mispredicted.
-      long gap = segment.home(index.place(hashes[i])) - next;
-      entries[i] = next + (gap & ~(gap >> 63));
-      next = entries[i] + Entry.BYTES;
-    }
-    return next;
-  }
-
-  /** The first of the ascending hashes that lies in a later segment than {@code first}. */
-  private static int endOfSegment(RowIndex index, long[] hashes, int first, int count) {
-    long address = index.segmentOf(hashes[first]).address;
-    int low = first + 1;
-    int high = count;
-    while (low < high) {
-      int middle = (low + high) >>> 1;
-      if (index.segmentOf(hashes[middle]).address == address) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    return low;
-  }
-
-  /** Stores records from {@code first} on in adjacent rows of one page, and returns how many. */
-  private static int storeRun(Operation section, int first, Scratch scratch) {
+  private static void copyRows(Operation section, int first, int firstRow, int rows) {
     RowMap map = section.table.rows;
-    int firstRow = map.pages.allocate();
-    int rows = 1 + map.pages.allocateAfter(firstRow, section.count - first - 1);
     Object base = Memory.base(section.in);
-    long record = Memory.offset(section.in) + section.valuesAt(first);
-    for (int i = 0; i < rows; i++) {
-      int stamp = Memory.getInt(base, record);
-      Entry.set(scratch.entries[first + i], scratch.hashes[first + i], firstRow + i, stamp);
-      record += Records.STAMP_BYTES;
-      Memory.copyRow(base, record, null, map.pages.address(firstRow + i), map.rowBytes);
-      record += map.rowBytes;
+    long from = Memory.offset(section.in) + section.valuesAt(first) + Records.STAMP_BYTES;
+    for (int i = 0; i < rows; i++, from += Records.STAMP_BYTES + map.rowBytes) {
+      Memory.copyRow(base, from, null, map.pages.address(firstRow + i), map.rowBytes);
     }
-    return rows;
   }
 
-  /** Counts the new entries of the segment of {@code first}, and returns where they end. */
-  private static int publishSegment(RowIndex index, int first, int count, Scratch scratch) {
-    int end = endOfSegment(index, scratch.hashes, first, count);
-    index.appended(index.segmentOf(scratch.hashes[first]), end - first, scratch.entries[end - 1]);
-    return end;
+  private static void fillSlots(
+      Operation section, int first, int firstRow, int rows, Scratch scratch) {
+    for (int i = first; i < first + rows; i++) {
+      Entry.set(scratch.entries[i], scratch.hashes[i], firstRow + i - first, stamp(section, i));
+    }
+  }
+
+  private static void insertEach(
+      Operation section, int first, int firstRow, int rows, Scratch scratch) {
+    for (int i = first; i < first + rows; i++) {
+      section.table.rows.index.insert(scratch.hashes[i], firstRow + i - first, stamp(section, i));
+    }
+  }
+
+  private static int stamp(Operation section, int record) {
+    return section.in.getInt(section.valuesAt(record));
   }
 }

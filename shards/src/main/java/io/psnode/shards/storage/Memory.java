@@ -79,10 +79,6 @@ final class Memory {
     return UNSAFE.getInt(address);
   }
 
-  static int getInt(@Nullable Object base, long offset) {
-    return UNSAFE.getInt(base, offset);
-  }
-
   static void putInt(long address, int value) {
     UNSAFE.putInt(address, value);
   }

@@ -81,10 +81,10 @@ final class RowIndex {
     return directory[slotOf(place(hash))];
   }
 
-  /** Takes in entries that a {@link BulkLoad} has put behind all others of their segment. */
-  void appended(Segment segment, int count, long lastEntry) {
+  /** Takes in the entries that an {@link IndexMerge} has added to a segment. */
+  void merged(Segment segment, int count, long top) {
     segment.count += count;
-    segment.top = lastEntry + Entry.BYTES;
+    segment.top = top;
     size += count;
     version++;
   }
@@ -98,7 +98,7 @@ final class RowIndex {
     return Entry.hash(entry) == hash && !Entry.isEmpty(entry) ? entry : 0;
   }
 
-  private long seek(long hash) {
+  long seek(long hash) {
     long place = place(hash);
     Segment segment = directory[slotOf(place)];
     return segment.seek(segment.home(place), Entry.orderOf(hash));

@@ -128,14 +128,14 @@ public final class RowStore implements AutoCloseable {
    * Stores one section of {@link Records} the short way, on any copy. Returns false, with no row
    * changed, for one that needs {@link #write} or {@link #replay}.
    */
-  public boolean tryAppend(ByteBuffer section) {
+  public boolean tryLoad(ByteBuffer section) {
     if (Section.op(section, 0) != Records.ROWS) {
       return false;
     }
     Scratch scratch = Scratch.get();
     try {
       Operation rows = new Operation(table(Section.table(section, 0)), section, 0);
-      return rows.end == section.limit() && BulkLoad.tryAppend(rows, arena.budget(), scratch);
+      return rows.end == section.limit() && BulkLoad.tryLoad(rows, arena.budget(), scratch);
     } finally {
       finish(section, scratch);
     }
@@ -219,7 +219,7 @@ public final class RowStore implements AutoCloseable {
       if (state.tick() > 0 || state.step() > 0) {
         table(state.table().id()).adopt(state);
       }
-    } else if (defined.containsKey(Section.table(bytes, 0)) && !tryAppend(bytes)) {
+    } else if (defined.containsKey(Section.table(bytes, 0)) && !tryLoad(bytes)) {
       replay(bytes, 0, chunk.length, 0, Decisions.NONE);
     }
   }

@@ -18,14 +18,18 @@ import io.psnode.api.internal.TableDef;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Random;
+import java.util.Set;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The short way for rows in hash order must end as the general one does. */
+/** The short way for new rows must end as the general one does. */
 class BulkLoadTest {
   private static final int SHARD = 1;
   private static final int SHARDS = 3;
@@ -95,7 +99,7 @@ class BulkLoadTest {
   }
 
   private static void load(RowStore store, ByteBuffer section) {
-    if (!store.tryAppend(section)) {
+    if (!store.tryLoad(section)) {
       write(store, section);
     }
   }
@@ -103,12 +107,12 @@ class BulkLoadTest {
   /** Rows of dim 15 are padded, and the table has several segments. */
   @ParameterizedTest
   @ValueSource(ints = {1, 15, 16})
-  void orderedRowsAreAllAppendedAndWorkLikeAnyOthers(int dim) {
+  void orderedRowsWorkLikeAnyOthers(int dim) {
     TableDef table = tableOf(dim);
     long[] keys = keys(0, 230_000);
     try (RowStore source = filled(table, keys);
         RowStore copy = emptyCopyOf(source)) {
-      assertThat(rowsOf(source)).allMatch(copy::tryAppend);
+      assertThat(rowsOf(source)).allMatch(copy::tryLoad);
       assertThat(Arrays.equals(pull(copy, table, keys), pull(source, table, keys))).isTrue();
       for (RowStore store : List.of(source, copy)) {
         write(store, section(table, Section.DELETE, keys(0, 9_000)));
@@ -144,6 +148,61 @@ class BulkLoadTest {
     }
   }
 
+  /** Rows that a save set aside come early, and in the order of the writes. */
+  @ParameterizedTest
+  @ValueSource(ints = {5, 40, 95})
+  void orderedRowsJoinThoseThatCameEarly(int earlyPercent) {
+    long[] keys = keys(0, 230_000);
+    try (RowStore source = filled(TABLE, keys);
+        RowStore copy = emptyCopyOf(source);
+        RowStore general = emptyCopyOf(source)) {
+      List<byte[]> chunks = new ArrayList<>();
+      try (Snapshot snapshot = source.snapshot()) {
+        snapshot.drainUrgent();
+        write(source, push(TABLE, 1, Arrays.copyOf(keys, keys.length * earlyPercent / 100)));
+        chunks.addAll(snapshot.drainUrgent());
+        Stream.generate(snapshot::next).takeWhile(Objects::nonNull).forEach(chunks::add);
+      }
+      for (byte[] chunk : chunks) {
+        assertThat(copy.tryLoad(Records.wrap(chunk))).isTrue();
+        write(general, Records.wrap(chunk));
+      }
+      for (RowStore store : List.of(general, copy)) {
+        write(store, section(TABLE, Section.DELETE, keys(0, 9_000)));
+        write(store, push(TABLE, 1, keys(220_000, 240_000)));
+      }
+      assertThat(Arrays.equals(pull(copy, TABLE, keys), pull(general, TABLE, keys))).isTrue();
+      assertThat(rowsOf(copy).equals(rowsOf(general))).as("every row and stamp").isTrue();
+    }
+  }
+
+  /** Neighbouring hashes make long runs, which push entries far beyond their homes. */
+  @ParameterizedTest
+  @ValueSource(ints = {1, 2, 3})
+  void crowdedHashesAreAllFound(int seed) {
+    Random random = new Random(seed);
+    long first = Hashes.firstOf(SHARD, SHARDS);
+    long stride = (Hashes.firstOf(SHARD + 1, SHARDS) - first) / 40;
+    Set<Long> keys = new HashSet<>();
+    try (RowStore store = store(TABLE)) {
+      for (int round = 0; round < 150; round++) {
+        long from = first + stride * random.nextInt(40);
+        long[] hashes =
+            random
+                .longs(random.nextInt(200), from, from + (stride >> random.nextInt(56)))
+                .sorted()
+                .distinct()
+                .toArray();
+        load(store, records(30_000, hashes));
+        Arrays.stream(hashes).map(Hashes::keyOf).forEach(keys::add);
+      }
+      assertThat(Requests.scan(store, TABLE).keySet().equals(keys)).isTrue();
+      long[] all = keys.stream().mapToLong(Long::longValue).toArray();
+      write(store, section(TABLE, Section.DELETE, all));
+      assertThat(stats(store, TABLE).rows()).isZero();
+    }
+  }
+
   @Test
   void aRepeatedOrForeignKeyIsRefused() {
     long first = Hashes.firstOf(SHARD, SHARDS);
@@ -161,8 +220,7 @@ class BulkLoadTest {
     long end = Hashes.firstOf(SHARD + 1, SHARDS);
     long[] hashes = LongStream.range(end - 500, end).toArray();
     try (RowStore store = store(TABLE)) {
-      assertThat(store.tryAppend(records(5_000, hashes))).isFalse();
-      write(store, records(5_000, hashes));
+      load(store, records(5_000, hashes));
       assertThat(Requests.scan(store, TABLE)).hasSize(500);
     }
   }
