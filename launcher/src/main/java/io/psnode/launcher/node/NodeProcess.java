@@ -31,7 +31,7 @@ final class NodeProcess {
       Node node = Node.start(plan.node());
       http.serve(node);
       announce(plan.node(), node, http, output);
-      shrinkHeap();
+      UnusedMemory.keepReturning();
       signal.thenAccept(
           name -> {
             LOG.info("Stopping on SIG{}", name);
@@ -48,14 +48,6 @@ final class NodeProcess {
         case FAILED -> throw CommandFailure.failed(ending.message());
       };
     }
-  }
-
-  /**
-   * The JVM sizes its first heap for the machine, and short-lived garbage would make all of it
-   * resident. One collection cuts it down to what is needed, and it grows again on demand.
-   */
-  private static void shrinkHeap() {
-    System.gc();
   }
 
   private static void announce(NodeSettings settings, Node node, HttpPort http, Output output) {

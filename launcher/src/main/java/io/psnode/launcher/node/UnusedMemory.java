@@ -1,0 +1,79 @@
+package io.psnode.launcher.node;
+
+import com.sun.management.HotSpotDiagnosticMXBean;
+import com.sun.management.VMOption;
+import io.psnode.shards.storage.Libc;
+import java.lang.management.ManagementFactory;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * Gives the system back what a node's JVM took in a burst and would keep for good. A jar cannot set
+ * JVM flags, so this sets those that a running JVM allows, unless the user has.
+ */
+final class UnusedMemory {
+  /**
+   * G1 shrinks the heap in a concurrent cycle, which it starts after so long with no collection.
+   */
+  private static final int QUIET_MILLIS = 1_500;
+
+  /** A heap that has grown may be needed, so it gets such cycles for only part of each round. */
+  private static final int EAGER_SECONDS = 40;
+
+  private static final int ROUND_SECONDS = 120;
+
+  private static final int MAX_FREE_HEAP_PERCENT = 50;
+
+  private final Libc trim = Libc.function("malloc_trim");
+  private final HotSpotDiagnosticMXBean jvm =
+      ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
+  private final long firstHeapBytes = Runtime.getRuntime().totalMemory();
+  private long heapBytes = firstHeapBytes;
+  private long secondsSinceGrowth;
+
+  private UnusedMemory() {
+    set("MaxHeapFreeRatio", MAX_FREE_HEAP_PERCENT);
+  }
+
+  static void keepReturning() {
+    // The JVM sizes its first heap for the machine, and garbage would make all of it resident.
+    System.gc();
+    Thread thread = new Thread(() -> new UnusedMemory().run(), "ps-node-unused-memory");
+    thread.setDaemon(true);
+    thread.start();
+  }
+
+  private void run() {
+    try {
+      while (true) {
+        check();
+        TimeUnit.SECONDS.sleep(1);
+      }
+    } catch (InterruptedException stopped) {
+      Thread.currentThread().interrupt();
+    }
+  }
+
+  private void check() {
+    // The compiler's working memory stays with glibc once it is freed.
+    trim.call(0L);
+
+    // A few close collections make G1 triple a small heap, however little is alive in it.
+    long before = heapBytes;
+    heapBytes = Runtime.getRuntime().totalMemory();
+    secondsSinceGrowth = heapBytes > before ? 0 : secondsSinceGrowth + 1;
+    boolean grown = heapBytes > firstHeapBytes + firstHeapBytes / 8;
+    boolean eager = grown && secondsSinceGrowth % ROUND_SECONDS < EAGER_SECONDS;
+    set("G1PeriodicGCInterval", eager ? QUIET_MILLIS : 0);
+  }
+
+  private void set(String flag, int value) {
+    try {
+      VMOption.Origin origin = jvm.getVMOption(flag).getOrigin();
+      if (origin == VMOption.Origin.DEFAULT || origin == VMOption.Origin.MANAGEMENT) {
+        jvm.setVMOption(flag, Integer.toString(value));
+      }
+    } catch (IllegalArgumentException unfit) {
+      // This JVM has no such flag, or the user's other flags rule the value out.
+    }
+  }
+}
