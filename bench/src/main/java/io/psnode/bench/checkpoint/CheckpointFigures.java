@@ -9,6 +9,7 @@ import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Limits;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
+import io.psnode.launcher.bench.Footprint;
 import io.psnode.launcher.cli.ServerProcess;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -21,6 +22,7 @@ import java.util.Locale;
 import java.util.Random;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
@@ -35,6 +37,7 @@ final class CheckpointFigures {
   private static final int BATCHES = 512;
   private static final int BLOCK_BYTES = 1 << 20;
   private static final long SPARSE_NANOS = 4_000_000_000L;
+  private static final long SETTLE_NANOS = 8_000_000_000L;
 
   /** Smaller models are measured up to five times, and the medians printed. */
   private static final int ROWS_IN_ALL_ROUNDS = 40_000_000;
@@ -74,13 +77,13 @@ final class CheckpointFigures {
 
   private void measure(long pid) throws IOException {
     SparseTable table = ps.table(TableSpec.sparse("t", DIM).optimizer(Optimizer.adagrad(0.01)));
-    long emptyBytes = residentBytes(pid);
+    double emptyBytes = settledResidentBytes(pid);
     print("rows", rows);
     print("empty_process_mb", emptyBytes / 1e6);
     print("fill_s", seconds(() -> fill(table)));
     sparseFor(table, SPARSE_NANOS);
     double usual = sparseFor(table, SPARSE_NANOS);
-    print("resident_bytes_per_row", (double) (residentBytes(pid) - emptyBytes) / rows);
+    print("resident_bytes_per_row", (residentBytes(pid) - emptyBytes) / rows);
 
     int rounds = Math.max(1, Math.min(5, ROWS_IN_ALL_ROUNDS / rows));
     double[] saving = new double[rounds];
@@ -91,7 +94,8 @@ final class CheckpointFigures {
     }
     compare("sparse_during_save_rows_per_s", saving, "sparse_usual_rows_per_s", usual);
     saveAndRestore(rounds);
-    print("resident_bytes_per_row_at_end", (double) (residentBytes(pid) - emptyBytes) / rows);
+    print("resident_bytes_per_row_at_end", (residentBytes(pid) - emptyBytes) / rows);
+    print("resident_bytes_per_row_at_rest", (settledResidentBytes(pid) - emptyBytes) / rows);
   }
 
   private void saveAndRestore(int rounds) throws IOException {
@@ -183,11 +187,18 @@ final class CheckpointFigures {
     }
   }
 
-  private static long residentBytes(long pid) throws IOException {
-    return Files.readAllLines(Path.of("/proc", Long.toString(pid), "status")).stream()
-        .filter(line -> line.startsWith("VmRSS:"))
-        .mapToLong(line -> 1_024 * Long.parseLong(line.replaceAll("\\D", "")))
-        .sum();
+  private static double residentBytes(long pid) {
+    return Footprint.of(pid).residentMib() * (1 << 20);
+  }
+
+  /** The least over some idle seconds, in which the JVM gives back what its compiler took. */
+  private static double settledResidentBytes(long pid) {
+    double least = residentBytes(pid);
+    for (long start = System.nanoTime(); System.nanoTime() - start < SETTLE_NANOS; ) {
+      LockSupport.parkNanos(SETTLE_NANOS / 32);
+      least = Math.min(least, residentBytes(pid));
+    }
+    return least;
   }
 
   private static double seconds(Work work) throws IOException {

@@ -7,16 +7,20 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Properties;
 
-/** A process's threads and resident memory, as Linux counts them. */
-record Footprint(int threads, double residentMib) {
-  static Footprint of(long pid) {
+/** A process's threads, and its resident memory now and at its peak, as Linux counts them. */
+public record Footprint(int threads, double residentMib, double peakResidentMib) {
+  public static Footprint of(long pid) {
     Properties status = new Properties();
     try (Reader file = Files.newBufferedReader(Path.of("/proc", String.valueOf(pid), "status"))) {
       status.load(file);
     } catch (IOException e) {
       throw CommandFailure.failed("this workload reads Linux's /proc: " + e);
     }
-    long residentKib = Long.parseLong(status.getProperty("VmRSS").replace("kB", "").strip());
-    return new Footprint(Integer.parseInt(status.getProperty("Threads")), residentKib / 1024.0);
+    int threads = Integer.parseInt(status.getProperty("Threads"));
+    return new Footprint(threads, mebibytes(status, "VmRSS"), mebibytes(status, "VmHWM"));
+  }
+
+  private static double mebibytes(Properties status, String field) {
+    return Long.parseLong(status.getProperty(field).replace("kB", "").strip()) / 1024.0;
   }
 }

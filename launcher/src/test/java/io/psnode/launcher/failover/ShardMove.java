@@ -6,14 +6,13 @@ import io.psnode.api.Optimizer;
 import io.psnode.api.TableSpec;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
+import io.psnode.launcher.bench.Footprint;
 import io.psnode.launcher.cli.Jar;
 import java.io.IOException;
-import java.io.Reader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.Properties;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
@@ -38,15 +37,15 @@ final class ShardMove {
         clients.takeLongestPause();
         // Resets the high-water mark.
         Files.writeString(Path.of("/proc", "" + sender.pid(), "clear_refs"), "5");
-        long before = mebibytes(sender, "VmRSS");
+        double before = Footprint.of(sender.pid()).residentMib();
         long start = System.nanoTime();
         cluster.add();
         cluster.awaitSettled();
         System.out.printf(
-            "resident before %d MiB, at most %d MiB more; %.1f s with the receiver's start;"
+            "resident before %.0f MiB, at most %.0f MiB more; %.1f s with the receiver's start;"
                 + " longest call %d ms%n",
             before,
-            mebibytes(sender, "VmHWM") - before,
+            Footprint.of(sender.pid()).peakResidentMib() - before,
             (System.nanoTime() - start) / 1e9,
             clients.takeLongestPause().toMillis());
         sender.signal("TERM");
@@ -59,13 +58,5 @@ final class ShardMove {
       }
       assertThat(cluster.status().tables()).anyMatch(stored -> stored.rows() == ROWS);
     }
-  }
-
-  private static long mebibytes(Jar process, String field) throws IOException {
-    Properties status = new Properties();
-    try (Reader file = Files.newBufferedReader(Path.of("/proc", "" + process.pid(), "status"))) {
-      status.load(file);
-    }
-    return Long.parseLong(status.getProperty(field).replace("kB", "").strip()) >> 10;
   }
 }
