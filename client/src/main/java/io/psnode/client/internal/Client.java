@@ -89,6 +89,14 @@ public final class Client implements PsClient {
     return new DenseHandle(restoresBefore, table, () -> this, this::origin);
   }
 
+  /** A dense tensor as the table that it is stored in, whose keys number its blocks. */
+  public SparseTable blocksOf(String tensor) {
+    int restoresBefore = restores.get();
+    TableDef table = open(tensor, rows.deadline());
+    requireKind(tensor, table.dense(), true);
+    return new SparseHandle(restoresBefore, table, () -> this, this::origin);
+  }
+
   private static void requireKind(String name, boolean dense, boolean wantedDense) {
     if (dense != wantedDense) {
       String remedy = dense ? "a dense tensor; use tensor(...)" : "a sparse table; use table(...)";

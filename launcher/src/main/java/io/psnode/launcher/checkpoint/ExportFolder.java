@@ -4,6 +4,7 @@ import io.psnode.api.internal.TableDef;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.transport.Json;
 import java.io.IOException;
+import java.nio.FloatBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
@@ -72,8 +73,8 @@ final class ExportFolder implements AutoCloseable {
     deleted[deletedCount++] = key;
   }
 
-  void addTensor(float[] values) throws IOException {
-    write(new SafetensorsWriter().float32("weights", table.shape(), values));
+  void addTensor(Stream<FloatBuffer> slices) throws IOException {
+    write(new SafetensorsWriter().float32("weights", table.shape(), slices));
   }
 
   private long rowBytes() {

@@ -58,10 +58,11 @@ public final class ImportCommand implements Callable<Integer> {
         throw CommandFailure.usage(
             "table " + name + " holds " + form + ", but " + folder + " holds " + input.form);
       }
+      Meter meter = new Meter(client.output(), "importing");
       if (spec.isDense()) {
-        input.loadInto(ps.tensor(spec));
+        input.loadInto(new TensorSlices(ps, ps.tensor(spec), meter));
       } else {
-        input.loadInto(ps.table(spec), new Meter(client.output(), "importing"));
+        input.loadInto(ps.table(spec), meter);
       }
       client
           .output()

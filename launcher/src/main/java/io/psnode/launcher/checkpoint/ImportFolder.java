@@ -4,7 +4,6 @@ import io.psnode.api.PsException;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
-import io.psnode.client.DenseTensor;
 import io.psnode.client.SparseTable;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.shards.storage.TableRules;
@@ -172,9 +171,9 @@ final class ImportFolder {
     return keys == null ? 0 : keys.shape().get(0);
   }
 
-  void loadInto(DenseTensor tensor) throws IOException {
+  void loadInto(TensorSlices tensor) throws IOException {
     try (SafetensorsFile part = SafetensorsFile.open(parts.get(0))) {
-      tensor.assign(part.readWeights(0, tensor.size()));
+      tensor.assign(part::readWeights);
     }
   }
 

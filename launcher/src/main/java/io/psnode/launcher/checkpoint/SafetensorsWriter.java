@@ -14,9 +14,11 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.HexFormat;
+import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import java.util.zip.CRC32C;
 
 /** Writes a safetensors file: the length of a JSON header, the header, and the tensors' bytes. */
@@ -24,7 +26,7 @@ final class SafetensorsWriter {
   private static final int BUFFER_BYTES = 1 << 20;
 
   private final Map<String, Object> header = new LinkedHashMap<>();
-  private final List<Buffer> tensors = new ArrayList<>();
+  private final List<Stream<? extends Buffer>> tensors = new ArrayList<>();
   private long dataBytes;
 
   /** Add these first, so that every tensor is aligned. */
@@ -33,20 +35,28 @@ final class SafetensorsWriter {
         name,
         "I64",
         List.of((long) count),
-        LongBuffer.wrap(values, 0, count),
+        Stream.of(LongBuffer.wrap(values, 0, count)),
         (long) Long.BYTES * count);
   }
 
   SafetensorsWriter float32(String name, List<Long> shape, float[] values) {
-    int count = (int) shape.stream().mapToLong(Long::longValue).reduce(1, Math::multiplyExact);
-    return add(name, "F32", shape, FloatBuffer.wrap(values, 0, count), (long) Float.BYTES * count);
+    return float32(name, shape, Stream.of(FloatBuffer.wrap(values, 0, (int) sizeOf(shape))));
+  }
+
+  /** The slices are read one at a time, while the file is written. */
+  SafetensorsWriter float32(String name, List<Long> shape, Stream<FloatBuffer> slices) {
+    return add(name, "F32", shape, slices, Float.BYTES * sizeOf(shape));
+  }
+
+  private static long sizeOf(List<Long> shape) {
+    return shape.stream().mapToLong(Long::longValue).reduce(1, Math::multiplyExact);
   }
 
   private SafetensorsWriter add(
-      String name, String dtype, List<Long> shape, Buffer values, long bytes) {
+      String name, String dtype, List<Long> shape, Stream<? extends Buffer> slices, long bytes) {
     header.put(
         name, new SafetensorsFile.Tensor(dtype, shape, List.of(dataBytes, dataBytes + bytes)));
-    tensors.add(values);
+    tensors.add(slices);
     dataBytes += bytes;
     return this;
   }
@@ -60,9 +70,11 @@ final class SafetensorsWriter {
     try (FileChannel channel =
         FileChannel.open(file, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE)) {
       drain(buffer.putLong(padded.length).put(padded).flip(), channel, checksum);
-      for (Buffer tensor : tensors) {
-        while (tensor.hasRemaining()) {
-          drain(fill(buffer.clear(), tensor), channel, checksum);
+      for (Stream<? extends Buffer> tensor : tensors) {
+        for (Iterator<? extends Buffer> slices = tensor.iterator(); slices.hasNext(); ) {
+          for (Buffer slice = slices.next(); slice.hasRemaining(); ) {
+            drain(fill(buffer.clear(), slice), channel, checksum);
+          }
         }
       }
       channel.force(true);

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.psnode.api.Optimizer;
 import io.psnode.api.TableSpec;
+import io.psnode.client.DenseTensor;
 import io.psnode.client.PsClient;
 import io.psnode.client.Rows;
 import io.psnode.client.SaveOptions;
@@ -113,6 +114,24 @@ class CommandsTest {
     run("import --table copy --input %s", changes).succeeded();
     assertThat(rowsOf("copy").equals(rowsOf("users"))).as("the same rows").isTrue();
     run("restore --name monday").succeeded();
+  }
+
+  /** It has several slices, and its last block is not full. */
+  @Test
+  void aDenseTensorGoesOutInItsShapeAndComesBack() throws IOException {
+    DenseTensor tensor = ps.tensor(TableSpec.dense("layer", 1_500, 1_401));
+    float[] values = new float[tensor.size()];
+    for (int i = 0; i < values.length; i++) {
+      values[i] = i;
+    }
+    tensor.assign(values);
+    run("export --table layer --output %s", work).succeeded();
+    try (SafetensorsFile part = SafetensorsFile.open(work.resolve("part-00000.safetensors"))) {
+      assertThat(part.weights().shape()).containsExactly(1_500L, 1_401L);
+      assertThat(Arrays.mismatch(part.readWeights(0, values.length), values)).isNegative();
+    }
+    run("import --table copy --input %s", work).succeeded();
+    assertThat(Arrays.mismatch(ps.tensor("copy").pull(), values)).isNegative();
   }
 
   @Test

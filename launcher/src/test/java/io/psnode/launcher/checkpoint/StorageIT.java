@@ -3,13 +3,13 @@ package io.psnode.launcher.checkpoint;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.psnode.api.Initializer;
 import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
+import io.psnode.launcher.bench.Footprint;
 import io.psnode.launcher.cli.Jar;
-import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -93,6 +93,25 @@ class StorageIT {
   }
 
   @Test
+  void aDenseTensorIsExportedAndImportedThroughASmallerHeap() {
+    try (Jar server = Jar.start("--port=0", "--json", "--memory=256m");
+        PsClient ps = PsClient.connect(server.address())) {
+      ps.tensor(TableSpec.dense("layer", 5_000, 5_000).init(Initializer.constant(2)));
+      for (String command : List.of("export --output=", "import --input=")) {
+        String[] words = command.split(" ", 2);
+        String[] line = {
+          words[0], words[1] + folder, "--table=layer", "--seeds=" + server.address()
+        };
+        try (Jar tool = Jar.start(Jar.JAVA, List.of("-Xmx64m"), Map.of(), line)) {
+          assertThat(tool.exitCode()).as(tool.err()).isZero();
+        }
+      }
+      assertThat(folder.resolve("part-00000.safetensors").toFile().length())
+          .isGreaterThan(100_000_000);
+    }
+  }
+
+  @Test
   void aFloodStaysWithinTheBudgetAndItsOverhead() throws Exception {
     int budgetMib = 64;
     int heapMib = 128;
@@ -116,7 +135,8 @@ class StorageIT {
       }
 
       assertThat(refusals).isGreaterThan(150);
-      assertThat(peakResidentMib(server)).isBetween(budgetMib, budgetMib + overheadMib);
+      assertThat((int) Footprint.of(server.pid()).peakResidentMib())
+          .isBetween(budgetMib, budgetMib + overheadMib);
       float before = table.pull(KEYS)[0];
       push(table, 0, KEYS.length);
       assertThat(table.pull(KEYS)[0]).isLessThan(before);
@@ -138,12 +158,5 @@ class StorageIT {
       }
     }
     return refusals;
-  }
-
-  private static int peakResidentMib(Jar server) throws IOException {
-    return Files.readAllLines(Path.of("/proc", Long.toString(server.pid()), "status")).stream()
-        .filter(line -> line.startsWith("VmHWM:"))
-        .mapToInt(line -> Integer.parseInt(line.replaceAll("\\D", "")) / 1_024)
-        .sum();
   }
 }
