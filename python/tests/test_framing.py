@@ -1,5 +1,6 @@
 """Results do not depend on how a call is cut into parts and frames, or on what it reuses."""
 
+import socket
 import struct
 
 import numpy as np
@@ -9,6 +10,7 @@ import psnode
 from conftest import counter
 from fake_node import HANG_UP, FakeNode, parts_of, statuses
 from psnode import _exchange, _waves, _wire
+from psnode._connection import Connection
 from psnode._exchange import Seat
 from psnode._wire import Code
 
@@ -89,6 +91,24 @@ def test_rows_that_followed_a_refused_piece_are_not_returned(tiny_parts):
     node.close()
     assert [part.kind for part in node.parts] == ([_wire.STEP] * 3 + [_wire.READ]) * 2
     assert call.results()[0].tolist() == [[4, 4]]
+
+
+@pytest.mark.parametrize("stride", [1, 13, 5000, 8000])
+def test_frames_are_whole_however_their_bytes_arrive(stride):
+    random = np.random.default_rng(stride)
+    bodies = [random.bytes(size) for size in (0, 5, 8170, 3, 20_000, 0, 9000, 100)]
+    stream = b"".join(
+        _wire.FRAME.pack(16 + len(body), 1, _wire.RESULT, index) + body
+        for index, body in enumerate(bodies)
+    )
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        connection, received = Connection("pair", ours), []
+        for at in range(0, len(stream), stride):
+            theirs.sendall(stream[at : at + stride])
+            while frame := connection.receive():
+                received.append((frame.id, bytes(frame.body)))
+    assert received == list(enumerate(bodies))
 
 
 def test_a_push_of_the_ids_just_pulled_still_merges_and_checks(ps, name):

@@ -28,7 +28,7 @@ def test_features_on_one_table_share_a_round_trip_and_a_step(ps, name, monkeypat
     local = nn.Embedding.from_pretrained(initial_rows(), freeze=False)
     ids = {"items": tensor([7, 3, 7, 7]), "type": tensor([3, 9], dtype=torch.int32)}
     trips, run = [], Exchange.run
-    monkeypatch.setattr(Exchange, "run", lambda self: trips.append(run(self)))
+    monkeypatch.setattr(Exchange, "run", lambda *arguments: trips.append(run(*arguments)))
 
     output, expected = features(ids), {key: local(value) for key, value in ids.items()}
     assert_close(output, expected)

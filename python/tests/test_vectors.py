@@ -32,7 +32,7 @@ def test_key_hash_and_shards():
     assert _keys.hash_of(keys).view(np.int64).tolist() == column("keys", "hash")
     for shards in (7, 32, 1024):
         expected = [each[str(shards)] for each in column("keys", "shard_by_count")]
-        assert _keys.shard_of(keys, shards).tolist() == expected
+        assert _keys.shard_of(_keys.hash_of(keys), shards).tolist() == expected
 
 
 def test_default_seeds():

@@ -60,7 +60,7 @@ class Call:
         else:
             values = _joined([_as_rows(array, dim) for array in writing.values])
             routing = table._last_routing(keys)
-            if routing is None or not routing.distinct():
+            if routing is None or not routing.surely_distinct():
                 merge = keep_last if writing.op == wire.ASSIGN else sum_duplicates
                 (keys, values), routing = merge(keys, values), None
             _check_range(table.name, values, element)
@@ -139,7 +139,7 @@ class Call:
         for reading, pull in zip(self._readings, self._pulls, strict=True):
             pull.routing.places()
             if reading.table._was_written:
-                pull.routing.distinct()
+                pull.routing.surely_distinct()
 
     def _follow_restore(self, deadline: float) -> bool:
         before = [pull.table_id for pull in self._pulls]

@@ -60,17 +60,18 @@ class WriteNumbers:
 
     def __init__(self) -> None:
         self.client_id = secrets.randbits(64) or 1
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._next = 0
         self._open: set[int] = set()
 
     def floor(self) -> int:
-        with self._changed:
-            return min(self._open, default=self._next)
+        with self._lock:
+            return min(self._open) if self._open else self._next
 
     def take(self, deadline: float) -> int:
-        with self._changed:
-            while self._next - self.floor() >= wire.MAX_OPEN_WRITES:
+        with self._lock:
+            while self._open and self._next - min(self._open) >= wire.MAX_OPEN_WRITES:
                 if not self._changed.wait(deadline - time.monotonic()):
                     raise Timeout("timed out waiting for an earlier write of this client")
             self._open.add(self._next)
@@ -78,7 +79,7 @@ class WriteNumbers:
             return self._next - 1
 
     def release(self, number: int) -> None:
-        with self._changed:
+        with self._lock:
             self._open.discard(number)
             self._changed.notify_all()
 

@@ -15,6 +15,10 @@ from psnode._settings import Settings, split_address
 
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _MAX_GATHERED_CHUNKS = 1024  # IOV_MAX on Linux, macOS and the BSDs
+_AHEAD_BYTES = 8 << 10
+"""Read past a frame's known end, so that one system call takes several short frames."""
+_BATCH_BYTES = 96 << 10
+"""Frames share a system call up to this size. A server that sees them together can spread them."""
 _PING = wire.call_body("ping", {})
 
 
@@ -36,9 +40,9 @@ class Connection:
         self._last_id = 0
         self._queued: deque[tuple[list[wire.Bytes], int]] = deque()
         self._unsent = memoryview(b"")
-        self._inbox = memoryview(bytearray(4096))
+        self._inbox = memoryview(bytearray(_AHEAD_BYTES))
+        self._read_at = 0
         self._received = 0
-        self._expected = wire.FRAME.size
 
     @classmethod
     def dial(cls, address: str, settings: Settings, seconds: float) -> "Connection":
@@ -67,11 +71,19 @@ class Connection:
     def sending(self) -> bool:
         return bool(self._unsent or self._queued)
 
+    @property
+    def has_open_batch(self) -> bool:
+        """Whether the next frame would join the last, unless they are flushed apart."""
+        return bool(self._queued) and self._queued[-1][1] < _BATCH_BYTES
+
     def queue(self, frame_type: int, chunks: list[wire.Bytes], size: int) -> int:
         """Queues a frame whose body is `chunks`, `size` bytes in all, and returns its id."""
         self._last_id += 1
         header = wire.FRAME.pack(wire.FRAME.size + size, wire.VERSION, frame_type, self._last_id)
-        self._queued.append(([header, *chunks], wire.FRAME.size + size))
+        batch, batch_bytes = self._queued.pop() if self.has_open_batch else ([], 0)
+        batch.append(header)
+        batch += chunks
+        self._queued.append((batch, batch_bytes + wire.FRAME.size + size))
         return self._last_id
 
     def flush(self) -> None:
@@ -80,11 +92,11 @@ class Connection:
                 if self._unsent:
                     self._unsent = self._unsent[self.socket.send(self._unsent) :]
                 else:
-                    self._start_frame()
+                    self._start_batch()
         except _WOULD_BLOCK:
             pass
 
-    def _start_frame(self) -> None:
+    def _start_batch(self) -> None:
         """Joins the chunks only where the kernel does not take them all at once."""
         chunks, size = self._queued[0]
         gather = self._gathers and len(chunks) <= _MAX_GATHERED_CHUNKS
@@ -96,29 +108,31 @@ class Connection:
     def receive(self) -> Frame | None:
         """The next frame, or None once the socket has nothing more for now."""
         while True:
+            at, length = self._read_at, wire.FRAME.size
+            if self._received - at >= length:
+                length, version, frame_type, frame_id = wire.FRAME.unpack_from(self._inbox, at)
+                if version != wire.VERSION or not wire.FRAME.size <= length <= wire.MAX_REPLY_BYTES:
+                    raise ConnectionError("it does not speak ps-node's protocol")
+                if self._received - at >= length:
+                    self._read_at = end = at + length
+                    return Frame(frame_type, frame_id, self._inbox[at + wire.FRAME.size : end])
+            if at or length > len(self._inbox):
+                self._make_room(length)
             try:
-                count = self.socket.recv_into(self._inbox[self._received : self._expected])
+                count = self.socket.recv_into(self._inbox[self._received : length + _AHEAD_BYTES])
             except _WOULD_BLOCK:
                 return None
             if count == 0:
                 raise ConnectionError("it closed the connection")
             self._received += count
-            if self._received < self._expected:
-                continue
-            length, version, frame_type, frame_id = wire.FRAME.unpack_from(self._inbox)
-            if version != wire.VERSION or not wire.FRAME.size <= length <= wire.MAX_REPLY_BYTES:
-                raise ConnectionError("it does not speak ps-node's protocol")
-            if self._received == length:
-                self._received, self._expected = 0, wire.FRAME.size
-                return Frame(frame_type, frame_id, self._inbox[wire.FRAME.size : length])
-            self._expect(length)
 
-    def _expect(self, length: int) -> None:
-        self._expected = length
+    def _make_room(self, length: int) -> None:
+        """Moves what has come of the next frame to the start of an inbox that can hold it all."""
+        begun = self._inbox[self._read_at : self._received]
         if length > len(self._inbox):
-            larger = memoryview(bytearray(length + length // 4))
-            larger[: self._received] = self._inbox[: self._received]
-            self._inbox = larger
+            self._inbox = memoryview(bytearray(length + length // 4))
+        self._read_at, self._received = 0, len(begun)
+        self._inbox[: len(begun)] = begun
 
     def ask(self, frame_type: int, body: bytes, patience: float, deadline: float) -> wire.Json:
         """Sends a HELLO or CALL and waits. Pings tell a long call from a frozen node."""

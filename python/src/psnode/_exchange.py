@@ -1,5 +1,6 @@
 """Delivers parts to their shards' primaries, wherever those move, until each has a final answer."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,8 +12,9 @@ from psnode._connection import Connection, Frame, wait
 from psnode._errors import Denied, Error, ShardLost, Timeout
 from psnode._waves import Request, Wave
 
-_FRAME_BYTES = 192 << 10
-"""About this much goes in a frame, so that the server starts while the rest is packed."""
+_FRAME_BYTES = 184 << 10
+"""About this much goes in a frame, so that the server starts while the rest is sent, and the
+client unpacks while the server answers the rest."""
 _FRAME_WAVES = 2
 """Only one frame keeps a WRITE ahead of its READ. A sync step's pieces may take many."""
 _STALL_SECONDS = 1.0
@@ -139,18 +141,18 @@ class Exchange:
             self._in_flight.update(flights)
             try:
                 self._link(address)
-                for flight in flights:
-                    self._launch(flight)
+                self._launch(address, flights)
             except (OSError, Denied, Timeout) as problem:
                 self._fail(address, problem)
         self._rounds += 1
 
     def _grouped(self, shards: list[int]) -> list[list[int]]:
         """Shards that share a frame. One whose parts need several frames is alone in them."""
-        shard_bytes = sum([wave.part_bytes for wave in self._waves])
-        count = min(_FRAME_BYTES // shard_bytes + 1, wire.MAX_PARTS // _FRAME_WAVES)
         if len(self._waves) > _FRAME_WAVES:
-            count = 1
+            return [[shard] for shard in shards]
+        total_bytes = len(shards) * sum([wave.part_bytes for wave in self._waves])
+        frames = math.ceil(total_bytes / _FRAME_BYTES)
+        count = min(math.ceil(len(shards) / frames), wire.MAX_PARTS // _FRAME_WAVES)
         return [shards[at : at + count] for at in range(0, len(shards), count)]
 
     def _link(self, address: str) -> None:
@@ -159,29 +161,32 @@ class Exchange:
             self._links[address] = self._cluster.borrow(address, max(patience, 0.001))
             self._frames[address] = {}
 
-    def _launch(self, flight: _Flight) -> None:
-        connection, numbers = self._links[flight.address], self._cluster.numbers
-        resent = not self._attempted.isdisjoint(flight.shards)
-        self._attempted.update(flight.shards)
-        for at in range(0, len(self._waves), _FRAME_WAVES):
-            request = Request(self._waves[at : at + _FRAME_WAVES], flight.shards, flight.routes)
-            if not request.parts:
-                continue
-            now = time.monotonic()
-            header = wire.ROWS_HEADER.pack(
-                self._cluster.version,
-                numbers.client_id,
-                numbers.floor(),
-                len(request.parts),
-                _millis(now - self._started) if resent else 0,
-                *self._seat,
-                _millis(self._deadline - now),
-            )
-            chunks = [header, *request.chunks]
-            frame_id = connection.queue(wire.ROWS, chunks, len(header) + request.size)
-            self._frames[flight.address][frame_id] = flight, request
-            flight.unanswered_frames += 1
-            connection.flush()
+    def _launch(self, address: str, flights: list[_Flight]) -> None:
+        connection, frames, cluster = self._links[address], self._frames[address], self._cluster
+        now, floor = time.monotonic(), cluster.numbers.floor()
+        wait_millis = _millis(self._deadline - now)
+        for flight in flights:
+            resent = self._rounds and not self._attempted.isdisjoint(flight.shards)
+            self._attempted.update(flight.shards)
+            for at in range(0, len(self._waves), _FRAME_WAVES):
+                request = Request(self._waves[at : at + _FRAME_WAVES], flight.shards, flight.routes)
+                if not request.parts:
+                    continue
+                header = wire.ROWS_HEADER.pack(
+                    cluster.version,
+                    cluster.numbers.client_id,
+                    floor,
+                    len(request.parts),
+                    _millis(now - self._started) if resent else 0,
+                    *self._seat,
+                    wait_millis,
+                )
+                chunks, size = [header, *request.chunks], len(header) + request.size
+                frames[connection.queue(wire.ROWS, chunks, size)] = flight, request
+                flight.unanswered_frames += 1
+                if not connection.has_open_batch:
+                    connection.flush()
+        connection.flush()
 
     def _pump(self, seconds: float) -> None:
         if not self._links:

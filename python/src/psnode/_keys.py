@@ -1,6 +1,7 @@
 """Ids: what counts as one, which shard holds it, and how duplicates merge."""
 
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +15,8 @@ Spans = dict[int, tuple[int, int]]
 
 _MASK = (1 << 64) - 1
 _MAX_REMEMBERED_KEYS = 1 << 17
+_MAX_FINGERPRINTED_KEYS = 1 << 15
+"""Of this many distinct keys, two share 32 bits of their hash in one call out of eight."""
 # Arrays of no dimension, since NumPy converts a scalar anew in every operation.
 _GAMMA = np.array(0x9E3779B97F4A7C15, np.uint64)
 _MIX_1 = np.array(0xBF58476D1CE4E5B9, np.uint64)
@@ -56,12 +59,11 @@ def hash_of(keys: Ids) -> NDArray[np.uint64]:
     return z
 
 
-def shard_of(keys: Ids, shards: int) -> NDArray[np.uint16]:
-    z = hash_of(keys)
+def shard_of(hashes: NDArray[np.uint64], shards: int) -> NDArray[np.int64]:
+    z = hashes >> _32
+    z *= np.array(shards, np.uint64)
     z >>= _32
-    z *= np.uint64(shards)
-    z >>= _32
-    return z.astype(np.uint16)
+    return z.view(np.int64)
 
 
 class Routing:
@@ -72,8 +74,9 @@ class Routing:
     _distinct: bool | None = None
 
     def __init__(self, keys: Ids, shards: int) -> None:
-        shard = shard_of(keys, shards)
-        self.order = shard.argsort(kind="stable")  # of 16-bit numbers, so a radix sort
+        hashes = hash_of(keys)
+        shard = shard_of(hashes, shards)
+        self.order = shard.astype(np.uint16).argsort(kind="stable")  # 16 bits get a radix sort
         counts: list[int] = np.bincount(shard).tolist()
         self.spans: Spans = {
             index: (end - counts[index], end)
@@ -82,6 +85,7 @@ class Routing:
         }
         self.longest_span = max(counts, default=0)
         self.sorted_keys = keys.take(self.order).astype("<i8", copy=False).view(np.uint8).data
+        self._hashes = hashes if len(keys) <= _MAX_FINGERPRINTED_KEYS else None
         self._input_bytes = keys.tobytes() if len(keys) <= _MAX_REMEMBERED_KEYS else None
 
     @property
@@ -91,10 +95,14 @@ class Routing:
     def fits(self, keys: Ids) -> bool:
         return len(keys) == len(self.order) and keys.tobytes() == self._input_bytes
 
-    def distinct(self) -> bool:
-        """Whether it is reusable, and no key repeats."""
+    def surely_distinct(self) -> bool:
+        """False if a key repeats, and now and then if none does."""
         if self._distinct is None and self._input_bytes is not None:
-            self._distinct = not has_duplicates(np.frombuffer(self._input_bytes, np.int64))
+            keys = np.frombuffer(self._input_bytes, np.int64)
+            # Half of each hash sorts twice as fast as the keys.
+            self._distinct = _ascend(keys) or not _has_ties(
+                keys.copy() if self._hashes is None else self._hashes.astype(np.uint32)
+            )
         return bool(self._distinct)
 
     def places(self) -> NDArray[np.intp]:
@@ -115,10 +123,17 @@ def seed_of(name: str) -> int:
 
 
 def has_duplicates(keys: Ids) -> bool:
-    if (keys[1:] > keys[:-1]).all():  # as np.unique leaves them
-        return False
-    ordered = np.sort(keys)
-    return bool((ordered[1:] == ordered[:-1]).any())
+    return not _ascend(keys) and _has_ties(keys.copy())
+
+
+def _ascend(keys: Ids) -> bool:
+    """As np.unique leaves them."""
+    return not np.count_nonzero(keys[1:] <= keys[:-1])
+
+
+def _has_ties(scratch: NDArray[np.integer[Any]]) -> bool:
+    scratch.sort()
+    return bool(np.count_nonzero(scratch[1:] == scratch[:-1]))
 
 
 def sum_duplicates(keys: Ids, values: Floats) -> tuple[Ids, Floats]:
