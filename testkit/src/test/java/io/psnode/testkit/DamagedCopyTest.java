@@ -28,7 +28,7 @@ import org.junit.jupiter.api.Test;
 class DamagedCopyTest {
   private static final long[] KEYS = LongStream.range(0, 64).toArray();
   private static final ByteBuffer NOTHING = ByteBuffer.allocate(0).order(ByteOrder.LITTLE_ENDIAN);
-  private static final RuntimeException BUG = new IllegalStateException("staged by a test");
+  private static final String BUG = "staged by a test";
 
   @Test
   void aDamagedPrimaryOrBackupIsRebuiltFromTheOtherCopy() {
@@ -40,16 +40,8 @@ class DamagedCopyTest {
       Copy primary = placement(cluster, 0).inSync().get(0);
       Copy backup = placement(cluster, 1).inSync().get(1);
 
-      on(cluster, 0, primary, DamagedCopyTest::failInALaterEvent);
-      on(
-          cluster,
-          1,
-          backup,
-          shard -> {
-            loseRows(shard);
-            shard.damagedBy(BUG);
-            return true;
-          });
+      Waits.get("the trap", on(cluster, 0, primary, DamagedCopyTest::failInALaterEvent));
+      Waits.get("the damage", on(cluster, 1, backup, DamagedCopyTest::failNow));
       LooseNodes.eventually(
           () -> {
             assertThat(placement(cluster, 0).inSync()).hasSize(2).doesNotContain(primary);
@@ -62,7 +54,7 @@ class DamagedCopyTest {
       assertThat(cluster.nodes()).hasSize(3);
       assertThat(requireNonNull(cluster.statusOrNull()).events())
           .extracting(Status.Event::text)
-          .anyMatch(event -> event.contains("staged by a test"));
+          .anyMatch(event -> event.contains(BUG));
     }
   }
 
@@ -78,7 +70,7 @@ class DamagedCopyTest {
       CompletableFuture<?> load =
           on(cluster, 0, first.inSync().get(0), shard -> shard.load(new Unreadable()));
 
-      assertThatThrownBy(() -> Waits.get("the load", load)).hasRootCause(BUG);
+      assertThatThrownBy(() -> Waits.get("the load", load)).hasRootCauseMessage(BUG);
       assertThat(table.pull(KEYS, Missing.ZEROS)).containsExactly(before);
       LooseNodes.eventually(
           () -> assertThat(placement(cluster, 0).epoch()).isGreaterThan(first.epoch()));
@@ -88,6 +80,12 @@ class DamagedCopyTest {
   /** An empty write is answered, and so springs the trap, when the backup's confirmation comes. */
   private static boolean failInALaterEvent(Shard shard) {
     shard.handle(new Trap(shard), System.currentTimeMillis());
+    return true;
+  }
+
+  private static boolean failNow(Shard shard) {
+    loseRows(shard);
+    shard.damagedBy(new IllegalStateException(BUG));
     return true;
   }
 
@@ -149,14 +147,14 @@ class DamagedCopyTest {
     @Override
     public void answer(Verdict verdict, long value) {
       loseRows(shard);
-      throw BUG;
+      throw new IllegalStateException(BUG);
     }
   }
 
   private static final class Unreadable extends AbstractList<ByteBuffer> {
     @Override
     public ByteBuffer get(int index) {
-      throw BUG;
+      throw new IllegalStateException(BUG);
     }
 
     @Override
