@@ -24,6 +24,8 @@ public final class Main {
     // A restarted container keeps its name and changes its address.
     Security.setProperty("networkaddress.cache.ttl", "0");
     Security.setProperty("networkaddress.cache.negative.ttl", "0");
+    // Netty would take a stack trace for one buffer in 128. Tests keep that; a server cannot pay.
+    System.getProperties().putIfAbsent("io.netty.leakDetection.level", "disabled");
     PrintWriter out = new PrintWriter(System.out, true, StandardCharsets.UTF_8);
     PrintWriter err = new PrintWriter(System.err, true, StandardCharsets.UTF_8);
     System.exit(run(out, err, args));

@@ -5,6 +5,7 @@ import io.psnode.api.internal.Refusal;
 import io.psnode.shards.shard.Verdict;
 import io.psnode.transport.Frame;
 import io.psnode.transport.MalformedFrameException;
+import io.psnode.transport.Polling;
 import io.psnode.transport.RowsFrame;
 import io.psnode.transport.RowsShape;
 import io.psnode.transport.netty.ByteBudget;
@@ -36,8 +37,8 @@ final class ClientFrames {
   /** A decision reaches all nodes within moments of the client that asked for it. */
   private static final Duration CATCH_UP = Duration.ofSeconds(1);
 
-  /** From this size on, a frame's work is worth waking another thread for. */
-  private static final int SPREAD_BYTES = 64 << 10;
+  /** So much of a frame and its reply is worth waking one more thread for. */
+  private static final int SHARE_BYTES = Polling.SMALL_BYTES;
 
   /** A reader can be in no group, so its frames have no claim on the room for sync steps. */
   private static final Verdict NO_MEMBER =
@@ -176,10 +177,11 @@ final class ClientFrames {
   private void split(RowCall call, @Nullable Verdict refusal, int bytes) {
     if (refusal != null) {
       call.split(part -> part.answer(refusal, 0));
-    } else if (bytes < SPREAD_BYTES) {
+    } else if (bytes < Polling.SMALL_BYTES) {
+      services.network().smallRequestPassed();
       call.split(this::deliver);
     } else {
-      services.network().spread(() -> call.split(this::deliver));
+      services.network().share(bytes / SHARE_BYTES, () -> call.split(this::deliver));
     }
   }
 

@@ -15,6 +15,7 @@ import org.apache.pekko.actor.typed.ExtensibleBehavior;
 import org.apache.pekko.actor.typed.PostStop;
 import org.apache.pekko.actor.typed.Signal;
 import org.apache.pekko.actor.typed.TypedActorContext;
+import org.apache.pekko.actor.typed.javadsl.Behaviors;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -75,7 +76,7 @@ final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
       abortNode.accept(fatal); // If memory is too short even for this, the next tick tries again.
       aborted = true;
     }
-    return this;
+    return Behaviors.same();
   }
 
   private void deliverOrRefuse(TypedActorContext<Command> context, Command command) {
@@ -116,6 +117,6 @@ final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
         stopped.run();
       }
     }
-    return this;
+    return Behaviors.same();
   }
 }

@@ -38,6 +38,7 @@ public final class HalfFloats {
     } else {
       value = Float.intBitsToFloat((size << 13) + (size < 0x7C00 ? 112 << 23 : 224 << 23));
     }
-    return bits < 0 ? -value : value;
+    // Signs are random, so a branch on them would be mispredicted half the time.
+    return Float.intBitsToFloat(Float.floatToRawIntBits(value) | (bits & Integer.MIN_VALUE));
   }
 }

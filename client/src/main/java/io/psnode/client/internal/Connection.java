@@ -15,6 +15,7 @@ import java.util.ArrayDeque;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Queue;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A greeted socket with its two reused buffers, what waits to be sent, and what waits for an
@@ -22,11 +23,18 @@ import java.util.Queue;
  * Guarded by the event loop's lock.
  */
 final class Connection {
-  /** With no more than this open, a node keeps reading, so heartbeats always get through. */
-  private static final long WINDOW_BYTES = 4 << 20;
+  /**
+   * With up to 4 MiB open a node keeps reading, so heartbeats always get through. Somewhat less
+   * also fits one chunk of the node's buffer pool, which would otherwise map and zero one for each
+   * call.
+   */
+  private static final long WINDOW_BYTES = 3 << 20;
 
   /** Bounds one turn, so that other connections and threads get theirs. */
   private static final long TURN_BYTES = 4 << 20;
+
+  /** Short frames, such as a pull's, share a write up to this size. */
+  private static final int GATHERED_BYTES = 64 << 10;
 
   private static final int READ_AHEAD_BYTES = 32 << 10;
 
@@ -127,20 +135,26 @@ final class Connection {
       sending = call;
       return true;
     }
+    int end = 0;
+    for (RowsRequest request = take(rows); request != null; ) {
+      int start = end;
+      end += request.requestBytes();
+      if (out.bytes().capacity() < end) {
+        out = Views.of(allocate(roomFor(end)).put(0, out.bytes(), 0, start));
+      }
+      sending = out.bytes().clear().limit(end);
+      rows.pack(request, nextId, start == 0 ? out : out.from(start));
+      expect(request);
+      request = end < GATHERED_BYTES ? take(rows) : null;
+    }
+    return end > 0;
+  }
+
+  private @Nullable RowsRequest take(RowsSender rows) {
     RowsRequest request = rows.take(unwindowed, Long.MAX_VALUE);
-    if (request == null) {
-      request = rows.take(windowed, openBytes == 0 ? Long.MAX_VALUE : WINDOW_BYTES - openBytes);
-    }
-    if (request == null) {
-      return false;
-    }
-    if (out.bytes().capacity() < request.requestBytes()) {
-      out = Views.of(allocate(roomFor(request.requestBytes())));
-    }
-    sending = out.bytes().clear().limit(request.requestBytes());
-    rows.pack(request, nextId, out);
-    expect(request);
-    return true;
+    return request != null
+        ? request
+        : rows.take(windowed, openBytes == 0 ? Long.MAX_VALUE : WINDOW_BYTES - openBytes);
   }
 
   /** Reads what has arrived, and hands each whole frame to its request. */

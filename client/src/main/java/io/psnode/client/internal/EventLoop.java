@@ -6,10 +6,7 @@ import io.psnode.api.internal.HostPort;
 import io.psnode.api.internal.Refusal;
 import io.psnode.transport.MalformedFrameException;
 import java.io.IOException;
-import java.nio.channels.ClosedSelectorException;
 import java.nio.channels.SelectionKey;
-import java.nio.channels.Selector;
-import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -38,11 +35,10 @@ final class EventLoop {
   final RowsSender rows;
 
   private final Dialer dialer;
-  private final Selector selector;
+  private final Sockets sockets;
   private final ReentrantLock lock = new ReentrantLock();
   private final Condition asyncEnded = lock.newCondition();
   private final Set<Call<?>> open = new LinkedHashSet<>();
-  private final List<SelectionKey> ready = new ArrayList<>();
   private int asyncCalls;
   private long asyncBytes;
   private boolean running;
@@ -54,11 +50,7 @@ final class EventLoop {
     dialer = new Dialer(settings);
     nodes = new Nodes(HostPort.parseList(settings.seeds()), clusterId, this::dial);
     rows = new RowsSender(nodes);
-    try {
-      selector = Selector.open();
-    } catch (IOException e) {
-      throw new PsException("cannot open a selector: " + e, Outcome.NOT_APPLIED);
-    }
+    sockets = new Sockets();
   }
 
   static PsException closedError(Outcome outcome) {
@@ -74,6 +66,7 @@ final class EventLoop {
         if (running) {
           follow(call);
         } else {
+          sockets.sent(call.weightBytes());
           runWhile(() -> !call.isDone() && !Thread.currentThread().isInterrupted());
         }
       }
@@ -170,7 +163,7 @@ final class EventLoop {
     open.add(call);
     if (!running && now - tickedNanos > 2 * TICK_NANOS) {
       // Nobody has watched the sockets. A write into one that has closed would be in doubt.
-      select(0);
+      sockets.poll();
       handleReady(now);
     }
     if (!call.isDone()) {
@@ -234,7 +227,7 @@ final class EventLoop {
       while (needed.getAsBoolean()) {
         lock.unlock();
         try {
-          select(TICK_MILLIS);
+          sockets.await(TICK_MILLIS);
         } finally {
           lock.lock();
         }
@@ -250,22 +243,8 @@ final class EventLoop {
     }
   }
 
-  private void select(long millis) {
-    ready.clear();
-    try {
-      if (millis == 0) {
-        selector.selectNow(ready::add);
-      } else {
-        selector.select(ready::add, millis);
-      }
-    } catch (ClosedSelectorException e) {
-      // Closing has ended every call, which ends the loop.
-    } catch (IOException e) {
-      throw new PsException("cannot wait for the sockets: " + e, Outcome.UNKNOWN);
-    }
-  }
-
   private void handleReady(long now) {
+    List<SelectionKey> ready = sockets.ready;
     for (int i = 0; i < ready.size(); i++) {
       SelectionKey key = ready.get(i);
       Connection connection = (Connection) key.attachment();
@@ -338,7 +317,7 @@ final class EventLoop {
           } catch (IOException | RuntimeException e) {
             locked(() -> nodes.dialFailed(node, e, System.nanoTime()));
           }
-          selector.wakeup();
+          sockets.selector.wakeup();
         });
   }
 
@@ -346,7 +325,7 @@ final class EventLoop {
     lock.lock();
     try {
       requireOpen();
-      nodes.dialled(node, greeted, selector, System.nanoTime());
+      nodes.dialled(node, greeted, sockets.selector, System.nanoTime());
     } catch (IOException | RuntimeException e) {
       greeted.wire().close();
       throw e;
@@ -382,7 +361,7 @@ final class EventLoop {
           node.connection.close();
         }
       }
-      selector.close();
+      sockets.selector.close();
     } catch (IOException e) {
       Log.warn("Cannot close the client's selector: " + e);
     } finally {

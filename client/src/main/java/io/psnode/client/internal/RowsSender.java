@@ -14,7 +14,7 @@ final class RowsSender {
    * A frame takes whole shards' parts until it and its reply reach this size. Smaller frames let
    * the server start sooner and the client unpack meanwhile; larger ones cost fewer wake-ups.
    */
-  private static final int CHUNK_BYTES = 128 << 10;
+  private static final int CHUNK_BYTES = 256 << 10;
 
   final WriteNumbers numbers = new WriteNumbers();
   private final long clientId = new SecureRandom().nextLong();

@@ -9,4 +9,9 @@ record Views(ByteBuffer bytes, LongBuffer longs, FloatBuffer floats) {
   static Views of(ByteBuffer bytes) {
     return new Views(bytes, bytes.asLongBuffer(), bytes.asFloatBuffer());
   }
+
+  /** The bytes from {@code start} up to the limit. */
+  Views from(int start) {
+    return of(bytes.slice(start, bytes.limit() - start).order(bytes.order()));
+  }
 }

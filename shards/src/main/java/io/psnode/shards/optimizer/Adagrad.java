@@ -22,6 +22,12 @@ final class Adagrad implements UpdateRule {
     return initialAccumulator;
   }
 
+  /** A step is about the rate at most. Where the gradient's square underflows, eps bounds it. */
+  @Override
+  public boolean staysFinite() {
+    return eps >= 0x1p-63f && weightDecay == 0;
+  }
+
   @Override
   public void apply(Batch batch) {
     batch.addWeightDecay(weightDecay);

@@ -19,6 +19,11 @@ final class Sgd implements UpdateRule {
   }
 
   @Override
+  public boolean staysFinite() {
+    return momentum == 0 && weightDecay == 0;
+  }
+
+  @Override
   public void apply(Batch batch) {
     batch.addWeightDecay(weightDecay);
     float[] direction = momentum > 0 ? accelerate(batch) : batch.gradients;

@@ -5,6 +5,12 @@ package io.psnode.shards.optimizer;
  * agree bit for bit, so use only arithmetic, {@code Math.sqrt} and {@code StrictMath}.
  */
 public interface UpdateRule {
+  /**
+   * The product of two numbers below this is so much less than the gap between the largest floats
+   * that adding it to a finite float cannot overflow.
+   */
+  float MODERATE = 0x1p33f;
+
   /** How many of {@link Batch#vectors} it keeps. */
   int vectors();
 
@@ -16,6 +22,11 @@ public interface UpdateRule {
   /** What a new row's first vector starts as, or its scalar if it has no vector. The rest is 0. */
   default float initialAccumulator() {
     return 0;
+  }
+
+  /** Whether a {@link #MODERATE} rate and gradients always leave a finite row finite. */
+  default boolean staysFinite() {
+    return false;
   }
 
   /** Updates weights and state in place. May overwrite the gradients. */

@@ -30,6 +30,8 @@ final class WriteRecords {
   /** The last write of any client that was forgotten to make room. */
   private long forgottenMillis = NEVER;
 
+  private Long lastClientId = 0L;
+
   private static final class Client {
     /** This client's writes from before this time may have been forgotten. */
     final long blindUntilMillis;
@@ -83,7 +85,7 @@ final class WriteRecords {
               + " of its floor "
               + caller.floor());
     }
-    Client client = clients.get(caller.client());
+    Client client = clients.get(boxed(caller.client()));
     int at = client == null ? 0 : client.position(sequence);
     if (client != null && at < client.size && client.sequences[at] == sequence) {
       return client.verdicts[at];
@@ -99,7 +101,7 @@ final class WriteRecords {
   }
 
   void record(long clientId, long sequence, long floor, Verdict verdict, long nowMillis) {
-    Client client = clients.get(clientId);
+    Client client = clients.get(boxed(clientId));
     if (client == null) {
       client = new Client(forgottenMillis);
       if (clients.size() >= MAX_CLIENTS) {
@@ -110,6 +112,14 @@ final class WriteRecords {
     client.lastWriteMillis = nowMillis;
     client.raiseFloor(floor);
     client.add(sequence, verdict);
+  }
+
+  /** Each write looks its client up twice, and a new box each time would be garbage. */
+  private Long boxed(long clientId) {
+    if (lastClientId != clientId) {
+      lastClientId = clientId;
+    }
+    return lastClientId;
   }
 
   private void forgetIdlest() {

@@ -1,6 +1,7 @@
 package io.psnode.shards.storage;
 
 import io.psnode.api.internal.Section;
+import io.psnode.shards.optimizer.UpdateRule;
 import java.lang.reflect.Field;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
@@ -156,32 +157,49 @@ final class Memory {
     return allFinite(values, FLOATS + 4L * from, count, Section.FLOAT32);
   }
 
-  /** Adding 1 to an exponent of all ones carries into the sign bit; this tests 8 bytes at once. */
   static boolean allFinite(@Nullable Object base, long offset, long count, int element) {
-    long exponents =
-        switch (element) {
-          case Section.FLOAT32 -> 0x7F8000007F800000L;
-          case Section.FLOAT16 -> 0x7C007C007C007C00L;
-          default -> 0x7F807F807F807F80L;
-        };
-    long ones = exponents & ~(exponents << 1);
+    long exponents = exponentsOf(element);
+    return noneCarries(base, offset, count, element, exponents & ~(exponents << 1));
+  }
+
+  /** Whether all values lie within {@link UpdateRule#MODERATE} of zero. */
+  static boolean allModerate(@Nullable Object base, long offset, long count, int element) {
+    return switch (element) {
+      case Section.FLOAT32 -> noneCarries(base, offset, count, element, 0x3000000030000000L);
+      case Section.FLOAT16 -> allFinite(base, offset, count, element);
+      default -> noneCarries(base, offset, count, element, 0x3000300030003000L);
+    };
+  }
+
+  private static long exponentsOf(int element) {
+    return switch (element) {
+      case Section.FLOAT32 -> 0x7F8000007F800000L;
+      case Section.FLOAT16 -> 0x7C007C007C007C00L;
+      default -> 0x7F807F807F807F80L;
+    };
+  }
+
+  /** Adding to an exponent that is too high carries into the sign. This tests 8 bytes at once. */
+  private static boolean noneCarries(
+      @Nullable Object base, long offset, long count, int element, long addends) {
+    long exponents = exponentsOf(element);
     long signs = (exponents << 1) & ~exponents;
     long bytes = count * (element == Section.FLOAT32 ? 4 : 2);
     long carries = 0;
     long at = offset;
     for (long end = offset + (bytes & ~31L); at < end; at += 32) {
       carries |=
-          ((UNSAFE.getLong(base, at) & exponents) + ones)
-              | ((UNSAFE.getLong(base, at + 8) & exponents) + ones)
-              | ((UNSAFE.getLong(base, at + 16) & exponents) + ones)
-              | ((UNSAFE.getLong(base, at + 24) & exponents) + ones);
+          ((UNSAFE.getLong(base, at) & exponents) + addends)
+              | ((UNSAFE.getLong(base, at + 8) & exponents) + addends)
+              | ((UNSAFE.getLong(base, at + 16) & exponents) + addends)
+              | ((UNSAFE.getLong(base, at + 24) & exponents) + addends);
     }
     for (; at < offset + bytes; at += element == Section.FLOAT32 ? 4 : 2) {
       long bits =
           element == Section.FLOAT32
               ? UNSAFE.getInt(base, at) & 0xFFFFFFFFL
               : UNSAFE.getShort(base, at) & 0xFFFFL;
-      carries |= (bits & exponents) + ones;
+      carries |= (bits & exponents) + addends;
     }
     return (carries & signs) == 0;
   }

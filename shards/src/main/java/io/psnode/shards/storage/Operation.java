@@ -4,19 +4,23 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
+import io.psnode.shards.optimizer.UpdateRule;
 import java.nio.ByteBuffer;
 import java.util.Objects;
 
-/** One section of a request, with its table. Reads its keys and values in place. */
+/**
+ * One section of a request, with its table. Reads its keys and values in place. {@link Operations}
+ * reuses it for a later request.
+ */
 final class Operation {
-  final Table table;
-  final ByteBuffer in;
-  final int at;
-  final int end;
-  final int op;
-  final int element;
-  final int count;
-  final int width;
+  Table table;
+  ByteBuffer in;
+  int at;
+  int end;
+  int op;
+  int element;
+  int count;
+  int width;
 
   /** Where its keys start in the {@link Scratch} of a write. */
   int firstKey;
@@ -24,12 +28,25 @@ final class Operation {
   /** How many keys were absent when the index had this version. */
   int missing;
 
-  long indexVersion = -1;
+  long indexVersion;
 
   /** How many of its absent keys there is memory for. */
-  int quota = Integer.MAX_VALUE;
+  int quota;
+
+  /** Whether its values are known to be {@link UpdateRule#MODERATE}. */
+  boolean moderate;
 
   Operation(Table table, ByteBuffer in, int at) {
+    become(table, in, at);
+  }
+
+  /** Sets every field anew. */
+  final Operation become(Table table, ByteBuffer in, int at) {
+    firstKey = 0;
+    missing = 0;
+    moderate = false;
+    indexVersion = -1;
+    quota = Integer.MAX_VALUE;
     this.table = table;
     this.in = in;
     this.at = at;
@@ -48,6 +65,7 @@ final class Operation {
     long bytes = Section.requestBytes(op, element, count, width);
     Objects.checkFromIndexSize(at, bytes, in.limit());
     this.end = at + (int) bytes;
+    return this;
   }
 
   Refusal invalid(String complaint) {
@@ -113,7 +131,10 @@ final class Operation {
     if (repeated >= 0) {
       throw invalid("key " + key(repeated - firstKey) + " appears twice in one section");
     }
-    if (hasValues && !valuesFinite(0, count)) {
+    long values = Memory.offset(in) + valuesAt(0);
+    moderate =
+        hasValues && Memory.allModerate(Memory.base(in), values, (long) count * width, element);
+    if (hasValues && !moderate && !valuesFinite(0, count)) {
       int index = 0;
       while (valuesFinite(index, 1)) {
         index++;

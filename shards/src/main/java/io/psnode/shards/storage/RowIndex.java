@@ -119,16 +119,9 @@ final class RowIndex {
         long place = place(hashes[i]);
         entries[i] = directory[slotOf(place)].home(place);
       }
-      int[] open = scratch.unresolved;
-      int openCount = end - start;
-      for (int n = 0; n < openCount; n++) {
-        open[n] = start + n;
-      }
-      for (int round = 0; round < PROBE_ROUNDS && openCount > 0; round++) {
-        openCount = probe(scratch, openCount);
-      }
-      for (int n = 0; n < openCount; n++) {
-        entries[open[n]] = seek(hashes[open[n]]);
+      int open = probeHomes(scratch, start, end);
+      for (int round = 1; round < PROBE_ROUNDS && open > 0; round++) {
+        open = probeFurther(scratch, open);
       }
       missing += dropMismatches(hashes, entries, start, end);
     }
@@ -136,28 +129,50 @@ final class RowIndex {
   }
 
   /**
-   * Looks at four more entries for each unresolved key, and returns how many remain. Those wait for
+   * Looks at four entries for each key, and returns how many keys lie further on. Those wait for
    * the next round, so that their next cache lines are fetched together too.
    */
-  private static int probe(Scratch scratch, int openCount) {
-    long[] hashes = scratch.hashes;
+  private static int probeHomes(Scratch scratch, int from, int to) {
     long[] entries = scratch.entries;
-    int[] open = scratch.unresolved;
-    long touched = 0;
-    for (int n = 0; n < openCount; n++) {
-      long entry = entries[open[n]];
-      touched += Entry.order(entry) + Entry.order(entry + 3 * Entry.BYTES);
+    int touched = 0;
+    for (int i = from; i < to; i++) {
+      touched += touchFour(entries[i]);
     }
     scratch.sink = touched;
-    int remaining = 0;
-    for (int n = 0; n < openCount; n++) {
-      int i = open[n];
-      int lower = countLower(entries[i], Entry.orderOf(hashes[i]));
-      entries[i] += (long) lower * Entry.BYTES;
-      open[remaining] = i;
-      remaining += lower >> 2;
+    int open = 0;
+    for (int i = from; i < to; i++) {
+      scratch.unresolved[open] = i;
+      open += passLower(scratch.hashes[i], entries, i);
     }
-    return remaining;
+    return open;
+  }
+
+  private static int probeFurther(Scratch scratch, int count) {
+    long[] entries = scratch.entries;
+    int[] unresolved = scratch.unresolved;
+    int touched = 0;
+    for (int n = 0; n < count; n++) {
+      touched += touchFour(entries[unresolved[n]]);
+    }
+    scratch.sink = touched;
+    int open = 0;
+    for (int n = 0; n < count; n++) {
+      int i = unresolved[n];
+      unresolved[open] = i;
+      open += passLower(scratch.hashes[i], entries, i);
+    }
+    return open;
+  }
+
+  private static int touchFour(long entry) {
+    return Entry.row(entry) + Entry.row(entry + 3 * Entry.BYTES);
+  }
+
+  /** Moves past up to four lower entries. Returns 1 if all four were lower, and otherwise 0. */
+  private static int passLower(long hash, long[] entries, int i) {
+    int lower = countLower(entries[i], Entry.orderOf(hash));
+    entries[i] += (long) lower * Entry.BYTES;
+    return lower >> 2;
   }
 
   private int dropMismatches(long[] hashes, long[] entries, int from, int to) {
@@ -166,7 +181,8 @@ final class RowIndex {
       long order = Entry.orderOf(hashes[i]);
       long entry = entries[i];
       if (Entry.order(entry) < order) {
-        entry = seek(hashes[i]); // They differ in the last bit only, which countLower cannot see.
+        // It lies beyond the probes, or differs in the last bit, which countLower cannot see.
+        entry = seek(hashes[i]);
         entries[i] = entry;
       }
       if (Entry.order(entry) != order || Entry.isEmpty(entry)) {

@@ -37,6 +37,7 @@ public final class RowStore implements AutoCloseable {
 
   private final ArrayList<Table> maintenanceOrder = new ArrayList<>();
   private final List<Capture> captures = new ArrayList<>();
+  private final Operations operations = new Operations(this::table);
   private final long storeId = ThreadLocalRandom.current().nextLong();
   private int maintenanceTurn;
   private boolean backupsFull;
@@ -75,7 +76,7 @@ public final class RowStore implements AutoCloseable {
     Scratch scratch = Scratch.get();
     try {
       for (int at = from, answerAt = outAt; at < to; ) {
-        Operation read = new Operation(table(Section.table(in, at)), in, at);
+        Operation read = operations.one(in, at);
         answerAt = Reads.answer(read, out, answerAt, scratch);
         at = read.end;
       }
@@ -89,7 +90,7 @@ public final class RowStore implements AutoCloseable {
   public byte[] write(ByteBuffer in, int from, int to, long nowMillis) {
     Scratch scratch = Scratch.get();
     try {
-      return new Write(arena, parse(in, from, to), scratch)
+      return new Write(arena, operations.all(in, from, to), scratch)
           .decide(secondOf(nowMillis), backupsFull);
     } finally {
       finish(in, scratch);
@@ -105,7 +106,7 @@ public final class RowStore implements AutoCloseable {
   public void check(ByteBuffer in, int from, int to) {
     Scratch scratch = Scratch.get();
     try {
-      Write.validate(parse(in, from, to), scratch);
+      Write.validate(operations.all(in, from, to), scratch);
     } finally {
       finish(in, scratch);
     }
@@ -116,7 +117,7 @@ public final class RowStore implements AutoCloseable {
     Scratch scratch = Scratch.get();
     try {
       List<Decision> decided = Decisions.decode(decisions);
-      Write write = new Write(arena, parse(in, from, to), scratch);
+      Write write = new Write(arena, operations.all(in, from, to), scratch);
       write.repeat(secondOf(nowMillis), decided, this::table);
       replayAftermath(decided);
     } finally {
@@ -310,20 +311,11 @@ public final class RowStore implements AutoCloseable {
     return table;
   }
 
-  private List<Operation> parse(ByteBuffer in, int from, int to) {
-    List<Operation> sections = new ArrayList<>(1);
-    for (int at = from; at < to; ) {
-      Operation section = new Operation(table(Section.table(in, at)), in, at);
-      sections.add(section);
-      at = section.end;
-    }
-    return sections;
-  }
-
   /** Native memory is freed once its owner is unreachable, which raw addresses do not prevent. */
   @SuppressWarnings("ReachabilityFenceUsage") // Every caller is a finally block.
   private void finish(ByteBuffer in, Scratch scratch) {
     scratch.shrink();
+    operations.forget();
     captures.removeIf(Capture::releaseIfOver);
     Reference.reachabilityFence(in);
     Reference.reachabilityFence(this);

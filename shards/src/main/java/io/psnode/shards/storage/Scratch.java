@@ -8,6 +8,7 @@ final class Scratch {
   /** How many keys go through each stage together: enough to overlap misses, within the cache. */
   static final int STAGE_KEYS = Batch.MAX_ROWS;
 
+  private static final int LINE = Memory.LINE_BYTES;
   private static final int KEPT_KEYS = 1 << 15;
   private static final ThreadLocal<Scratch> OF_THREAD = ThreadLocal.withInitial(Scratch::new);
 
@@ -87,25 +88,57 @@ final class Scratch {
   }
 
   /**
-   * Starts to fetch the first {@code bytes} of each row. The processor follows long rows itself.
+   * Fetches the first {@code bytes} of each row; the processor follows long rows by itself. The
+   * shorter a loop's body, the more misses are in flight, so each length has a loop of its own.
    */
   void touchRows(int count, int bytes) {
-    int last = Math.min(bytes, 8 * Memory.LINE_BYTES) - Integer.BYTES;
-    long touched = 0;
-    if (last < 2 * Memory.LINE_BYTES) {
-      for (int i = 0; i < count; i++) {
-        long row = rows[i];
-        if (row != 0) {
-          touched += Memory.getInt(row) + (long) Memory.getInt(row + last);
-        }
-      }
+    int last = Math.min(bytes, 8 * LINE) - Integer.BYTES;
+    if (last < 2 * LINE) {
+      sink = touchTwo(rows, count, last);
+    } else if (last < 4 * LINE) {
+      sink = touchFour(rows, count, last);
     } else {
-      for (int i = 0; i < count; i++) {
-        for (int at = 0; at <= last && rows[i] != 0; at += Memory.LINE_BYTES) {
-          touched += Memory.getInt(rows[i] + at);
-        }
+      sink = touchEight(rows, count, last);
+    }
+  }
+
+  private static int touchTwo(long[] rows, int count, int last) {
+    int sum = 0;
+    for (int i = 0; i < count; i++) {
+      long row = rows[i];
+      if (row != 0) {
+        sum += Memory.getInt(row) + Memory.getInt(row + last);
       }
     }
-    sink = touched;
+    return sum;
+  }
+
+  private static int touchFour(long[] rows, int count, int last) {
+    int sum = 0;
+    for (int i = 0; i < count; i++) {
+      long row = rows[i];
+      if (row != 0) {
+        sum += touchLines(row, last);
+      }
+    }
+    return sum;
+  }
+
+  private static int touchEight(long[] rows, int count, int last) {
+    int sum = 0;
+    for (int i = 0; i < count; i++) {
+      long row = rows[i];
+      if (row != 0) {
+        sum += touchLines(row, 3 * LINE) + touchLines(row + last - 3 * LINE, 3 * LINE);
+      }
+    }
+    return sum;
+  }
+
+  private static int touchLines(long first, int last) {
+    return Memory.getInt(first)
+        + Memory.getInt(first + LINE)
+        + Memory.getInt(first + 2 * LINE)
+        + Memory.getInt(first + last);
   }
 }

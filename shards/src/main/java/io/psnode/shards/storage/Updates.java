@@ -3,6 +3,7 @@ package io.psnode.shards.storage;
 import io.psnode.api.internal.HalfFloats;
 import io.psnode.api.internal.Section;
 import io.psnode.shards.optimizer.Batch;
+import io.psnode.shards.optimizer.UpdateRule;
 
 /**
  * Applies one valid section of a write, and cannot fail. Rows go through in stages: fetch them,
@@ -140,12 +141,12 @@ final class Updates {
         write.has(Section.HAS_RATE) ? Section.rate(write.in, write.at) : table.optimizer.rate();
     batch.step = write.step();
     table.optimizer.step(batch);
-    skipNonFinite(table, batch.weights, batch.rows, batch.dim, rows);
-    for (int vector = 0; vector < layout.vectors(); vector++) {
-      skipNonFinite(table, batch.vectors[vector], batch.rows, batch.dim, rows);
+    if (!(write.moderate
+        && batch.rate < UpdateRule.MODERATE
+        && table.optimizer.rule().staysFinite())) {
+      skipNonFinite(table, batch, rows);
     }
     if (layout.hasScalar()) {
-      skipNonFinite(table, batch.scalars, batch.rows, 1, rows);
       Memory.scatter(batch.scalars, rows, batch.rows, layout.scalarAt(), Float.BYTES);
     }
     Memory.scatter(batch.weights, rows, batch.rows, 0, bytes);
@@ -164,6 +165,16 @@ final class Updates {
     }
     skipNonFinite(table, weights, batch.rows, batch.dim, rows);
     Memory.scatter(weights, rows, batch.rows, 0, bytes);
+  }
+
+  private static void skipNonFinite(Table table, Batch batch, long[] rows) {
+    skipNonFinite(table, batch.weights, batch.rows, batch.dim, rows);
+    for (int vector = 0; vector < table.layout.vectors(); vector++) {
+      skipNonFinite(table, batch.vectors[vector], batch.rows, batch.dim, rows);
+    }
+    if (table.layout.hasScalar()) {
+      skipNonFinite(table, batch.scalars, batch.rows, 1, rows);
+    }
   }
 
   /** Takes rows whose new values are not all finite out of {@code rows}, and counts them. */

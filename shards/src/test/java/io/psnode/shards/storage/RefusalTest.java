@@ -97,6 +97,17 @@ class RefusalTest {
   }
 
   @Test
+  void everySectionOfALongWriteIsApplied() {
+    ByteBuffer[] sections = new ByteBuffer[200];
+    for (int i = 0; i < sections.length; i++) {
+      sections[i] = section(TABLE, Section.ADD, new long[] {KEYS[i % 2]}, i, 0, 0);
+    }
+    write(store, join(sections));
+    write(store, join(sections));
+    assertThat(pull(store, TABLE, KEYS[0], KEYS[1])).containsExactly(19_801, 1, 1, 20_001, 1, 1);
+  }
+
+  @Test
   void aPullReportsAbsentRowsAndWritesNothing() {
     write(store, push(TABLE, 1, KEYS[1]));
     long[] keys = {KEYS[0], KEYS[1], KEYS[0]};

@@ -42,6 +42,9 @@ public final class Connection {
     RowNetwork.runOn(
         channel,
         () -> {
+          if (channel.pipeline().get(SslHandler.class) == null) {
+            channel.config().setRecvByteBufAllocator(new ReadBuffers(reader));
+          }
           channel.pipeline().addFirst(outflow).addLast(reader);
           reader.pause(false);
         });

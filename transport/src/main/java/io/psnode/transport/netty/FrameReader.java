@@ -34,6 +34,8 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
 
   private @Nullable ByteBuf partial;
   private int partialLength;
+  private int filledBytes;
+  private int lastFrameBytes;
   private int longestFrameBytes;
   private long bytesSinceCheck;
   private boolean owedSinceCheck;
@@ -77,9 +79,31 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
 
   @Override
   public void channelRead(ChannelHandlerContext context, Object chunk) {
-    bytesSinceCheck += ((ByteBuf) chunk).readableBytes();
-    unread.add((ByteBuf) chunk);
+    ByteBuf frame = partial;
+    if (frame != null && chunk == frame) {
+      bytesSinceCheck += frame.writerIndex() - filledBytes;
+      frame.release();
+      deliverIfWhole(frame);
+    } else {
+      bytesSinceCheck += ((ByteBuf) chunk).readableBytes();
+      unread.add((ByteBuf) chunk);
+    }
     drain();
+  }
+
+  /** The unfinished frame, with room for more, if the socket's next bytes belong in it. */
+  @Nullable ByteBuf frameToFill() {
+    if (partial == null || !unread.isEmpty()) {
+      return null;
+    }
+    filledBytes = partial.writerIndex();
+    return partial.isWritable()
+        ? partial
+        : partial.capacity(Math.min(partialLength, 2 * filledBytes));
+  }
+
+  int lastFrameBytes() {
+    return lastFrameBytes;
   }
 
   @Override
@@ -136,7 +160,7 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
       return false;
     }
     int length = chunk.getIntLE(chunk.readerIndex());
-    if (length > Math.min(chunk.readableBytes(), UNBUDGETED_BYTES) || fault(chunk) != null) {
+    if (length > chunk.readableBytes() || budgetFor(length) != null || fault(chunk) != null) {
       return false;
     }
     deliver(chunk.readRetainedSlice(length));
@@ -196,6 +220,7 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
 
   private void deliver(ByteBuf frame) {
     awaitingAdmission = !admitted;
+    lastFrameBytes = frame.readableBytes();
     sink.frame(new FrameBuffer(frame, budgetFor(frame.readableBytes())));
   }
 

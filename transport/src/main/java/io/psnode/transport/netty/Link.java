@@ -3,9 +3,14 @@ package io.psnode.transport.netty;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.netty.handler.timeout.ReadTimeoutHandler;
+import io.netty.util.concurrent.EventExecutor;
+import io.netty.util.internal.ThreadExecutorMap;
 import io.psnode.transport.Frame;
 import io.psnode.transport.Handshake.Welcome;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.function.Consumer;
 
 /**
@@ -20,6 +25,7 @@ public final class Link implements AutoCloseable {
 
   private final Channel channel;
   private final Welcome welcome;
+  private final List<ByteBuf> unsent = new ArrayList<>();
 
   Link(Channel channel, Welcome welcome) {
     this.channel = channel;
@@ -37,7 +43,43 @@ public final class Link implements AutoCloseable {
     ByteBuffer frame = new FrameBuffer(pooled, null).bytes();
     Frame.putHeader(frame, length, Frame.PEER, 0);
     fill.accept(frame.position(Frame.HEADER_BYTES));
-    channel.writeAndFlush(pooled);
+    boolean first;
+    synchronized (unsent) {
+      first = unsent.isEmpty();
+      unsent.add(pooled);
+    }
+    if (first) {
+      // The shards that run next will send too, and a write to the socket costs more than a frame.
+      EventExecutor current = ThreadExecutorMap.currentExecutor();
+      flushOn(current == null ? channel.eventLoop() : current);
+    }
+  }
+
+  private void flush() {
+    if (!channel.eventLoop().inEventLoop()) {
+      flushOn(channel.eventLoop());
+      return;
+    }
+    for (ByteBuf frame : takeUnsent()) {
+      channel.write(frame);
+    }
+    channel.flush();
+  }
+
+  private void flushOn(EventExecutor thread) {
+    try {
+      thread.execute(this::flush);
+    } catch (RejectedExecutionException networkClosed) {
+      takeUnsent().forEach(ByteBuf::release);
+    }
+  }
+
+  private List<ByteBuf> takeUnsent() {
+    synchronized (unsent) {
+      List<ByteBuf> frames = List.copyOf(unsent);
+      unsent.clear();
+      return frames;
+    }
   }
 
   /**

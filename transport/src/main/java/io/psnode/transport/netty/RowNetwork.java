@@ -22,7 +22,10 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
+import java.nio.channels.spi.SelectorProvider;
 import java.time.Duration;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -34,9 +37,10 @@ import org.jspecify.annotations.Nullable;
 public final class RowNetwork implements AutoCloseable {
   private static final int MAX_READ_BYTES = 256 << 10;
 
-  private static final FastThreadLocal<@Nullable EventExecutor> CHOSEN = new FastThreadLocal<>();
+  private static final FastThreadLocal<@Nullable Backlog> SHARED = new FastThreadLocal<>();
 
   private final EventLoopGroup loops;
+  private final Map<EventExecutor, Backlog> backlogs = new HashMap<>();
   private final ExecutorService resolver =
       Executors.newCachedThreadPool(new DefaultThreadFactory("psnode-resolver", true));
   private final @Nullable SslContext accepting;
@@ -45,7 +49,10 @@ public final class RowNetwork implements AutoCloseable {
   public RowNetwork(int threads, @Nullable SslContext accepting, @Nullable SslContext dialling) {
     this.loops =
         new MultiThreadIoEventLoopGroup(
-            threads, new DefaultThreadFactory("psnode-rows", true), NioIoHandler.newFactory());
+            threads,
+            new DefaultThreadFactory("psnode-rows", true),
+            NioIoHandler.newFactory(SelectorProvider.provider(), PollingStrategy::new));
+    loops.forEach(thread -> backlogs.put(thread, new Backlog(thread)));
     this.accepting = accepting;
     this.dialling = dialling;
   }
@@ -108,18 +115,39 @@ public final class RowNetwork implements AutoCloseable {
    * threads; otherwise on any of them. Work that starts from a socket thus wakes no other thread.
    */
   public void execute(Runnable task) {
-    EventExecutor chosen = CHOSEN.get();
-    EventExecutor thread = chosen != null ? chosen : ThreadExecutorMap.currentExecutor();
-    (thread != null && loops.equals(thread.parent()) ? thread : loops).execute(task);
+    Backlog shared = SHARED.get();
+    EventExecutor thread = ThreadExecutorMap.currentExecutor();
+    if (shared != null) {
+      shared.add(task);
+    } else {
+      (thread != null && loops.equals(thread.parent()) ? thread : loops).execute(task);
+    }
   }
 
-  /** Runs {@code work} at once, and the tasks that it starts on the thread whose turn it is. */
-  public void spread(Runnable work) {
-    CHOSEN.set(loops.next());
+  /** Tells the calling thread that another small request may be close behind the one it serves. */
+  public void smallRequestPassed() {
+    PollingStrategy.smallRequestPassed();
+  }
+
+  /**
+   * Runs {@code work} at once, and shares the tasks that it starts between the calling thread and
+   * up to so many others.
+   */
+  public void share(int helpers, Runnable work) {
+    EventExecutor thread = ThreadExecutorMap.currentExecutor();
+    Backlog backlog = thread == null ? null : backlogs.get(thread);
+    SHARED.set(backlog);
     try {
       work.run();
     } finally {
-      CHOSEN.set(null);
+      SHARED.set(null);
+    }
+    for (int asked = 0; backlog != null && asked < Math.min(helpers, backlogs.size() - 1); ) {
+      EventExecutor helper = loops.next();
+      if (!helper.equals(thread)) {
+        backlog.askForHelp(helper);
+        asked++;
+      }
     }
   }
 

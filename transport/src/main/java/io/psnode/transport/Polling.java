@@ -1,0 +1,46 @@
+package io.psnode.transport;
+
+/**
+ * Decides whether a thread that waits for its sockets polls or sleeps. Waking a thread costs as
+ * much as a small pull, so after a small request it polls for a moment, provided that its last wait
+ * was that short. On a slow network or a quiet node it therefore sleeps at once. Not thread-safe.
+ */
+public final class Polling {
+  /** A request and its reply that reach this size take long enough to be worth sleeping for. */
+  public static final int SMALL_BYTES = 64 << 10;
+
+  private static final long MOMENT_NANOS = 200_000;
+
+  private long sinceNanos;
+  private boolean afterSmallRequest;
+  private boolean waiting;
+  private boolean lastWasShort;
+
+  /** Applies to the next wait alone. */
+  public void smallRequestPassed() {
+    afterSmallRequest = true;
+  }
+
+  /** Whether to poll once more. Begins a wait, unless one has begun. */
+  public boolean again(long nowNanos) {
+    if (!waiting) {
+      waiting = true;
+      sinceNanos = nowNanos;
+    }
+    return afterSmallRequest && lastWasShort && nowNanos - sinceNanos < MOMENT_NANOS;
+  }
+
+  public void endWait(long nowNanos) {
+    if (waiting) {
+      waiting = false;
+      afterSmallRequest = false;
+      lastWasShort = nowNanos - sinceNanos < MOMENT_NANOS;
+    }
+  }
+
+  /** Lets whoever is to answer have this core. */
+  @SuppressWarnings("ThreadPriorityCheck") // Nothing depends on the scheduler taking the hint.
+  public static void giveWay() {
+    Thread.yield();
+  }
+}

@@ -1,0 +1,119 @@
+package io.psnode.transport.netty;
+
+import static java.util.concurrent.TimeUnit.SECONDS;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.psnode.transport.Frame;
+import java.io.ByteArrayOutputStream;
+import java.net.InetAddress;
+import java.net.Socket;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+
+/** Real threads and sockets. */
+@SuppressWarnings("ByteBufferBackingArray") // Each of these buffers spans its whole array.
+class RowNetworkTest {
+  private static final int TASKS = 20;
+
+  @AutoClose private final RowNetwork network = new RowNetwork(2, null, null);
+  private final CompletableFuture<Void> release = new CompletableFuture<>();
+  private final CountDownLatch done = new CountDownLatch(TASKS);
+  private final AtomicInteger runs = new AtomicInteger();
+
+  @Test
+  void aHelperDoesTheWorkOfAThreadThatIsHeldUp() throws InterruptedException {
+    network.execute(
+        () -> {
+          shareTasks();
+          release.join();
+        });
+    assertEachTaskRanOnce();
+  }
+
+  @Test
+  void aHelperThatIsHeldUpHoldsUpNoWork() throws InterruptedException {
+    network.execute(release::join);
+    network.execute(this::shareTasks);
+    assertEachTaskRanOnce();
+  }
+
+  private void shareTasks() {
+    Runnable task =
+        () -> {
+          runs.incrementAndGet();
+          done.countDown();
+        };
+    network.share(
+        1,
+        () -> {
+          for (int i = 0; i < TASKS; i++) {
+            network.execute(task);
+          }
+        });
+  }
+
+  private void assertEachTaskRanOnce() throws InterruptedException {
+    boolean whileHeldUp = done.await(30, SECONDS);
+    release.complete(null);
+    network.close();
+    assertThat(whileHeldUp).isTrue();
+    assertThat(runs).hasValue(TASKS);
+  }
+
+  @Test
+  void framesOfAnySizeCrossASocketWhole() throws Exception {
+    ByteBudget budget = new ByteBudget(Frame.MAX_BYTES);
+    BlockingQueue<byte[]> received = new LinkedBlockingQueue<>();
+    RowListener listener = network.bind("127.0.0.1", 0);
+    listener.start(socket -> socket.open(sinkOf(received)).admitClient(budget));
+
+    Random random = new Random(1);
+    List<byte[]> bodies = new ArrayList<>();
+    ByteArrayOutputStream stream = new ByteArrayOutputStream();
+    for (int i = 0; i < 120; i++) {
+      byte[] body = new byte[i == 0 ? 0 : random.nextInt(1 << random.nextInt(22))];
+      random.nextBytes(body);
+      bodies.add(body);
+      stream.writeBytes(Frame.of(Frame.RESULT, i, body).array());
+    }
+    byte[] bytes = stream.toByteArray();
+    try (Socket socket = new Socket(InetAddress.getByName("127.0.0.1"), listener.port())) {
+      socket.setTcpNoDelay(true);
+      for (int at = 0, size; at < bytes.length; at += size) {
+        size = Math.min(bytes.length - at, 1 + random.nextInt(1 << random.nextInt(19)));
+        socket.getOutputStream().write(bytes, at, size);
+      }
+      for (byte[] body : bodies) {
+        assertThat(received.poll(30, SECONDS)).isEqualTo(body);
+      }
+    }
+    assertThat(budget.usedBytes()).isZero();
+  }
+
+  private static FrameSink sinkOf(BlockingQueue<byte[]> bodies) {
+    return new FrameSink() {
+      @Override
+      public void frame(FrameBuffer frame) {
+        byte[] body = Frame.json(frame.bytes());
+        frame.release();
+        bodies.add(body);
+      }
+
+      @Override
+      public void malformed(String reason) {
+        throw new AssertionError(reason);
+      }
+
+      @Override
+      public void closed() {}
+    };
+  }
+}
