@@ -2,9 +2,9 @@ package io.psnode.actors.checkpoint;
 
 import io.psnode.actors.runtime.NodeContext;
 import io.psnode.api.internal.Refusal;
-import io.psnode.shards.checkpoint.BlockBuffers;
 import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.Loader;
+import io.psnode.shards.storage.BlockBuffers;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -22,10 +22,11 @@ import org.jspecify.annotations.Nullable;
 
 /** Reads the files that this server's shards need, and applies them as replicated writes. */
 final class ShardRestorer {
-  private static final int MAX_READERS = 4;
+  /** Not fewer on few cores, as they also wait for the disk and for their shards. */
+  private static final int READERS = 4;
 
   /** Sections, each of about 256 KiB, go to a shard in batches, since waking it has a cost. */
-  private static final int BATCH_SECTIONS = 4;
+  private static final int BATCH_SECTIONS = 3;
 
   /** How many of a reader's batches may be on their way to the copies. */
   private static final int OPEN_BATCHES = 2;
@@ -52,13 +53,13 @@ final class ShardRestorer {
   }
 
   void run(Executor threads) {
-    int readers = Math.min(MAX_READERS, Runtime.getRuntime().availableProcessors());
     // Each reader's every wait has a deadline, so this one needs none.
     CompletableFuture.allOf(
             Stream.generate(() -> CompletableFuture.runAsync(this::read, threads))
-                .limit(readers)
+                .limit(READERS)
                 .toArray(CompletableFuture<?>[]::new))
         .join();
+    buffers.close();
     Refusal first = failure.get();
     if (first != null) {
       throw first;

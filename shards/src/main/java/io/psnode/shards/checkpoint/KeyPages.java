@@ -5,6 +5,7 @@ import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.storage.BlockBuffers;
 import io.psnode.shards.storage.Records;
 import io.psnode.shards.storage.RowLayout;
 import io.psnode.shards.storage.TableMark;
@@ -62,17 +63,17 @@ public final class KeyPages {
     int link = Integer.parseInt(place[0]);
     Limits.checkRange("the cursor's link", link, 0, chain.links().size() - 1);
     KeyPages page = new KeyPages(table, mark.step());
-    try (ShardFileReader file = chain.open(link, shard, Long.parseLong(place[1]))) {
+    try (ShardFileReader file = chain.open(link, shard, Long.parseLong(place[1]));
+        BlockBuffers buffers = new BlockBuffers()) {
       String nextLink = link + 1 < chain.links().size() ? (link + 1) + ":0" : "";
-      String next = page.fill(file) ? link + ":" + file.position() : nextLink;
+      String next = page.fill(file, buffers) ? link + ":" + file.position() : nextLink;
       return new Page(page.removed.build().toArray(), page.added.build().toArray(), next);
     }
   }
 
   /** Returns whether the file has more. */
-  private boolean fill(ShardFileReader file) {
+  private boolean fill(ShardFileReader file, BlockBuffers buffers) {
     long start = file.position();
-    BlockBuffers buffers = new BlockBuffers();
     for (int keys = 0; keys < PAGE_KEYS && file.position() - start < PAGE_READ_BYTES; ) {
       ByteBuffer section = file.next(buffers);
       if (section == null) {

@@ -3,6 +3,7 @@ package io.psnode.shards.checkpoint;
 import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.storage.BlockBuffers;
 import io.psnode.shards.storage.Hashes;
 import io.psnode.shards.storage.Records;
 import io.psnode.shards.storage.RowLayout;

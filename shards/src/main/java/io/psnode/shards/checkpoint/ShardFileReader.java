@@ -2,6 +2,7 @@ package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
+import io.psnode.shards.storage.BlockBuffers;
 import io.psnode.shards.storage.Records;
 import java.io.IOException;
 import java.nio.ByteBuffer;

@@ -65,9 +65,14 @@ final class IndexMerge {
     long bound =
         Math.min(index.seek(scratch.hashes[end - 1]) + SLACK_BYTES, segment.firstEndSlot());
     int firstHeld = held;
-    return hold(start, Math.min(bound, segment.top))
-        && place(index, start, first, end, firstHeld, scratch)
-            <= (bound < segment.top ? bound : segment.firstEndSlot());
+    if (!hold(start, Math.min(bound, segment.top))) {
+      return false;
+    }
+    long top =
+        held == firstHeld
+            ? placeAlone(index, start, first, end, scratch)
+            : place(index, start, first, end, firstHeld, scratch);
+    return top <= (bound < segment.top ? bound : segment.firstEndSlot());
   }
 
   private boolean hold(long from, long to) {
@@ -113,6 +118,20 @@ final class IndexMerge {
     for (; old < held; old++, next += Entry.BYTES) {
       next = Math.max(next, segment.home(index.place(orders[old] ^ Long.MIN_VALUE)));
       targets[old] = next;
+    }
+    return next;
+  }
+
+  /** The same where nothing is held, which takes half the time. */
+  private static long placeAlone(RowIndex index, long start, int first, int end, Scratch scratch) {
+    long[] hashes = scratch.hashes;
+    long[] entries = scratch.entries;
+    Segment segment = index.segmentOf(hashes[first]);
+    long next = start;
+    for (int i = first; i < end; i++, next += Entry.BYTES) {
+      long gap = segment.home(index.place(hashes[i])) - next;
+      next += gap & ~(gap >> 63);
+      entries[i] = next;
     }
     return next;
   }

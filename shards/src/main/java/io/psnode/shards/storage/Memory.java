@@ -54,6 +54,11 @@ final class Memory {
     UNSAFE.freeMemory(address);
   }
 
+  /** Frees a buffer from {@link ByteBuffer#allocateDirect} now, and not at some collection. */
+  static void free(ByteBuffer direct) {
+    UNSAFE.invokeCleaner(direct);
+  }
+
   /** The array behind a buffer, or null if it is direct. */
   static @Nullable Object base(ByteBuffer buffer) {
     return UNSAFE.getObject(buffer, BUFFER_ARRAY);

@@ -12,6 +12,7 @@ import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.storage.Arena;
+import io.psnode.shards.storage.BlockBuffers;
 import io.psnode.shards.storage.Capture;
 import io.psnode.shards.storage.Records;
 import io.psnode.shards.storage.Requests;

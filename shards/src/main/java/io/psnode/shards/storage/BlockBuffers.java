@@ -1,6 +1,5 @@
-package io.psnode.shards.checkpoint;
+package io.psnode.shards.storage;
 
-import io.psnode.shards.storage.Records;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Deque;
@@ -10,7 +9,7 @@ import java.util.concurrent.ConcurrentLinkedDeque;
  * The buffers that one restore reads blocks into. They are direct, which saves a copy, and there
  * are only as many as were in use at once. Thread-safe.
  */
-public final class BlockBuffers {
+public final class BlockBuffers implements AutoCloseable {
   /** Holds every block that is written, unless one row alone is larger. */
   private static final int BYTES = Records.CHUNK_BYTES + 64;
 
@@ -18,7 +17,7 @@ public final class BlockBuffers {
   private final Deque<ByteBuffer> spare = new ConcurrentLinkedDeque<>();
 
   /** A little-endian buffer with this limit, and any contents. */
-  ByteBuffer take(int length) {
+  public ByteBuffer take(int length) {
     if (length > BYTES) {
       return Records.wrap(new byte[length]);
     }
@@ -33,6 +32,16 @@ public final class BlockBuffers {
   public void give(ByteBuffer buffer) {
     if (buffer.isDirect()) {
       spare.addFirst(buffer);
+    }
+  }
+
+  /**
+   * Frees those that were given back. Any that a shard may still read are left to the collector.
+   */
+  @Override
+  public void close() {
+    for (ByteBuffer buffer = spare.pollFirst(); buffer != null; buffer = spare.pollFirst()) {
+      Memory.free(buffer);
     }
   }
 }
