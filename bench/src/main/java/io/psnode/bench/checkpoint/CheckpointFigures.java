@@ -22,7 +22,7 @@ import java.util.Locale;
 import java.util.Random;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
@@ -37,7 +37,12 @@ final class CheckpointFigures {
   private static final int BATCHES = 512;
   private static final int BLOCK_BYTES = 1 << 20;
   private static final long SPARSE_NANOS = 4_000_000_000L;
-  private static final long SETTLE_NANOS = 8_000_000_000L;
+
+  /** Long enough for the JVM to give back what its compiler took. */
+  private static final int IDLE_SECONDS = 8;
+
+  /** A new process has also yet to touch all of its heap, which even an idle one comes to do. */
+  private static final int FIRST_IDLE_SECONDS = 30;
 
   /** Smaller models are measured up to five times, and the medians printed. */
   private static final int ROWS_IN_ALL_ROUNDS = 40_000_000;
@@ -65,7 +70,7 @@ final class CheckpointFigures {
         batches, i -> random.longs(0, rows).distinct().limit(BATCH_KEYS).map(Keys::hash).toArray());
   }
 
-  public static void main(String[] args) throws IOException {
+  public static void main(String[] args) throws IOException, InterruptedException {
     int rows = Integer.parseInt(args[0]);
     Limits.checkRange("ROWS", rows, 2 * BATCH_KEYS, Integer.MAX_VALUE);
     String memory = "--memory=" + (256 + 200L * rows / 1_000_000) + "m";
@@ -75,15 +80,17 @@ final class CheckpointFigures {
     }
   }
 
-  private void measure(long pid) throws IOException {
+  private void measure(long pid) throws IOException, InterruptedException {
     SparseTable table = ps.table(TableSpec.sparse("t", DIM).optimizer(Optimizer.adagrad(0.01)));
-    double emptyBytes = settledResidentBytes(pid);
+    double newBytes = residentBytesAfter(IDLE_SECONDS, pid);
+    double emptyBytes = residentBytesAfter(FIRST_IDLE_SECONDS - IDLE_SECONDS, pid);
     print("rows", rows);
+    print("new_process_mb", newBytes / 1e6);
     print("empty_process_mb", emptyBytes / 1e6);
     print("fill_s", seconds(() -> fill(table)));
     sparseFor(table, SPARSE_NANOS);
     double usual = sparseFor(table, SPARSE_NANOS);
-    print("resident_bytes_per_row", (residentBytes(pid) - emptyBytes) / rows);
+    printResident("resident_bytes_per_row", pid, emptyBytes);
 
     int rounds = Math.max(1, Math.min(5, ROWS_IN_ALL_ROUNDS / rows));
     double[] saving = new double[rounds];
@@ -94,8 +101,13 @@ final class CheckpointFigures {
     }
     compare("sparse_during_save_rows_per_s", saving, "sparse_usual_rows_per_s", usual);
     saveAndRestore(rounds);
-    print("resident_bytes_per_row_at_end", (residentBytes(pid) - emptyBytes) / rows);
-    print("resident_bytes_per_row_at_rest", (settledResidentBytes(pid) - emptyBytes) / rows);
+    printResident("the_same_after_restores", pid, emptyBytes);
+  }
+
+  private void printResident(String name, long pid, double emptyBytes) throws InterruptedException {
+    double busy = (residentBytes(pid) - emptyBytes) / rows;
+    double idle = (residentBytesAfter(IDLE_SECONDS, pid) - emptyBytes) / rows;
+    System.out.printf(Locale.ROOT, "%-32s%,14.1f  (%.1f once idle)%n", name, busy, idle);
   }
 
   private void saveAndRestore(int rounds) throws IOException {
@@ -191,14 +203,9 @@ final class CheckpointFigures {
     return Footprint.of(pid).residentMib() * (1 << 20);
   }
 
-  /** The least over some idle seconds, in which the JVM gives back what its compiler took. */
-  private static double settledResidentBytes(long pid) {
-    double least = residentBytes(pid);
-    for (long start = System.nanoTime(); System.nanoTime() - start < SETTLE_NANOS; ) {
-      LockSupport.parkNanos(SETTLE_NANOS / 32);
-      least = Math.min(least, residentBytes(pid));
-    }
-    return least;
+  private static double residentBytesAfter(int idleSeconds, long pid) throws InterruptedException {
+    TimeUnit.SECONDS.sleep(idleSeconds);
+    return residentBytes(pid);
   }
 
   private static double seconds(Work work) throws IOException {

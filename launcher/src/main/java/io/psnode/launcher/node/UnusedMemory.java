@@ -23,21 +23,25 @@ final class UnusedMemory {
 
   private static final int MAX_FREE_HEAP_PERCENT = 50;
 
+  /** A concurrent cycle leaves about so much more than the full collection at the start did. */
+  private static final long SLACK_BYTES = 24 << 20;
+
   private final Libc trim = Libc.function("malloc_trim");
-  private final HotSpotDiagnosticMXBean jvm =
-      ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
-  private final long firstHeapBytes = Runtime.getRuntime().totalMemory();
-  private long heapBytes = firstHeapBytes;
+  private final long firstHeapBytes;
+  private long heapBytes;
   private long secondsSinceGrowth;
 
-  private UnusedMemory() {
-    set("MaxHeapFreeRatio", MAX_FREE_HEAP_PERCENT);
+  private UnusedMemory(long firstHeapBytes) {
+    this.firstHeapBytes = firstHeapBytes;
+    this.heapBytes = firstHeapBytes;
   }
 
   static void keepReturning() {
+    set("MaxHeapFreeRatio", MAX_FREE_HEAP_PERCENT);
     // The JVM sizes its first heap for the machine, and garbage would make all of it resident.
     System.gc();
-    Thread thread = new Thread(() -> new UnusedMemory().run(), "ps-node-unused-memory");
+    long heapBytes = Runtime.getRuntime().totalMemory();
+    Thread thread = new Thread(() -> new UnusedMemory(heapBytes).run(), "ps-node-unused-memory");
     thread.setDaemon(true);
     thread.start();
   }
@@ -61,13 +65,14 @@ final class UnusedMemory {
     long before = heapBytes;
     heapBytes = Runtime.getRuntime().totalMemory();
     secondsSinceGrowth = heapBytes > before ? 0 : secondsSinceGrowth + 1;
-    boolean grown = heapBytes > firstHeapBytes + firstHeapBytes / 8;
+    boolean grown = heapBytes > firstHeapBytes + SLACK_BYTES;
     boolean eager = grown && secondsSinceGrowth % ROUND_SECONDS < EAGER_SECONDS;
     set("G1PeriodicGCInterval", eager ? QUIET_MILLIS : 0);
   }
 
-  private void set(String flag, int value) {
+  private static void set(String flag, int value) {
     try {
+      var jvm = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
       VMOption.Origin origin = jvm.getVMOption(flag).getOrigin();
       if (origin == VMOption.Origin.DEFAULT || origin == VMOption.Origin.MANAGEMENT) {
         jvm.setVMOption(flag, Integer.toString(value));
