@@ -20,9 +20,18 @@ class UnusedMemoryTest {
 
     private Burst() {}
 
+    private static void holdThroughTheCycleThatThisStarts() throws InterruptedException {
+      byte[] burst = new byte[BYTES];
+      try {
+        Thread.sleep(700);
+      } finally {
+        Reference.reachabilityFence(burst);
+      }
+    }
+
     public static void main(String[] args) throws InterruptedException {
       UnusedMemory.keepReturning();
-      Reference.reachabilityFence(new byte[BYTES]);
+      holdThroughTheCycleThatThisStarts();
       while (Runtime.getRuntime().totalMemory() > BYTES) {
         Thread.sleep(50);
       }
