@@ -44,8 +44,8 @@ final class CheckpointFigures {
   /** A new process has also yet to touch all of its heap, which even an idle one comes to do. */
   private static final int FIRST_IDLE_SECONDS = 30;
 
-  /** Smaller models are measured up to five times, and the medians printed. */
-  private static final int ROWS_IN_ALL_ROUNDS = 40_000_000;
+  /** A model is measured up to five times, the more the smaller, and the medians printed. */
+  private static final int ROWS_IN_ALL_ROUNDS = 120_000_000;
 
   private interface Work {
     void run() throws IOException;
@@ -124,14 +124,20 @@ final class CheckpointFigures {
       megabytes = bytes / 1e6;
       save[round] = megabytes / saveSeconds;
       ps.drop("t");
+      List<Path> saved;
       try (Stream<Path> files = Files.list(folder.resolve("idle"))) {
-        evict(files.toList());
+        saved = files.sorted().toList();
       }
+      evict(saved);
       write[round] = megabytes / seconds(() -> writePlain(plain, bytes));
+      double oneFileSeconds = readFromDisk(List.of(plain));
       evict(List.of(plain));
-      read[round] = megabytes / seconds(() -> readPlain(plain));
-      Files.delete(plain);
+      // Below the page cache, a disk or its host may also remember what it has handled last.
+      read[round] = megabytes / Math.min(oneFileSeconds, readFromDisk(saved));
+      evict(saved);
       restore[round] = megabytes / seconds(() -> ps.checkpoints().restore("idle"));
+      // Not earlier: the disk would be discarding its blocks during the restore.
+      Files.delete(plain);
       if (!Arrays.equals(before, ps.table("t").pull(batches[0]))) {
         throw new IllegalStateException("the restored rows are not the saved ones");
       }
@@ -180,13 +186,19 @@ final class CheckpointFigures {
     }
   }
 
-  private static void readPlain(Path file) throws IOException {
+  /** Returns the seconds that it takes to read these files, one after another. */
+  private static double readFromDisk(List<Path> files) throws IOException {
+    evict(files);
     ByteBuffer block = ByteBuffer.allocateDirect(BLOCK_BYTES);
-    try (FileChannel channel = FileChannel.open(file)) {
-      while (channel.read(block) >= 0) {
-        block.clear();
+    long start = System.nanoTime();
+    for (Path file : files) {
+      try (FileChannel channel = FileChannel.open(file)) {
+        while (channel.read(block) >= 0) {
+          block.clear();
+        }
       }
     }
+    return (System.nanoTime() - start) / 1e9;
   }
 
   /** GNU dd's way to drop a whole file from the page cache, which needs no privileges. */
