@@ -34,7 +34,7 @@ final class Connection {
   private static final long TURN_BYTES = 4 << 20;
 
   /** Short frames, such as a pull's, share a write up to this size. */
-  private static final int GATHERED_BYTES = 64 << 10;
+  private static final int GATHERED_BYTES = 96 << 10;
 
   private static final int READ_AHEAD_BYTES = 32 << 10;
 

@@ -11,10 +11,11 @@ import org.jspecify.annotations.Nullable;
 /** Turns queued tasks into ROWS frames, under this client's identity. */
 final class RowsSender {
   /**
-   * A frame takes whole shards' parts until it and its reply reach this size. Smaller frames let
-   * the server start sooner and the client unpack meanwhile; larger ones cost fewer wake-ups.
+   * A frame takes whole shards' parts until it and its reply reach this size, and a short rest too.
+   * Smaller frames let the server start sooner and the client unpack meanwhile; larger ones cost
+   * fewer wake-ups.
    */
-  private static final int CHUNK_BYTES = 256 << 10;
+  private static final int CHUNK_BYTES = 192 << 10;
 
   final WriteNumbers numbers = new WriteNumbers();
   private final long clientId = new SecureRandom().nextLong();
@@ -30,7 +31,7 @@ final class RowsSender {
     for (ShardTask task = queue.peek(); task != null; task = queue.peek()) {
       long bytes = request == null ? 0 : request.bytes();
       Part part = task.peek();
-      if (bytes >= CHUNK_BYTES
+      if ((bytes >= CHUNK_BYTES && (long) queue.size() * task.nextBytes() >= CHUNK_BYTES / 2)
           || bytes + task.nextBytes() > roomBytes
           || (request != null && request.call != task.call)
           || (part.needsNumber() && !numbers.available())) {

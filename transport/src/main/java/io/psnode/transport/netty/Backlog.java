@@ -6,7 +6,9 @@ import java.util.concurrent.RejectedExecutionException;
 
 /**
  * One thread's tasks that others may help with. Whichever thread is free takes the next, so a
- * helper that is busy, asleep or without a core holds nothing up. Only the owner calls its methods.
+ * helper that is busy, asleep or without a core holds nothing up. Helpers take the oldest, and the
+ * owner the newest, whose bytes are still in its cache. The owner reads no socket until all are
+ * taken, so none starves. Only the owner calls its methods.
  */
 final class Backlog {
   private static final int TASKS_A_TURN = 4;
@@ -75,7 +77,7 @@ final class Backlog {
     for (int done = 0; done < limit; done++) {
       Runnable task;
       synchronized (tasks) {
-        task = tasks.poll();
+        task = owner.inEventLoop() ? tasks.pollLast() : tasks.pollFirst();
       }
       if (task == null) {
         return;

@@ -8,12 +8,14 @@ import io.netty.channel.AdaptiveRecvByteBufAllocator;
 final class ReadBuffers extends AdaptiveRecvByteBufAllocator {
   private static final int SMALL_BYTES = 512;
   private static final int MAX_BYTES = 64 << 10;
+  private static final int READS_A_TURN = 8;
 
   private final FrameReader reader;
 
   ReadBuffers(FrameReader reader) {
     super(SMALL_BYTES, 2048, MAX_BYTES);
     this.reader = reader;
+    maxMessagesPerRead(READS_A_TURN);
   }
 
   @Override
