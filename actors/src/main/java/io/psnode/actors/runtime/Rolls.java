@@ -27,7 +27,7 @@ final class Rolls {
       if (state.seenBy().contains(member.address())) {
         seenBy.add(id(member));
       }
-      if (standing != Standing.DOWN && (oldest == null || member.isOlderThan(oldest))) {
+      if (oldest == null || member.isOlderThan(oldest)) {
         oldest = member;
       }
     }

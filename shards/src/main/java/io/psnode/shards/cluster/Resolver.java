@@ -22,7 +22,7 @@ import java.util.Set;
  *
  * <p>A member is <em>heard</em> once it has seen the current suspicions, which proves that it lived
  * and was in touch after the last of them. Only heard members' suspicions count, so those that the
- * dead leave behind do no harm. One of three things must last for the whole patience:
+ * dead leave behind do no harm. One of three things must last for the patience:
  *
  * <pre>
  * outvoted   those not lost do not prevail           each of them downs itself
@@ -33,6 +33,8 @@ import java.util.Set;
 public final class Resolver {
   /** Time that a process spent frozen tells it nothing about the others. */
   private static final long LONGEST_STEP_MILLIS = 1_000;
+
+  private static final long NEVER = Long.MAX_VALUE;
 
   public enum Ground {
     OUTVOTED,
@@ -47,14 +49,14 @@ public final class Resolver {
   private final Set<Long> heard = new HashSet<>();
   private final Set<Long> witnesses = new HashSet<>();
   private final Map<Long, Long> lostSince = new HashMap<>();
-  private final Map<Suspicion, Long> disputedSince = new HashMap<>();
   private Set<Suspicion> suspicions = Set.of();
   private Set<Long> downed = Set.of();
   private Set<Long> condemned = Set.of();
   private List<Placement> placements = List.of();
   private long lastSeenMillis;
   private long awakeMillis;
-  private long outvotedSince = Long.MAX_VALUE;
+  private long outvotedSince = NEVER;
+  private long disputedSince = NEVER;
 
   public Resolver(long self, long patienceMillis, long nowMillis) {
     this.self = self;
@@ -89,6 +91,7 @@ public final class Resolver {
         roll.suspicions().stream().filter(suspicion -> suspicion.within(present)).collect(toSet());
     if (!standing.equals(suspicions)) {
       heard.clear();
+      disputedSince = NEVER; // A member that comes and goes looks like a disputant as it comes.
     }
     suspicions = standing;
     heard.add(self);
@@ -107,20 +110,23 @@ public final class Resolver {
     Set<Long> lost = new HashSet<>();
     for (Suspicion suspicion : suspicions) {
       if (suspicion.within(heard)) {
-        disputedSince.putIfAbsent(suspicion, awakeMillis);
+        disputedSince = Math.min(disputedSince, awakeMillis);
       } else if (heard.contains(suspicion.observer())) {
         lost.add(suspicion.subject());
         lostSince.putIfAbsent(suspicion.subject(), awakeMillis);
       }
     }
-    disputedSince.keySet().retainAll(suspicions);
     lostSince.keySet().retainAll(lost);
     boolean outvoted = !lost.isEmpty() && !roll.prevails(without(present, lost), witnesses);
-    outvotedSince = outvoted ? Math.min(outvotedSince, awakeMillis) : Long.MAX_VALUE;
+    outvotedSince = outvoted ? Math.min(outvotedSince, awakeMillis) : NEVER;
+    if (outvoted) {
+      // If this member was the one cut off, it must not return with grudges that have ripened.
+      lostSince.clear();
+    }
   }
 
   private Decision decide(Roll roll) {
-    if (lasted(outvotedSince)) {
+    if (lasted(outvotedSince, patienceMillis)) {
       return new Decision(Ground.OUTVOTED, Set.of(self));
     }
     Disputes disputes = new Disputes(suspicions, heard);
@@ -128,9 +134,12 @@ public final class Resolver {
       return new Decision(Ground.LOST, Set.of());
     }
     // The lost go first, as their shards' last copies may be on a disputant.
-    return lostSince.isEmpty()
-        ? new Decision(Ground.DISPUTED, settle(roll, disputes))
-        : new Decision(Ground.LOST, lasting(lostSince));
+    if (lostSince.isEmpty()) {
+      return new Decision(Ground.DISPUTED, settle(roll, disputes));
+    }
+    // They hold up the removal of a downed coordinator, and with that its successor.
+    long waitMillis = downed.contains(roll.oldest()) ? patienceMillis / 2 : patienceMillis;
+    return new Decision(Ground.LOST, lostFor(waitMillis));
   }
 
   /** One judge, since two might know different placements, and each down another party. */
@@ -146,30 +155,24 @@ public final class Resolver {
 
   /** If every remedy leaves too few, nobody goes: they are one side, and the links may mend. */
   private Set<Long> settle(Roll roll, Disputes disputes) {
-    Set<Suspicion> old = lasting(disputedSince);
-    if (old.isEmpty()) {
+    if (!lasted(disputedSince, patienceMillis)) {
       return Set.of();
     }
-    Set<Long> going =
-        disputes.remedies().stream()
-            .filter(remedy -> roll.prevails(without(heard, remedy), witnesses))
-            .min(Disputes.cheapestFirst(placements, roll.oldest()))
-            .orElse(Set.of());
-    Disputes lasting = new Disputes(old, heard);
-    return going.stream()
-        .filter(party -> !going.containsAll(lasting.opponents(party)))
-        .collect(toSet());
+    return disputes.remedies().stream()
+        .filter(remedy -> roll.prevails(without(heard, remedy), witnesses))
+        .min(Disputes.cheapestFirst(placements, roll.oldest()))
+        .orElse(Set.of());
   }
 
-  private <T> Set<T> lasting(Map<T, Long> since) {
-    return since.entrySet().stream()
-        .filter(entry -> lasted(entry.getValue()))
+  private Set<Long> lostFor(long millis) {
+    return lostSince.entrySet().stream()
+        .filter(entry -> lasted(entry.getValue(), millis))
         .map(Map.Entry::getKey)
         .collect(toSet());
   }
 
-  private boolean lasted(long sinceMillis) {
-    return sinceMillis <= awakeMillis - patienceMillis;
+  private boolean lasted(long sinceMillis, long millis) {
+    return sinceMillis <= awakeMillis - millis;
   }
 
   private static Set<Long> without(Set<Long> all, Set<Long> some) {

@@ -10,7 +10,7 @@ import java.util.function.Predicate;
  * The members as one version of the gossip lists them, and which sets of them may go on alone.
  *
  * @param members by address, lowest first
- * @param oldest the member that runs the coordinator
+ * @param oldest the member that runs the coordinator, or did until it was downed
  * @param suspicions they stand until their observer lifts them, even if that has died since
  * @param seenBy the members that are known to have seen this version
  */

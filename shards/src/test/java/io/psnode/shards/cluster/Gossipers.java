@@ -165,7 +165,7 @@ final class Gossipers {
       boolean ending = gossip.members.get(id).compareTo(Standing.EXITING) >= 0;
       for (int left = ending ? 5 : random.nextInt(2); left > 0 && !peers.isEmpty(); left--) {
         Gossiper peer = node(peers.get(random.nextInt(peers.size())));
-        if (reaches(peer) && !peer.suspects(id)) {
+        if (reaches(peer) && peer.reaches(this) && !peer.suspects(id)) {
           peer.receive(this);
           receive(peer);
         }

@@ -187,6 +187,39 @@ class ResolverTest {
   }
 
   @Test
+  void aMemberThatHoldsUpANewCoordinatorGetsHalfThePatience() {
+    Set<Long> seenBy = Set.of(1L, 2L, 3L);
+    Roll leaderless = roll(Set.of(new Suspicion(1, 4)), seenBy, DOWN, UP, UP, UP, UP);
+    Roll led = new Roll(leaderless.members(), 1, leaderless.suspicions(), seenBy);
+    for (Roll roll : List.of(leaderless, led)) {
+      Resolver resolver = new Resolver(1, 2_000, 0);
+      assertThat(resolver.see(roll, 0)).isEmpty();
+      assertThat(resolver.see(roll, 1_000).isPresent()).isEqualTo(roll.equals(leaderless));
+    }
+  }
+
+  @Test
+  void aMemberThatComesAndGoesIsNoDisputant() {
+    Suspicion lingering = new Suspicion(1, 0);
+    Roll coming = roll(Set.of(lingering), Set.of(0L, 1L, 2L), UP, UP, UP);
+    Roll gone = roll(Set.of(lingering, new Suspicion(2, 0)), Set.of(1L, 2L), UP, UP, UP);
+    Resolver resolver = new Resolver(2, 2_000, 0);
+    for (int second = 0; second < 6; second++) {
+      assertThat(resolver.see(second % 2 == 0 ? coming : gone, second * 1_000L)).isEmpty();
+    }
+  }
+
+  @Test
+  void aMemberThatWasCutOffDoesNotDownTheLastThatItHearsAgain() {
+    Suspicion lingering = new Suspicion(0, 2);
+    Roll cutOff = roll(Set.of(lingering, new Suspicion(0, 1)), Set.of(0L), UP, UP, UP);
+    Resolver resolver = new Resolver(0, 2_000, 0);
+    assertThat(resolver.see(cutOff, 0)).isEmpty();
+    assertThat(resolver.see(cutOff, 1_000)).isEmpty();
+    assertThat(resolver.see(roll(Set.of(lingering), Set.of(0L, 1L), UP, UP, UP), 2_000)).isEmpty();
+  }
+
+  @Test
   void timeSpentFrozenDoesNotCount() {
     Roll roll = roll(Set.of(new Suspicion(1, 0)), Set.of(1L), UP, UP);
     Resolver resolver = new Resolver(1, 7_000, 0);
