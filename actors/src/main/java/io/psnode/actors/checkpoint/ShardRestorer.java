@@ -35,7 +35,8 @@ final class ShardRestorer {
   private final Loader loader;
   private final Set<Integer> shards;
   private final Worker.Task task;
-  private final BlockBuffers buffers = new BlockBuffers();
+  private final BlockBuffers buffers =
+      new BlockBuffers(READERS * (OPEN_BATCHES + 1) * BATCH_SECTIONS);
   private final Queue<Integer> unread = new ConcurrentLinkedQueue<>();
   private final AtomicReference<@Nullable Refusal> failure = new AtomicReference<>();
 

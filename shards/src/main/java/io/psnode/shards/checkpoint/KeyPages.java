@@ -64,7 +64,7 @@ public final class KeyPages {
     Limits.checkRange("the cursor's link", link, 0, chain.links().size() - 1);
     KeyPages page = new KeyPages(table, mark.step());
     try (ShardFileReader file = chain.open(link, shard, Long.parseLong(place[1]));
-        BlockBuffers buffers = new BlockBuffers()) {
+        BlockBuffers buffers = new BlockBuffers(1)) {
       String nextLink = link + 1 < chain.links().size() ? (link + 1) + ":0" : "";
       String next = page.fill(file, buffers) ? link + ":" + file.position() : nextLink;
       return new Page(page.removed.build().toArray(), page.added.build().toArray(), next);

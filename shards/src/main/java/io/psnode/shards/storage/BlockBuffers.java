@@ -1,47 +1,63 @@
 package io.psnode.shards.storage;
 
 import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.util.Deque;
 import java.util.concurrent.ConcurrentLinkedDeque;
 
 /**
- * The buffers that one restore reads blocks into. They are direct, which saves a copy, and there
- * are only as many as were in use at once. Thread-safe.
+ * The buffers that one restore reads blocks into. They are aligned, and lie on huge pages, so that
+ * a disk can fill each directly and in one piece. Thread-safe.
  */
 public final class BlockBuffers implements AutoCloseable {
-  /** Holds every block that is written, unless one row alone is larger. */
-  private static final int BYTES = Records.CHUNK_BYTES + 64;
+  /** Of each buffer's address. */
+  public static final int ALIGNMENT = 4 << 10;
 
-  /** A stack, since the last one used is the likeliest to be in the processor's cache. */
-  private final Deque<ByteBuffer> spare = new ConcurrentLinkedDeque<>();
+  /** Holds every block that is written, with what surrounds it up to aligned places. */
+  private static final int BYTES = Records.CHUNK_BYTES + 3 * ALIGNMENT;
 
-  /** A little-endian buffer with this limit, and any contents. */
+  private final ByteBuffer allocation;
+  private final ByteBuffer slab;
+  private final int count;
+
+  /** A stack of places in the slab, so that as few as possible are ever touched. */
+  private final Deque<Integer> spare = new ConcurrentLinkedDeque<>();
+
+  /** Any beyond {@code count} at a time are left to the collector. */
+  public BlockBuffers(int count) {
+    int alignment = count * BYTES > HugePages.BYTES ? (int) HugePages.BYTES : ALIGNMENT;
+    this.allocation = ByteBuffer.allocateDirect(count * BYTES + 2 * alignment);
+    this.slab = allocation.alignedSlice(alignment);
+    this.count = count;
+    if (alignment == HugePages.BYTES) {
+      HugePages.replace(Memory.offset(slab), slab.capacity());
+    }
+    for (int i = 0; i < count; i++) {
+      spare.addLast(i * BYTES);
+    }
+  }
+
+  /** A buffer of this length, a multiple of {@link #ALIGNMENT}, with any contents. */
   public ByteBuffer take(int length) {
-    if (length > BYTES) {
-      return Records.wrap(new byte[length]);
-    }
-    ByteBuffer buffer = spare.pollFirst();
-    if (buffer == null) {
-      buffer = ByteBuffer.allocateDirect(BYTES).order(ByteOrder.LITTLE_ENDIAN);
-    }
-    return buffer.clear().limit(length);
+    Integer place = length > BYTES ? null : spare.pollFirst();
+    return place == null
+        ? ByteBuffer.allocateDirect(length + ALIGNMENT).alignedSlice(ALIGNMENT).limit(length)
+        : slab.slice(place, length);
   }
 
-  /** Nothing may use the buffer afterwards. */
-  public void give(ByteBuffer buffer) {
-    if (buffer.isDirect()) {
-      spare.addFirst(buffer);
+  /** Takes back the buffer that this is a part of, if any. Nothing may use it afterwards. */
+  public void give(ByteBuffer part) {
+    long place = Memory.offset(part) - Memory.offset(slab);
+    if (part.isDirect() && place >= 0 && place < (long) count * BYTES) {
+      spare.addFirst((int) (place - place % BYTES));
     }
   }
 
-  /**
-   * Frees those that were given back. Any that a shard may still read are left to the collector.
-   */
+  /** Frees them now, unless a shard may still read one. Then the collector will. */
   @Override
   public void close() {
-    for (ByteBuffer buffer = spare.pollFirst(); buffer != null; buffer = spare.pollFirst()) {
-      Memory.free(buffer);
+    if (spare.size() == count) {
+      spare.clear();
+      Memory.free(allocation);
     }
   }
 }

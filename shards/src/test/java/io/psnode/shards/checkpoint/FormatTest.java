@@ -47,6 +47,7 @@ class FormatTest {
   private CheckpointFolder folder;
   private final RowStore store = emptyStore();
   private final SpareChunks spare = new SpareChunks();
+  private final BlockBuffers buffers = new BlockBuffers(1);
   private List<TableDef> tables = List.of(TABLE);
   private long sequence;
   private long nowMillis;
@@ -108,8 +109,11 @@ class FormatTest {
         .load(
             0,
             Set.of(0),
-            new BlockBuffers(),
-            (shard, section) -> Requests.write(restored, section));
+            buffers,
+            (shard, section) -> {
+              Requests.write(restored, section);
+              buffers.give(section);
+            });
     return restored;
   }
 
