@@ -165,7 +165,7 @@ final class Gossipers {
       boolean ending = gossip.members.get(id).compareTo(Standing.EXITING) >= 0;
       for (int left = ending ? 5 : random.nextInt(2); left > 0 && !peers.isEmpty(); left--) {
         Gossiper peer = node(peers.get(random.nextInt(peers.size())));
-        if (reaches(peer) && peer.reaches(this) && !peer.suspects(id)) {
+        if (reaches(peer) && peer.reaches(this) && peer.heeds(id)) {
           peer.receive(this);
           receive(peer);
         }
@@ -260,6 +260,10 @@ final class Gossipers {
         seenBy = new HashSet<>();
       }
       seenBy.add(id);
+    }
+
+    private boolean heeds(long other) {
+      return gossip.members.containsKey(other) && !suspects(other);
     }
 
     private boolean suspects(long other) {
