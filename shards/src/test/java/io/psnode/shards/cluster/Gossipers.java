@@ -76,6 +76,11 @@ final class Gossipers {
     return nodes.keySet().stream().filter(id -> !node(id).stopped).toList();
   }
 
+  /** Leaves out a joiner whose only contact died before it told anyone: it never gets a vote. */
+  List<Long> up() {
+    return running().stream().filter(id -> node(id).gossip.members.get(id) == Standing.UP).toList();
+  }
+
   /** The members that a node lists, the downed ones too. */
   Set<Long> membersAt(long id) {
     return node(id).gossip.members.keySet();

@@ -107,8 +107,8 @@ class ResolverTest {
             cluster.run(cluster.random.nextInt(cluster.random.nextBoolean() ? 2_000 : 14_000));
           }
           cluster.run(60_000);
-          for (long node : cluster.running()) {
-            assertThat(cluster.membersAt(node)).containsAll(cluster.running());
+          for (long node : cluster.up()) {
+            assertThat(cluster.membersAt(node)).containsAll(cluster.up());
           }
         });
   }
