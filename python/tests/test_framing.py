@@ -93,6 +93,34 @@ def test_rows_that_followed_a_refused_piece_are_not_returned(tiny_parts):
     assert call.results()[0].tolist() == [[4, 4]]
 
 
+def test_a_restore_between_two_waves_repeats_the_whole_pull(tiny_parts):
+    node = FakeNode(shards=1)
+
+    def on_rows(frame):
+        parts = parts_of(frame)
+        table_id, _, _, _, count, *_ = _wire.SECTION.unpack_from(parts[-1].sections)
+        rows = np.full((count, 2), table_id, np.float32).tobytes()
+        if len(node.frames) != 2:
+            return statuses([0] * len(parts)) + rows
+        node._table["id"] = 2
+        refusal = statuses([Code.ROLLED_BACK])
+        return refusal[:32] + rows + refusal[32:]
+
+    node.on_rows = on_rows
+    with psnode.connect(node.address) as ps:
+        table = ps.table("t")
+        (rows,) = psnode.Batch().push(table, [1], [[1, 1]]).pull(table, np.arange(80)).run()
+    node.close()
+    assert rows.tolist() == [[2, 2]] * 80
+
+
+def test_calls_work_where_there_is_no_poll(node, monkeypatch):
+    monkeypatch.delattr("select.poll")
+    with psnode.connect(node.address) as ps:
+        ps.table("t").push([1], [[1, 1]])
+    assert len(node.parts) == 1
+
+
 @pytest.mark.parametrize("stride", [1, 13, 5000, 8000])
 def test_frames_are_whole_however_their_bytes_arrive(stride):
     random = np.random.default_rng(stride)

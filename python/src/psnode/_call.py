@@ -133,6 +133,8 @@ class Call:
             except RolledBack:
                 if not self._follow_restore(deadline):
                     raise
+                # Rows that were read before the restore must not stand beside the others.
+                waves = cut(self._pulls, wire.READ, waves[0].number)
 
     def _work_ahead(self) -> None:
         """Uses the wait for rows to prepare their unpacking, and the push that will follow."""

@@ -60,7 +60,7 @@ class WriteNumbers:
 
     def __init__(self) -> None:
         self.client_id = secrets.randbits(64) or 1
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a signal handler may push
         self._changed = threading.Condition(self._lock)
         self._next = 0
         self._open: set[int] = set()

@@ -3,7 +3,6 @@
 import select
 import socket
 import ssl
-import sys
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -165,7 +164,7 @@ def wait(connections: Iterable[Connection], seconds: float) -> list[Connection]:
     # This runs for every frame, and the selectors module would cost more than the wait itself.
     by_descriptor = {connection.socket.fileno(): connection for connection in connections}
     seconds = max(seconds, 0)
-    if sys.platform == "win32":  # it has no poll, but its select takes any descriptor
+    if not hasattr(select, "poll"):  # Windows and eventlet, whose select takes any descriptor
         sending = [number for number, connection in by_descriptor.items() if connection.sending]
         readable, writable, _ = select.select(list(by_descriptor), sending, [], seconds)
         return [by_descriptor[number] for number in {*readable, *writable}]
