@@ -140,6 +140,17 @@ class RowsTest {
   }
 
   @Test
+  void aBadValueIsFoundAnywhereInALongArray() {
+    float[] values = new float[(3 << 18) + 5];
+    DenseTensor tensor = ps.tensor(TableSpec.dense("long", values.length));
+    for (int at : new int[] {0, (1 << 18) - 1, 1 << 18, 3 << 18, values.length - 1}) {
+      values[at] = Float.NaN;
+      assertInvalid(() -> tensor.push(values), "index " + at + " is NaN");
+      values[at] = 0;
+    }
+  }
+
+  @Test
   void badInputIsRefusedBeforeAnythingIsSent() {
     DenseTensor tensor = ps.tensor(TableSpec.dense("d", 4));
     long[] one = {1};

@@ -1,11 +1,13 @@
 package io.psnode.client.internal;
 
 import io.psnode.api.internal.Section;
+import java.util.stream.IntStream;
 
 /** Finds values that must not be sent: NaN, infinity, and what would round to infinity. */
 final class FiniteValues {
   private static final float FLOAT16_OVERFLOW = 65_520f;
   private static final float BFLOAT16_OVERFLOW = 0x1.FFp127f;
+  private static final int SHARE_FLOATS = 1 << 18;
 
   private FiniteValues() {}
 
@@ -17,7 +19,7 @@ final class FiniteValues {
           case Section.BFLOAT16 -> BFLOAT16_OVERFLOW;
           default -> Float.POSITIVE_INFINITY;
         };
-    if (element == Section.FLOAT32 && sumIsFinite(values, count)) {
+    if (element == Section.FLOAT32 && sumsAreFinite(values, count)) {
       return -1;
     }
     for (int i = 0; i < count; i++) {
@@ -28,20 +30,31 @@ final class FiniteValues {
     return -1;
   }
 
+  /** Nothing is sent before all is checked, so a long array is checked on several cores. */
+  private static boolean sumsAreFinite(float[] values, int count) {
+    if (count < 2 * SHARE_FLOATS) {
+      return sumIsFinite(values, 0, count);
+    }
+    return IntStream.rangeClosed(0, count / SHARE_FLOATS)
+        .parallel()
+        .map(share -> share * SHARE_FLOATS)
+        .allMatch(from -> sumIsFinite(values, from, from + Math.min(SHARE_FLOATS, count - from)));
+  }
+
   /** One NaN or infinity spoils a sum, and independent sums run at the speed of memory. */
-  private static boolean sumIsFinite(float[] values, int count) {
+  private static boolean sumIsFinite(float[] values, int from, int to) {
     float a = 0;
     float b = 0;
     float c = 0;
     float d = 0;
-    int i = 0;
-    for (; i < count - 7; i += 8) {
+    int i = from;
+    for (; i < to - 7; i += 8) {
       a += values[i] + values[i + 1];
       b += values[i + 2] + values[i + 3];
       c += values[i + 4] + values[i + 5];
       d += values[i + 6] + values[i + 7];
     }
-    for (; i < count; i++) {
+    for (; i < to; i++) {
       a += values[i];
     }
     return Float.isFinite(a + b + c + d);

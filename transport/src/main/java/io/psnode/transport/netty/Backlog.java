@@ -7,8 +7,8 @@ import java.util.concurrent.RejectedExecutionException;
 /**
  * One thread's tasks that others may help with. Whichever thread is free takes the next, so a
  * helper that is busy, asleep or without a core holds nothing up. Helpers take the oldest, and the
- * owner the newest, whose bytes are still in its cache. The owner reads no socket until all are
- * taken, so none starves. Only the owner calls its methods.
+ * owner the newest, whose bytes are still in its cache. Netty runs tasks for up to a second before
+ * it reads again, so the owner gets to the oldest too. Only the owner calls its methods.
  */
 final class Backlog {
   private static final int TASKS_A_TURN = 4;
@@ -33,6 +33,9 @@ final class Backlog {
   /** Asks for no more than the tasks that wait now, as a helper has sockets of its own to read. */
   void askForHelp(EventExecutor helper) {
     int waiting = size();
+    if (waiting < 2) {
+      return; // The owner is about to do it.
+    }
     try {
       helper.execute(() -> run(waiting));
     } catch (RejectedExecutionException stopped) {

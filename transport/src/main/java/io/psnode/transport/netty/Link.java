@@ -8,10 +8,11 @@ import io.netty.util.internal.ThreadExecutorMap;
 import io.psnode.transport.Frame;
 import io.psnode.transport.Handshake.Welcome;
 import java.nio.ByteBuffer;
-import java.util.ArrayList;
-import java.util.List;
+import java.util.ArrayDeque;
+import java.util.Queue;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * An outgoing connection whose handshake is over. There is no other kind: while one is being
@@ -25,7 +26,8 @@ public final class Link implements AutoCloseable {
 
   private final Channel channel;
   private final Welcome welcome;
-  private final List<ByteBuf> unsent = new ArrayList<>();
+  private final Queue<ByteBuf> unsent = new ArrayDeque<>();
+  private final Runnable flush = this::flushOrClose;
 
   Link(Channel channel, Welcome welcome) {
     this.channel = channel;
@@ -55,12 +57,23 @@ public final class Link implements AutoCloseable {
     }
   }
 
+  /** No other flush is asked for while frames wait, so after a failure the link would be mute. */
+  private void flushOrClose() {
+    try {
+      flush();
+    } catch (RuntimeException | Error failure) {
+      close();
+      dropUnsent();
+      throw failure;
+    }
+  }
+
   private void flush() {
     if (!channel.eventLoop().inEventLoop()) {
       flushOn(channel.eventLoop());
       return;
     }
-    for (ByteBuf frame : takeUnsent()) {
+    for (ByteBuf frame = takeUnsent(); frame != null; frame = takeUnsent()) {
       channel.write(frame);
     }
     channel.flush();
@@ -68,17 +81,21 @@ public final class Link implements AutoCloseable {
 
   private void flushOn(EventExecutor thread) {
     try {
-      thread.execute(this::flush);
+      thread.execute(flush);
     } catch (RejectedExecutionException networkClosed) {
-      takeUnsent().forEach(ByteBuf::release);
+      dropUnsent();
     }
   }
 
-  private List<ByteBuf> takeUnsent() {
+  private void dropUnsent() {
+    for (ByteBuf frame = takeUnsent(); frame != null; frame = takeUnsent()) {
+      frame.release();
+    }
+  }
+
+  private @Nullable ByteBuf takeUnsent() {
     synchronized (unsent) {
-      List<ByteBuf> frames = List.copyOf(unsent);
-      unsent.clear();
-      return frames;
+      return unsent.poll();
     }
   }
 
