@@ -77,7 +77,7 @@ public final class ExportCommand implements Callable<Integer> {
           new ExportFolder(
               folder, table, table.dense() ? null : since, (long) partMib << 20, meter)) {
         if (table.dense()) {
-          output.addTensor(new TensorSlices(ps, ps.tensor(name), meter).pull());
+          output.addTensor(new TensorSlices(ps, ps.tensor(name), meter).pull(table.id()));
         } else {
           exportRows(ps, table, output);
         }

@@ -4,6 +4,8 @@ import io.psnode.client.DenseTensor;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
 import io.psnode.client.internal.Client;
+import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.transport.Calls;
 import java.io.IOException;
 import java.nio.FloatBuffer;
 import java.util.Arrays;
@@ -22,26 +24,38 @@ final class TensorSlices {
     float[] read(long first, int count) throws IOException;
   }
 
+  private final Client client;
   private final SparseTable blocks;
   private final int size;
   private final LongConsumer bytesDone;
 
   TensorSlices(PsClient ps, DenseTensor tensor, LongConsumer bytesDone) {
-    this.blocks = Client.of(ps).blocksOf(tensor.name());
+    this.client = Client.of(ps);
+    this.blocks = client.blocksOf(tensor.name());
     this.size = tensor.size();
     this.bytesDone = bytesDone;
   }
 
-  /** Pulls each slice only when the stream gets to it. */
-  Stream<FloatBuffer> pull() {
+  /** Pulls each slice only when the stream gets to it. Fails unless all are from this table id. */
+  Stream<FloatBuffer> pull(int tableId) {
     return IntStream.iterate(0, first -> first < size, first -> first + SLICE_FLOATS)
-        .mapToObj(
-            first -> {
-              bytesDone.accept((long) Float.BYTES * first);
-              return FloatBuffer.wrap(blocks.pull(blocksAt(first)), 0, floatsAt(first));
-            });
+        .mapToObj(first -> pullSlice(first, tableId));
   }
 
+  private FloatBuffer pullSlice(int first, int tableId) {
+    bytesDone.accept((long) Float.BYTES * first);
+    float[] values = blocks.pull(blocksAt(first));
+    // A pull follows a restore silently, and the slices would then be of two models.
+    if (first + SLICE_FLOATS >= size
+        && client.call(Calls.OPEN, new Calls.Name(blocks.name()), Calls.Table.class).table().id()
+            != tableId) {
+      throw CommandFailure.failed(
+          "tensor " + blocks.name() + " was restored during the export; run it again");
+    }
+    return FloatBuffer.wrap(values, 0, floatsAt(first));
+  }
+
+  /** A restore meanwhile makes the next slice fail as rolled back. */
   void assign(Source source) throws IOException {
     for (int first = 0; first < size; first += SLICE_FLOATS) {
       bytesDone.accept((long) Float.BYTES * first);

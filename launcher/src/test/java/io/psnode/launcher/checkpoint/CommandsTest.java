@@ -1,16 +1,20 @@
 package io.psnode.launcher.checkpoint;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.psnode.api.Optimizer;
+import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.client.DenseTensor;
 import io.psnode.client.PsClient;
 import io.psnode.client.Rows;
 import io.psnode.client.SaveOptions;
 import io.psnode.client.SparseTable;
+import io.psnode.client.internal.Client;
 import io.psnode.launcher.train.Invocation;
 import io.psnode.testkit.TestCluster;
+import io.psnode.transport.Calls;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -18,6 +22,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.LongConsumer;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
@@ -132,6 +137,28 @@ class CommandsTest {
     }
     run("import --table copy --input %s", work).succeeded();
     assertThat(Arrays.mismatch(ps.tensor("copy").pull(), values)).isNegative();
+  }
+
+  @Test
+  void aRestoreBetweenTheSlicesOfATensorFailsItsExportOrImport() {
+    DenseTensor tensor = ps.tensor(TableSpec.dense("layer", 1_100_000));
+    run("checkpoint --name layer --tables layer").succeeded();
+    LongConsumer restoreHalfWay =
+        bytes -> {
+          if (bytes > 0) {
+            run("restore --name layer").succeeded();
+          }
+        };
+    int id =
+        Client.of(ps).call(Calls.OPEN, new Calls.Name("layer"), Calls.Table.class).table().id();
+    assertThatThrownBy(() -> new TensorSlices(ps, tensor, restoreHalfWay).pull(id).toList())
+        .hasMessageContaining("was restored during the export");
+    assertThatThrownBy(
+            () ->
+                new TensorSlices(ps, tensor, restoreHalfWay)
+                    .assign((first, count) -> new float[count]))
+        .isInstanceOf(PsException.RolledBack.class);
+    run("checkpoint --delete layer").succeeded();
   }
 
   @Test

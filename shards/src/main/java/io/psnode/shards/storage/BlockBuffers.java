@@ -24,7 +24,7 @@ public final class BlockBuffers implements AutoCloseable {
 
   /** Any beyond {@code count} at a time are left to the collector. */
   public BlockBuffers(int count) {
-    int alignment = count * BYTES > HugePages.BYTES ? (int) HugePages.BYTES : ALIGNMENT;
+    int alignment = count > HugePages.BYTES / BYTES ? (int) HugePages.BYTES : ALIGNMENT;
     this.allocation = ByteBuffer.allocateDirect(count * BYTES + 2 * alignment);
     this.slab = allocation.alignedSlice(alignment);
     this.count = count;
