@@ -13,7 +13,6 @@ import java.util.List;
  */
 final class RowIndex {
   private static final int SPLIT_COUNT = 32_000;
-  private static final int PROBE_ROUNDS = 3;
   private static final int MAX_DEPTH = 16;
   private static final int MIN_HOMES = 8;
   private static final int TAIL_SLOTS = 64;
@@ -119,60 +118,10 @@ final class RowIndex {
         long place = place(hashes[i]);
         entries[i] = directory[slotOf(place)].home(place);
       }
-      int open = probeHomes(scratch, start, end);
-      for (int round = 1; round < PROBE_ROUNDS && open > 0; round++) {
-        open = probeFurther(scratch, open);
-      }
+      Probes.advance(scratch, start, end);
       missing += dropMismatches(hashes, entries, start, end);
     }
     return missing;
-  }
-
-  /**
-   * Looks at four entries for each key, and returns how many keys lie further on. Those wait for
-   * the next round, so that their next cache lines are fetched together too.
-   */
-  private static int probeHomes(Scratch scratch, int from, int to) {
-    long[] entries = scratch.entries;
-    int touched = 0;
-    for (int i = from; i < to; i++) {
-      touched += touchFour(entries[i]);
-    }
-    scratch.sink = touched;
-    int open = 0;
-    for (int i = from; i < to; i++) {
-      scratch.unresolved[open] = i;
-      open += passLower(scratch.hashes[i], entries, i);
-    }
-    return open;
-  }
-
-  private static int probeFurther(Scratch scratch, int count) {
-    long[] entries = scratch.entries;
-    int[] unresolved = scratch.unresolved;
-    int touched = 0;
-    for (int n = 0; n < count; n++) {
-      touched += touchFour(entries[unresolved[n]]);
-    }
-    scratch.sink = touched;
-    int open = 0;
-    for (int n = 0; n < count; n++) {
-      int i = unresolved[n];
-      unresolved[open] = i;
-      open += passLower(scratch.hashes[i], entries, i);
-    }
-    return open;
-  }
-
-  private static int touchFour(long entry) {
-    return Entry.row(entry) + Entry.row(entry + 3 * Entry.BYTES);
-  }
-
-  /** Moves past up to four lower entries. Returns 1 if all four were lower, and otherwise 0. */
-  private static int passLower(long hash, long[] entries, int i) {
-    int lower = countLower(entries[i], Entry.orderOf(hash));
-    entries[i] += (long) lower * Entry.BYTES;
-    return lower >> 2;
   }
 
   private int dropMismatches(long[] hashes, long[] entries, int from, int to) {
@@ -191,17 +140,6 @@ final class RowIndex {
       }
     }
     return missing;
-  }
-
-  /** Counts the lower entries among four with no branch, which would be mispredicted. */
-  private static int countLower(long entry, long order) {
-    long half = order >> 1;
-    long lower =
-        (((Entry.order(entry) >> 1) - half) >>> 63)
-            + (((Entry.order(entry + Entry.BYTES) >> 1) - half) >>> 63)
-            + (((Entry.order(entry + 2 * Entry.BYTES) >> 1) - half) >>> 63)
-            + (((Entry.order(entry + 3 * Entry.BYTES) >> 1) - half) >>> 63);
-    return (int) lower;
   }
 
   /** Lists the entries from {@code hash} on, in order. Returns fewer than asked only at the end. */

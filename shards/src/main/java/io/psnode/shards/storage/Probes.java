@@ -1,0 +1,74 @@
+package io.psnode.shards.storage;
+
+/** Searches for a stage of keys at once, in rounds, so that their cache misses overlap. */
+final class Probes {
+  private static final int ROUNDS = 3;
+
+  private Probes() {}
+
+  /** Moves each of the scratch's entries from its home toward its hash. Nearly all arrive. */
+  static void advance(Scratch scratch, int from, int to) {
+    int open = probeHomes(scratch, from, to);
+    for (int round = 1; round < ROUNDS && open > 0; round++) {
+      open = probeFurther(scratch, open);
+    }
+  }
+
+  /**
+   * Looks at four entries for each key, and returns how many keys lie further on. Those wait for
+   * the next round, so that their next cache lines are fetched together too.
+   */
+  private static int probeHomes(Scratch scratch, int from, int to) {
+    long[] entries = scratch.entries;
+    int touched = 0;
+    for (int i = from; i < to; i++) {
+      touched += touchFour(entries[i]);
+    }
+    scratch.sink = touched;
+    int open = 0;
+    for (int i = from; i < to; i++) {
+      scratch.unresolved[open] = i;
+      open += passLower(scratch.hashes[i], entries, i);
+    }
+    return open;
+  }
+
+  private static int probeFurther(Scratch scratch, int count) {
+    long[] entries = scratch.entries;
+    int[] unresolved = scratch.unresolved;
+    int touched = 0;
+    for (int n = 0; n < count; n++) {
+      touched += touchFour(entries[unresolved[n]]);
+    }
+    scratch.sink = touched;
+    int open = 0;
+    for (int n = 0; n < count; n++) {
+      int i = unresolved[n];
+      unresolved[open] = i;
+      open += passLower(scratch.hashes[i], entries, i);
+    }
+    return open;
+  }
+
+  private static int touchFour(long entry) {
+    return Entry.row(entry) + Entry.row(entry + 3 * Entry.BYTES);
+  }
+
+  /** Moves past up to four lower entries. Returns 1 if all four were lower, and otherwise 0. */
+  private static int passLower(long hash, long[] entries, int i) {
+    int lower = countLower(entries[i], Entry.orderOf(hash));
+    entries[i] += (long) lower * Entry.BYTES;
+    return lower >> 2;
+  }
+
+  /** Counts the lower entries among four with no branch, which would be mispredicted. */
+  private static int countLower(long entry, long order) {
+    long half = order >> 1;
+    long lower =
+        (((Entry.order(entry) >> 1) - half) >>> 63)
+            + (((Entry.order(entry + Entry.BYTES) >> 1) - half) >>> 63)
+            + (((Entry.order(entry + 2 * Entry.BYTES) >> 1) - half) >>> 63)
+            + (((Entry.order(entry + 3 * Entry.BYTES) >> 1) - half) >>> 63);
+    return (int) lower;
+  }
+}
