@@ -2,8 +2,9 @@ package io.psnode.testkit;
 
 import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.psnode.actors.node.Ending;
+import io.psnode.actors.node.Node;
 import io.psnode.api.TableSpec;
 import io.psnode.client.Missing;
 import io.psnode.client.PsClient;
@@ -17,7 +18,6 @@ import io.psnode.shards.shard.Verdict;
 import io.psnode.transport.Status;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.util.AbstractList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
@@ -59,21 +59,17 @@ class DamagedCopyTest {
   }
 
   @Test
-  void theLastCopyGoesOnUnderANewEpoch() {
-    try (TestCluster cluster = TestCluster.builder().shards(1).build().start();
-        PsClient ps = cluster.connect()) {
-      SparseTable table = ps.table(TableSpec.sparse("t", 1));
-      table.add(KEYS, new float[KEYS.length]);
-      float[] before = table.pull(KEYS, Missing.ZEROS);
-      Placement first = placement(cluster, 0);
+  void aCopyThatCannotEvenResignEndsItsNode() {
+    try (TestCluster cluster = TestCluster.builder().servers(2).shards(1).build().start()) {
+      Copy primary = placement(cluster, 0).inSync().get(0);
+      Node holder = holder(cluster, primary);
+      Waits.get(
+          "two traps",
+          on(cluster, 0, primary, shard -> failInALaterEvent(shard) && failInALaterEvent(shard)));
 
-      CompletableFuture<?> load =
-          on(cluster, 0, first.inSync().get(0), shard -> shard.load(new Unreadable()));
-
-      assertThatThrownBy(() -> Waits.get("the load", load)).hasRootCauseMessage(BUG);
-      assertThat(table.pull(KEYS, Missing.ZEROS)).containsExactly(before);
-      LooseNodes.eventually(
-          () -> assertThat(placement(cluster, 0).epoch()).isGreaterThan(first.epoch()));
+      Ending ending = Waits.get("the node to end", holder.ended());
+      assertThat(ending.cause()).isEqualTo(Ending.Cause.FAILED);
+      assertThat(ending.message()).contains(BUG);
     }
   }
 
@@ -106,12 +102,15 @@ class DamagedCopyTest {
 
   private static <T> CompletableFuture<T> on(
       TestCluster cluster, int shard, Copy copy, Function<Shard, T> work) {
-    TestNode holder =
-        cluster.nodes().stream()
-            .filter(node -> node.run().id() == copy.node())
-            .findAny()
-            .orElseThrow();
-    return holder.run().runtime().context().onShard(shard, work);
+    return holder(cluster, copy).runtime().context().onShard(shard, work);
+  }
+
+  private static Node holder(TestCluster cluster, Copy copy) {
+    return cluster.nodes().stream()
+        .map(TestNode::run)
+        .filter(node -> node.id() == copy.node())
+        .findAny()
+        .orElseThrow();
   }
 
   private record Trap(
@@ -148,18 +147,6 @@ class DamagedCopyTest {
     public void answer(Verdict verdict, long value) {
       loseRows(shard);
       throw new IllegalStateException(BUG);
-    }
-  }
-
-  private static final class Unreadable extends AbstractList<ByteBuffer> {
-    @Override
-    public ByteBuffer get(int index) {
-      throw new IllegalStateException(BUG);
-    }
-
-    @Override
-    public int size() {
-      return 1;
     }
   }
 }

@@ -1,6 +1,5 @@
 package io.psnode.actors.runtime;
 
-import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.cluster.ClusterState;
 import io.psnode.shards.replica.ReplicaMessage;
 import io.psnode.shards.shard.Request;
@@ -70,6 +69,8 @@ final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
       } catch (Error error) {
         // It may have struck between a write and its replication, so this copy must say no more.
         fatal = error;
+      } catch (RuntimeException second) {
+        fatal = new AssertionError("a damaged copy could not give up its role: " + second, second);
       }
     }
     if (fatal != null && !aborted) {
@@ -86,7 +87,7 @@ final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
       // Stopping the node would let one bad request, sent again, stop every node in turn.
       LOG.error("{} failed", context.asJava().getSelf().path().name(), bug);
       if (command instanceof Part part) {
-        part.answer(Verdict.refused(ErrorCode.FAILED, "the server failed: " + bug), 0);
+        part.answer(Verdict.failed(bug), 0);
       }
       if (!(command instanceof Part part && part.kind() == Request.Kind.READ)) {
         shard.damagedBy(bug);

@@ -79,7 +79,21 @@ final class Planner {
       return state;
     }
     if (placement.inSync().equals(List.of(copy))) {
-      return state.edit(draft -> draft.placements.set(report.shard(), placement.restarted()));
+      // If the bug strikes whenever a copy is built, the attempts must grow rarer.
+      placement
+          .learners()
+          .forEach(learner -> backoff.blame(report.shard(), learner.node(), nowMillis));
+      return state.edit(
+          draft -> {
+            draft.placements.set(report.shard(), placement.restarted());
+            draft.record(
+                nowMillis,
+                true,
+                "the last copy of shard "
+                    + report.shard()
+                    + " goes on, though "
+                    + report.trouble());
+          });
     }
     Copy sound =
         placement.inSync().stream()

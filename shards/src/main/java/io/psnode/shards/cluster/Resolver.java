@@ -139,7 +139,10 @@ public final class Resolver {
     }
     // They hold up the removal of a downed coordinator, and with that its successor.
     long waitMillis = downed.contains(roll.oldest()) ? patienceMillis / 2 : patienceMillis;
-    return new Decision(Ground.LOST, lostFor(waitMillis));
+    Set<Long> ripe = lostFor(waitMillis);
+    // The downed may weigh more than the lost. If that would cost the majority, all go together.
+    boolean now = ripe.equals(lostSince.keySet()) || roll.downing(ripe).prevails(heard, Set.of());
+    return new Decision(Ground.LOST, now ? ripe : Set.of());
   }
 
   /** One judge, since two might know different placements, and each down another party. */

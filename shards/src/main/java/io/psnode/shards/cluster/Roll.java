@@ -42,6 +42,14 @@ public record Roll(List<Entry> members, long oldest, Set<Suspicion> suspicions, 
     return (int) Math.max(0, (lead(members, healthy) - 1) / 2);
   }
 
+  Roll downing(Set<Long> nodes) {
+    List<Entry> after =
+        members.stream()
+            .map(one -> nodes.contains(one.id()) ? new Entry(one.id(), Standing.DOWN) : one)
+            .toList();
+    return new Roll(after, oldest, suspicions, Set.of());
+  }
+
   Set<Long> with(Standing... standings) {
     List<Standing> wanted = List.of(standings);
     return members.stream()

@@ -92,7 +92,7 @@ public final class Shard implements AutoCloseable {
     if (replica.serving()) {
       ledger.followCatalog();
       while (!deferred.isEmpty() && mayRun(deferred.element())) {
-        run(deferred.remove());
+        runDeferred(deferred.remove());
       }
       ledger.answerCommitted();
     }
@@ -100,6 +100,9 @@ public final class Shard implements AutoCloseable {
 
   /** An event broke off half way, so this copy may differ from the others and must be rebuilt. */
   public void damagedBy(RuntimeException bug) {
+    if (replica.leading() && !replica.hasFollowers()) {
+      return; // Nothing can differ or take over, and starting anew might only meet the bug again.
+    }
     replica.damaged("it failed with " + bug);
     resign();
   }
@@ -188,6 +191,16 @@ public final class Shard implements AutoCloseable {
 
   private boolean holdsWrites() {
     return replica.backlogged() || state.rows().congested();
+  }
+
+  /** Left unanswered, a half-applied write would be sent and applied again. */
+  private void runDeferred(Request request) {
+    try {
+      run(request);
+    } catch (RuntimeException bug) {
+      request.answer(Verdict.failed(bug), 0);
+      throw bug;
+    }
   }
 
   private void run(Request request) {

@@ -138,7 +138,15 @@ final class SyncSteps {
         && !state.rows().isSealed()
         && state.nextStep(group.def()) < stops.getOrDefault(id, Long.MAX_VALUE)) {
       long step = state.nextStep(group.def());
-      Verdict verdict = apply(group, waiting.open, step);
+      Verdict verdict;
+      try {
+        verdict = apply(group, waiting.open, step);
+      } catch (RuntimeException bug) {
+        // Were its pieces kept or sent again, a half-applied step could count twice.
+        refuse(waiting, step, Verdict.failed(bug));
+        sift(group, waiting);
+        throw bug;
+      }
       if (!verdict.applied()) {
         refuse(waiting, step, verdict);
       }

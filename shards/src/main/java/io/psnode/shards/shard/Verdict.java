@@ -43,4 +43,9 @@ public record Verdict(@Nullable ErrorCode refusal, boolean discarded, String mes
     int code = in.readUnsignedByte();
     return new Verdict(code == 0 ? null : ErrorCode.ofNumber(code), in.readBoolean(), in.readUTF());
   }
+
+  /** For a request that a bug broke off. Its outcome is unknown, and clients do not resend it. */
+  public static Verdict failed(RuntimeException bug) {
+    return refused(ErrorCode.FAILED, "the server failed: " + bug);
+  }
 }

@@ -49,6 +49,12 @@ final class Plans {
     state = planner.heed(state, report, nowMillis);
   }
 
+  void reportDamage(int shard, Copy copy) {
+    CopyReport report =
+        new CopyReport(shard, state.placements().get(shard).epoch(), copy, "it broke");
+    state = planner.replace(state, report, new Members(present, unreachable), nowMillis);
+  }
+
   /** Lets every learner catch up, and returns how many there were. */
   int catchUp() {
     int built = 0;

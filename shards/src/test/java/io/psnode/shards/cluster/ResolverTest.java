@@ -22,6 +22,8 @@ import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class ResolverTest {
   private static final int SEEDS = Integer.getInteger("resolver.seeds", 60);
@@ -67,6 +69,22 @@ class ResolverTest {
           assertThat(cluster.running()).hasSize(3);
           assertOneCluster(cluster);
         });
+  }
+
+  @ParameterizedTest
+  @CsvSource({"JOINING, JOINING, 0", "UP, EXITING, 3"})
+  void theLostGoTogetherIfDowningOneWouldCostTheMajority(
+      Standing lowest, Standing highest, long first) {
+    Set<Long> seenBy = Set.of(1L, 2L);
+    Roll one = roll(Set.of(new Suspicion(1, first)), seenBy, lowest, UP, UP, highest);
+    Roll both =
+        roll(Set.of(new Suspicion(1, 0), new Suspicion(1, 3)), seenBy, lowest, UP, UP, highest);
+    Resolver resolver = new Resolver(1, 4_000, 0);
+    assertThat(resolver.see(one, 0)).isEmpty();
+    for (int second = 1; second < 5; second++) {
+      assertThat(resolver.see(both, second * 1_000L)).isEmpty();
+    }
+    assertThat(resolver.see(both, 5_000)).contains(new Decision(Ground.LOST, Set.of(0L, 3L)));
   }
 
   @Test

@@ -7,6 +7,7 @@ import static io.psnode.shards.storage.Requests.pull;
 import static io.psnode.shards.storage.Requests.push;
 import static io.psnode.shards.storage.Requests.section;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.GroupDef;
@@ -32,6 +33,16 @@ class SyncStepsTest {
   private static void assertRefused(Call call, ErrorCode code, String message) {
     assertThat(call.answers()).extracting(Verdict::refusal).containsExactly(code);
     assertThat(call.answers().get(0).message()).contains(message);
+  }
+
+  @Test
+  void aStepThatABugBreaksOffFailsAndIsNotTriedAgain() {
+    LoneShard job = group(2, true, true);
+    Call held = job.step(0, 0, 1);
+    held.in().limit(1);
+    assertThatThrownBy(() -> job.step(1, 0, 1)).isInstanceOf(IndexOutOfBoundsException.class);
+    job.shard.tick(0);
+    assertRefused(held, ErrorCode.FAILED, "the server failed");
   }
 
   @ParameterizedTest
