@@ -65,7 +65,11 @@ class DamagedCopyTest {
       Node holder = holder(cluster, primary);
       Waits.get(
           "two traps",
-          on(cluster, 0, primary, shard -> failInALaterEvent(shard) && failInALaterEvent(shard)));
+          on(
+              cluster,
+              0,
+              primary,
+              shard -> List.of(failInALaterEvent(shard), failInALaterEvent(shard))));
 
       Ending ending = Waits.get("the node to end", holder.ended());
       assertThat(ending.cause()).isEqualTo(Ending.Cause.FAILED);
