@@ -72,7 +72,7 @@ class RowNetworkTest {
   void framesOfAnySizeCrossASocketWhole() throws Exception {
     ByteBudget budget = new ByteBudget(Frame.MAX_BYTES);
     BlockingQueue<byte[]> received = new LinkedBlockingQueue<>();
-    RowListener listener = network.bind("127.0.0.1", 0);
+    RowListener listener = network.bind(InetAddress.getLoopbackAddress().getHostAddress(), 0);
     listener.start(socket -> socket.open(sinkOf(received)).admitClient(budget));
 
     Random random = new Random(1);
@@ -85,7 +85,7 @@ class RowNetworkTest {
       stream.writeBytes(Frame.of(Frame.RESULT, i, body).array());
     }
     byte[] bytes = stream.toByteArray();
-    try (Socket socket = new Socket(InetAddress.getByName("127.0.0.1"), listener.port())) {
+    try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), listener.port())) {
       socket.setTcpNoDelay(true);
       for (int at = 0, size; at < bytes.length; at += size) {
         size = Math.min(bytes.length - at, 1 + random.nextInt(1 << random.nextInt(19)));
