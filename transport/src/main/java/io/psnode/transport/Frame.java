@@ -7,6 +7,13 @@ import java.nio.charset.StandardCharsets;
 /** The header of every frame, and the frames that carry JSON. A frame starts at index 0. */
 public final class Frame {
   public static final int VERSION = 1;
+
+  /**
+   * Of a socket's buffers. Memory from malloc starts 16 bytes into a page, and on AMD's Zen 3 Linux
+   * copies from its own pages to such a place at a tenth of the usual speed.
+   */
+  public static final int ALIGNMENT = 64;
+
   public static final int HEADER_BYTES = 16;
 
   // Offsets within the header. The length counts the whole frame.

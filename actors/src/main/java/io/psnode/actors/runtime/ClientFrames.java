@@ -37,8 +37,7 @@ final class ClientFrames {
   /** A decision reaches all nodes within moments of the client that asked for it. */
   private static final Duration CATCH_UP = Duration.ofSeconds(1);
 
-  /** So much of a frame and its reply is worth waking one more thread for. */
-  private static final int SHARE_BYTES = Polling.SMALL_BYTES;
+  private static final int LONG_ROW_BYTES = 2 << 10;
 
   /** A reader can be in no group, so its frames have no claim on the room for sync steps. */
   private static final Verdict NO_MEMBER =
@@ -181,8 +180,15 @@ final class ClientFrames {
       services.network().smallRequestPassed();
       call.split(this::deliver);
     } else {
-      services.network().share(bytes / SHARE_BYTES, () -> call.split(this::deliver));
+      services.network().share(helpersFor(call, bytes), () -> call.split(this::deliver));
     }
+  }
+
+  /** Long rows cost a client as much as a server, so one on this machine is left a core. */
+  private int helpersFor(RowCall call, int bytes) {
+    int helpers = bytes / Polling.SMALL_BYTES;
+    boolean crowded = connection.isLocal() && call.shape.keys() < bytes / LONG_ROW_BYTES;
+    return crowded ? Math.min(helpers, services.network().threads() - 2) : helpers;
   }
 
   private boolean catchingUp(Queued next, long version) {

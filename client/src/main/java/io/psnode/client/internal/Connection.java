@@ -233,6 +233,8 @@ final class Connection {
   }
 
   private static ByteBuffer allocate(int bytes) {
-    return ByteBuffer.allocateDirect(bytes).order(ByteOrder.LITTLE_ENDIAN);
+    return ByteBuffer.allocateDirect(bytes + 2 * Frame.ALIGNMENT)
+        .alignedSlice(Frame.ALIGNMENT)
+        .order(ByteOrder.LITTLE_ENDIAN);
   }
 }

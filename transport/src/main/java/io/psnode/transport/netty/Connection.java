@@ -6,6 +6,7 @@ import io.netty.channel.Channel;
 import io.netty.channel.ChannelFutureListener;
 import io.netty.handler.ssl.SslHandler;
 import io.psnode.transport.Frame;
+import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
@@ -25,12 +26,17 @@ public final class Connection {
   private final RowListener listener;
   private final FrameReader reader;
   private final Outflow outflow;
+  private final boolean local;
 
   Connection(Channel channel, RowListener listener, FrameSink sink) {
     this.channel = channel;
     this.listener = listener;
     this.reader = new FrameReader(channel, sink);
     this.outflow = new Outflow(channel);
+    this.local =
+        channel.remoteAddress() instanceof InetSocketAddress there
+            && channel.localAddress() instanceof InetSocketAddress here
+            && here.getAddress().equals(there.getAddress());
     repeatWhileOpen(STALL_SECONDS, this::closeIfStalled);
     channel
         .closeFuture()
@@ -96,6 +102,11 @@ public final class Connection {
 
   public void close() {
     channel.close();
+  }
+
+  /** Whether the other end is on this machine. */
+  public boolean isLocal() {
+    return local;
   }
 
   /** Whether the other end showed a certificate that this node trusts. */

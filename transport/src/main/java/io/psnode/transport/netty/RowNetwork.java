@@ -17,6 +17,7 @@ import io.netty.util.concurrent.EventExecutor;
 import io.netty.util.concurrent.FastThreadLocal;
 import io.netty.util.internal.ThreadExecutorMap;
 import io.psnode.api.internal.HostPort;
+import io.psnode.transport.Frame;
 import io.psnode.transport.Handshake.Hello;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -38,6 +39,18 @@ public final class RowNetwork implements AutoCloseable {
   private static final int MAX_READ_BYTES = 256 << 10;
 
   private static final FastThreadLocal<@Nullable Backlog> SHARED = new FastThreadLocal<>();
+
+  private static final PooledByteBufAllocator BUFFERS =
+      new PooledByteBufAllocator(
+          true,
+          PooledByteBufAllocator.defaultNumHeapArena(),
+          PooledByteBufAllocator.defaultNumDirectArena(),
+          PooledByteBufAllocator.defaultPageSize(),
+          PooledByteBufAllocator.defaultMaxOrder(),
+          PooledByteBufAllocator.defaultSmallCacheSize(),
+          PooledByteBufAllocator.defaultNormalCacheSize(),
+          PooledByteBufAllocator.defaultUseCacheForAllThreads(),
+          PooledByteBufAllocator.isDirectMemoryCacheAlignmentSupported() ? Frame.ALIGNMENT : 0);
 
   private final EventLoopGroup loops;
   private final Map<EventExecutor, Backlog> backlogs = new HashMap<>();
@@ -62,7 +75,7 @@ public final class RowNetwork implements AutoCloseable {
         new ServerBootstrap()
             .group(loops)
             .channel(NioServerSocketChannel.class)
-            .childOption(ChannelOption.ALLOCATOR, PooledByteBufAllocator.DEFAULT)
+            .childOption(ChannelOption.ALLOCATOR, BUFFERS)
             .childOption(ChannelOption.SO_KEEPALIVE, true)
             .childOption(
                 ChannelOption.RECVBUF_ALLOCATOR,
@@ -96,7 +109,7 @@ public final class RowNetwork implements AutoCloseable {
       new Bootstrap()
           .group(loops)
           .channel(NioSocketChannel.class)
-          .option(ChannelOption.ALLOCATOR, PooledByteBufAllocator.DEFAULT)
+          .option(ChannelOption.ALLOCATOR, BUFFERS)
           .handler(new Dial(to, hello, dialling, result))
           .connect(InetAddress.getByName(to.host()), to.port())
           .addListener(
@@ -122,6 +135,10 @@ public final class RowNetwork implements AutoCloseable {
     } else {
       (thread != null && loops.equals(thread.parent()) ? thread : loops).execute(task);
     }
+  }
+
+  public int threads() {
+    return backlogs.size();
   }
 
   /** Tells the calling thread that another small request may be close behind the one it serves. */
