@@ -139,6 +139,33 @@ class RowsTest {
     }
   }
 
+  /** Whole numbers below 256 are exact in every type. */
+  @ParameterizedTest
+  @EnumSource
+  void rowsOfAnyLengthArriveInTheirPlaces(WireType type) {
+    try (PsClient typed =
+        PsClient.connect(cluster.seeds(), ConnectOptions.defaults().wireType(type))) {
+      for (int dim : new int[] {7, 255, 256, 2_049}) {
+        SparseTable rows = typed.table(TableSpec.sparse("dim" + dim, dim));
+        long[] keys = keys(400_000 / dim);
+        keys[keys.length - 1] = keys[0];
+        float[] gradients = new float[keys.length * dim];
+        float[] expected = new float[gradients.length];
+        for (int i = 0; i < gradients.length; i++) {
+          gradients[i] = -(i % 101 + 1);
+          expected[i] = -gradients[i];
+        }
+        int last = gradients.length - dim;
+        for (int column = 0; column < dim; column++) {
+          expected[column] += expected[last + column];
+          expected[last + column] = expected[column];
+        }
+        rows.push(keys, gradients);
+        assertArrayEquals(expected, rows.pull(keys));
+      }
+    }
+  }
+
   @Test
   void aBadValueIsFoundAnywhereInALongArray() {
     float[] values = new float[(3 << 18) + 5];

@@ -41,22 +41,29 @@ final class FiniteValues {
         .allMatch(from -> sumIsFinite(values, from, from + Math.min(SHARE_FLOATS, count - from)));
   }
 
-  /** One NaN or infinity spoils a sum, and independent sums run at the speed of memory. */
+  /**
+   * One NaN or infinity spoils a sum. Four sums far apart wait neither for each other nor for the
+   * same page of memory.
+   */
   private static boolean sumIsFinite(float[] values, int from, int to) {
+    int quarter = (to - from) / 16 * 4;
     float a = 0;
     float b = 0;
     float c = 0;
     float d = 0;
-    int i = from;
-    for (; i < to - 7; i += 8) {
-      a += values[i] + values[i + 1];
-      b += values[i + 2] + values[i + 3];
-      c += values[i + 4] + values[i + 5];
-      d += values[i + 6] + values[i + 7];
+    for (int i = from; i < from + quarter - 3; i += 4) {
+      a += sumOfFour(values, i);
+      b += sumOfFour(values, i + quarter);
+      c += sumOfFour(values, i + 2 * quarter);
+      d += sumOfFour(values, i + 3 * quarter);
     }
-    for (; i < to; i++) {
+    for (int i = from + 4 * quarter; i < to; i++) {
       a += values[i];
     }
     return Float.isFinite(a + b + c + d);
+  }
+
+  private static float sumOfFour(float[] values, int from) {
+    return (values[from] + values[from + 1]) + (values[from + 2] + values[from + 3]);
   }
 }

@@ -77,7 +77,7 @@ final class RowsRequest implements Request {
     if (part.kind == RowsFrame.READ) {
       for (int i = 0, at = dataAt; i < part.slices.size(); i++) {
         Part.Slice slice = part.slices.get(i);
-        slice.transfer().unpack(slice.from(), slice.to(), reply, at);
+        slice.transfer().unpack(slice.from(), slice.to(), reply, at, call.loop.rows.copier);
         at += slice.transfer().replyBytes(slice.to() - slice.from());
       }
     } else {

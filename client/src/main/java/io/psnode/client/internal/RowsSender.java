@@ -18,6 +18,7 @@ final class RowsSender {
   private static final int CHUNK_BYTES = 192 << 10;
 
   final WriteNumbers numbers = new WriteNumbers();
+  final RowCopier copier = new RowCopier();
   private final long clientId = new SecureRandom().nextLong();
   private final Nodes nodes;
 
@@ -78,7 +79,7 @@ final class RowsSender {
     frame.putLong(RowsFrame.WAIT_MILLIS, turn.sync() ? request.call.waitMillis(now) : 0);
   }
 
-  private static void packPart(Part part, Turn turn, Views out, int at) {
+  private void packPart(Part part, Turn turn, Views out, int at) {
     boolean step = part.kind == RowsFrame.STEP;
     int piece = step ? part.task.parts.indexOf(part) : 0;
     boolean last = step && piece == part.task.stepPieces() - 1;
@@ -94,7 +95,7 @@ final class RowsSender {
     int sectionAt = at + RowsFrame.PART_HEADER_BYTES;
     for (int i = 0; i < part.slices.size(); i++) {
       Part.Slice slice = part.slices.get(i);
-      slice.transfer().pack(slice.from(), slice.to(), out, sectionAt);
+      slice.transfer().pack(slice.from(), slice.to(), out, sectionAt, copier);
       sectionAt += slice.transfer().requestBytes(slice.to() - slice.from());
     }
   }

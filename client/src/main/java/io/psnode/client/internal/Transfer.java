@@ -2,20 +2,17 @@ package io.psnode.client.internal;
 
 import io.psnode.api.PsException;
 import io.psnode.api.internal.ErrorCode;
-import io.psnode.api.internal.HalfFloats;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
 import io.psnode.transport.MalformedFrameException;
-import java.nio.ByteBuffer;
-import java.nio.FloatBuffer;
 
 /** Copies the rows of one operation between the caller's arrays and sections, each of them once. */
 final class Transfer {
   final Operation operation;
   final TableDef table;
   final KeyPlan plan;
-  private final int element;
-  private final int width;
+  final int element;
+  final int width;
 
   /** What the last scan returned. */
   int scannedRows;
@@ -73,11 +70,15 @@ final class Transfer {
 
   /** At least what one more key adds to a request and its reply together. */
   int bytesPerKey() {
-    return operation.op() == Section.DELETE ? 8 : 9 + width * (element == Section.FLOAT32 ? 4 : 2);
+    return operation.op() == Section.DELETE ? 8 : 9 + rowBytes();
+  }
+
+  int rowBytes() {
+    return width * (element == Section.FLOAT32 ? 4 : 2);
   }
 
   /** Writes the section for the positions from {@code from} up to {@code to}. */
-  void pack(int from, int to, Views out, int at) {
+  void pack(int from, int to, Views out, int at, RowCopier copier) {
     int op = operation.op();
     int count = to - from;
     Section.putHeader(
@@ -100,79 +101,21 @@ final class Transfer {
       return;
     }
     out.bytes().putLong(at + requestBytes(count) - 8, 0); // the padding, if there is any
-    if (element == Section.FLOAT32) {
-      packFloats(from, to, out.floats(), keysAt / 4 + 2 * count);
-    } else {
-      packHalves(from, to, out.bytes(), keysAt + 8 * count);
-    }
-  }
-
-  private void packFloats(int from, int to, FloatBuffer out, int firstIndex) {
-    int[] rows = plan.rows;
-    for (int position = from, index = firstIndex; position < to; position++, index += width) {
-      int row = rows[position];
-      float[] source = row < 0 ? plan.sums : operation.values();
-      int start = (row < 0 ? ~row : row) * width;
-      // Only the last block of a dense tensor is short.
-      int floats = Math.min(width, source.length - start);
-      out.put(index, source, start, floats);
-      for (int column = floats; column < width; column++) {
-        out.put(index + column, 0f);
-      }
-    }
-  }
-
-  private void packHalves(int from, int to, ByteBuffer out, int firstAt) {
-    for (int position = from, at = firstAt; position < to; position++, at += 2 * width) {
-      int row = plan.rows[position];
-      float[] source = row < 0 ? plan.sums : operation.values();
-      int start = (row < 0 ? ~row : row) * width;
-      int floats = Math.min(width, source.length - start);
-      for (int column = 0; column < floats; column++) {
-        out.putShort(at + 2 * column, HalfFloats.narrow(element, source[start + column]));
-      }
-      for (int column = floats; column < width; column++) {
-        out.putShort(at + 2 * column, (short) 0);
-      }
-    }
+    copier.pack(this, from, to, out, keysAt + Long.BYTES * count);
   }
 
   /** Reads the answer to what {@link #pack} wrote. */
-  void unpack(int from, int to, Views in, int at) {
+  void unpack(int from, int to, Views in, int at, RowCopier copier) {
     if (operation.op() == Section.SCAN) {
       unpackScan(to - from, in, at);
       return;
     }
-    if (element == Section.FLOAT32) {
-      unpackFloats(from, to, in.floats(), at / 4);
-    } else {
-      unpackHalves(from, to, in.bytes(), at);
-    }
+    copier.unpack(this, from, to, in, at);
     boolean[] found = operation.found();
     if (found != null) {
       int foundAt = at + (int) Section.valueBytes(element, to - from, width);
       for (int position = from; position < to; position++) {
         found[plan.rows[position]] = in.bytes().get(foundAt + position - from) != 0;
-      }
-    }
-  }
-
-  private void unpackFloats(int from, int to, FloatBuffer in, int firstIndex) {
-    int[] rows = plan.rows;
-    float[] values = operation.values();
-    for (int position = from, index = firstIndex; position < to; position++, index += width) {
-      int start = rows[position] * width;
-      in.get(index, values, start, Math.min(width, values.length - start));
-    }
-  }
-
-  private void unpackHalves(int from, int to, ByteBuffer in, int firstAt) {
-    float[] values = operation.values();
-    for (int position = from, at = firstAt; position < to; position++, at += 2 * width) {
-      int start = plan.rows[position] * width;
-      int floats = Math.min(width, values.length - start);
-      for (int column = 0; column < floats; column++) {
-        values[start + column] = HalfFloats.widen(element, in.getShort(at + 2 * column));
       }
     }
   }

@@ -3,11 +3,12 @@ package io.psnode.client.internal;
 import java.nio.ByteBuffer;
 import java.nio.FloatBuffer;
 import java.nio.LongBuffer;
+import java.nio.ShortBuffer;
 
 /** One frame's bytes under the types that allow bulk copies. Sections are aligned to 8 bytes. */
-record Views(ByteBuffer bytes, LongBuffer longs, FloatBuffer floats) {
+record Views(ByteBuffer bytes, LongBuffer longs, FloatBuffer floats, ShortBuffer shorts) {
   static Views of(ByteBuffer bytes) {
-    return new Views(bytes, bytes.asLongBuffer(), bytes.asFloatBuffer());
+    return new Views(bytes, bytes.asLongBuffer(), bytes.asFloatBuffer(), bytes.asShortBuffer());
   }
 
   /** The bytes from {@code start} up to the limit. */
