@@ -4,7 +4,6 @@ import io.psnode.shards.cluster.ClusterState;
 import io.psnode.shards.replica.ReplicaMessage;
 import io.psnode.shards.shard.Request;
 import io.psnode.shards.shard.Shard;
-import io.psnode.shards.shard.Verdict;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -65,7 +64,7 @@ final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
   public Behavior<Command> receive(TypedActorContext<Command> context, Command command) {
     if (fatal == null) {
       try {
-        deliverOrRefuse(context, command);
+        deliverDespiteBugs(context, command);
       } catch (Error error) {
         // It may have struck between a write and its replication, so this copy must say no more.
         fatal = error;
@@ -80,15 +79,12 @@ final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
     return Behaviors.same();
   }
 
-  private void deliverOrRefuse(TypedActorContext<Command> context, Command command) {
+  private void deliverDespiteBugs(TypedActorContext<Command> context, Command command) {
     try {
       deliver(command, System.currentTimeMillis());
     } catch (RuntimeException bug) {
       // Stopping the node would let one bad request, sent again, stop every node in turn.
       LOG.error("{} failed", context.asJava().getSelf().path().name(), bug);
-      if (command instanceof Part part) {
-        part.answer(Verdict.failed(bug), 0);
-      }
       if (!(command instanceof Part part && part.kind() == Request.Kind.READ)) {
         shard.damagedBy(bug);
       }

@@ -92,7 +92,7 @@ public final class Shard implements AutoCloseable {
     if (replica.serving()) {
       ledger.followCatalog();
       while (!deferred.isEmpty() && mayRun(deferred.element())) {
-        runDeferred(deferred.remove());
+        run(deferred.remove());
       }
       ledger.answerCommitted();
     }
@@ -194,16 +194,16 @@ public final class Shard implements AutoCloseable {
   }
 
   /** Left unanswered, a half-applied write would be sent and applied again. */
-  private void runDeferred(Request request) {
+  private void run(Request request) {
     try {
-      run(request);
+      serve(request);
     } catch (RuntimeException bug) {
       request.answer(Verdict.failed(bug), 0);
       throw bug;
     }
   }
 
-  private void run(Request request) {
+  private void serve(Request request) {
     if (request.kind() == Request.Kind.WRITE) {
       Verdict earlier =
           state.writes().judge(request.caller(), request.number(), ledger.nowMillis());
