@@ -4,10 +4,10 @@ import io.psnode.actors.runtime.NodeContext;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.Loader;
+import io.psnode.shards.shard.Shard;
 import io.psnode.shards.storage.BlockBuffers;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -16,6 +16,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
+import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -25,8 +26,8 @@ final class ShardRestorer {
   /** Not fewer on few cores, as they also wait for the disk and for their shards. */
   private static final int READERS = 4;
 
-  /** Sections, each of about 256 KiB, go to a shard in batches, since waking it has a cost. */
-  private static final int BATCH_SECTIONS = 3;
+  /** Having the system clear fresh memory is half the work, and these take it off the shards. */
+  private static final int SUPPLIERS = 4;
 
   /** How many of a reader's batches may be on their way to the copies. */
   private static final int OPEN_BATCHES = 2;
@@ -35,8 +36,11 @@ final class ShardRestorer {
   private final Loader loader;
   private final Set<Integer> shards;
   private final Worker.Task task;
+
+  /** Enough even if no two sections share one. Mostly a third of them are ever touched. */
   private final BlockBuffers buffers =
-      new BlockBuffers(READERS * (OPEN_BATCHES + 1) * BATCH_SECTIONS);
+      new BlockBuffers(READERS * ((OPEN_BATCHES + 1) * Loader.BATCH_SECTIONS + 1));
+
   private final Queue<Integer> unread = new ConcurrentLinkedQueue<>();
   private final AtomicReference<@Nullable Refusal> failure = new AtomicReference<>();
 
@@ -54,16 +58,34 @@ final class ShardRestorer {
   }
 
   void run(Executor threads) {
-    // Each reader's every wait has a deadline, so this one needs none.
-    CompletableFuture.allOf(
-            Stream.generate(() -> CompletableFuture.runAsync(this::read, threads))
-                .limit(READERS)
-                .toArray(CompletableFuture<?>[]::new))
-        .join();
-    buffers.close();
+    long totalBytes = node.arena().used() + shards.size() * loader.bytesPerShard();
+    CompletableFuture<Void> readers = start(READERS, this::read, threads);
+    CompletableFuture<Void> suppliers =
+        start(SUPPLIERS, () -> supply(totalBytes, readers), threads);
+    try {
+      // Each reader's every wait has a deadline, so this one needs none.
+      CompletableFuture.allOf(readers, suppliers).join();
+    } finally {
+      node.arena().freeUnused();
+      buffers.close();
+    }
     Refusal first = failure.get();
     if (first != null) {
       throw first;
+    }
+  }
+
+  private static CompletableFuture<Void> start(int count, Runnable task, Executor threads) {
+    return CompletableFuture.allOf(
+        Stream.generate(() -> CompletableFuture.runAsync(task, threads))
+            .limit(count)
+            .toArray(CompletableFuture<?>[]::new));
+  }
+
+  private void supply(long totalBytes, Future<?> readers) {
+    boolean more = true;
+    while (more && !readers.isDone()) {
+      more = node.arena().mapAhead(totalBytes);
     }
   }
 
@@ -73,7 +95,7 @@ final class ShardRestorer {
       for (Integer saved = unread.poll(); saved != null; saved = unread.poll()) {
         loader.load(saved, shards, buffers, batches);
       }
-      batches.finish();
+      batches.awaitUntil(0);
     } catch (RuntimeException e) {
       failure.compareAndSet(null, Refusal.of(e));
       unread.clear();
@@ -83,41 +105,24 @@ final class ShardRestorer {
   /** Takes one reader's sections to their shards, in order. */
   private final class Batches implements Loader.Sink {
     private final ArrayDeque<CompletableFuture<Void>> open = new ArrayDeque<>();
-    private final List<ByteBuffer> waiting = new ArrayList<>();
-    private int waitingFor;
 
     @Override
-    public void accept(int shard, ByteBuffer section) {
-      task.advance(section.limit());
-      if (shard != waitingFor) {
-        send();
-      }
-      waitingFor = shard;
-      waiting.add(section);
-      if (waiting.size() == BATCH_SECTIONS) {
-        send();
-      }
-    }
-
-    void finish() {
-      send();
-      awaitUntil(0);
-    }
-
-    private void send() {
-      if (waiting.isEmpty()) {
-        return;
-      }
-      List<ByteBuffer> batch = List.copyOf(waiting);
-      waiting.clear();
+    public void accept(int shard, List<ByteBuffer> sections) {
+      sections.forEach(section -> task.advance(section.limit()));
       awaitUntil(OPEN_BATCHES - 1);
-      open.add(
-          node.onShard(waitingFor, shard -> shard.load(batch))
-              .thenCompose(safe -> safe)
-              .thenRun(() -> batch.forEach(buffers::give)));
+      sections.forEach(buffers::keep);
+      open.add(node.onShard(shard, copy -> load(copy, sections)).thenCompose(safe -> safe));
     }
 
-    private void awaitUntil(int left) {
+    private CompletableFuture<Void> load(Shard copy, List<ByteBuffer> sections) {
+      try {
+        return copy.load(sections);
+      } finally {
+        sections.forEach(buffers::give);
+      }
+    }
+
+    void awaitUntil(int left) {
       while (open.size() > left) {
         Waits.result(open.remove(), "the copies of a shard to take restored rows");
       }

@@ -146,6 +146,7 @@ final class CheckpointFigures {
     print("checkpoint_mb", megabytes);
     compare("save_mb_per_s", save, "plain_write_mb_per_s", median(write));
     compare("restore_mb_per_s", restore, "plain_read_mb_per_s", median(read));
+    print("first_restore_mb_per_s", restore[0]);
   }
 
   private void fill(SparseTable table) {

@@ -1,6 +1,7 @@
 package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.Refusal;
+import io.psnode.shards.storage.BlockBuffers;
 import io.psnode.shards.storage.TableMark;
 import java.nio.file.Path;
 import java.util.List;
@@ -30,9 +31,9 @@ public record Chain(Path folder, List<Manifest> links) {
     throw Refusal.damage("checkpoint " + links.get(0).name() + " names no base");
   }
 
-  ShardFileReader open(int link, int shard, long position) {
+  ShardFileReader open(int link, int shard, long position, BlockBuffers buffers) {
     Manifest manifest = links.get(link);
     return new ShardFileReader(
-        folder.resolve(manifest.name()), shard, manifest.shards().get(shard), position);
+        folder.resolve(manifest.name()), shard, manifest.shards().get(shard), position, buffers);
   }
 }

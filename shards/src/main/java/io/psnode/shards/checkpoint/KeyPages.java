@@ -63,19 +63,19 @@ public final class KeyPages {
     int link = Integer.parseInt(place[0]);
     Limits.checkRange("the cursor's link", link, 0, chain.links().size() - 1);
     KeyPages page = new KeyPages(table, mark.step());
-    try (ShardFileReader file = chain.open(link, shard, Long.parseLong(place[1]));
-        BlockBuffers buffers = new BlockBuffers(1)) {
+    try (BlockBuffers buffers = new BlockBuffers(2);
+        ShardFileReader file = chain.open(link, shard, Long.parseLong(place[1]), buffers)) {
       String nextLink = link + 1 < chain.links().size() ? (link + 1) + ":0" : "";
-      String next = page.fill(file, buffers) ? link + ":" + file.position() : nextLink;
+      String next = page.fill(file) ? link + ":" + file.position() : nextLink;
       return new Page(page.removed.build().toArray(), page.added.build().toArray(), next);
     }
   }
 
   /** Returns whether the file has more. */
-  private boolean fill(ShardFileReader file, BlockBuffers buffers) {
+  private boolean fill(ShardFileReader file) {
     long start = file.position();
     for (int keys = 0; keys < PAGE_KEYS && file.position() - start < PAGE_READ_BYTES; ) {
-      ByteBuffer section = file.next(buffers);
+      ByteBuffer section = file.next();
       if (section == null) {
         return false;
       }
@@ -83,7 +83,6 @@ public final class KeyPages {
         add(section);
         keys += Section.count(section, 0);
       }
-      buffers.give(section);
     }
     return true;
   }

@@ -10,7 +10,9 @@ import io.psnode.shards.storage.RowLayout;
 import io.psnode.shards.storage.RowStore;
 import io.psnode.shards.storage.TableMark;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
@@ -22,16 +24,24 @@ import java.util.stream.IntStream;
  */
 public final class Loader {
   /**
-   * Takes one section for one shard. Sections for a shard must be applied in order. Each section is
-   * the sink's, to give back to the buffers once it is applied.
+   * Takes sections for one shard, which must be applied in order. To use one after it has returned,
+   * the sink calls {@link BlockBuffers#keep}.
    */
   public interface Sink {
-    void accept(int shard, ByteBuffer section);
+    void accept(int shard, List<ByteBuffer> sections);
   }
+
+  /** A section of a file, and its table. */
+  private record Block(ByteBuffer section, Source source) {}
 
   /** How one table of one saved shard is read. */
   private record Source(
       int newId, RowLayout layout, TableMark mark, int firstLink, int secondsAway) {}
+
+  /** Sections, each of about 256 KiB, go to a shard in batches, since waking it has a cost. */
+  public static final int BATCH_SECTIONS = 4;
+
+  private static final int INDEX_BYTES_PER_ROW = 20;
 
   private final Chain chain;
   private final Map<Integer, Integer> newIds;
@@ -55,6 +65,16 @@ public final class Loader {
     return overlap(shard, shardCount, chain.shardCount());
   }
 
+  /** A little less than the memory that each shard of the cluster will take. */
+  public long bytesPerShard() {
+    long bytes = 0;
+    for (TableDef table : chain.last().tables()) {
+      long rows = newIds.containsKey(table.id()) ? tableRows.getOrDefault(table.id(), 0L) : 0;
+      bytes += rows * (RowLayout.of(table).rowBytes() + INDEX_BYTES_PER_ROW);
+    }
+    return bytes / shardCount;
+  }
+
   private static IntStream overlap(int shard, int count, int otherCount) {
     return IntStream.rangeClosed(
         Keys.shardOfHash(Hashes.firstOf(shard, count), otherCount),
@@ -70,22 +90,45 @@ public final class Loader {
         .forEach(shard -> steps.put(shard, startTables(shard, sources, sink)));
     int firstLink =
         sources.values().stream().mapToInt(Source::firstLink).min().orElse(chain.links().size());
+    List<Block> batch = new ArrayList<>();
     for (int link = firstLink; link < chain.links().size(); link++) {
-      try (ShardFileReader file = chain.open(link, savedShard, 0);
-          ReadOnce cache = new ReadOnce(file.path())) {
-        for (ByteBuffer section = file.next(buffers);
-            section != null;
-            section = file.next(buffers)) {
-          cache.passed(file.position());
-          Source source = sources.get(Section.table(section, 0));
-          if (source == null
-              || link < source.firstLink()
-              || !distribute(section, source, steps, sink)) {
-            buffers.give(section);
+      try (ShardFileReader file = chain.open(link, savedShard, 0, buffers)) {
+        while (readBatch(file, link, sources, buffers, batch)) {
+          for (Map.Entry<Integer, Map<Integer, Long>> shard : steps.entrySet()) {
+            sink.accept(shard.getKey(), sharesOf(batch, shard.getKey(), shard.getValue()));
           }
+          giveBack(batch, buffers);
         }
+      } finally {
+        giveBack(batch, buffers);
       }
     }
+  }
+
+  /** Adds the next wanted blocks to an empty batch, and keeps them. Returns false at the end. */
+  private static boolean readBatch(
+      ShardFileReader file,
+      int link,
+      Map<Integer, Source> sources,
+      BlockBuffers buffers,
+      List<Block> batch) {
+    while (batch.size() < BATCH_SECTIONS) {
+      ByteBuffer section = file.next();
+      if (section == null) {
+        break;
+      }
+      Source source = sources.get(Section.table(section, 0));
+      if (source != null && link >= source.firstLink()) {
+        buffers.keep(section);
+        batch.add(new Block(section.putInt(Section.TABLE, source.newId()), source));
+      }
+    }
+    return !batch.isEmpty();
+  }
+
+  private static void giveBack(List<Block> batch, BlockBuffers buffers) {
+    batch.forEach(block -> buffers.give(block.section()));
+    batch.clear();
   }
 
   private Map<Integer, Source> sourcesOf(int savedShard) {
@@ -111,34 +154,32 @@ public final class Loader {
         .mapToObj(chain.last().shards()::get)
         .flatMap(part -> part.tables().stream())
         .forEach(mark -> steps.merge(mark.tableId(), mark.step(), Math::max));
+    List<ByteBuffer> starts = new ArrayList<>();
     sources.forEach(
         (savedId, source) -> {
           int width = Records.width(Records.ROWS, source.layout());
           long step = steps.getOrDefault(savedId, 0L);
-          sink.accept(shard, Records.allocate(source.newId(), Records.ROWS, 0, width, step));
+          starts.add(Records.allocate(source.newId(), Records.ROWS, 0, width, step));
         });
+    sink.accept(shard, starts);
     return steps;
   }
 
-  /** Returns whether the sink got the section itself, and not just copies of its parts. */
-  private boolean distribute(
-      ByteBuffer section, Source source, Map<Integer, Map<Integer, Long>> steps, Sink sink) {
-    int savedId = source.mark().tableId();
-    section.putInt(Section.TABLE, source.newId());
-    boolean whole = shardCount == chain.shardCount();
-    boolean taken = false;
-    for (Map.Entry<Integer, Map<Integer, Long>> shard : steps.entrySet()) {
-      ByteBuffer share = whole ? section : shareOf(section, shard.getKey());
+  private List<ByteBuffer> sharesOf(List<Block> batch, int shard, Map<Integer, Long> steps) {
+    List<ByteBuffer> shares = new ArrayList<>();
+    for (Block block : batch) {
+      int savedId = block.source().mark().tableId();
+      ByteBuffer share =
+          shardCount == chain.shardCount() ? block.section() : shareOf(block.section(), shard);
       if (Records.isRecords(Section.op(share, 0))) {
         Records.putExpectedRows(share, tableRows.getOrDefault(savedId, 0L) / shardCount);
-        rebase(share, source, shard.getValue().getOrDefault(savedId, 0L));
+        rebase(share, block.source(), steps.getOrDefault(savedId, 0L));
       }
       if (Section.count(share, 0) > 0) {
-        sink.accept(shard.getKey(), share);
-        taken = whole;
+        shares.add(share);
       }
     }
-    return taken;
+    return shares;
   }
 
   private ByteBuffer shareOf(ByteBuffer section, int shard) {

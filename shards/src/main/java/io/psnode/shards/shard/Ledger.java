@@ -97,47 +97,41 @@ final class Ledger {
       Operation.Kind kind, long subject, long number, long floor, ByteBuffer in, int from, int to) {
     byte[] decisions;
     try {
-      if (kind != Operation.Kind.LOAD) {
-        requireNotLost(in, from, to);
-      }
+      requireNotLost(in, from, to);
       state.rows().backupsFull(replica.backupsFull());
       decisions = state.rows().write(in, from, to, nowMillis);
     } catch (Refusal refusal) {
-      if (kind == Operation.Kind.LOAD) {
-        throw refusal;
-      }
       Verdict verdict = explain(refusal, in, from, to);
       return kind == Operation.Kind.STEP ? verdict : decline(subject, number, floor, verdict);
     }
     state.remember(kind, subject, number, floor, Verdict.DONE, nowMillis);
-    replica.append(
-        replica.hasFollowers()
-            ? new Operation(
-                    kind,
-                    subject,
-                    number,
-                    floor,
-                    nowMillis,
-                    Verdict.DONE,
-                    decisions,
-                    in.slice(from, to - from))
-                .encode()
-            : Operation.NO_DECISIONS);
+    replicate(kind, subject, number, floor, decisions, in, from, to);
     return Verdict.DONE;
   }
 
   /** Applies and replicates a section of a restore, or throws its refusal. */
   void load(ByteBuffer section) {
-    if (!state.rows().tryLoad(section)) {
-      write(Operation.Kind.LOAD, 0, 0, 0, section, 0, section.limit());
-    } else if (replica.hasFollowers()) {
-      byte[] none = Operation.NO_DECISIONS;
-      replica.append(
-          new Operation(Operation.Kind.LOAD, 0, 0, 0, nowMillis, Verdict.DONE, none, section)
-              .encode());
-    } else {
+    state.rows().load(section);
+    replicate(Operation.Kind.LOAD, 0, 0, 0, Operation.NO_DECISIONS, section, 0, section.limit());
+  }
+
+  private void replicate(
+      Operation.Kind kind,
+      long subject,
+      long number,
+      long floor,
+      byte[] decisions,
+      ByteBuffer in,
+      int from,
+      int to) {
+    if (!replica.hasFollowers()) {
       replica.append(Operation.NO_DECISIONS);
+      return;
     }
+    ByteBuffer sections = in.slice(from, to - from);
+    replica.append(
+        new Operation(kind, subject, number, floor, nowMillis, Verdict.DONE, decisions, sections)
+            .encode());
   }
 
   /**

@@ -73,11 +73,7 @@ final class ShardState implements Replicated {
   void apply(Operation operation) {
     ByteBuffer sections = operation.sections();
     switch (operation.kind()) {
-      case LOAD -> {
-        if (!rows.tryLoad(sections)) {
-          rows.replay(sections, 0, sections.limit(), operation.nowMillis(), operation.decisions());
-        }
-      }
+      case LOAD -> rows.load(sections);
       case WRITE, STEP -> {
         if (operation.verdict().applied()) {
           rows.replay(sections, 0, sections.limit(), operation.nowMillis(), operation.decisions());

@@ -1,6 +1,5 @@
 package io.psnode.shards.storage;
 
-import java.lang.ref.Cleaner;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicLong;
 
@@ -17,8 +16,6 @@ public final class Arena implements AutoCloseable {
   /** The limit of an allocation that may not fail. */
   static final long NO_LIMIT = Long.MAX_VALUE;
 
-  private static final Cleaner CLEANER = Cleaner.create();
-
   private final long budgetBytes;
   private final AtomicLong usedBytes = new AtomicLong();
   private final Regions regions = new Regions();
@@ -26,7 +23,7 @@ public final class Arena implements AutoCloseable {
 
   public Arena(long budgetBytes) {
     this.budgetBytes = Math.min(budgetBytes, Long.MAX_VALUE / 2);
-    CLEANER.register(this, regions::freeAll);
+    Memory.CLEANER.register(this, regions::freeAll);
     if (budgetBytes >= 2 * HugePages.BYTES) {
       HugePages.loadInBackground();
     }
@@ -87,6 +84,19 @@ public final class Arena implements AutoCloseable {
   void free(long address, long bytes) {
     regions.give(address, wholeLines(bytes));
     refund(wholeLines(bytes));
+  }
+
+  /**
+   * Gets one more region from the system before rows need it, unless that would pass {@code
+   * totalBytes} or the budget. It counts as used only once it holds something.
+   */
+  public boolean mapAhead(long totalBytes) {
+    return regions.mapAhead(Math.min(budgetBytes, totalBytes));
+  }
+
+  /** Gives back what {@link #mapAhead} got in vain. */
+  public void freeUnused() {
+    regions.freeUnused();
   }
 
   long mappedBytes() {

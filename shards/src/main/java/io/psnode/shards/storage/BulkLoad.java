@@ -75,26 +75,31 @@ final class BulkLoad {
     RowMap map = section.table.rows;
     Object base = Memory.base(section.in);
     long from = Memory.offset(section.in) + section.valuesAt(first) + Records.STAMP_BYTES;
-    for (int i = 0; i < rows; i++, from += Records.STAMP_BYTES + map.rowBytes) {
-      Memory.copyRow(base, from, null, map.pages.address(firstRow + i), map.rowBytes);
+    long to = map.pages.address(firstRow);
+    int bytes = map.rowBytes;
+    int stride = map.pages.strideBytes;
+    for (int i = 0; i < rows; i++, from += Records.STAMP_BYTES + bytes, to += stride) {
+      Memory.copyRow(base, from, null, to, bytes);
     }
   }
 
   private static void fillSlots(
       Operation section, int first, int firstRow, int rows, Scratch scratch) {
-    for (int i = first; i < first + rows; i++) {
-      Entry.set(scratch.entries[i], scratch.hashes[i], firstRow + i - first, stamp(section, i));
+    Object base = Memory.base(section.in);
+    long stamp = Memory.offset(section.in) + section.valuesAt(first);
+    int recordBytes = Float.BYTES * section.width;
+    long[] entries = scratch.entries;
+    long[] hashes = scratch.hashes;
+    for (int i = first; i < first + rows; i++, stamp += recordBytes) {
+      Entry.set(entries[i], hashes[i], firstRow + i - first, Memory.getInt(base, stamp));
     }
   }
 
   private static void insertEach(
       Operation section, int first, int firstRow, int rows, Scratch scratch) {
     for (int i = first; i < first + rows; i++) {
-      section.table.rows.index.insert(scratch.hashes[i], firstRow + i - first, stamp(section, i));
+      int stamp = section.in.getInt(section.valuesAt(i));
+      section.table.rows.index.insert(scratch.hashes[i], firstRow + i - first, stamp);
     }
-  }
-
-  private static int stamp(Operation section, int record) {
-    return section.in.getInt(section.valuesAt(record));
   }
 }

@@ -47,6 +47,10 @@ final class Entry {
     return row(entry) == NO_ROW;
   }
 
+  static boolean holds(long entry, long hash) {
+    return hash(entry) == hash && !isEmpty(entry);
+  }
+
   static void set(long entry, long hash, int row, int stamp) {
     Memory.putLong(entry, orderOf(hash));
     setRow(entry, row);

@@ -6,7 +6,6 @@ import java.util.concurrent.atomic.AtomicBoolean;
 final class HugePages {
   static final long BYTES = 2 << 20;
 
-  private static final int MADV_DONTNEED = 4;
   private static final int MADV_HUGEPAGE = 14;
   private static final AtomicBoolean LOADING = new AtomicBoolean();
 
@@ -24,12 +23,6 @@ final class HugePages {
   static void advise(long address, long bytes) {
     // A kernel without huge pages says no, and ordinary pages serve.
     Bridge.MADVISE.call(address, bytes, MADV_HUGEPAGE);
-  }
-
-  /** The same for memory that was touched already, whose contents are lost. */
-  static void replace(long address, long bytes) {
-    advise(address, bytes);
-    Bridge.MADVISE.call(address, bytes, MADV_DONTNEED);
   }
 
   /** Loaded at its first use. */

@@ -2,10 +2,12 @@ package io.psnode.shards.storage;
 
 import io.psnode.api.internal.Section;
 import io.psnode.shards.optimizer.UpdateRule;
+import java.lang.ref.Cleaner;
 import java.lang.reflect.Field;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import sun.misc.Unsafe;
 
@@ -17,9 +19,13 @@ import sun.misc.Unsafe;
 final class Memory {
   static final int LINE_BYTES = 64;
 
+  /** Frees memory whose owner has become unreachable. */
+  static final Cleaner CLEANER = Cleaner.create();
+
   private static final Unsafe UNSAFE;
   private static final long BUFFER_ADDRESS;
   private static final long BUFFER_ARRAY;
+  private static final long BUFFER_CAPACITY;
 
   static {
     if (ByteOrder.nativeOrder() != ByteOrder.LITTLE_ENDIAN) {
@@ -30,6 +36,7 @@ final class Memory {
       instance.setAccessible(true);
       UNSAFE = (Unsafe) instance.get(null);
       BUFFER_ADDRESS = offsetOf(Buffer.class.getDeclaredField("address"));
+      BUFFER_CAPACITY = offsetOf(Buffer.class.getDeclaredField("capacity"));
       BUFFER_ARRAY = offsetOf(ByteBuffer.class.getDeclaredField("hb"));
     } catch (ReflectiveOperationException e) {
       throw new LinkageError("this JVM gives no access to native memory", e);
@@ -37,6 +44,8 @@ final class Memory {
   }
 
   static final long FLOATS = Unsafe.ARRAY_FLOAT_BASE_OFFSET;
+  static final long LONGS = Unsafe.ARRAY_LONG_BASE_OFFSET;
+  static final long SHORTS = Unsafe.ARRAY_SHORT_BASE_OFFSET;
   static final long BYTES = Unsafe.ARRAY_BYTE_BASE_OFFSET;
 
   private Memory() {}
@@ -54,9 +63,17 @@ final class Memory {
     UNSAFE.freeMemory(address);
   }
 
-  /** Frees a buffer from {@link ByteBuffer#allocateDirect} now, and not at some collection. */
-  static void free(ByteBuffer direct) {
-    UNSAFE.invokeCleaner(direct);
+  /** A buffer over memory that stays the caller's. Its slices keep it reachable. */
+  static ByteBuffer view(long address, int bytes) {
+    ByteBuffer view = ByteBuffer.allocateDirect(0);
+    UNSAFE.putLong(view, BUFFER_ADDRESS, address);
+    UNSAFE.putInt(view, BUFFER_CAPACITY, bytes);
+    return view.clear();
+  }
+
+  /** Has the system provide the page of this address. Another thread may be using it. */
+  static void faultIn(long address) {
+    UNSAFE.getAndAddInt(null, address, 0);
   }
 
   /** The array behind a buffer, or null if it is direct. */
@@ -83,6 +100,10 @@ final class Memory {
 
   static int getInt(long address) {
     return UNSAFE.getInt(address);
+  }
+
+  static int getInt(@Nullable Object base, long offset) {
+    return UNSAFE.getInt(base, offset);
   }
 
   static void putInt(long address, int value) {
@@ -117,16 +138,37 @@ final class Memory {
 
   /** Copies {@code bytes}, a multiple of 4, from each of the rows to consecutive places. */
   static void gather(long[] rows, int count, int skip, int bytes, float[] target) {
-    for (int i = 0; i < count; i++) {
-      copyRow(null, rows[i] + skip, target, FLOATS + (long) i * bytes, bytes);
+    gather(rows, count, skip, bytes, Objects.requireNonNull(target), FLOATS);
+  }
+
+  /** The same to any place. A loop of its own for the commonest row lets the JIT unroll it. */
+  static void gather(
+      long[] rows, int count, int skip, int bytes, @Nullable Object target, long to) {
+    if (bytes == LINE_BYTES) {
+      for (int i = 0; i < count; i++) {
+        copyLine(null, rows[i] + skip, target, to + (long) i * LINE_BYTES);
+      }
+    } else {
+      for (int i = 0; i < count; i++) {
+        copyRow(null, rows[i] + skip, target, to + (long) i * bytes, bytes);
+      }
     }
   }
 
   /** The reverse of {@link #gather}. Leaves out rows whose address is 0. */
   static void scatter(float[] source, long[] rows, int count, int skip, int bytes) {
-    for (int i = 0; i < count; i++) {
-      if (rows[i] != 0) {
-        copyRow(source, FLOATS + (long) i * bytes, null, rows[i] + skip, bytes);
+    Objects.requireNonNull(source);
+    if (bytes == LINE_BYTES) {
+      for (int i = 0; i < count; i++) {
+        if (rows[i] != 0) {
+          copyLine(source, FLOATS + (long) i * LINE_BYTES, null, rows[i] + skip);
+        }
+      }
+    } else {
+      for (int i = 0; i < count; i++) {
+        if (rows[i] != 0) {
+          copyRow(source, FLOATS + (long) i * bytes, null, rows[i] + skip, bytes);
+        }
       }
     }
   }
@@ -135,8 +177,7 @@ final class Memory {
   static void copyRow(
       @Nullable Object source, long from, @Nullable Object target, long to, int bytes) {
     if (bytes == LINE_BYTES) {
-      copyHalfLine(source, from, target, to);
-      copyHalfLine(source, from + 32, target, to + 32);
+      copyLine(source, from, target, to);
     } else if (bytes == 32) {
       copyHalfLine(source, from, target, to);
     } else if (bytes == 4) {
@@ -144,6 +185,12 @@ final class Memory {
     } else {
       UNSAFE.copyMemory(source, from, target, to, bytes);
     }
+  }
+
+  private static void copyLine(
+      @Nullable Object source, long from, @Nullable Object target, long to) {
+    copyHalfLine(source, from, target, to);
+    copyHalfLine(source, from + 32, target, to + 32);
   }
 
   private static void copyHalfLine(
@@ -169,11 +216,33 @@ final class Memory {
 
   /** Whether all values lie within {@link UpdateRule#MODERATE} of zero. */
   static boolean allModerate(@Nullable Object base, long offset, long count, int element) {
+    if (allBelowTwo(base, offset, count, element)) {
+      return true;
+    }
     return switch (element) {
       case Section.FLOAT32 -> noneCarries(base, offset, count, element, 0x3000000030000000L);
       case Section.FLOAT16 -> allFinite(base, offset, count, element);
       default -> noneCarries(base, offset, count, element, 0x3000300030003000L);
     };
+  }
+
+  /** Gradients mostly are, and it takes only the top bit of each exponent to tell. */
+  private static boolean allBelowTwo(@Nullable Object base, long offset, long count, int element) {
+    int width = element == Section.FLOAT32 ? 4 : 2;
+    long end = offset + (count * width & -LINE_BYTES);
+    long bits = 0;
+    for (long at = offset; at < end; at += LINE_BYTES) {
+      bits |= orHalfLine(base, at) | orHalfLine(base, at + 32);
+    }
+    for (long at = end + width - 1; at < offset + count * width; at += width) {
+      bits |= (long) UNSAFE.getByte(base, at) << 56;
+    }
+    return (bits & (width == 4 ? 0x4000000040000000L : 0x4000400040004000L)) == 0;
+  }
+
+  private static long orHalfLine(@Nullable Object base, long at) {
+    return (UNSAFE.getLong(base, at) | UNSAFE.getLong(base, at + 8))
+        | (UNSAFE.getLong(base, at + 16) | UNSAFE.getLong(base, at + 24));
   }
 
   private static long exponentsOf(int element) {

@@ -1,7 +1,6 @@
 package io.psnode.shards.storage;
 
 import io.psnode.api.internal.ErrorCode;
-import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
 import io.psnode.shards.optimizer.UpdateRule;
@@ -91,19 +90,18 @@ final class Operation {
 
   /** Hashes {@code size} keys from {@code first} on, and refuses those that do not belong here. */
   void hashKeys(int first, int size, long[] hashes, int to) {
-    Object base = Memory.base(in);
     long keys = Memory.offset(in) + at + Records.keyAt(first);
-    RowIndex index = table.rows.index;
-    for (int i = 0; i < size; i++) {
-      long key = Memory.getLong(base, keys + (long) Long.BYTES * i);
-      long hash = Keys.hash(key);
-      if (!index.covers(hash)) {
-        throw invalid("key " + key + " belongs to another shard");
+    Objects.checkFromIndexSize(to, size, hashes.length);
+    Memory.copy(
+        Memory.base(in), keys, hashes, Memory.LONGS + (long) Long.BYTES * to, Long.BYTES * size);
+    for (int i = to; table.denseBlocks > 0 && i < to + size; i++) {
+      if (hashes[i] < 0 || hashes[i] >= table.denseBlocks) {
+        throw invalid("it has " + table.denseBlocks + " blocks, and none numbered " + hashes[i]);
       }
-      if (table.denseBlocks > 0 && (key < 0 || key >= table.denseBlocks)) {
-        throw invalid("it has " + table.denseBlocks + " blocks, and none numbered " + key);
-      }
-      hashes[to + i] = hash;
+    }
+    int stranger = table.rows.index.hashAll(hashes, to, to + size);
+    if (stranger >= 0) {
+      throw invalid("key " + key(first + stranger - to) + " belongs to another shard");
     }
   }
 

@@ -47,6 +47,11 @@ final class Operations {
     parsed.clear();
   }
 
+  /** A dropped table must not stay reachable from here. */
+  void forgetTables() {
+    kept.clear();
+  }
+
   private Operation parse(int number, ByteBuffer in, int at) {
     Table table = tables.apply(Section.table(in, at));
     if (number < kept.size()) {

@@ -14,12 +14,24 @@ final class Probes {
     }
   }
 
+  /** The first of these positions whose entry does not hold its hash, or {@code to}. */
+  static int firstMismatch(long[] hashes, long[] entries, int from, int to) {
+    for (int i = from; i < to; i++) {
+      if (!Entry.holds(entries[i], hashes[i])) {
+        return i;
+      }
+    }
+    return to;
+  }
+
   /**
    * Looks at four entries for each key, and returns how many keys lie further on. Those wait for
    * the next round, so that their next cache lines are fetched together too.
    */
   private static int probeHomes(Scratch scratch, int from, int to) {
+    long[] hashes = scratch.hashes;
     long[] entries = scratch.entries;
+    int[] unresolved = scratch.unresolved;
     int touched = 0;
     for (int i = from; i < to; i++) {
       touched += touchFour(entries[i]);
@@ -27,13 +39,14 @@ final class Probes {
     scratch.sink = touched;
     int open = 0;
     for (int i = from; i < to; i++) {
-      scratch.unresolved[open] = i;
-      open += passLower(scratch.hashes[i], entries, i);
+      unresolved[open] = i;
+      open += passLower(hashes[i], entries, i);
     }
     return open;
   }
 
   private static int probeFurther(Scratch scratch, int count) {
+    long[] hashes = scratch.hashes;
     long[] entries = scratch.entries;
     int[] unresolved = scratch.unresolved;
     int touched = 0;
@@ -45,7 +58,7 @@ final class Probes {
     for (int n = 0; n < count; n++) {
       int i = unresolved[n];
       unresolved[open] = i;
-      open += passLower(scratch.hashes[i], entries, i);
+      open += passLower(hashes[i], entries, i);
     }
     return open;
   }
@@ -56,19 +69,18 @@ final class Probes {
 
   /** Moves past up to four lower entries. Returns 1 if all four were lower, and otherwise 0. */
   private static int passLower(long hash, long[] entries, int i) {
-    int lower = countLower(entries[i], Entry.orderOf(hash));
-    entries[i] += (long) lower * Entry.BYTES;
-    return lower >> 2;
+    long entry = entries[i];
+    long lower = countLower(entry, Entry.orderOf(hash));
+    entries[i] = entry + lower * Entry.BYTES;
+    return (int) lower >> 2;
   }
 
   /** Counts the lower entries among four with no branch, which would be mispredicted. */
-  private static int countLower(long entry, long order) {
+  private static long countLower(long entry, long order) {
     long half = order >> 1;
-    long lower =
-        (((Entry.order(entry) >> 1) - half) >>> 63)
-            + (((Entry.order(entry + Entry.BYTES) >> 1) - half) >>> 63)
-            + (((Entry.order(entry + 2 * Entry.BYTES) >> 1) - half) >>> 63)
-            + (((Entry.order(entry + 3 * Entry.BYTES) >> 1) - half) >>> 63);
-    return (int) lower;
+    return (((Entry.order(entry) >> 1) - half) >>> 63)
+        + (((Entry.order(entry + Entry.BYTES) >> 1) - half) >>> 63)
+        + (((Entry.order(entry + 2 * Entry.BYTES) >> 1) - half) >>> 63)
+        + (((Entry.order(entry + 3 * Entry.BYTES) >> 1) - half) >>> 63);
   }
 }

@@ -92,32 +92,49 @@ final class Reads {
     Object base = Memory.base(out);
     long offset = Memory.offset(out) + at;
     int bytes = rowBytes(read);
-    for (int i = 0; i < count; i++) {
-      long row = scratch.rows[i];
-      if (row != 0 && read.element == Section.FLOAT32) {
-        Memory.copyRow(null, row, base, offset + (long) i * bytes, bytes);
+    if (read.element == Section.FLOAT32 && allPresent(scratch.rows, count)) {
+      Memory.gather(scratch.rows, count, 0, bytes, base, offset);
+      return;
+    }
+    float[] values = scratch.batch.weights;
+    int stageRows = Scratch.stageRows(read.width);
+    for (int first = 0; first < count; first += stageRows) {
+      int rows = Math.min(stageRows, count - first);
+      long to = offset + (long) first * bytes;
+      collect(read, first, rows, scratch);
+      if (read.element == Section.FLOAT32) {
+        Memory.copy(values, Memory.FLOATS, base, to, rows * bytes);
       } else {
-        putComputedRow(read, i, out, at + i * bytes, scratch);
+        HalfFloats.narrowAll(read.element, values, scratch.halves, rows * read.width);
+        Memory.copy(scratch.halves, Memory.SHORTS, base, to, rows * bytes);
       }
     }
   }
 
-  private static void putComputedRow(
-      Operation read, int index, ByteBuffer out, int at, Scratch scratch) {
-    float[] values = scratch.batch.weights;
-    int bytes = Float.BYTES * read.width;
-    if (scratch.rows[index] != 0) {
-      Memory.copy(null, scratch.rows[index], values, Memory.FLOATS, bytes);
-    } else if (read.has(Section.MISSING_AS_ZEROS)) {
-      Arrays.fill(values, 0, read.width, 0);
-    } else {
-      read.table.initial.fill(scratch.hashes[index], values);
+  private static boolean allPresent(long[] rows, int count) {
+    for (int i = 0; i < count; i++) {
+      if (rows[i] == 0) {
+        return false;
+      }
     }
-    if (read.element == Section.FLOAT32) {
-      Memory.copy(values, Memory.FLOATS, Memory.base(out), Memory.offset(out) + at, bytes);
-    } else {
-      for (int column = 0; column < read.width; column++) {
-        out.putShort(at + 2 * column, HalfFloats.narrow(read.element, values[column]));
+    return true;
+  }
+
+  /** Puts stored or computed weights one after another into the batch. */
+  private static void collect(Operation read, int first, int count, Scratch scratch) {
+    float[] values = scratch.batch.weights;
+    float[] initial = scratch.batch.gradients;
+    int width = read.width;
+    for (int i = 0; i < count; i++) {
+      long row = scratch.rows[first + i];
+      if (row != 0) {
+        int bytes = Float.BYTES * width;
+        Memory.copyRow(null, row, values, Memory.FLOATS + (long) i * bytes, bytes);
+      } else if (read.has(Section.MISSING_AS_ZEROS)) {
+        Arrays.fill(values, i * width, (i + 1) * width, 0);
+      } else {
+        read.table.initial.fill(scratch.hashes[first + i], initial);
+        System.arraycopy(initial, 0, values, i * width, width);
       }
     }
   }

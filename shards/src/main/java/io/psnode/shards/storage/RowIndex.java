@@ -1,5 +1,6 @@
 package io.psnode.shards.storage;
 
+import io.psnode.api.internal.Keys;
 import java.util.Arrays;
 import java.util.List;
 
@@ -64,6 +65,21 @@ final class RowIndex {
     return Long.compareUnsigned(hash - firstHash, lastOffset) <= 0;
   }
 
+  /** Turns keys into their hashes. Returns the position of one that is not covered, or -1. */
+  int hashAll(long[] keys, int from, int to) {
+    for (int i = from; i < to; i++) {
+      keys[i] = Keys.hash(keys[i]);
+    }
+    long first = firstHash;
+    long last = lastOffset >>> 32;
+    for (int i = from; i < to; i++) {
+      if ((keys[i] - first) >>> 32 > last) {
+        return i;
+      }
+    }
+    return -1;
+  }
+
   long place(long hash) {
     return ((hash - firstHash) >>> 11) * stretch;
   }
@@ -94,7 +110,7 @@ final class RowIndex {
       return 0;
     }
     long entry = seek(hash);
-    return Entry.hash(entry) == hash && !Entry.isEmpty(entry) ? entry : 0;
+    return Entry.holds(entry, hash) ? entry : 0;
   }
 
   long seek(long hash) {
@@ -114,27 +130,30 @@ final class RowIndex {
     int missing = 0;
     for (int start = from; start < to; start += Scratch.STAGE_KEYS) {
       int end = Math.min(to, start + Scratch.STAGE_KEYS);
-      for (int i = start; i < end; i++) {
-        long place = place(hashes[i]);
-        entries[i] = directory[slotOf(place)].home(place);
-      }
+      findHomes(hashes, entries, start, end);
       Probes.advance(scratch, start, end);
       missing += dropMismatches(hashes, entries, start, end);
     }
     return missing;
   }
 
+  private void findHomes(long[] hashes, long[] entries, int from, int to) {
+    for (int i = from; i < to; i++) {
+      long place = place(hashes[i]);
+      entries[i] = directory[slotOf(place)].home(place);
+    }
+  }
+
+  /** Nearly all keys have been found, and a loop that does nothing else passes them quickly. */
   private int dropMismatches(long[] hashes, long[] entries, int from, int to) {
     int missing = 0;
-    for (int i = from; i < to; i++) {
-      long order = Entry.orderOf(hashes[i]);
-      long entry = entries[i];
-      if (Entry.order(entry) < order) {
-        // It lies beyond the probes, or differs in the last bit, which countLower cannot see.
-        entry = seek(hashes[i]);
-        entries[i] = entry;
-      }
-      if (Entry.order(entry) != order || Entry.isEmpty(entry)) {
+    for (int i = Probes.firstMismatch(hashes, entries, from, to);
+        i < to;
+        i = Probes.firstMismatch(hashes, entries, i + 1, to)) {
+      // It may lie beyond the probes, or differ in the last bit, which they cannot see.
+      entries[i] =
+          Entry.order(entries[i]) < Entry.orderOf(hashes[i]) ? seek(hashes[i]) : entries[i];
+      if (!Entry.holds(entries[i], hashes[i])) {
         entries[i] = 0;
         missing++;
       }

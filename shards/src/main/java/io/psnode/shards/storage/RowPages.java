@@ -24,7 +24,7 @@ final class RowPages {
   }
 
   private final Arena arena;
-  private final int strideBytes;
+  final int strideBytes;
   private final long pageBytes;
   private final int pageRows;
   private final int slotBits;

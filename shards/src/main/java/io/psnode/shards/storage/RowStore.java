@@ -63,6 +63,7 @@ public final class RowStore implements AutoCloseable {
     Table table = used.remove(tableId);
     if (table != null) {
       maintenanceOrder.remove(table);
+      operations.forgetTables();
       table.close();
     }
   }
@@ -126,10 +127,17 @@ public final class RowStore implements AutoCloseable {
   }
 
   /**
-   * Stores one section of {@link Records} the short way, on any copy. Returns false, with no row
-   * changed, for one that needs {@link #write} or {@link #replay}.
+   * Applies one section of a checkpoint or a snapshot. It involves no decision, so every copy does
+   * the same. Refuses with FULL, and nothing applied, if there is no room.
    */
-  public boolean tryLoad(ByteBuffer section) {
+  public void load(ByteBuffer section) {
+    if (!tryBulkLoad(section)) {
+      write(section, 0, section.limit(), 0);
+    }
+  }
+
+  /** Returns false, with no row changed, for a section that {@link BulkLoad} declines. */
+  boolean tryBulkLoad(ByteBuffer section) {
     if (Section.op(section, 0) != Records.ROWS) {
       return false;
     }
@@ -220,8 +228,8 @@ public final class RowStore implements AutoCloseable {
       if (state.tick() > 0 || state.step() > 0) {
         table(state.table().id()).adopt(state);
       }
-    } else if (defined.containsKey(Section.table(bytes, 0)) && !tryLoad(bytes)) {
-      replay(bytes, 0, chunk.length, 0, Decisions.NONE);
+    } else if (defined.containsKey(Section.table(bytes, 0))) {
+      load(bytes);
     }
   }
 
@@ -299,15 +307,17 @@ public final class RowStore implements AutoCloseable {
 
   private Table table(int id) {
     Table table = used.get(id);
-    if (table == null) {
-      TableDef def = defined.get(id);
-      if (def == null) {
-        throw ErrorCode.NOT_FOUND.refusal("no table has id " + id + "; it may have been dropped");
-      }
-      table = new Table(def, arena, shard, shardCount);
-      used.put(id, table);
-      maintenanceOrder.add(table);
+    // Behind the map's own call, the JIT does not compile a table's creation into every request.
+    return table != null ? table : used.computeIfAbsent(id, this::create);
+  }
+
+  private Table create(int id) {
+    TableDef def = defined.get(id);
+    if (def == null) {
+      throw ErrorCode.NOT_FOUND.refusal("no table has id " + id + "; it may have been dropped");
     }
+    Table table = new Table(def, arena, shard, shardCount);
+    maintenanceOrder.add(table);
     return table;
   }
 

@@ -1,5 +1,6 @@
 package io.psnode.shards.storage;
 
+import io.psnode.api.internal.Limits;
 import io.psnode.shards.optimizer.Batch;
 import java.util.Arrays;
 
@@ -8,11 +9,17 @@ final class Scratch {
   /** How many keys go through each stage together: enough to overlap misses, within the cache. */
   static final int STAGE_KEYS = Batch.MAX_ROWS;
 
+  /** A stage's arrays should fit the first-level cache together. */
+  private static final int STAGE_FLOATS = 2_048;
+
   private static final int LINE = Memory.LINE_BYTES;
   private static final int KEPT_KEYS = 1 << 15;
   private static final ThreadLocal<Scratch> OF_THREAD = ThreadLocal.withInitial(Scratch::new);
 
   final Batch batch = new Batch();
+
+  /** Values of one stage as they travel in 16 bits. */
+  final short[] halves = new short[Limits.MAX_DIM];
 
   /** The addresses of the rows of one stage; 0 for an absent row. */
   final long[] rows = new long[STAGE_KEYS];
@@ -35,6 +42,11 @@ final class Scratch {
 
   static Scratch get() {
     return OF_THREAD.get();
+  }
+
+  /** How many rows of this many floats go through the {@link #batch} together. */
+  static int stageRows(int width) {
+    return Math.max(1, Math.min(STAGE_KEYS, STAGE_FLOATS / width));
   }
 
   void reserveKeys(int count) {

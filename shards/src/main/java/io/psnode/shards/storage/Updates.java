@@ -10,9 +10,6 @@ import io.psnode.shards.optimizer.UpdateRule;
  * gather them into flat arrays, run one long loop, and scatter them back.
  */
 final class Updates {
-  /** A stage's arrays should fit the first-level cache together. */
-  private static final int STAGE_FLOATS = 2_048;
-
   private Updates() {}
 
   static void apply(Operation write, int second, Scratch scratch) {
@@ -37,7 +34,7 @@ final class Updates {
     }
     createMissing(write, scratch);
     write.find(scratch);
-    int stageRows = Math.max(1, Math.min(Scratch.STAGE_KEYS, STAGE_FLOATS / write.width));
+    int stageRows = Scratch.stageRows(write.width);
     for (int first = 0; first < write.count; ) {
       first = updateStage(write, first, stageRows, second, scratch);
     }
@@ -105,7 +102,7 @@ final class Updates {
     Batch batch = scratch.batch;
     batch.rows = count;
     batch.dim = write.width;
-    readValues(write, first, count * write.width, batch.gradients);
+    readValues(write, first, count * write.width, scratch);
     switch (write.op) {
       case Section.PUSH -> push(write, batch, rows);
       case Section.ADD -> add(table, batch, rows);
@@ -114,15 +111,15 @@ final class Updates {
     return first + count;
   }
 
-  private static void readValues(Operation write, int first, int size, float[] values) {
-    int at = write.valuesAt(first);
+  private static void readValues(Operation write, int first, int size, Scratch scratch) {
+    Object base = Memory.base(write.in);
+    long from = Memory.offset(write.in) + write.valuesAt(first);
+    float[] values = scratch.batch.gradients;
     if (write.element == Section.FLOAT32) {
-      long from = Memory.offset(write.in) + at;
-      Memory.copy(Memory.base(write.in), from, values, Memory.FLOATS, Float.BYTES * size);
+      Memory.copy(base, from, values, Memory.FLOATS, Float.BYTES * size);
     } else {
-      for (int i = 0; i < size; i++) {
-        values[i] = HalfFloats.widen(write.element, write.in.getShort(at + 2 * i));
-      }
+      Memory.copy(base, from, scratch.halves, Memory.SHORTS, Short.BYTES * size);
+      HalfFloats.widenAll(write.element, scratch.halves, values, size);
     }
   }
 

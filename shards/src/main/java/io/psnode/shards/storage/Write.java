@@ -207,7 +207,7 @@ final class Write {
             : "Existing rows can still be read and updated. Raise --memory, add a server, delete"
                 + " rows, or set the table's when_full to skip or evict";
     String use =
-        backupsFull
+        backupsFull && !isLoad(section)
             ? "the server of a backup is at its memory budget, and this one uses "
             : "the server uses ";
     return ErrorCode.FULL.refusal(

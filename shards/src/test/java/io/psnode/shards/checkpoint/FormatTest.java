@@ -23,6 +23,7 @@ import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -32,6 +33,8 @@ import java.util.zip.CRC32C;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The files of a checkpoint and the folder's rules, on one shard and with no cluster. */
 class FormatTest {
@@ -47,7 +50,7 @@ class FormatTest {
   private CheckpointFolder folder;
   private final RowStore store = emptyStore();
   private final SpareChunks spare = new SpareChunks();
-  private final BlockBuffers buffers = new BlockBuffers(1);
+  private final BlockBuffers buffers = new BlockBuffers(2);
   private List<TableDef> tables = List.of(TABLE);
   private long sequence;
   private long nowMillis;
@@ -106,14 +109,7 @@ class FormatTest {
   private RowStore restore(String name) {
     RowStore restored = emptyStore();
     new Loader(folder.chain(name), Map.of(1, 1), 1, nowMillis)
-        .load(
-            0,
-            Set.of(0),
-            buffers,
-            (shard, section) -> {
-              Requests.write(restored, section);
-              buffers.give(section);
-            });
+        .load(0, Set.of(0), buffers, (shard, sections) -> sections.forEach(restored::load));
     return restored;
   }
 
@@ -166,6 +162,34 @@ class FormatTest {
       Files.write(file, sound);
     }
     assertThat(restore("a").digest(1)).isEqualTo(store.digest(1));
+  }
+
+  /** Shards apply sections while the reader goes on, with too few buffers as well. */
+  @ParameterizedTest
+  @ValueSource(ints = {1, 3, 20})
+  void aKeptSectionOutlastsTheReadsAfterIt(int bufferCount) {
+    long[] keys = LongStream.range(0, 150_000).toArray();
+    push(1, keys);
+    push(2, Arrays.copyOf(keys, 70_000));
+    save("a", null);
+
+    RowStore restored = emptyStore();
+    List<ByteBuffer> kept = new ArrayList<>();
+    try (BlockBuffers few = new BlockBuffers(bufferCount)) {
+      new Loader(folder.chain("a"), Map.of(1, 1), 1, nowMillis)
+          .load(
+              0,
+              Set.of(0),
+              few,
+              (shard, sections) -> {
+                sections.forEach(few::keep);
+                kept.addAll(sections);
+              });
+      assertThat(kept).hasSizeGreaterThan(3 * Loader.BATCH_SECTIONS);
+      kept.forEach(restored::load);
+      kept.forEach(few::give);
+    }
+    assertThat(restored.digest(1)).isEqualTo(store.digest(1));
   }
 
   @Test

@@ -127,7 +127,7 @@ class BudgetTest {
                   copy.install(chunk);
                 }
               })
-          .hasMessageContaining("no room for a copy");
+          .hasMessageContaining("of its 2.0 MiB memory budget");
     }
     assertThat(small.used()).isLessThanOrEqualTo(small.budget());
   }

@@ -98,12 +98,6 @@ class BulkLoadTest {
     return section;
   }
 
-  private static void load(RowStore store, ByteBuffer section) {
-    if (!store.tryLoad(section)) {
-      write(store, section);
-    }
-  }
-
   /** Rows of dim 15 are padded, and the table has several segments. */
   @ParameterizedTest
   @ValueSource(ints = {1, 15, 16})
@@ -112,7 +106,7 @@ class BulkLoadTest {
     long[] keys = keys(0, 230_000);
     try (RowStore source = filled(table, keys);
         RowStore copy = emptyCopyOf(source)) {
-      assertThat(rowsOf(source)).allMatch(copy::tryLoad);
+      assertThat(rowsOf(source)).allMatch(copy::tryBulkLoad);
       assertThat(Arrays.equals(pull(copy, table, keys), pull(source, table, keys))).isTrue();
       for (RowStore store : List.of(source, copy)) {
         write(store, section(table, Section.DELETE, keys(0, 9_000)));
@@ -138,7 +132,7 @@ class BulkLoadTest {
               default -> next;
             };
         for (ByteBuffer section : List.of(next, other)) {
-          load(quick, section);
+          quick.load(section);
           write(general, section);
         }
       }
@@ -164,7 +158,7 @@ class BulkLoadTest {
         Stream.generate(snapshot::next).takeWhile(Objects::nonNull).forEach(chunks::add);
       }
       for (byte[] chunk : chunks) {
-        assertThat(copy.tryLoad(Records.wrap(chunk))).isTrue();
+        assertThat(copy.tryBulkLoad(Records.wrap(chunk))).isTrue();
         write(general, Records.wrap(chunk));
       }
       for (RowStore store : List.of(general, copy)) {
@@ -193,7 +187,7 @@ class BulkLoadTest {
                 .sorted()
                 .distinct()
                 .toArray();
-        load(store, records(30_000, hashes));
+        store.load(records(30_000, hashes));
         Arrays.stream(hashes).map(Hashes::keyOf).forEach(keys::add);
       }
       assertThat(Requests.scan(store, TABLE).keySet().equals(keys)).isTrue();
@@ -207,9 +201,9 @@ class BulkLoadTest {
   void aRepeatedOrForeignKeyIsRefused() {
     long first = Hashes.firstOf(SHARD, SHARDS);
     try (RowStore store = store(TABLE)) {
-      assertThatThrownBy(() -> load(store, records(5_000, first, first + 1, first + 1)))
+      assertThatThrownBy(() -> store.load(records(5_000, first, first + 1, first + 1)))
           .hasMessageContaining("appears twice");
-      assertThatThrownBy(() -> load(store, records(5_000, first - 1, first)))
+      assertThatThrownBy(() -> store.load(records(5_000, first - 1, first)))
           .hasMessageContaining("belongs to another shard");
       assertThat(stats(store, TABLE).rows()).isZero();
     }
@@ -220,7 +214,7 @@ class BulkLoadTest {
     long end = Hashes.firstOf(SHARD + 1, SHARDS);
     long[] hashes = LongStream.range(end - 500, end).toArray();
     try (RowStore store = store(TABLE)) {
-      load(store, records(5_000, hashes));
+      store.load(records(5_000, hashes));
       assertThat(Requests.scan(store, TABLE)).hasSize(500);
     }
   }
@@ -230,7 +224,7 @@ class BulkLoadTest {
     Arena small = new Arena(2 << 20);
     try (RowStore source = filled(TABLE, keys(0, 60_000));
         RowStore copy = store(TABLE, small)) {
-      assertThatThrownBy(() -> rowsOf(source).forEach(section -> load(copy, section)))
+      assertThatThrownBy(() -> rowsOf(source).forEach(section -> copy.load(section)))
           .hasMessageContaining("Raise --memory");
       assertThat(small.used()).isBetween(small.budget() / 2, small.budget());
       assertThat(Requests.scan(copy, TABLE)).hasSize((int) stats(copy, TABLE).rows());

@@ -73,8 +73,10 @@ class RefusalTest {
   @ParameterizedTest
   @ValueSource(ints = {Section.FLOAT32, Section.FLOAT16, Section.BFLOAT16})
   void aValueThatIsNotFiniteIsFoundAnywhere(int element) {
-    for (int at = 0; at < 3 * KEYS.length; at++) {
-      float[] values = filled(3 * KEYS.length, -60_000);
+    for (int round = 0; round < 6 * KEYS.length; round++) {
+      int at = round / 2;
+      // Values below 2 have a quicker check of their own.
+      float[] values = filled(3 * KEYS.length, round % 2 == 0 ? -60_000 : -1.5f);
       values[at] = at % 2 == 0 ? Float.NaN : Float.NEGATIVE_INFINITY;
       ByteBuffer bad = section(TABLE, Section.PUSH, element, KEYS, values);
       assertNothingApplied(bad, ErrorCode.INVALID, "key " + KEYS[at / 3] + " include NaN");

@@ -1,0 +1,94 @@
+package io.psnode.shards.storage;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
+
+class RegionsTest {
+  private static final long MIB = 1 << 20;
+
+  private record Block(long address, long bytes) {}
+
+  @Test
+  void blocksComeFromTheSmallestHoleThatFitsAndJoinAgain() {
+    int units = 500;
+    boolean[] free = new boolean[units + 2];
+    Holes holes = new Holes();
+    List<Block> taken = new ArrayList<>(List.of(new Block(1, units)));
+    Random random = new Random(1);
+    for (int round = 0; round < 20_000; round++) {
+      Block block;
+      boolean gives = !taken.isEmpty() && random.nextInt(5) < 2;
+      if (gives) {
+        block = taken.remove(random.nextInt(taken.size()));
+        holes.add(block.address, block.bytes);
+      } else {
+        int size = 1 + random.nextInt(12);
+        block = new Block(holes.take(size), size);
+        assertThat(block.address).isEqualTo(bestFit(free, size));
+        if (block.address == 0) {
+          continue;
+        }
+        taken.add(block);
+      }
+      for (int unit = 0; unit < block.bytes; unit++) {
+        free[(int) block.address + unit] = gives;
+      }
+    }
+  }
+
+  private static int bestFit(boolean[] free, int size) {
+    int best = 0;
+    int bestSize = Integer.MAX_VALUE;
+    for (int at = 0, run = 0; at < free.length; run = free[at++] ? run + 1 : 0) {
+      if (!free[at] && run >= size && run < bestSize) {
+        best = at - run;
+        bestSize = run;
+      }
+    }
+    return best;
+  }
+
+  @Test
+  void memoryMappedAheadStaysWithinTheBudgetAndGoesBackIfUnused() {
+    try (Arena arena = new Arena(100 * MIB)) {
+      assertThat(arena.mapAhead(31 * MIB)).isFalse();
+      for (int region = 0; region < 4; region++) {
+        assertThat(arena.mapAhead(1_000 * MIB)).isEqualTo(region < 3);
+      }
+      assertThat(arena.used()).isZero();
+
+      long block = arena.allocate(MIB, arena.budget());
+      assertThat(arena.mappedBytes()).isEqualTo(96 * MIB);
+      arena.freeUnused();
+      assertThat(arena.mappedBytes()).isEqualTo(32 * MIB);
+      arena.free(block, MIB);
+      assertThat(arena.mappedBytes()).isZero();
+    }
+  }
+
+  @Test
+  void aBlockIsNotRefusedForARegionThatIsStillBeingMappedAhead() {
+    try (Arena arena = new Arena(32 * MIB)) {
+      var mapping = CompletableFuture.supplyAsync(() -> arena.mapAhead(arena.budget()));
+      while (arena.mappedBytes() == 0 && !mapping.isDone()) {
+        Thread.onSpinWait();
+      }
+      assertThat(arena.allocate(8 * MIB, arena.budget())).isNotZero();
+      assertThat(mapping.join()).isTrue();
+    }
+  }
+
+  @Test
+  void faultingAPageInChangesNothingInIt() {
+    long address = Memory.allocate(Long.BYTES);
+    Memory.putLong(address, -7);
+    Memory.faultIn(address);
+    assertThat(Memory.getLong(address)).isEqualTo(-7);
+    Memory.free(address);
+  }
+}
