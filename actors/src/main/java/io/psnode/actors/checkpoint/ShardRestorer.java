@@ -26,7 +26,7 @@ final class ShardRestorer {
   /** Not fewer on few cores, as they also wait for the disk and for their shards. */
   private static final int READERS = 4;
 
-  /** Having the system clear fresh memory is half the work, and these take it off the shards. */
+  /** Clearing fresh memory is a third of the work, and these threads take it off the shards. */
   private static final int SUPPLIERS = 4;
 
   /** How many of a reader's batches may be on their way to the copies. */
