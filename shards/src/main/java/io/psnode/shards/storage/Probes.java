@@ -2,7 +2,7 @@ package io.psnode.shards.storage;
 
 /** Searches for a stage of keys at once, in rounds, so that their cache misses overlap. */
 final class Probes {
-  private static final int ROUNDS = 3;
+  private static final int ROUNDS = 8;
 
   private Probes() {}
 
@@ -37,7 +37,7 @@ final class Probes {
   }
 
   /**
-   * Looks at four entries for each key, and returns how many keys lie further on. Those wait for
+   * Looks at one cache line for each key, and returns how many keys lie further on. Those wait for
    * the next round, so that their next cache lines are fetched together too.
    */
   private static int probeHomes(Scratch scratch, int from, int to) {
@@ -46,7 +46,7 @@ final class Probes {
     int[] unresolved = scratch.unresolved;
     int touched = 0;
     for (int i = from; i < to; i++) {
-      touched += touchFour(entries[i]);
+      touched += Entry.row(entries[i]);
     }
     scratch.sink = touched;
     int open = 0;
@@ -63,7 +63,7 @@ final class Probes {
     int[] unresolved = scratch.unresolved;
     int touched = 0;
     for (int n = 0; n < count; n++) {
-      touched += touchFour(entries[unresolved[n]]);
+      touched += Entry.row(entries[unresolved[n]]);
     }
     scratch.sink = touched;
     int open = 0;
@@ -73,10 +73,6 @@ final class Probes {
       open += passLower(hashes[i], entries, i);
     }
     return open;
-  }
-
-  private static int touchFour(long entry) {
-    return Entry.row(entry) + Entry.row(entry + 3 * Entry.BYTES);
   }
 
   /** Moves past up to four lower entries. Returns 1 if all four were lower, and otherwise 0. */

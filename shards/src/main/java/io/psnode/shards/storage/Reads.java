@@ -30,8 +30,8 @@ final class Reads {
     int foundAt = outAt + (int) Section.valueBytes(pull.element, pull.count, pull.width);
     boolean wantsFound = pull.has(Section.WANT_FOUND);
     int missing = 0;
-    for (int first = 0; first < pull.count; first += Scratch.STAGE_KEYS) {
-      int count = Math.min(Scratch.STAGE_KEYS, pull.count - first);
+    for (int first = 0; first < pull.count; first += Scratch.SEARCH_KEYS) {
+      int count = Math.min(Scratch.SEARCH_KEYS, pull.count - first);
       pull.hashKeys(first, count, scratch.hashes, 0);
       missing += table.rows.index.findAll(scratch, 0, count);
       bookmarks.keep(pull, first, count, scratch);

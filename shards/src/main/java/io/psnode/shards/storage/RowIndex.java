@@ -132,8 +132,8 @@ final class RowIndex {
       return to - from;
     }
     int missing = 0;
-    for (int start = from; start < to; start += Scratch.STAGE_KEYS) {
-      int end = Math.min(to, start + Scratch.STAGE_KEYS);
+    for (int start = from; start < to; start += Scratch.SEARCH_KEYS) {
+      int end = Math.min(to, start + Scratch.SEARCH_KEYS);
       findHomes(hashes, entries, start, end);
       Probes.advance(scratch, start, end);
       missing += dropMismatches(hashes, entries, start, end);

@@ -10,6 +10,9 @@ final class Scratch {
   /** How many keys go through each stage together: enough to overlap misses, within the cache. */
   static final int STAGE_KEYS = Batch.MAX_ROWS;
 
+  /** A search ends in rounds of few keys, which overlap few misses, so it takes more at once. */
+  static final int SEARCH_KEYS = 4 * STAGE_KEYS;
+
   /** A stage's arrays should fit the first-level cache together. */
   private static final int STAGE_FLOATS = 2_048;
 
@@ -25,16 +28,16 @@ final class Scratch {
   /** Gradients of one stage at a fixed address, for those that did not arrive so. */
   final ByteBuffer nativeGradients = ByteBuffer.allocateDirect(Float.BYTES * Limits.MAX_DIM);
 
-  /** The addresses of the rows of one stage; 0 for an absent row. */
-  final long[] rows = new long[STAGE_KEYS];
+  /** The addresses of the rows of one stage or search; 0 for an absent row. */
+  final long[] rows = new long[SEARCH_KEYS];
 
-  /** For each key of a write, or of one stage of a read: its hash, and its entry or 0. */
-  long[] hashes = new long[STAGE_KEYS];
+  /** For each key of a write, or of one search of a read: its hash, and its entry or 0. */
+  long[] hashes = new long[SEARCH_KEYS];
 
-  long[] entries = new long[STAGE_KEYS];
+  long[] entries = new long[SEARCH_KEYS];
 
-  /** The positions of the keys of one stage whose entries are not found yet. */
-  final int[] unresolved = new int[STAGE_KEYS];
+  /** The positions of the keys of one search whose entries are not found yet. */
+  final int[] unresolved = new int[SEARCH_KEYS];
 
   /** Receives the sum of loads that exist only to fetch cache lines, so that they are kept. */
   long sink;

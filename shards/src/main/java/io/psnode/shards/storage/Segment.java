@@ -14,7 +14,7 @@ final class Segment {
   final long address;
   final int slots;
 
-  /** How many slots are homes. The rest is the tail. */
+  /** Homes lie among so many slots. The rest is the tail. */
   final int homes;
 
   /** How many leading bits of a place all its entries share. */
@@ -56,8 +56,10 @@ final class Segment {
     return end() - END_SLOTS * Entry.BYTES;
   }
 
+  /** A home starts a cache line, so that most searches end within that line. */
   long home(long place) {
-    return address + ((((place << depth) >>> 32) * homes) >>> 32) * Entry.BYTES;
+    long slot = (((place << depth) >>> 32) * homes) >>> 32;
+    return address + (slot * Entry.BYTES & -Memory.LINE_BYTES);
   }
 
   /** The first slot from {@code home} on that is empty or not below {@code order}. */
