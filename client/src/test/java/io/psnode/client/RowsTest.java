@@ -168,13 +168,20 @@ class RowsTest {
 
   @Test
   void aBadValueIsFoundAnywhereInALongArray() {
-    float[] values = new float[(3 << 18) + 5];
+    float[] values = new float[(4 << 18) + 5];
     DenseTensor tensor = ps.tensor(TableSpec.dense("long", values.length));
-    for (int at : new int[] {0, (1 << 18) - 1, 1 << 18, 3 << 18, values.length - 1}) {
+    for (int at : new int[] {0, (1 << 18) - 1, 1 << 18, 3 << 17, 4 << 18, values.length - 1}) {
       values[at] = Float.NaN;
       assertInvalid(() -> tensor.push(values), "index " + at + " is NaN");
       values[at] = 0;
     }
+  }
+
+  @Test
+  void finiteValuesAreSentEvenIfTheirSumIsNot() {
+    table.assign(keys(19), filled(19, -3e38f));
+
+    assertThat(table.pull(keys(19))).containsOnly(-3e38f);
   }
 
   @Test

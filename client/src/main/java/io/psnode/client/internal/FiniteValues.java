@@ -19,7 +19,7 @@ final class FiniteValues {
           case Section.BFLOAT16 -> BFLOAT16_OVERFLOW;
           default -> Float.POSITIVE_INFINITY;
         };
-    if (element == Section.FLOAT32 && sumsAreFinite(values, count)) {
+    if (boundOf(values, count) < limit) {
       return -1;
     }
     for (int i = 0; i < count; i++) {
@@ -31,39 +31,32 @@ final class FiniteValues {
   }
 
   /** Nothing is sent before all is checked, so a long array is checked on several cores. */
-  private static boolean sumsAreFinite(float[] values, int count) {
-    if (count < 2 * SHARE_FLOATS) {
-      return sumIsFinite(values, 0, count);
+  private static double boundOf(float[] values, int count) {
+    if (count < 4 * SHARE_FLOATS) {
+      return boundOf(values, 0, count);
     }
     return IntStream.rangeClosed(0, count / SHARE_FLOATS)
         .parallel()
         .map(share -> share * SHARE_FLOATS)
-        .allMatch(from -> sumIsFinite(values, from, from + Math.min(SHARE_FLOATS, count - from)));
+        .mapToDouble(from -> boundOf(values, from, from + Math.min(SHARE_FLOATS, count - from)))
+        .reduce(0, Math::max);
   }
 
   /**
-   * One NaN or infinity spoils a sum. Four sums far apart wait neither for each other nor for the
-   * same page of memory.
+   * At least the largest magnitude, or NaN if there is one. The JIT makes vector instructions of a
+   * maximum, but they are slow, so each serves the sum of four values.
    */
-  private static boolean sumIsFinite(float[] values, int from, int to) {
-    int quarter = (to - from) / 16 * 4;
-    float a = 0;
-    float b = 0;
-    float c = 0;
-    float d = 0;
-    for (int i = from; i < from + quarter - 3; i += 4) {
-      a += sumOfFour(values, i);
-      b += sumOfFour(values, i + quarter);
-      c += sumOfFour(values, i + 2 * quarter);
-      d += sumOfFour(values, i + 3 * quarter);
+  private static float boundOf(float[] values, int from, int to) {
+    int quarter = (to - from) / 4;
+    float bound = 0;
+    for (int i = from; i < from + quarter; i++) {
+      float low = Math.abs(values[i]) + Math.abs(values[i + quarter]);
+      float high = Math.abs(values[i + 2 * quarter]) + Math.abs(values[i + 3 * quarter]);
+      bound = Math.max(bound, low + high);
     }
     for (int i = from + 4 * quarter; i < to; i++) {
-      a += values[i];
+      bound = Math.max(bound, Math.abs(values[i]));
     }
-    return Float.isFinite(a + b + c + d);
-  }
-
-  private static float sumOfFour(float[] values, int from) {
-    return (values[from] + values[from + 1]) + (values[from + 2] + values[from + 3]);
+    return bound;
   }
 }
