@@ -217,7 +217,7 @@ def method(round_count: int, seconds: float) -> str:
         f" with {memory_gib:.0f} GiB of memory,\n"
         f"Java {java} with no flags, and PyTorch {torch}. Client and server are"
         " separate processes on loopback TCP.\n"
-        f"A rate is the median of three {seconds:g} s runs after a warm-up."
+        f"A rate is the median of three {seconds:g} s runs after {2 * seconds:g} s of warm-up."
         f" The programs take turns for {round_count} rounds, and the table\n"
         "gives the median round. For latencies, a lower ratio is better."
     )

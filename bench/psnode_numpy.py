@@ -82,7 +82,7 @@ def main() -> None:
             step = prepare_dense(ps, tolerance)
         else:
             step = prepare_sparse(ps, options, tolerance)
-        timed(step, 2 * options.seconds)  # as long as `ps-node bench` gives the server's compiler
+        timed(step, 2 * options.seconds)
         started = time.process_time()
         runs = [timed(step, options.seconds) for _ in range(3)]
         cpu_seconds = time.process_time() - started

@@ -50,7 +50,7 @@ final class Echo {
   }
 
   private void report(double seconds) throws IOException {
-    time(Math.min(seconds, 2));
+    time(2 * seconds);
     long[] nanos = time(3 * seconds);
     System.out.printf(
         Locale.ROOT,

@@ -69,7 +69,7 @@ public final class BenchCommand implements Callable<Integer> {
   @Option(
       names = "--seconds",
       paramLabel = "S",
-      description = "The length of the warm-up, and of each of three timed runs.")
+      description = "The length of each of three timed runs. The warm-up takes twice that.")
   double seconds = 5;
 
   @Option(names = "--steps", paramLabel = "N", description = "Steps of the trainers workload.")

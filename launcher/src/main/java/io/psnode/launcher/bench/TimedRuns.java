@@ -16,6 +16,9 @@ import java.util.stream.LongStream;
 final class TimedRuns implements AutoCloseable {
   private static final int RUNS = 3;
 
+  /** On two busy cores, the JIT compiler takes about two default runs to finish. */
+  private static final int WARM_UP_RUNS = 2;
+
   /** Starts the clients at different batches. */
   private static final int STAGGER = 131;
 
@@ -39,7 +42,7 @@ final class TimedRuns implements AutoCloseable {
       clients.add(ps);
       steps.add(workload.stepOf(ps));
     }
-    run(seconds);
+    run(WARM_UP_RUNS * seconds);
     List<ThreadDump> before = watchedPids.stream().map(ThreadDump::of).toList();
     double[] rates = new double[RUNS];
     List<long[]> durations = new ArrayList<>();
