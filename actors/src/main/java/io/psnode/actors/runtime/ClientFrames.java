@@ -16,6 +16,7 @@ import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.HashSet;
 import java.util.Set;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.javadsl.ActorContext;
@@ -54,6 +55,7 @@ final class ClientFrames {
   private final Set<RowCall> open = new HashSet<>();
   private final AtomicLong windowBytes = new AtomicLong();
   private @Nullable Queued timed;
+  private volatile boolean awaitingShards;
   private boolean paused;
   private boolean reading = true;
   private boolean closed;
@@ -120,7 +122,7 @@ final class ClientFrames {
   }
 
   void startWhatFits() {
-    while (!queue.isEmpty() && start(queue.element())) {
+    while (!queue.isEmpty() && !awaitingShards && start(queue.element())) {
       queue.remove();
     }
     boolean full = !queue.isEmpty() || windowBytes.get() >= WINDOW_BYTES;
@@ -181,9 +183,34 @@ final class ClientFrames {
       call.split(this::deliver);
     } else {
       int helpers = cores.helpers(call.shape, bytes);
-      boolean freesCore = cores.freesCoreEarly(call.shape);
-      services.network().share(helpers, freesCore, () -> call.split(this::deliver));
+      connection.readFrameByFrame(helpers <= 0);
+      if (helpers <= 0) {
+        splitAlone(call);
+      } else {
+        boolean freesCore = cores.freesCoreEarly(call.shape);
+        services.network().share(helpers, freesCore, () -> call.split(this::deliver));
+      }
     }
+  }
+
+  /**
+   * With no helper to feed, the next frame starts only after these shards have had their turn, so
+   * that a frame's bytes stay in this core's cache. It never waits for their answers, which a sync
+   * step or a backup can hold back.
+   */
+  private void splitAlone(RowCall call) {
+    call.split(this::deliver);
+    awaitingShards = true;
+    try {
+      services.network().execute(this::resume);
+    } catch (RejectedExecutionException networkClosed) {
+      // The socket has closed with it, so no further frame is to start.
+    }
+  }
+
+  private void resume() {
+    awaitingShards = false;
+    wake.run();
   }
 
   private boolean catchingUp(Queued next, long version) {

@@ -19,6 +19,7 @@ import io.psnode.transport.Calls;
 import io.psnode.transport.Frame;
 import io.psnode.transport.RowsFrame;
 import io.psnode.transport.Status;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.net.Socket;
 import java.nio.ByteBuffer;
@@ -26,6 +27,7 @@ import java.nio.ByteOrder;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.Random;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -139,6 +141,27 @@ class SessionTest {
     assertThat(table.pull(untouched)).containsExactly(-1, -2);
   }
 
+  @Test
+  void framesOfLongRowsThatGetNoHelperAreAnsweredOneAfterAnother() throws IOException {
+    int dim = 1_024;
+    ps.table(TableSpec.sparse("long", dim));
+    int id = Client.of(ps).call(Calls.OPEN, new Calls.Name("long"), Calls.Table.class).table().id();
+    ByteArrayOutputStream frames = new ByteArrayOutputStream();
+    for (int shard = 0; shard < SHARDS; shard++) {
+      frames.writeBytes(pullOfShard(id, dim, shard));
+    }
+    try (Socket socket = greeted()) {
+      socket.getOutputStream().write(frames.toByteArray());
+      for (int shard = 0; shard < SHARDS; shard++) {
+        ByteBuffer reply = read(socket);
+        assertThat(code(reply)).isEqualTo(RowsFrame.OK);
+        assertThat(Frame.id(reply)).isEqualTo(shard);
+      }
+    } finally {
+      ps.drop("long");
+    }
+  }
+
   private int sessions() {
     return Client.of(ps)
         .call(Calls.STATUS, new Calls.StatusRequest(false), Status.class)
@@ -159,6 +182,26 @@ class SessionTest {
     frame.putLong(RowsFrame.FIRST_PART + RowsFrame.PART_NUMBER, sequence);
     Section.putHeader(frame, section, tableId, Section.PUSH, Section.FLOAT32, 0, 1, 2, 0, 0);
     frame.position(section + Section.HEADER_BYTES).putLong(key).putFloat(1).putFloat(1);
+    return bytes;
+  }
+
+  /** The frame's id is the shard's number. */
+  private static byte[] pullOfShard(int table, int dim, int shard) {
+    int count = 32;
+    int section = RowsFrame.FIRST_PART + RowsFrame.PART_HEADER_BYTES;
+    byte[] bytes = new byte[section + Section.HEADER_BYTES + count * Long.BYTES];
+    ByteBuffer frame = wrap(bytes);
+    Frame.putHeader(frame, frame.capacity(), Frame.ROWS, shard);
+    frame.putInt(RowsFrame.PART_COUNT, 1);
+    frame.putInt(RowsFrame.FIRST_PART, frame.capacity() - RowsFrame.FIRST_PART);
+    frame.putShort(RowsFrame.FIRST_PART + RowsFrame.PART_SHARD, (short) shard);
+    frame.put(RowsFrame.FIRST_PART + RowsFrame.PART_KIND, (byte) RowsFrame.READ);
+    Section.putHeader(frame, section, table, Section.PULL, Section.FLOAT32, 0, count, dim, 0, 0);
+    frame.position(section + Section.HEADER_BYTES);
+    LongStream.iterate(0, key -> key + 1)
+        .filter(key -> Keys.shardOf(key, SHARDS) == shard)
+        .limit(count)
+        .forEach(frame::putLong);
     return bytes;
   }
 

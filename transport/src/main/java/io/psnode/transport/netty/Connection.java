@@ -28,6 +28,7 @@ public final class Connection {
   private final Channel channel;
   private final RowListener listener;
   private final FrameReader reader;
+  private final ReadBuffers buffers;
   private final Outflow outflow;
   private final boolean local;
 
@@ -35,6 +36,7 @@ public final class Connection {
     this.channel = channel;
     this.listener = listener;
     this.reader = new FrameReader(channel, sink);
+    this.buffers = new ReadBuffers(reader);
     this.outflow = new Outflow(channel);
     this.local =
         channel.remoteAddress() instanceof InetSocketAddress there
@@ -52,7 +54,7 @@ public final class Connection {
         channel,
         () -> {
           if (channel.pipeline().get(SslHandler.class) == null) {
-            channel.config().setRecvByteBufAllocator(new ReadBuffers(reader));
+            channel.config().setRecvByteBufAllocator(buffers);
           }
           channel.pipeline().addFirst(outflow).addLast(reader);
           reader.pause(false);
@@ -90,6 +92,11 @@ public final class Connection {
 
   public void pause(boolean pause) {
     RowNetwork.runOn(channel, () -> reader.pause(pause));
+  }
+
+  /** Whether the socket's thread turns to its tasks after each large frame. Not under TLS. */
+  public void readFrameByFrame(boolean onlyOne) {
+    buffers.frameByFrame(onlyOne);
   }
 
   /** A frame to fill and send. Its memory is not zeroed. */

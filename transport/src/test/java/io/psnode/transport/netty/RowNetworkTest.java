@@ -16,6 +16,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
@@ -95,7 +96,7 @@ class RowNetworkTest {
     ByteBudget budget = new ByteBudget(Frame.MAX_BYTES);
     BlockingQueue<byte[]> received = new LinkedBlockingQueue<>();
     RowListener listener = network.bind(InetAddress.getLoopbackAddress().getHostAddress(), 0);
-    listener.start(socket -> socket.open(sinkOf(received)).admitClient(budget));
+    listener.start(socket -> socket.open(sinkOf(received::add)).admitClient(budget));
 
     Random random = new Random(1);
     List<byte[]> bodies = new ArrayList<>();
@@ -120,13 +121,43 @@ class RowNetworkTest {
     assertThat(budget.usedBytes()).isZero();
   }
 
-  private static FrameSink sinkOf(BlockingQueue<byte[]> bodies) {
+  @Test
+  void readFrameByFrameALargeFramesTasksRunBeforeTheNextIsRead() throws Exception {
+    int frames = 100;
+    AtomicInteger arrived = new AtomicInteger();
+    BlockingQueue<Integer> arrivedAtEachTask = new LinkedBlockingQueue<>();
+    Consumer<byte[]> startTask =
+        body -> {
+          arrived.incrementAndGet();
+          network.execute(() -> arrivedAtEachTask.add(arrived.get()));
+        };
+    RowListener listener = network.bind(InetAddress.getLoopbackAddress().getHostAddress(), 0);
+    listener.start(
+        socket -> {
+          Connection connection = socket.open(sinkOf(startTask));
+          connection.readFrameByFrame(true);
+          connection.admitClient(new ByteBudget(Frame.MAX_BYTES));
+        });
+
+    ByteArrayOutputStream stream = new ByteArrayOutputStream();
+    stream.writeBytes(Frame.of(Frame.RESULT, 0, new byte[0]).array());
+    for (int i = 1; i < frames; i++) {
+      stream.writeBytes(Frame.of(Frame.RESULT, i, new byte[100_000]).array());
+    }
+    try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), listener.port())) {
+      socket.getOutputStream().write(stream.toByteArray());
+      await().until(() -> arrivedAtEachTask.size() == frames);
+    }
+    assertThat(arrivedAtEachTask).doesNotHaveDuplicates();
+  }
+
+  private static FrameSink sinkOf(Consumer<byte[]> bodies) {
     return new FrameSink() {
       @Override
       public void frame(FrameBuffer frame) {
         byte[] body = Frame.json(frame.bytes());
         frame.release();
-        bodies.add(body);
+        bodies.accept(body);
       }
 
       @Override
