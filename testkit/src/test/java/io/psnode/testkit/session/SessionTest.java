@@ -36,6 +36,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 class SessionTest {
   private static final int SHARDS = 8;
   private static final long KEY = 42;
+  private static final int SECTION = RowsFrame.FIRST_PART + RowsFrame.PART_HEADER_BYTES;
   private static final byte[] HELLO =
       Frame.of(Frame.HELLO, 1, "{\"role\": \"client\"}".getBytes(UTF_8)).array();
 
@@ -44,8 +45,7 @@ class SessionTest {
   private final PsClient ps = cluster.connect();
   private final SparseTable table =
       ps.table(TableSpec.sparse("t", 2).optimizer(Optimizer.sgd(1)).init(Initializer.zeros()));
-  private final int tableId =
-      Client.of(ps).call(Calls.OPEN, new Calls.Name("t"), Calls.Table.class).table().id();
+  private final int tableId = idOf("t");
   private final long clientId = System.nanoTime();
 
   @AfterEach
@@ -145,7 +145,7 @@ class SessionTest {
   void framesOfLongRowsThatGetNoHelperAreAnsweredOneAfterAnother() throws IOException {
     int dim = 1_024;
     ps.table(TableSpec.sparse("long", dim));
-    int id = Client.of(ps).call(Calls.OPEN, new Calls.Name("long"), Calls.Table.class).table().id();
+    int id = idOf("long");
     ByteArrayOutputStream frames = new ByteArrayOutputStream();
     for (int shard = 0; shard < SHARDS; shard++) {
       frames.writeBytes(pullOfShard(id, dim, shard));
@@ -170,38 +170,40 @@ class SessionTest {
         .sessions();
   }
 
+  private int idOf(String name) {
+    return Client.of(ps).call(Calls.OPEN, new Calls.Name(name), Calls.Table.class).table().id();
+  }
+
   private byte[] push(long sequence, long key) {
-    int section = RowsFrame.FIRST_PART + RowsFrame.PART_HEADER_BYTES;
-    byte[] bytes = new byte[section + Section.HEADER_BYTES + 16];
-    ByteBuffer frame = wrap(bytes);
-    Frame.putHeader(frame, frame.capacity(), Frame.ROWS, 9);
-    frame.putLong(RowsFrame.CLIENT, clientId).putInt(RowsFrame.PART_COUNT, 1);
-    frame.putInt(RowsFrame.FIRST_PART, frame.capacity() - RowsFrame.FIRST_PART);
-    frame.putShort(RowsFrame.FIRST_PART + RowsFrame.PART_SHARD, (short) Keys.shardOf(key, SHARDS));
-    frame.put(RowsFrame.FIRST_PART + RowsFrame.PART_KIND, (byte) RowsFrame.WRITE);
+    byte[] bytes = frameOfOneSection(9, Keys.shardOf(key, SHARDS), RowsFrame.WRITE, 16);
+    ByteBuffer frame = wrap(bytes).position(SECTION + Section.HEADER_BYTES);
     frame.putLong(RowsFrame.FIRST_PART + RowsFrame.PART_NUMBER, sequence);
-    Section.putHeader(frame, section, tableId, Section.PUSH, Section.FLOAT32, 0, 1, 2, 0, 0);
-    frame.position(section + Section.HEADER_BYTES).putLong(key).putFloat(1).putFloat(1);
+    Section.putHeader(frame, SECTION, tableId, Section.PUSH, Section.FLOAT32, 0, 1, 2, 0, 0);
+    frame.putLong(key).putFloat(1).putFloat(1);
     return bytes;
   }
 
   /** The frame's id is the shard's number. */
-  private static byte[] pullOfShard(int table, int dim, int shard) {
+  private byte[] pullOfShard(int table, int dim, int shard) {
     int count = 32;
-    int section = RowsFrame.FIRST_PART + RowsFrame.PART_HEADER_BYTES;
-    byte[] bytes = new byte[section + Section.HEADER_BYTES + count * Long.BYTES];
-    ByteBuffer frame = wrap(bytes);
-    Frame.putHeader(frame, frame.capacity(), Frame.ROWS, shard);
-    frame.putInt(RowsFrame.PART_COUNT, 1);
-    frame.putInt(RowsFrame.FIRST_PART, frame.capacity() - RowsFrame.FIRST_PART);
-    frame.putShort(RowsFrame.FIRST_PART + RowsFrame.PART_SHARD, (short) shard);
-    frame.put(RowsFrame.FIRST_PART + RowsFrame.PART_KIND, (byte) RowsFrame.READ);
-    Section.putHeader(frame, section, table, Section.PULL, Section.FLOAT32, 0, count, dim, 0, 0);
-    frame.position(section + Section.HEADER_BYTES);
+    byte[] bytes = frameOfOneSection(shard, shard, RowsFrame.READ, count * Long.BYTES);
+    ByteBuffer frame = wrap(bytes).position(SECTION + Section.HEADER_BYTES);
+    Section.putHeader(frame, SECTION, table, Section.PULL, Section.FLOAT32, 0, count, dim, 0, 0);
     LongStream.iterate(0, key -> key + 1)
         .filter(key -> Keys.shardOf(key, SHARDS) == shard)
         .limit(count)
         .forEach(frame::putLong);
+    return bytes;
+  }
+
+  private byte[] frameOfOneSection(long id, int shard, int kind, int dataBytes) {
+    byte[] bytes = new byte[SECTION + Section.HEADER_BYTES + dataBytes];
+    ByteBuffer frame = wrap(bytes);
+    Frame.putHeader(frame, frame.capacity(), Frame.ROWS, id);
+    frame.putLong(RowsFrame.CLIENT, clientId).putInt(RowsFrame.PART_COUNT, 1);
+    frame.putInt(RowsFrame.FIRST_PART, frame.capacity() - RowsFrame.FIRST_PART);
+    frame.putShort(RowsFrame.FIRST_PART + RowsFrame.PART_SHARD, (short) shard);
+    frame.put(RowsFrame.FIRST_PART + RowsFrame.PART_KIND, (byte) kind);
     return bytes;
   }
 
