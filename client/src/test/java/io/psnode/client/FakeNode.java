@@ -34,6 +34,7 @@ final class FakeNode implements AutoCloseable {
   final Queue<UnaryOperator<ByteBuffer>> script = new ConcurrentLinkedQueue<>();
 
   final AtomicInteger rowsFrames = new AtomicInteger();
+  final AtomicInteger callFrames = new AtomicInteger();
   final AtomicInteger handshakes = new AtomicInteger();
   final Set<Socket> sockets = ConcurrentHashMap.newKeySet();
   volatile String token;
@@ -111,6 +112,7 @@ final class FakeNode implements AutoCloseable {
       UnaryOperator<ByteBuffer> fate = script.poll();
       return fate == null ? reply : fate.apply(reply);
     }
+    callFrames.addAndGet(Frame.type(frame) == Frame.HELLO ? 0 : 1);
     try {
       Object result =
           Frame.type(frame) == Frame.HELLO

@@ -214,6 +214,19 @@ class FaultsTest {
     assertThat(table.pull(KEYS)).containsOnly(-1);
   }
 
+  /** Or the next call, 10 s later, would take the server for silent and hang up. */
+  @Test
+  void aServerThatGreetsAnIdleClientIsProbedAtOnce() {
+    try (FakeCluster other = new FakeCluster(2, 4)) {
+      FakeNode late = other.nodes.get(1);
+      late.freeze();
+      try (PsClient unused = other.connect()) {
+        late.thaw();
+        await().until(() -> late.callFrames.get() > 0);
+      }
+    }
+  }
+
   @Test
   void aNewClusterOnTheOldAddressesIsRefused() {
     table.pull(KEYS);

@@ -325,7 +325,10 @@ final class EventLoop {
     lock.lock();
     try {
       requireOpen();
-      nodes.dialled(node, greeted, sockets.selector, System.nanoTime());
+      long now = System.nanoTime();
+      nodes.dialled(node, greeted, sockets.selector, now);
+      // No call may be open to send its first probe, and an unsent one would pass for silence.
+      settle(now);
     } catch (IOException | RuntimeException e) {
       greeted.wire().close();
       throw e;
