@@ -1,5 +1,6 @@
 package io.psnode.shards.storage;
 
+import java.time.Duration;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicLong;
 
@@ -16,13 +17,16 @@ public final class Arena implements AutoCloseable {
   /** The limit of an allocation that may not fail. */
   static final long NO_LIMIT = Long.MAX_VALUE;
 
+  private static final Duration FRESH_PAGE_PATIENCE = Duration.ofSeconds(1);
+
   private final long budgetBytes;
   private final AtomicLong usedBytes = new AtomicLong();
-  private final Regions regions = new Regions();
+  private final Regions regions;
   private volatile boolean closed;
 
   public Arena(long budgetBytes) {
     this.budgetBytes = Math.min(budgetBytes, Long.MAX_VALUE / 2);
+    this.regions = new Regions(this.budgetBytes, FRESH_PAGE_PATIENCE);
     Memory.CLEANER.register(this, regions::freeAll);
     if (budgetBytes >= 2 * HugePages.BYTES) {
       HugePages.loadInBackground();

@@ -1,6 +1,7 @@
 package io.psnode.shards.storage;
 
 import io.psnode.shards.storage.Holes.Hole;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
 
@@ -19,27 +20,26 @@ final class Regions {
 
   private final Map<Long, Region> regions = new HashMap<>();
   private final Holes holes = new Holes();
+  private final FreshPages fresh;
   private long mappedBytes;
 
   /** Regions that {@link #mapAhead} has counted as mapped, and will offer within milliseconds. */
   private int arriving;
 
-  // The newest region, and the first of its huge pages that no thread has claimed.
-  private long newestStart;
-  private long newestEnd;
-  private long unclaimed;
+  /**
+   * Maps no region before it is needed past {@code budgetBytes}, and keeps pages that were fetched
+   * in vain for {@code patience}.
+   */
+  Regions(long budgetBytes, Duration patience) {
+    this.fresh = new FreshPages(() -> addRegionEarly(budgetBytes), patience);
+  }
 
   /** Returns 0 if no hole fits and a new region would pass {@code maxMappedBytes}. */
-  long take(long bytes, long maxMappedBytes) {
-    long address;
-    long firstPage;
-    long end;
-    synchronized (this) {
-      address = carve(bytes, maxMappedBytes);
-      firstPage = unclaimed;
-      end = claimPagesFor(address, bytes);
+  synchronized long take(long bytes, long maxMappedBytes) {
+    long address = carve(bytes, maxMappedBytes);
+    if (address != 0) {
+      fresh.reach(address, bytes);
     }
-    faultIn(firstPage, end);
     return address;
   }
 
@@ -65,24 +65,22 @@ final class Regions {
 
   private void addRegionFor(long bytes, long maxMappedBytes) {
     long usual = mappedBytes < HugePages.BYTES ? mappedBytes + SMALLEST_BYTES : LARGEST_BYTES;
-    long size = Math.max(bytes, Math.min(usual, maxMappedBytes - mappedBytes) & -SMALLEST_BYTES);
-    newestStart = map(size);
-    newestEnd = newestStart + (size < MIN_HUGE_BYTES ? 0 : size);
-    unclaimed = newestStart;
-    holes.add(newestStart, size);
+    addRegion(Math.max(bytes, Math.min(usual, maxMappedBytes - mappedBytes) & -SMALLEST_BYTES));
   }
 
-  /**
-   * Threads that meet on an untouched huge page each have Linux clear one, and all but one are
-   * thrown away. So one thread claims each page, a page ahead of the blocks. Returns where its
-   * claim ends. Its block keeps the region from being freed meanwhile.
-   */
-  private long claimPagesFor(long address, long bytes) {
-    if (address >= newestStart && address < newestEnd) {
-      long needed = (address + bytes + HugePages.BYTES - 1) & -HugePages.BYTES;
-      unclaimed = Math.max(unclaimed, Math.min(newestEnd, needed + HugePages.BYTES));
+  /** A store that has been emptied meanwhile needs none. */
+  private synchronized void addRegionEarly(long maxMappedBytes) {
+    if (!regions.isEmpty() && LARGEST_BYTES <= maxMappedBytes - mappedBytes) {
+      addRegion(LARGEST_BYTES);
     }
-    return unclaimed;
+  }
+
+  private void addRegion(long bytes) {
+    long start = map(bytes);
+    holes.add(start, bytes);
+    if (bytes >= MIN_HUGE_BYTES) {
+      fresh.add(start, bytes);
+    }
   }
 
   /** Adds a free region and faults its huge pages in, unless that would pass the limit. */
@@ -95,7 +93,9 @@ final class Regions {
       start = map(LARGEST_BYTES);
       arriving++;
     }
-    faultIn(start, start + LARGEST_BYTES);
+    for (long page = start; page < start + LARGEST_BYTES; page += HugePages.BYTES) {
+      Memory.faultIn(page);
+    }
     synchronized (this) {
       arriving--;
       notifyAll();
@@ -118,7 +118,7 @@ final class Regions {
   }
 
   synchronized void freeAll() {
-    regions.values().forEach(region -> Memory.free(region.allocation()));
+    regions.forEach(this::unmap);
     regions.clear();
   }
 
@@ -127,10 +127,14 @@ final class Regions {
     if (region != null && region.bytes() == hole.bytes) {
       holes.remove(hole);
       regions.remove(hole.address);
-      mappedBytes -= region.bytes();
-      newestEnd = hole.address == newestStart ? newestStart : newestEnd;
-      Memory.free(region.allocation());
+      unmap(hole.address, region);
     }
+  }
+
+  private void unmap(long start, Region region) {
+    fresh.forget(start, region.bytes());
+    mappedBytes -= region.bytes();
+    Memory.free(region.allocation());
   }
 
   private long map(long bytes) {
@@ -144,11 +148,5 @@ final class Regions {
     regions.put(start, new Region(allocation, bytes));
     mappedBytes += bytes;
     return start;
-  }
-
-  private static void faultIn(long from, long to) {
-    for (long page = from; page < to; page += HugePages.BYTES) {
-      Memory.faultIn(page);
-    }
   }
 }

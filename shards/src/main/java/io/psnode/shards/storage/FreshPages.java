@@ -1,0 +1,107 @@
+package io.psnode.shards.storage;
+
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.function.Predicate;
+
+/**
+ * The huge pages of {@link Regions} in which no block has lain yet. A first touch can take many
+ * milliseconds, when Linux must compact memory or a virtual machine must get it from its host. So
+ * while blocks keep reaching fresh pages, a thread fetches the next few. When that stops, it gives
+ * them back and ends. Thread-safe.
+ */
+final class FreshPages {
+  static final int MAX_LEAD_PAGES = 8;
+
+  private final Runnable addMore;
+  private final Duration patience;
+
+  // Both in the order in which blocks will reach them.
+  private final Deque<Long> fetched = new ArrayDeque<>();
+  private final Deque<Long> unfetched = new ArrayDeque<>();
+
+  /** Grows with each page that is reached, so that slow growth wastes little. 0 with no thread. */
+  private int leadPages;
+
+  private int orderedPages;
+
+  /** {@code addMore} may call {@link #add}, and runs without this object's lock. */
+  FreshPages(Runnable addMore, Duration patience) {
+    this.addMore = addMore;
+    this.patience = patience;
+  }
+
+  /** Takes in a new region that starts on a huge page. */
+  synchronized void add(long start, long bytes) {
+    for (long page = start; page + HugePages.BYTES <= start + bytes; page += HugePages.BYTES) {
+      unfetched.add(page);
+    }
+  }
+
+  /** Must come before the first write to a block, which giving its page back would erase. */
+  synchronized void reach(long address, long bytes) {
+    if (!forget(address, bytes)) {
+      return;
+    }
+    if (leadPages == 0) {
+      Thread thread = new Thread(this::fetchWhileOrdered, "ps-node-fresh-pages");
+      thread.setDaemon(true);
+      thread.start();
+    }
+    leadPages = Math.min(MAX_LEAD_PAGES, leadPages + 1);
+    orderedPages = leadPages - fetched.size();
+    notifyAll();
+  }
+
+  /** Must come before a region is freed. Returns whether the range met a fresh page. */
+  synchronized boolean forget(long address, long bytes) {
+    Predicate<Long> met = page -> page < address + bytes && address < page + HugePages.BYTES;
+    boolean metFetched = fetched.removeIf(met);
+    return unfetched.removeIf(met) || metFetched;
+  }
+
+  private void fetchWhileOrdered() {
+    while (takeOrder()) {
+      if (!fetchNext()) {
+        addMore.run();
+        fetchNext();
+      }
+    }
+  }
+
+  @SuppressWarnings("WaitNotInLoop") // Waking early only ends the thread early.
+  private synchronized boolean takeOrder() {
+    try {
+      if (orderedPages == 0) {
+        wait(patience.toMillis());
+      }
+    } catch (InterruptedException stopped) {
+      orderedPages = 0;
+    }
+    if (orderedPages > 0) {
+      orderedPages--;
+      return true;
+    }
+    while (!fetched.isEmpty()) {
+      long page = fetched.removeLast();
+      HugePages.discard(page);
+      unfetched.addFirst(page);
+    }
+    leadPages = 0;
+    return false;
+  }
+
+  private boolean fetchNext() {
+    long page;
+    synchronized (this) {
+      if (unfetched.isEmpty()) {
+        return false;
+      }
+      page = unfetched.remove();
+      fetched.add(page);
+    }
+    HugePages.fetch(page);
+    return true;
+  }
+}
