@@ -24,7 +24,7 @@ final class FreshPages {
   /** Grows with each page that is reached, so that slow growth wastes little. 0 with no thread. */
   private int leadPages;
 
-  private int orderedPages;
+  private boolean reached;
 
   /** {@code addMore} may call {@link #add}, and runs without this object's lock. */
   FreshPages(Runnable addMore, Duration patience) {
@@ -45,12 +45,12 @@ final class FreshPages {
       return;
     }
     if (leadPages == 0) {
-      Thread thread = new Thread(this::fetchWhileOrdered, "ps-node-fresh-pages");
+      Thread thread = new Thread(this::keepAhead, "ps-node-fresh-pages");
       thread.setDaemon(true);
       thread.start();
     }
     leadPages = Math.min(MAX_LEAD_PAGES, leadPages + 1);
-    orderedPages = leadPages - fetched.size();
+    reached = true;
     notifyAll();
   }
 
@@ -61,26 +61,31 @@ final class FreshPages {
     return unfetched.removeIf(met) || metFetched;
   }
 
-  private void fetchWhileOrdered() {
-    while (takeOrder()) {
-      if (!fetchNext()) {
-        addMore.run();
-        fetchNext();
+  private void keepAhead() {
+    while (awaitReach()) {
+      while (isBehind()) {
+        if (!fetchNext()) {
+          addMore.run();
+          if (!fetchNext()) {
+            break;
+          }
+        }
       }
     }
   }
 
+  /** Returns false once patience has run out, and the fetched pages have gone back. */
   @SuppressWarnings("WaitNotInLoop") // Waking early only ends the thread early.
-  private synchronized boolean takeOrder() {
+  private synchronized boolean awaitReach() {
     try {
-      if (orderedPages == 0) {
+      if (!reached) {
         wait(patience.toMillis());
       }
     } catch (InterruptedException stopped) {
-      orderedPages = 0;
+      Thread.currentThread().interrupt();
     }
-    if (orderedPages > 0) {
-      orderedPages--;
+    if (reached) {
+      reached = false;
       return true;
     }
     while (!fetched.isEmpty()) {
@@ -90,6 +95,10 @@ final class FreshPages {
     }
     leadPages = 0;
     return false;
+  }
+
+  private synchronized boolean isBehind() {
+    return fetched.size() < leadPages;
   }
 
   private boolean fetchNext() {

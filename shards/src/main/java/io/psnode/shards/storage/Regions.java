@@ -26,10 +26,7 @@ final class Regions {
   /** Regions that {@link #mapAhead} has counted as mapped, and will offer within milliseconds. */
   private int arriving;
 
-  /**
-   * Maps no region before it is needed past {@code budgetBytes}, and keeps pages that were fetched
-   * in vain for {@code patience}.
-   */
+  /** {@link FreshPages} gets regions ahead of need only within {@code budgetBytes}. */
   Regions(long budgetBytes, Duration patience) {
     this.fresh = new FreshPages(() -> addRegionEarly(budgetBytes), patience);
   }

@@ -44,7 +44,7 @@ class FreshPagesTest {
     watch(ENDLESS);
     for (int used = 1; used <= 12; used++) {
       use(used - 1);
-      long expected = used + Math.min(used, FreshPages.MAX_LEAD_PAGES);
+      int expected = used + Math.min(used, FreshPages.MAX_LEAD_PAGES);
       await().pollInterval(BRIEF).until(() -> residentPages() == expected);
     }
     await().during(A_WHILE).until(() -> residentPages() == 12 + FreshPages.MAX_LEAD_PAGES);
@@ -56,7 +56,7 @@ class FreshPagesTest {
     watch(BRIEF);
     for (int used = 1; used <= 4; used++) {
       use(used - 1);
-      long expected = used;
+      int expected = used;
       await().during(A_WHILE).until(() -> residentPages() == expected);
     }
     pages().limit(4).forEach(page -> assertThat(Memory.getLong(page)).isEqualTo(page));
