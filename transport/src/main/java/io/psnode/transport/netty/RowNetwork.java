@@ -7,8 +7,6 @@ import io.netty.channel.AdaptiveRecvByteBufAllocator;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
-import io.netty.channel.MultiThreadIoEventLoopGroup;
-import io.netty.channel.nio.NioIoHandler;
 import io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.netty.channel.socket.nio.NioSocketChannel;
 import io.netty.handler.ssl.SslContext;
@@ -23,7 +21,6 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
-import java.nio.channels.spi.SelectorProvider;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
@@ -60,11 +57,7 @@ public final class RowNetwork implements AutoCloseable {
   private final @Nullable SslContext dialling;
 
   public RowNetwork(int threads, @Nullable SslContext accepting, @Nullable SslContext dialling) {
-    this.loops =
-        new MultiThreadIoEventLoopGroup(
-            threads,
-            new DefaultThreadFactory("psnode-rows", true),
-            NioIoHandler.newFactory(SelectorProvider.provider(), PollingStrategy::new));
+    this.loops = new RowThreads(threads);
     loops.forEach(thread -> backlogs.put(thread, new Backlog(thread)));
     this.accepting = accepting;
     this.dialling = dialling;

@@ -1,0 +1,41 @@
+package io.psnode.transport.netty;
+
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelFuture;
+import io.netty.channel.EventLoop;
+import io.netty.channel.MultiThreadIoEventLoopGroup;
+import io.netty.channel.nio.NioIoHandler;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import java.nio.channels.spi.SelectorProvider;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/**
+ * The threads of a {@link RowNetwork}. A socket goes to the one that has the fewest. Netty would
+ * take them in turn, but every task and timer moves that turn on, so all could land on one.
+ */
+final class RowThreads extends MultiThreadIoEventLoopGroup {
+  private record Reader(EventLoop thread, AtomicInteger sockets) {}
+
+  private final List<Reader> readers = new ArrayList<>();
+
+  RowThreads(int threads) {
+    super(
+        threads,
+        new DefaultThreadFactory("psnode-rows", true),
+        NioIoHandler.newFactory(SelectorProvider.provider(), PollingStrategy::new));
+    forEach(thread -> readers.add(new Reader((EventLoop) thread, new AtomicInteger())));
+  }
+
+  @Override
+  public ChannelFuture register(Channel channel) {
+    Reader reader = Collections.min(readers, Comparator.comparingInt(r -> r.sockets().get()));
+    reader.sockets().incrementAndGet();
+    ChannelFuture registered = reader.thread().register(channel);
+    channel.closeFuture().addListener(closed -> reader.sockets().decrementAndGet());
+    return registered;
+  }
+}
