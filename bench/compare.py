@@ -13,6 +13,7 @@ import re
 import statistics
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -25,6 +26,8 @@ PAGE = ROOT / "docs/performance.md"
 CHART = ROOT / "docs/performance.svg"
 BEGIN, END = "<!-- bench/compare.py writes from here -->", "<!-- to here -->"
 RUN_TIMEOUT_SECONDS = 900
+# A virtual machine may stall while it hands the last run's memory back to its host.
+SETTLE_SECONDS = 20
 
 Figures = dict[str, float]
 Round = dict[tuple[str, str], Figures]  # by group and run
@@ -120,6 +123,8 @@ def run_echo(seconds: str) -> str:
 def measure(run: str, seconds: float) -> Figures:
     program, *arguments = run.split()
     arguments += ["--seconds", str(seconds)]
+    if run == LARGE:
+        time.sleep(SETTLE_SECONDS)
     if program == "echo":
         text = run_echo(str(seconds))
     elif program in SCRIPTS:
