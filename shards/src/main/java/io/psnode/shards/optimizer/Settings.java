@@ -20,28 +20,35 @@ final class Settings {
 
   double number(String name, double fallback) {
     double value = declared.settings().getOrDefault(name, fallback);
-    require(Float.isFinite((float) value), name + " is " + value + "; it must fit a float32");
+    requireThat(Float.isFinite((float) value), name, value, "fit a float32");
     used.put(name, value);
     return value;
   }
 
   double nonNegative(String name, double fallback) {
     double value = number(name, fallback);
-    require(value >= 0, name + " is " + value + "; it must be 0 or more");
+    requireThat(value >= 0, name, value, "be 0 or more");
     return value;
   }
 
   /** A decay rate, from 0 up to but not including 1. */
   double fraction(String name, double fallback) {
     double value = nonNegative(name, fallback);
-    require(value < 1, name + " is " + value + "; it must be less than 1");
+    requireThat(value < 1, name, value, "be less than 1");
     return value;
   }
 
   boolean flag(String name) {
     double value = number(name, 0);
-    require(value == 0 || value == 1, name + " is " + value + "; it must be 0 or 1");
+    requireThat(value == 0 || value == 1, name, value, "be 0 or 1");
     return value == 1;
+  }
+
+  /** Every shard reads the settings in a table's first call, so no message is built in vain. */
+  private void requireThat(boolean condition, String name, double value, String demand) {
+    if (!condition) {
+      throw refusal(name + " is " + value + "; it must " + demand);
+    }
   }
 
   void require(boolean condition, String complaint) {
@@ -57,7 +64,9 @@ final class Settings {
   /** The rule with every default spelled out. Refuses settings that the rule never asked for. */
   TableDef.Rule completed() {
     for (String name : declared.settings().keySet()) {
-      require(used.containsKey(name), "no setting is called " + name + "; it has " + used.keySet());
+      if (!used.containsKey(name)) {
+        throw refusal("no setting is called " + name + "; it has " + used.keySet());
+      }
     }
     return new TableDef.Rule(declared.kind(), Collections.unmodifiableMap(used));
   }

@@ -175,12 +175,19 @@ final class Ledger {
     state.rows().tables().forEach(table -> surplus.put(table.id(), table));
     for (TableDef table : cluster.catalog().stored()) {
       if (!table.equals(surplus.remove(table.id()))) {
-        run(ShardState.defining(table));
+        define(table);
       }
     }
     surplus
         .keySet()
         .forEach(id -> run(Operation.of(Operation.Kind.DROP, id, Operation.NO_DECISIONS)));
+  }
+
+  /** A table's first push waits behind this in every shard, so only followers pay for JSON. */
+  private void define(TableDef table) {
+    state.rows().define(table);
+    replica.append(
+        replica.hasFollowers() ? ShardState.defining(table).encode() : Operation.NO_DECISIONS);
   }
 
   /** Answers once every in-sync copy holds all that has been applied so far. */
