@@ -43,7 +43,7 @@ final class Sockets {
   /** May return with nothing ready. While it polls, it looks only once. */
   void await(long millis) {
     if (polling.again(System.nanoTime())) {
-      Polling.giveWay();
+      polling.giveWay();
       poll();
       if (ready.isEmpty()) {
         return;

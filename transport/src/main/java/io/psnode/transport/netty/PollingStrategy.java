@@ -41,7 +41,7 @@ final class PollingStrategy implements SelectStrategy {
       return SELECT;
     }
     if (!hasTasks) {
-      Polling.giveWay();
+      polling.giveWay();
     }
     int ready = selectNow.get();
     if (ready > 0) {
