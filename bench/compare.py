@@ -223,8 +223,9 @@ def method(round_count: int, seconds: float) -> str:
         f"Java {java} with no flags, and PyTorch {torch}. Client and server are"
         " separate processes on loopback TCP.\n"
         f"A rate is the median of three {seconds:g} s runs after {2 * seconds:g} s of warm-up."
-        f" The programs take turns for {round_count} rounds, and the table\n"
-        "gives the median round. For latencies, a lower ratio is better."
+        f" The programs take turns for {round_count} rounds. Each column is\n"
+        "its own median over them, so a ratio may differ from the quotient of the two figures."
+        " For latencies, a lower ratio is better."
     )
 
 
