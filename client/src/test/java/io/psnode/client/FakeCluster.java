@@ -74,6 +74,16 @@ final class FakeCluster implements AutoCloseable {
     return PsClient.connect(seeds(), ConnectOptions.defaults().timeout(timeout));
   }
 
+  /** Adds a node that holds no shard. */
+  synchronized void join() {
+    nodes.add(new FakeNode(this, 0, null));
+    version++;
+  }
+
+  synchronized int version() {
+    return version;
+  }
+
   /** Gives a node's shards to another, or with -1 loses them. */
   synchronized void move(int from, int to) {
     for (int shard = 0; shard < primaries.length; shard++) {

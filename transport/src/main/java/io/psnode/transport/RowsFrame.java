@@ -12,7 +12,11 @@ public final class RowsFrame {
   public static final int RANK = 52;
   public static final int MEMBER = 56;
   public static final int WAIT_MILLIS = 64;
+  public static final int FLAGS = 68;
   public static final int FIRST_PART = 72;
+
+  /** The flag of a frame whose sender sleeps until it is answered, on each of two connections. */
+  public static final int LOCKSTEP = 1;
 
   public static final int MAX_PARTS = 4_096;
 

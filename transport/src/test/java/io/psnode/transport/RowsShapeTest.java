@@ -79,6 +79,8 @@ class RowsShapeTest {
 
   private static Sample sample(Random random) {
     ByteBuffer frame = wrap(new byte[8_192]);
+    int flags = random.nextInt();
+    frame.putInt(RowsFrame.FLAGS, flags);
     int parts = random.nextInt(5);
     int at = RowsFrame.FIRST_PART;
     int replyBytes = 32 + 16 * parts;
@@ -106,7 +108,7 @@ class RowsShapeTest {
     Frame.putHeader(frame.putInt(RowsFrame.PART_COUNT, parts), at, Frame.ROWS, 1);
     return new Sample(
         wrap(Arrays.copyOf(frame.array(), at)),
-        new RowsShape(parts, replyBytes, keys, writes, false));
+        new RowsShape(parts, replyBytes, keys, writes, false, (flags & 1) != 0));
   }
 
   private static ByteBuffer wrap(byte[] bytes) {

@@ -13,6 +13,9 @@ record CoreSharing(boolean localClient, int threads) {
   /** Long rows cost a client as much as a server, so it is left a core throughout. */
   int helpers(RowsShape shape, int bytes) {
     int helpers = bytes / Polling.SMALL_BYTES;
+    if (shape.lockstep()) {
+      return Math.min(helpers, threads / 2 - 1); // Its other connection needs the other half.
+    }
     boolean longRows = shape.keys() < bytes / LONG_ROW_BYTES;
     return localClient && longRows ? Math.min(helpers, threads - 2) : helpers;
   }

@@ -23,13 +23,6 @@ import org.jspecify.annotations.Nullable;
  * Guarded by the event loop's lock.
  */
 final class Connection {
-  /**
-   * With up to 4 MiB open a node keeps reading, so heartbeats always get through. Somewhat less
-   * also fits one chunk of the node's buffer pool, which would otherwise map and zero one for each
-   * call.
-   */
-  private static final long WINDOW_BYTES = 3 << 20;
-
   /** Bounds one turn, so that other connections and threads get theirs. */
   private static final long TURN_BYTES = 4 << 20;
 
@@ -42,6 +35,9 @@ final class Connection {
 
   /** Whether the node named its cluster in the handshake. */
   final boolean identified;
+
+  /** Whether the node is on this machine. */
+  final boolean local;
 
   private final Wire wire;
   private final SelectionKey key;
@@ -62,6 +58,7 @@ final class Connection {
     this.address = address;
     this.identified = greeted.welcome().clusterId() != null;
     this.wire = greeted.wire();
+    this.local = wire.isLocal();
     this.key = wire.channel.register(selector, SelectionKey.OP_READ, this);
   }
 
@@ -154,7 +151,7 @@ final class Connection {
     RowsRequest request = rows.take(unwindowed, Long.MAX_VALUE);
     return request != null
         ? request
-        : rows.take(windowed, openBytes == 0 ? Long.MAX_VALUE : WINDOW_BYTES - openBytes);
+        : rows.take(windowed, openBytes == 0 ? Long.MAX_VALUE : rows.flow.windowBytes - openBytes);
   }
 
   /** Reads what has arrived, and hands each whole frame to its request. */

@@ -34,6 +34,7 @@ final class EventLoop {
   final Nodes nodes;
   final RowsSender rows;
 
+  private final List<HostPort> seeds;
   private final Dialer dialer;
   private final Sockets sockets;
   private final ReentrantLock lock = new ReentrantLock();
@@ -47,10 +48,20 @@ final class EventLoop {
   private boolean closed;
 
   EventLoop(Settings settings, @Nullable String clusterId) {
-    dialer = new Dialer(settings);
-    nodes = new Nodes(HostPort.parseList(settings.seeds()), clusterId, this::dial);
-    rows = new RowsSender(nodes);
-    sockets = new Sockets();
+    this(new Dialer(settings), HostPort.parseList(settings.seeds()), clusterId, Flow.STREAM);
+  }
+
+  private EventLoop(Dialer dialer, List<HostPort> seeds, @Nullable String clusterId, Flow flow) {
+    this.dialer = dialer;
+    this.seeds = seeds;
+    nodes = new Nodes(seeds, clusterId, this::dial);
+    rows = new RowsSender(nodes, flow);
+    sockets = new Sockets(flow);
+  }
+
+  /** Another loop to the same cluster, for {@link Lanes}. */
+  EventLoop newLane() {
+    return new EventLoop(dialer, seeds, nodes.clusterId(), Flow.LOCKSTEP);
   }
 
   static PsException closedError(Outcome outcome) {
@@ -70,7 +81,8 @@ final class EventLoop {
           runWhile(() -> !call.isDone() && !Thread.currentThread().isInterrupted());
         }
       }
-      return call.isDone() ? call.resultOrThrow() : abandon(call);
+      abandon(call);
+      return call.resultOrThrow();
     } finally {
       if (!call.isDone()) {
         call.fail(new PsException("the client failed", call.outcome()));
@@ -80,10 +92,22 @@ final class EventLoop {
     }
   }
 
-  private static <T> T abandon(Call<T> call) {
-    String awaited = call.awaited(System.nanoTime());
-    call.fail(new PsException("interrupted while waiting for " + awaited, call.outcome()));
-    return call.resultOrThrow();
+  /** Ends a call that another thread runs or is about to, unless it has ended. */
+  void interrupt(Call<?> call) {
+    locked(
+        () -> {
+          if (!call.isDone()) {
+            abandon(call);
+            sockets.selector.wakeup();
+          }
+        });
+  }
+
+  private static void abandon(Call<?> call) {
+    if (!call.isDone()) {
+      String awaited = call.awaited(System.nanoTime());
+      call.fail(new PsException("interrupted while waiting for " + awaited, call.outcome()));
+    }
   }
 
   @SuppressWarnings("WaitNotInLoop") // The loop is in run.
@@ -147,6 +171,28 @@ final class EventLoop {
     }
   }
 
+  /** Asks something that needs the lock. */
+  boolean isOpenAnd(BooleanSupplier condition) {
+    lock.lock();
+    try {
+      return !closed && condition.getAsBoolean();
+    } finally {
+      lock.unlock();
+    }
+  }
+
+  /** Catches up with what another loop of this client has heard of the cluster. */
+  void learnFrom(EventLoop other) {
+    locked(
+        () -> {
+          if (!closed) {
+            long now = System.nanoTime();
+            nodes.learnFrom(other.nodes, now);
+            settle(now);
+          }
+        });
+  }
+
   private void requireOpen() {
     if (closed) {
       throw closedError(Outcome.NOT_APPLIED);
@@ -155,8 +201,8 @@ final class EventLoop {
 
   private void start(Call<?> call) {
     requireOpen();
-    if (Thread.currentThread().isInterrupted()) {
-      call.fail(new PsException("interrupted before the call began", Outcome.NOT_APPLIED));
+    if (call.isDone() || Thread.currentThread().isInterrupted()) {
+      call.fail(new PsException("interrupted before sending", Outcome.NOT_APPLIED));
       return;
     }
     long now = System.nanoTime();

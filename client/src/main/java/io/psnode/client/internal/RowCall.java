@@ -22,46 +22,53 @@ final class RowCall extends Call<RowCall> {
 
   final Turn turn;
   final List<ShardTask> tasks;
+  final boolean writes;
 
-  private final List<Transfer> transfers;
-  private final PlanPool pool;
-  private final boolean writes;
+  private final Transfers transfers;
   private final long weightBytes;
+  private boolean ownsTransfers = true;
   private int endedTasks;
   private boolean started;
   private boolean applied;
   private boolean discarded;
+  private boolean pieceInDoubt;
   private long layoutsAtLoss = -1;
   private int waits;
   private @Nullable String awaitedRanks;
   private @Nullable ErrorCode failureCode;
   private String failureMessage = "";
 
-  /** A call with no tasks yet. Writes come first among its transfers. */
-  RowCall(EventLoop loop, Deadline deadline, Turn turn, List<Transfer> transfers, PlanPool pool) {
+  /** A call with no tasks yet. */
+  RowCall(EventLoop loop, Deadline deadline, Turn turn, Transfers transfers) {
     super(loop, deadline);
     this.turn = turn;
     this.transfers = transfers;
-    this.pool = pool;
     this.tasks = new ArrayList<>(loop.nodes.shardCount());
-    this.writes = turn.endsStep() || (!transfers.isEmpty() && !transfers.get(0).operation.isRead());
-    long bytes = 1;
-    for (Transfer transfer : transfers) {
-      bytes += 8L * transfer.operation.keys().length + 4L * transfer.operation.values().length;
-    }
+    this.writes = turn.endsStep() || transfers.writes();
     // A sync step must never wait for room that only other members' steps can free.
-    this.weightBytes = turn.sync() ? 0 : bytes;
+    this.weightBytes = turn.sync() ? 0 : transfers.weightBytes();
   }
 
   /** Makes a task for every shard that has keys, or that must hear of the step's end. */
   RowCall splitOver(int shards) {
-    for (int shard = 0; shard < shards; shard++) {
+    return addTasks(0, shards);
+  }
+
+  /** A call for a range of this one's shards. It neither completes nor releases the transfers. */
+  RowCall piece(EventLoop lane, int fromShard, int toShard) {
+    RowCall piece = new RowCall(lane, deadline, turn, transfers);
+    piece.ownsTransfers = false;
+    return piece.addTasks(fromShard, toShard);
+  }
+
+  private RowCall addTasks(int fromShard, int toShard) {
+    for (int shard = fromShard; shard < toShard; shard++) {
       ShardTask task = new ShardTask(this, shard);
       if (turn.endsStep()) {
         task.lastPart(RowsFrame.STEP);
       }
-      for (int i = 0; i < transfers.size(); i++) {
-        Transfer transfer = transfers.get(i);
+      for (int i = 0; i < transfers.all().size(); i++) {
+        Transfer transfer = transfers.all().get(i);
         int writeKind = turn.endsStep() ? RowsFrame.STEP : RowsFrame.WRITE;
         task.add(transfer, transfer.operation.isRead() ? RowsFrame.READ : writeKind);
       }
@@ -135,6 +142,17 @@ final class RowCall extends Call<RowCall> {
     discarded |= discardedAsStale;
   }
 
+  /** Counts the writes of an ended piece as its own. */
+  void absorb(RowCall piece) {
+    applied |= piece.applied;
+    discarded |= piece.discarded;
+    pieceInDoubt |= piece.outcome() == Outcome.UNKNOWN;
+  }
+
+  boolean heardFromAllShards() {
+    return endedTasks == tasks.size();
+  }
+
   boolean wasDiscarded() {
     return discarded;
   }
@@ -176,7 +194,9 @@ final class RowCall extends Call<RowCall> {
     if (failureCode != null) {
       fail(failureCode.exception(failureMessage, outcome()));
     } else {
-      transfers.forEach(Transfer::fillRepeats);
+      if (ownsTransfers) {
+        transfers.complete();
+      }
       succeed(this);
     }
   }
@@ -190,7 +210,7 @@ final class RowCall extends Call<RowCall> {
 
   @Override
   Outcome outcome() {
-    if (tasks.stream().anyMatch(ShardTask::inDoubt)) {
+    if (pieceInDoubt || tasks.stream().anyMatch(ShardTask::inDoubt)) {
       return Outcome.UNKNOWN;
     }
     return applied ? Outcome.PARTLY_APPLIED : Outcome.NOT_APPLIED;
@@ -204,8 +224,8 @@ final class RowCall extends Call<RowCall> {
   @Override
   void release() {
     tasks.forEach(ShardTask::end);
-    for (int i = transfers.size() - 1; i >= 0; i--) {
-      pool.give(transfers.get(i).plan);
+    if (ownsTransfers) {
+      transfers.release();
     }
   }
 

@@ -11,11 +11,13 @@ import java.util.concurrent.CompletableFuture;
 /** Plans calls on the caller's thread, outside the lock, and follows tables through a restore. */
 final class RowCalls {
   private final EventLoop loop;
+  private final Lanes lanes;
   private final Settings settings;
   private final PlanPool pool = new PlanPool();
 
-  RowCalls(EventLoop loop, Settings settings) {
+  RowCalls(EventLoop loop, Lanes lanes, Settings settings) {
     this.loop = loop;
+    this.lanes = lanes;
     this.settings = settings;
   }
 
@@ -29,14 +31,16 @@ final class RowCalls {
 
   RowCall run(List<Operation> operations, Turn turn, Deadline deadline) {
     try {
-      return loop.run(plan(operations, turn, deadline));
+      Transfers transfers = plan(operations, turn, deadline);
+      RowCall ended = lanes.tryRun(transfers, turn, deadline);
+      return ended != null ? ended : loop.run(split(transfers, turn, deadline));
     } catch (PsException.RolledBack restored) {
       return afterRestore(restored, operations, turn, deadline);
     }
   }
 
   CompletableFuture<RowCall> submit(List<Operation> operations, Turn turn, Deadline deadline) {
-    return loop.submit(plan(operations, turn, deadline))
+    return loop.submit(split(plan(operations, turn, deadline), turn, deadline))
         .exceptionallyCompose(
             failure ->
                 failure instanceof PsException.RolledBack restored
@@ -62,11 +66,11 @@ final class RowCalls {
     if (!repeatable) {
       throw restored;
     }
-    return loop.run(plan(operations, turn, deadline));
+    return loop.run(split(plan(operations, turn, deadline), turn, deadline));
   }
 
-  /** Checks, sorts and splits. Nothing has been sent when this throws. */
-  private RowCall plan(List<Operation> operations, Turn turn, Deadline deadline) {
+  /** Checks and sorts. Nothing has been sent when this throws. */
+  private Transfers plan(List<Operation> operations, Turn turn, Deadline deadline) {
     for (Operation operation : operations) {
       if (operation.table().client().rows != this) {
         throw ErrorCode.INVALID.exception(
@@ -84,13 +88,17 @@ final class RowCalls {
       KeyPlan plan = operation.isRead() ? pool.take() : pool.takeFor(operation.keys());
       transfers.add(new Transfer(operation, plan, shards, settings.element()));
     }
-    return new RowCall(loop, deadline, turn, transfers, pool).splitOver(shards);
+    return new Transfers(transfers, pool);
+  }
+
+  private RowCall split(Transfers transfers, Turn turn, Deadline deadline) {
+    return new RowCall(loop, deadline, turn, transfers).splitOver(loop.nodes.shardCount());
   }
 
   /** Fetches one page of one shard into the operation's arrays. */
   Transfer scan(Operation operation, int shard, Deadline deadline) {
     Transfer page = new Transfer(operation, pool.take(), shardCount(deadline), Section.FLOAT32);
-    RowCall call = new RowCall(loop, deadline, Turn.ALONE, List.of(page), pool);
+    RowCall call = new RowCall(loop, deadline, Turn.ALONE, new Transfers(List.of(page), pool));
     call.addPart(shard, RowsFrame.READ).add(page, 0, operation.keys().length);
     loop.run(call);
     return page;
@@ -98,7 +106,7 @@ final class RowCalls {
 
   /** Sends each of these shards an empty part, and returns the values of their statuses. */
   long[] sendEmpty(int[] shards, Turn turn, Deadline deadline) {
-    RowCall call = new RowCall(loop, deadline, turn, List.of(), pool);
+    RowCall call = new RowCall(loop, deadline, turn, new Transfers(List.of(), pool));
     for (int shard : shards) {
       call.addPart(shard, turn.endsStep() ? RowsFrame.STEP : RowsFrame.READ);
     }

@@ -10,22 +10,14 @@ import org.jspecify.annotations.Nullable;
 
 /** Turns queued tasks into ROWS frames, under this client's identity. */
 final class RowsSender {
-  /**
-   * A frame takes whole shards' parts until it and its reply reach this size, and a short rest too.
-   * Smaller frames let the server start sooner and the client unpack meanwhile; larger ones cost
-   * fewer wake-ups.
-   */
-  private static final int PULL_CHUNK_BYTES = 192 << 10;
-
-  /** A write's reply has nothing to unpack. */
-  private static final int WRITE_CHUNK_BYTES = 256 << 10;
-
+  final Flow flow;
   final WriteNumbers numbers = new WriteNumbers();
   final RowCopier copier = new RowCopier();
   private final long clientId = new SecureRandom().nextLong();
   private final Nodes nodes;
 
-  RowsSender(Nodes nodes) {
+  RowsSender(Nodes nodes, Flow flow) {
+    this.flow = flow;
     this.nodes = nodes;
   }
 
@@ -35,7 +27,7 @@ final class RowsSender {
     for (ShardTask task = queue.peek(); task != null; task = queue.peek()) {
       long bytes = request == null ? 0 : request.bytes();
       Part part = task.peek();
-      int chunk = part.kind == RowsFrame.READ ? PULL_CHUNK_BYTES : WRITE_CHUNK_BYTES;
+      int chunk = part.kind == RowsFrame.READ ? flow.pullChunkBytes : flow.writeChunkBytes;
       if ((bytes >= chunk && (long) queue.size() * task.nextBytes() >= chunk / 2)
           || bytes + task.nextBytes() > roomBytes
           || (request != null && request.call != task.call)
@@ -79,8 +71,8 @@ final class RowsSender {
     frame.putInt(RowsFrame.GROUP, turn.seat().group());
     frame.putInt(RowsFrame.RANK, turn.seat().rank());
     frame.putLong(RowsFrame.MEMBER, turn.seat().member());
-    // As a long, to clear the reserved bytes too.
-    frame.putLong(RowsFrame.WAIT_MILLIS, turn.sync() ? request.call.waitMillis(now) : 0);
+    frame.putInt(RowsFrame.WAIT_MILLIS, turn.sync() ? request.call.waitMillis(now) : 0);
+    frame.putInt(RowsFrame.FLAGS, flow == Flow.LOCKSTEP ? RowsFrame.LOCKSTEP : 0);
   }
 
   private void packPart(Part part, Turn turn, Views out, int at) {

@@ -30,6 +30,10 @@ class Wire {
     return false;
   }
 
+  final boolean isLocal() {
+    return channel.socket().getLocalAddress().equals(channel.socket().getInetAddress());
+  }
+
   final void close() {
     try {
       channel.close();

@@ -14,8 +14,9 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**
- * The threads of a {@link RowNetwork}. A socket goes to the one that has the fewest. Netty would
- * take them in turn, but every task and timer moves that turn on, so all could land on one.
+ * The threads of a {@link RowNetwork}. A socket goes to the one that has the fewest, and of those
+ * to the one whose last socket is oldest. Netty would take them in turn, but every task and timer
+ * moves that turn on, so all could land on one.
  */
 final class RowThreads extends MultiThreadIoEventLoopGroup {
   private record Reader(EventLoop thread, AtomicInteger sockets) {}
@@ -32,10 +33,17 @@ final class RowThreads extends MultiThreadIoEventLoopGroup {
 
   @Override
   public ChannelFuture register(Channel channel) {
-    Reader reader = Collections.min(readers, Comparator.comparingInt(r -> r.sockets().get()));
-    reader.sockets().incrementAndGet();
+    Reader reader = choose();
     ChannelFuture registered = reader.thread().register(channel);
     channel.closeFuture().addListener(closed -> reader.sockets().decrementAndGet());
     return registered;
+  }
+
+  private synchronized Reader choose() {
+    Reader reader = Collections.min(readers, Comparator.comparingInt(r -> r.sockets().get()));
+    readers.remove(reader);
+    readers.add(reader);
+    reader.sockets().incrementAndGet();
+    return reader;
   }
 }

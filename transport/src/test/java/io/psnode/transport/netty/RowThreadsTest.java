@@ -32,6 +32,14 @@ class RowThreadsTest {
     assertThat(register().eventLoop()).isSameAs(gone.eventLoop());
   }
 
+  @Test
+  void twoSocketsInARowGetTwoThreadsThoughTheFirstFillsAGap() {
+    Channel gone = register();
+    register();
+    gone.eventLoop().submit(() -> gone.close()).syncUninterruptibly();
+    assertThat(register().eventLoop()).isNotSameAs(register().eventLoop());
+  }
+
   private Channel register() {
     return threads.register(new NioSocketChannel()).syncUninterruptibly().channel();
   }
