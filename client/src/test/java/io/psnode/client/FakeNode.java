@@ -38,6 +38,7 @@ final class FakeNode implements AutoCloseable {
   final AtomicInteger rowsFrames = new AtomicInteger();
   final AtomicInteger lockstepFrames = new AtomicInteger();
   final AtomicLong lowestVersionAsked = new AtomicLong(Long.MAX_VALUE);
+  final Set<Long> clientIds = ConcurrentHashMap.newKeySet();
   final AtomicInteger callFrames = new AtomicInteger();
   final AtomicInteger handshakes = new AtomicInteger();
   final Set<Socket> sockets = ConcurrentHashMap.newKeySet();
@@ -112,6 +113,7 @@ final class FakeNode implements AutoCloseable {
   private ByteBuffer answer(ByteBuffer frame) {
     if (Frame.type(frame) == Frame.ROWS) {
       rowsFrames.incrementAndGet();
+      clientIds.add(frame.getLong(RowsFrame.CLIENT));
       lockstepFrames.addAndGet(frame.getInt(RowsFrame.FLAGS) & RowsFrame.LOCKSTEP);
       lowestVersionAsked.accumulateAndGet(frame.getLong(RowsFrame.LAYOUT_VERSION), Math::min);
       ByteBuffer reply = cluster.rows(this, frame);

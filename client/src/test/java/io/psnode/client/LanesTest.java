@@ -14,6 +14,7 @@ import io.psnode.api.TableSpec;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.client.internal.BareStep;
 import io.psnode.client.internal.Cores;
+import io.psnode.transport.RowsFrame;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
@@ -91,10 +92,12 @@ class LanesTest {
   @Test
   void threadsThatShareTheClientEachGetTheirPushesCounted() {
     Runnable pushes = () -> IntStream.range(0, 5).forEach(i -> table.push(KEYS, ONES));
+    int before = server.lockstepFrames.get();
     IntStream.range(0, 3)
         .mapToObj(i -> CompletableFuture.runAsync(pushes, task -> new Thread(task).start()))
         .toList()
         .forEach(CompletableFuture::join);
+    assertThat(server.lockstepFrames).hasValueGreaterThan(before);
     assertAllAre(-15);
   }
 
@@ -143,6 +146,60 @@ class LanesTest {
   void aPullIsRepeatedAfterARestore() {
     table.push(KEYS, ONES);
     cluster.restore("t");
+    assertThat(usesLanes(() -> assertAllAre(0))).isTrue();
+  }
+
+  @Test
+  void aWriteFailsAfterARestore() {
+    cluster.restore("t");
+    assertPushFails(PsException.RolledBack.class, Outcome.NOT_APPLIED, "rolled_back");
+  }
+
+  @Test
+  void aRefusedPullDoesNotWaitForTheOtherLane() {
+    cluster.refusals = shard -> shard == SHARDS - 1 ? ErrorCode.NOT_FOUND : ErrorCode.RETRY;
+    var failure =
+        CompletableFuture.supplyAsync(
+            () -> catchThrowableOfType(PsException.class, () -> table.pull(KEYS)));
+    assertThat(failure)
+        .succeedsWithin(PATIENT.dividedBy(2))
+        .isInstanceOf(PsException.NotFound.class);
+  }
+
+  @Test
+  void aWriteThatFindsItsShardsLostAppliesNothing() {
+    cluster.move(0, -1);
+    assertPushFails(PsException.ShardLost.class, Outcome.NOT_APPLIED, "is lost");
+  }
+
+  @Test
+  void aPieceThatIsDiscardedAsStaleCountsForTheCall() {
+    server.script.add(
+        reply ->
+            reply.putShort(
+                RowsFrame.FIRST_STATUS + RowsFrame.STATUS_FLAGS, (short) RowsFrame.DISCARDED));
+    assertThat(usesLanes(() -> assertThat(BareStep.isDiscarded(table, KEYS, ONES)).isTrue()))
+        .isTrue();
+    assertThat(BareStep.isDiscarded(table, KEYS, ONES)).isFalse();
+  }
+
+  /** Or a later write's floor could not shut out an abandoned one. */
+  @Test
+  void allConnectionsWriteUnderOneId() {
+    assertThat(usesLanes(() -> table.push(KEYS, ONES))).isTrue();
+    table.pushAsync(KEYS, ONES).join();
+    assertThat(server.clientIds).hasSize(1);
+    assertAllAre(-2);
+  }
+
+  @Test
+  void aThreadThatIsInterruptedAlreadySendsNothing() {
+    for (int attempt = 0; attempt < 50; attempt++) {
+      Thread.currentThread().interrupt();
+      PsException failure = catchThrowableOfType(PsException.class, () -> table.push(KEYS, ONES));
+      assertThat(Thread.interrupted()).isTrue();
+      assertThat(failure.outcome()).isEqualTo(Outcome.NOT_APPLIED);
+    }
     assertAllAre(0);
   }
 
@@ -165,7 +222,7 @@ class LanesTest {
           server.close();
           return null;
         });
-    table.push(KEYS, ONES);
+    assertThat(usesLanes(() -> table.push(KEYS, ONES))).isTrue();
     assertThat(table.pullAsync(keys(1)).join()).containsOnly(-1);
     assertAllAre(-1);
   }
@@ -186,6 +243,8 @@ class LanesTest {
     PsException failure = pushUntilBothLanesHang(Thread::interrupt, stillInterrupted);
     assertThat(failure).hasMessageContaining("interrupted");
     assertThat(stillInterrupted).isTrue();
+    assertThat(cluster.repeatedWrites()).isZero();
+    await().atMost(PATIENT).until(() -> server.sockets.size() == 1);
     table.assign(KEYS, ONES);
     assertAllAre(1);
   }

@@ -48,20 +48,30 @@ final class EventLoop {
   private boolean closed;
 
   EventLoop(Settings settings, @Nullable String clusterId) {
-    this(new Dialer(settings), HostPort.parseList(settings.seeds()), clusterId, Flow.STREAM);
+    this(
+        new Dialer(settings),
+        HostPort.parseList(settings.seeds()),
+        clusterId,
+        Flow.STREAM,
+        new WriteNumbers());
   }
 
-  private EventLoop(Dialer dialer, List<HostPort> seeds, @Nullable String clusterId, Flow flow) {
+  private EventLoop(
+      Dialer dialer,
+      List<HostPort> seeds,
+      @Nullable String clusterId,
+      Flow flow,
+      WriteNumbers numbers) {
     this.dialer = dialer;
     this.seeds = seeds;
     nodes = new Nodes(seeds, clusterId, this::dial);
-    rows = new RowsSender(nodes, flow);
+    rows = new RowsSender(nodes, flow, numbers);
     sockets = new Sockets(flow);
   }
 
   /** Another loop to the same cluster, for {@link Lanes}. */
   EventLoop newLane() {
-    return new EventLoop(dialer, seeds, nodes.clusterId(), Flow.LOCKSTEP);
+    return new EventLoop(dialer, seeds, nodes.clusterId(), Flow.LOCKSTEP, rows.numbers);
   }
 
   static PsException closedError(Outcome outcome) {

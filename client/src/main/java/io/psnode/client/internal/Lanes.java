@@ -7,7 +7,7 @@ import org.jspecify.annotations.Nullable;
  * Two more event loops, for large blocking calls to a lone server that shares this client's few
  * cores. Each takes a few shards at a time, sends one frame, and sleeps until it is answered. The
  * scheduler then keeps each beside the server's thread that answers it, so a frame's bytes never
- * leave one core's cache. To a server, each lane is a client of its own. Thread-safe.
+ * leave one core's cache. Thread-safe.
  */
 final class Lanes {
   /** Below this, waking a second thread costs more than the lanes gain. */
@@ -31,8 +31,7 @@ final class Lanes {
 
   /** Runs the call to its end. Returns null, with nothing sent, if it is one for the main loop. */
   @Nullable RowCall tryRun(Transfers transfers, Turn turn, Deadline deadline) {
-    boolean suits = fewCores && !turn.sync() && transfers.weightBytes() >= MIN_BYTES;
-    if (!suits || main.nodes.shardCount() < 2 || !taken.compareAndSet(false, true)) {
+    if (!suits(transfers, turn) || !taken.compareAndSet(false, true)) {
       return null;
     }
     try {
@@ -41,6 +40,15 @@ final class Lanes {
     } finally {
       taken.set(false);
     }
+  }
+
+  /** A call of an interrupted thread must send nothing, and a helper would not know. */
+  private boolean suits(Transfers transfers, Turn turn) {
+    return fewCores
+        && !turn.sync()
+        && transfers.weightBytes() >= MIN_BYTES
+        && main.nodes.shardCount() >= 2
+        && !Thread.currentThread().isInterrupted();
   }
 
   private synchronized @Nullable Pair open() {

@@ -298,6 +298,15 @@ final class Nodes {
     }
   }
 
+  /** Closes the connections on which rows are still unanswered, or only partly sent. */
+  void dropOpenRows(long nowNanos) {
+    for (Node node : all) {
+      if (node.connection != null && node.connection.hasRowsOpen()) {
+        disconnect(node, null, nowNanos);
+      }
+    }
+  }
+
   private void disconnect(Node node, @Nullable String problem, long nowNanos) {
     Connection connection = node.connection;
     if (connection == null) {

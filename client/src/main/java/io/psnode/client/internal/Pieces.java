@@ -2,6 +2,8 @@ package io.psnode.client.internal;
 
 import io.psnode.api.Outcome;
 import io.psnode.api.PsException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.RejectedExecutionException;
 import org.jspecify.annotations.Nullable;
 
@@ -16,10 +18,15 @@ final class Pieces {
   private final RowCall whole;
   private final int shards;
   private final int count;
+  private final List<RowCall> running = new ArrayList<>(2);
   private int front;
   private int back;
-  private @Nullable RowCall atHelper;
-  private @Nullable PsException failure;
+
+  /** The first shard to refuse its share of a write. The others go on. */
+  private @Nullable PsException refusal;
+
+  /** The first failure after which no piece was started. */
+  private @Nullable PsException stop;
 
   /** {@code whole} has no tasks and is never started. It gathers what the pieces did. */
   Pieces(RowCall whole, int shards) {
@@ -33,20 +40,20 @@ final class Pieces {
   /** When this returns or throws, no thread touches the caller's arrays any more. */
   void run(EventLoop callersLane, EventLoop helpersLane) {
     try {
-      helpersLane.threads.io.execute(() -> work(helpersLane, true));
+      helpersLane.threads.io.execute(() -> work(helpersLane, false));
     } catch (RejectedExecutionException closed) {
       // The caller's own lane tells it so.
     }
     try {
-      work(callersLane, false);
+      work(callersLane, true);
     } finally {
       awaitHelper();
     }
     throwIfFailed();
   }
 
-  private void work(EventLoop lane, boolean helper) {
-    for (RowCall piece = take(lane, helper); piece != null; piece = take(lane, helper)) {
+  private void work(EventLoop lane, boolean fromFront) {
+    for (RowCall piece = take(lane, fromFront); piece != null; piece = take(lane, fromFront)) {
       try {
         lane.run(piece);
         ended(piece, null);
@@ -59,45 +66,55 @@ final class Pieces {
     }
   }
 
-  private synchronized @Nullable RowCall take(EventLoop lane, boolean helper) {
-    if (front == back) {
+  private synchronized @Nullable RowCall take(EventLoop lane, boolean fromFront) {
+    if (front == back || stop != null) {
       return null;
     }
-    int index = helper ? back - 1 : front;
+    if (whole.deadline.remainingNanos(System.nanoTime()) <= 0) {
+      String awaited = "the server to work through all " + shards + " shards";
+      stop = new PsException.Timeout(whole.deadline.expired(awaited), Outcome.NOT_APPLIED);
+      return null;
+    }
+    int index = fromFront ? front : back - 1;
     RowCall piece = whole.piece(lane, index * shards / count, (index + 1) * shards / count);
-    if (helper) {
-      atHelper = piece;
-      back--;
-    } else {
+    running.add(piece);
+    if (fromFront) {
       front++;
+    } else {
+      back--;
     }
     return piece;
   }
 
-  private synchronized void ended(RowCall piece, @Nullable PsException cause) {
+  private synchronized void ended(RowCall piece, @Nullable PsException failure) {
+    running.remove(piece);
+    notifyAll();
     whole.absorb(piece);
-    // As in one call, a write goes on past a shard's refusal, and any other failure outranks that.
-    if (cause != null && (failure == null || !piece.heardFromAllShards())) {
-      failure = cause;
+    if (failure == null) {
+      return;
     }
-    if (cause != null && !(piece.writes && piece.heardFromAllShards())) {
-      front = back;
+    if (piece.writes && piece.heardFromAllShards()) {
+      refusal = refusal == null ? failure : refusal;
+      return;
     }
-    if (piece == atHelper) {
-      atHelper = null;
-      notifyAll();
+    stop = stop == null ? failure : stop;
+    if (piece.writes) {
+      // Nothing runs an idle lane, so the rest of its frame would go out with some later call.
+      piece.loop.locked(() -> piece.loop.nodes.dropOpenRows(System.nanoTime()));
+    } else {
+      interruptRunning();
     }
   }
 
   private synchronized void awaitHelper() {
     front = back;
     boolean interrupted = false;
-    for (RowCall piece = atHelper; piece != null; piece = atHelper) {
+    while (!running.isEmpty()) {
       try {
         wait();
       } catch (InterruptedException e) {
         interrupted = true;
-        piece.loop.interrupt(piece);
+        interruptRunning();
       }
     }
     if (interrupted) {
@@ -105,16 +122,27 @@ final class Pieces {
     }
   }
 
-  /** A piece's exception knows only that piece's outcome. */
+  private void interruptRunning() {
+    running.forEach(piece -> piece.loop.interrupt(piece));
+  }
+
   private synchronized void throwIfFailed() {
-    if (failure == null) {
-      return;
+    if (stop != null && refusal != null) {
+      throw restate(stop, "; another shard refused its share: " + refusal.getMessage());
     }
+    PsException failure = stop != null ? stop : refusal;
+    if (failure != null) {
+      throw restate(failure, "");
+    }
+  }
+
+  /** A piece's exception knows only that piece's outcome. */
+  private PsException restate(PsException failure, String addition) {
     try {
-      throw failure
+      return failure
           .getClass()
           .getConstructor(String.class, Outcome.class)
-          .newInstance(failure.getMessage(), whole.outcome());
+          .newInstance(failure.getMessage() + addition, whole.outcome());
     } catch (ReflectiveOperationException e) {
       throw new LinkageError("every PsException takes a message and an outcome", e);
     }

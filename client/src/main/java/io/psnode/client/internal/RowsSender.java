@@ -3,7 +3,6 @@ package io.psnode.client.internal;
 import io.psnode.transport.Frame;
 import io.psnode.transport.RowsFrame;
 import java.nio.ByteBuffer;
-import java.security.SecureRandom;
 import java.util.Queue;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -11,12 +10,12 @@ import org.jspecify.annotations.Nullable;
 /** Turns queued tasks into ROWS frames, under this client's identity. */
 final class RowsSender {
   final Flow flow;
-  final WriteNumbers numbers = new WriteNumbers();
+  final WriteNumbers numbers;
   final RowCopier copier = new RowCopier();
-  private final long clientId = new SecureRandom().nextLong();
   private final Nodes nodes;
 
-  RowsSender(Nodes nodes, Flow flow) {
+  RowsSender(Nodes nodes, Flow flow, WriteNumbers numbers) {
+    this.numbers = numbers;
     this.flow = flow;
     this.nodes = nodes;
   }
@@ -31,11 +30,8 @@ final class RowsSender {
       if ((bytes >= chunk && (long) queue.size() * task.nextBytes() >= chunk / 2)
           || bytes + task.nextBytes() > roomBytes
           || (request != null && request.call != task.call)
-          || (part.needsNumber() && !numbers.available())) {
+          || !tryNumber(part)) {
         break;
-      }
-      if (part.needsNumber()) {
-        part.number = numbers.take();
       }
       request = request == null ? new RowsRequest(task.call, task.node()) : request;
       if (task.moveInto(request)) {
@@ -43,6 +39,13 @@ final class RowsSender {
       }
     }
     return request;
+  }
+
+  private boolean tryNumber(Part part) {
+    if (part.needsNumber()) {
+      part.number = numbers.tryTake();
+    }
+    return !part.needsNumber();
   }
 
   void pack(RowsRequest request, long id, Views out) {
@@ -64,7 +67,7 @@ final class RowsSender {
     ByteBuffer frame = out.bytes();
     Frame.putHeader(frame, at, Frame.ROWS, id);
     frame.putLong(RowsFrame.LAYOUT_VERSION, nodes.version());
-    frame.putLong(RowsFrame.CLIENT, clientId);
+    frame.putLong(RowsFrame.CLIENT, numbers.clientId);
     frame.putLong(RowsFrame.FLOOR, numbers.floor());
     frame.putInt(RowsFrame.PART_COUNT, request.parts.size());
     frame.putInt(RowsFrame.AGE_MILLIS, (int) Math.min(Integer.MAX_VALUE, ageMillis));

@@ -1,30 +1,37 @@
 package io.psnode.client.internal;
 
 import io.psnode.api.internal.Limits;
+import java.security.SecureRandom;
 
-/** Sequence numbers for writes, and the floor below which none is awaited any more. */
+/**
+ * A client's id, the sequence numbers of its writes, and the floor below which none is awaited any
+ * more. All its loops share them, so that a write on one shuts out an abandoned write that is still
+ * on its way through another. Thread-safe.
+ */
 final class WriteNumbers {
+  final long clientId = new SecureRandom().nextLong();
+
   private final boolean[] awaited = new boolean[Limits.MAX_OPEN_WRITES];
   private long floor;
   private long next;
 
-  boolean available() {
-    return next - floor < awaited.length;
-  }
-
-  long take() {
+  /** Returns {@link Part#UNNUMBERED} while too many writes are open. */
+  synchronized long tryTake() {
+    if (next - floor >= awaited.length) {
+      return Part.UNNUMBERED;
+    }
     awaited[slot(next)] = true;
     return next++;
   }
 
-  void release(long number) {
+  synchronized void release(long number) {
     awaited[slot(number)] = false;
     while (floor < next && !awaited[slot(floor)]) {
       floor++;
     }
   }
 
-  long floor() {
+  synchronized long floor() {
     return floor;
   }
 

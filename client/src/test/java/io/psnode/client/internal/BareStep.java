@@ -5,15 +5,24 @@ import io.psnode.client.SparseTable;
 import io.psnode.transport.GroupCalls;
 import java.util.List;
 
-/** A sync step for servers that keep no groups. */
+/** A member's push, for servers that keep no groups. */
 public final class BareStep {
+  private static final GroupCalls.Seat SEAT = new GroupCalls.Seat(1, 0, 1);
+
   private BareStep() {}
 
   public static void end(SparseTable table, long[] keys, float[] gradients) {
+    push(table, keys, gradients, new Turn(SEAT, true, 0, true));
+  }
+
+  public static boolean isDiscarded(SparseTable table, long[] keys, float[] gradients) {
+    return push(table, keys, gradients, Turn.unsynchronized(SEAT)).wasDiscarded();
+  }
+
+  private static RowCall push(SparseTable table, long[] keys, float[] gradients, Turn turn) {
     Handle handle = (Handle) table;
     RowCalls calls = handle.client().rows;
     Operation push = new Operation(handle, Section.PUSH, 0, keys, gradients, null, 0, 0);
-    calls.run(
-        List.of(push), new Turn(new GroupCalls.Seat(1, 0, 1), true, 0, true), calls.deadline());
+    return calls.run(List.of(push), turn, calls.deadline());
   }
 }
