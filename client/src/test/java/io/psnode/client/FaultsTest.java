@@ -1,5 +1,6 @@
 package io.psnode.client;
 
+import static io.psnode.client.Failures.assertFails;
 import static io.psnode.client.Samples.filled;
 import static io.psnode.client.Samples.keys;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -259,12 +260,5 @@ class FaultsTest {
 
   private static void join(CompletableFuture<?> future) throws Throwable {
     throw future.handle((value, failure) -> failure.getCause()).join();
-  }
-
-  private static void assertFails(
-      ThrowingCallable call, Class<? extends PsException> type, Outcome outcome, String message) {
-    PsException failure = catchThrowableOfType(PsException.class, call);
-    assertThat(failure).isExactlyInstanceOf(type).hasMessageContaining(message);
-    assertThat(failure.outcome()).isEqualTo(outcome);
   }
 }

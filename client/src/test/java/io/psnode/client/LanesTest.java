@@ -1,5 +1,6 @@
 package io.psnode.client;
 
+import static io.psnode.client.Failures.assertFails;
 import static io.psnode.client.Samples.counting;
 import static io.psnode.client.Samples.filled;
 import static io.psnode.client.Samples.keys;
@@ -136,9 +137,8 @@ class LanesTest {
       SparseTable same = hasty.table("t");
       openLanes(same);
       cluster.refusals = shard -> shard == 3 ? ErrorCode.WAITING : ErrorCode.FULL;
-      PsException failure = catchThrowableOfType(PsException.class, () -> same.push(KEYS, ONES));
-      assertThat(failure).isInstanceOf(PsException.Timeout.class).hasMessageContaining("shard 3");
-      assertThat(failure.outcome()).isEqualTo(Outcome.UNKNOWN);
+      assertFails(
+          () -> same.push(KEYS, ONES), PsException.Timeout.class, Outcome.UNKNOWN, "shard 3");
     }
   }
 
@@ -279,11 +279,8 @@ class LanesTest {
   }
 
   private void assertPushFails(Class<? extends PsException> type, Outcome outcome, String message) {
-    int before = server.lockstepFrames.get();
-    PsException failure = catchThrowableOfType(PsException.class, () -> table.push(KEYS, ONES));
-    assertThat(failure).isExactlyInstanceOf(type).hasMessageContaining(message);
-    assertThat(failure.outcome()).isEqualTo(outcome);
-    assertThat(server.lockstepFrames).hasValueGreaterThan(before);
+    assertThat(usesLanes(() -> assertFails(() -> table.push(KEYS, ONES), type, outcome, message)))
+        .isTrue();
   }
 
   private void assertAllAre(float value) {

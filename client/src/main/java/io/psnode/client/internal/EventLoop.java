@@ -91,7 +91,9 @@ final class EventLoop {
           runWhile(() -> !call.isDone() && !Thread.currentThread().isInterrupted());
         }
       }
-      abandon(call);
+      if (!call.isDone()) {
+        abandon(call);
+      }
       return call.resultOrThrow();
     } finally {
       if (!call.isDone()) {
@@ -114,10 +116,8 @@ final class EventLoop {
   }
 
   private static void abandon(Call<?> call) {
-    if (!call.isDone()) {
-      String awaited = call.awaited(System.nanoTime());
-      call.fail(new PsException("interrupted while waiting for " + awaited, call.outcome()));
-    }
+    String awaited = call.awaited(System.nanoTime());
+    call.fail(new PsException("interrupted while waiting for " + awaited, call.outcome()));
   }
 
   @SuppressWarnings("WaitNotInLoop") // The loop is in run.

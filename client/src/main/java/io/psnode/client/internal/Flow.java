@@ -8,9 +8,9 @@ package io.psnode.client.internal;
 enum Flow {
   /**
    * Both ends work at once. Smaller frames let the server start sooner and the client unpack
-   * meanwhile; larger ones cost fewer wake-ups. With up to 4 MiB open a node keeps reading, so
-   * heartbeats always get through. Somewhat less also fits one chunk of the node's buffer pool,
-   * which would otherwise map and zero one for each call.
+   * meanwhile; larger ones cost fewer wake-ups, and a write's reply has nothing to unpack. With up
+   * to 4 MiB open a node keeps reading, so heartbeats always get through. Somewhat less also fits
+   * one chunk of the node's buffer pool, which would otherwise map and zero one for each call.
    */
   STREAM(192 << 10, 256 << 10, 3 << 20),
 

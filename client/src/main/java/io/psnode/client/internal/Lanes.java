@@ -29,24 +29,28 @@ final class Lanes {
     this.fewCores = cores >= 2 && cores <= MAX_CORES;
   }
 
-  /** Runs the call to its end. Returns null, with nothing sent, if it is one for the main loop. */
-  @Nullable RowCall tryRun(Transfers transfers, Turn turn, Deadline deadline) {
-    if (!suits(transfers, turn) || !taken.compareAndSet(false, true)) {
-      return null;
+  /** Runs a call that is not split yet to its end. False, with nothing sent, leaves it to main. */
+  boolean tryRun(RowCall call) {
+    if (!suits(call) || !taken.compareAndSet(false, true)) {
+      return false;
     }
     try {
       Pair lanes = main.isOpenAnd(main.nodes::reachesLoneLocalServer) ? open() : null;
-      return lanes != null && areConnected(lanes) ? run(lanes, transfers, turn, deadline) : null;
+      if (lanes == null || !areConnected(lanes)) {
+        return false;
+      }
+      run(lanes, call);
+      return true;
     } finally {
       taken.set(false);
     }
   }
 
   /** A call of an interrupted thread must send nothing, and a helper would not know. */
-  private boolean suits(Transfers transfers, Turn turn) {
+  private boolean suits(RowCall call) {
     return fewCores
-        && !turn.sync()
-        && transfers.weightBytes() >= MIN_BYTES
+        && !call.held()
+        && call.weightBytes() >= MIN_BYTES
         && main.nodes.shardCount() >= 2
         && !Thread.currentThread().isInterrupted();
   }
@@ -70,14 +74,12 @@ final class Lanes {
     return lane.isOpenAnd(lane.nodes::reachesLoneLocalServer);
   }
 
-  private RowCall run(Pair lanes, Transfers transfers, Turn turn, Deadline deadline) {
+  private void run(Pair lanes, RowCall call) {
     try {
-      RowCall call = new RowCall(main, deadline, turn, transfers);
       new Pieces(call, main.nodes.shardCount()).run(lanes.first(), lanes.second());
-      transfers.complete();
-      return call;
+      call.complete();
     } finally {
-      transfers.release();
+      call.release();
       main.learnFrom(lanes.first());
       main.learnFrom(lanes.second());
     }

@@ -115,11 +115,8 @@ final class Nodes {
 
   /** The other has a layout of a ready cluster, and its lock is not needed. */
   void learnFrom(Nodes other, long nowNanos) {
-    Layout theirs = other.layout;
+    adoptIfNewer(other.layout, nowNanos);
     sawVersion(other.version);
-    if (theirs.version() > layout.version() || shardCount == 0) {
-      adopt(theirs, nowNanos);
-    }
     Node server = primary(0);
     if (server != null) {
       sawVersion(version, server, nowNanos);
@@ -219,12 +216,13 @@ final class Nodes {
       return;
     }
     layoutsHeard++;
-    if (heard.version() > layout.version() || shardCount == 0) {
-      adopt(heard, nowNanos);
-    }
+    adoptIfNewer(heard, nowNanos);
   }
 
-  private void adopt(Layout heard, long nowNanos) {
+  private void adoptIfNewer(Layout heard, long nowNanos) {
+    if (heard.version() <= layout.version() && shardCount != 0) {
+      return;
+    }
     int shards = heard.shards().size();
     if (shards > Limits.MAX_SHARDS
         || (shardCount != 0 && shards != shardCount)

@@ -24,7 +24,8 @@ final class RowCall extends Call<RowCall> {
   final List<ShardTask> tasks;
   final boolean writes;
 
-  private final Transfers transfers;
+  private final List<Transfer> transfers;
+  private final PlanPool pool;
   private final long weightBytes;
   private boolean ownsTransfers = true;
   private int endedTasks;
@@ -38,25 +39,30 @@ final class RowCall extends Call<RowCall> {
   private @Nullable ErrorCode failureCode;
   private String failureMessage = "";
 
-  /** A call with no tasks yet. */
-  RowCall(EventLoop loop, Deadline deadline, Turn turn, Transfers transfers) {
+  /** A call with no tasks yet. Writes come first among its transfers. */
+  RowCall(EventLoop loop, Deadline deadline, Turn turn, List<Transfer> transfers, PlanPool pool) {
     super(loop, deadline);
     this.turn = turn;
     this.transfers = transfers;
+    this.pool = pool;
     this.tasks = new ArrayList<>(loop.nodes.shardCount());
-    this.writes = turn.endsStep() || transfers.writes();
+    this.writes = turn.endsStep() || (!transfers.isEmpty() && !transfers.get(0).operation.isRead());
+    long bytes = 1;
+    for (Transfer transfer : transfers) {
+      bytes += 8L * transfer.operation.keys().length + 4L * transfer.operation.values().length;
+    }
     // A sync step must never wait for room that only other members' steps can free.
-    this.weightBytes = turn.sync() ? 0 : transfers.weightBytes();
+    this.weightBytes = turn.sync() ? 0 : bytes;
   }
 
   /** Makes a task for every shard that has keys, or that must hear of the step's end. */
-  RowCall splitOver(int shards) {
-    return addTasks(0, shards);
+  RowCall split() {
+    return addTasks(0, loop.nodes.shardCount());
   }
 
   /** A call for a range of this one's shards. It neither completes nor releases the transfers. */
   RowCall piece(EventLoop lane, int fromShard, int toShard) {
-    RowCall piece = new RowCall(lane, deadline, turn, transfers);
+    RowCall piece = new RowCall(lane, deadline, turn, transfers, pool);
     piece.ownsTransfers = false;
     return piece.addTasks(fromShard, toShard);
   }
@@ -67,8 +73,8 @@ final class RowCall extends Call<RowCall> {
       if (turn.endsStep()) {
         task.lastPart(RowsFrame.STEP);
       }
-      for (int i = 0; i < transfers.all().size(); i++) {
-        Transfer transfer = transfers.all().get(i);
+      for (int i = 0; i < transfers.size(); i++) {
+        Transfer transfer = transfers.get(i);
         int writeKind = turn.endsStep() ? RowsFrame.STEP : RowsFrame.WRITE;
         task.add(transfer, transfer.operation.isRead() ? RowsFrame.READ : writeKind);
       }
@@ -195,10 +201,15 @@ final class RowCall extends Call<RowCall> {
       fail(failureCode.exception(failureMessage, outcome()));
     } else {
       if (ownsTransfers) {
-        transfers.complete();
+        complete();
       }
       succeed(this);
     }
+  }
+
+  /** Runs once every shard has answered. */
+  void complete() {
+    transfers.forEach(Transfer::fillRepeats);
   }
 
   void releaseNumber(Part part) {
@@ -225,7 +236,9 @@ final class RowCall extends Call<RowCall> {
   void release() {
     tasks.forEach(ShardTask::end);
     if (ownsTransfers) {
-      transfers.release();
+      for (int i = transfers.size() - 1; i >= 0; i--) {
+        pool.give(transfers.get(i).plan);
+      }
     }
   }
 

@@ -31,16 +31,15 @@ final class RowCalls {
 
   RowCall run(List<Operation> operations, Turn turn, Deadline deadline) {
     try {
-      Transfers transfers = plan(operations, turn, deadline);
-      RowCall ended = lanes.tryRun(transfers, turn, deadline);
-      return ended != null ? ended : loop.run(split(transfers, turn, deadline));
+      RowCall call = plan(operations, turn, deadline);
+      return lanes.tryRun(call) ? call : loop.run(call.split());
     } catch (PsException.RolledBack restored) {
       return afterRestore(restored, operations, turn, deadline);
     }
   }
 
   CompletableFuture<RowCall> submit(List<Operation> operations, Turn turn, Deadline deadline) {
-    return loop.submit(split(plan(operations, turn, deadline), turn, deadline))
+    return loop.submit(plan(operations, turn, deadline).split())
         .exceptionallyCompose(
             failure ->
                 failure instanceof PsException.RolledBack restored
@@ -66,11 +65,11 @@ final class RowCalls {
     if (!repeatable) {
       throw restored;
     }
-    return loop.run(split(plan(operations, turn, deadline), turn, deadline));
+    return loop.run(plan(operations, turn, deadline).split());
   }
 
   /** Checks and sorts. Nothing has been sent when this throws. */
-  private Transfers plan(List<Operation> operations, Turn turn, Deadline deadline) {
+  private RowCall plan(List<Operation> operations, Turn turn, Deadline deadline) {
     for (Operation operation : operations) {
       if (operation.table().client().rows != this) {
         throw ErrorCode.INVALID.exception(
@@ -88,17 +87,13 @@ final class RowCalls {
       KeyPlan plan = operation.isRead() ? pool.take() : pool.takeFor(operation.keys());
       transfers.add(new Transfer(operation, plan, shards, settings.element()));
     }
-    return new Transfers(transfers, pool);
-  }
-
-  private RowCall split(Transfers transfers, Turn turn, Deadline deadline) {
-    return new RowCall(loop, deadline, turn, transfers).splitOver(loop.nodes.shardCount());
+    return new RowCall(loop, deadline, turn, transfers, pool);
   }
 
   /** Fetches one page of one shard into the operation's arrays. */
   Transfer scan(Operation operation, int shard, Deadline deadline) {
     Transfer page = new Transfer(operation, pool.take(), shardCount(deadline), Section.FLOAT32);
-    RowCall call = new RowCall(loop, deadline, Turn.ALONE, new Transfers(List.of(page), pool));
+    RowCall call = new RowCall(loop, deadline, Turn.ALONE, List.of(page), pool);
     call.addPart(shard, RowsFrame.READ).add(page, 0, operation.keys().length);
     loop.run(call);
     return page;
@@ -106,7 +101,7 @@ final class RowCalls {
 
   /** Sends each of these shards an empty part, and returns the values of their statuses. */
   long[] sendEmpty(int[] shards, Turn turn, Deadline deadline) {
-    RowCall call = new RowCall(loop, deadline, turn, new Transfers(List.of(), pool));
+    RowCall call = new RowCall(loop, deadline, turn, List.of(), pool);
     for (int shard : shards) {
       call.addPart(shard, turn.endsStep() ? RowsFrame.STEP : RowsFrame.READ);
     }
