@@ -16,9 +16,7 @@ final class RowCopier {
 
   private static final int LINE_FLOATS = 16;
   private static final int LONG_ROW_FLOATS = 256;
-
-  /** So many long rows have their first cache misses at once. */
-  private static final int ROWS_AHEAD = 16;
+  private static final int PAGE_FLOATS = 1_024;
 
   private final float[] stage = new float[Limits.MAX_DIM];
   private final short[] halves = new short[Limits.MAX_DIM];
@@ -137,11 +135,10 @@ final class RowCopier {
 
   /** The processor overlaps the misses of shorter rows by itself. */
   private void fetchFourLines(Transfer transfer, int first, int count) {
-    int[] rows = transfer.plan.rows;
     float[] values = transfer.operation.values();
     float sum = 0;
     for (int i = first; i < first + count; i++) {
-      int start = Math.max(0, rows[i]) * transfer.width;
+      int start = startOf(transfer, i);
       sum +=
           (values[start] + values[start + LINE_FLOATS])
               + (values[start + 2 * LINE_FLOATS] + values[start + 3 * LINE_FLOATS]);
@@ -149,16 +146,27 @@ final class RowCopier {
     sink = sum;
   }
 
+  /** The processor follows a long row only after some misses, so four rows start side by side. */
   private void fetchAhead(Transfer transfer, int from, int position, int to) {
-    if ((position - from) % ROWS_AHEAD != 0) {
+    if ((position - from) % 4 != 0 || to - position < 4) {
       return;
     }
     float[] values = transfer.operation.values();
+    int first = startOf(transfer, position);
+    int second = startOf(transfer, position + 1);
+    int third = startOf(transfer, position + 2);
+    int fourth = startOf(transfer, position + 3);
+    int room = values.length - Math.max(Math.max(first, second), Math.max(third, fourth));
+    int floats = Math.min(room, Math.min(transfer.width, PAGE_FLOATS));
     float sum = 0;
-    for (int i = position; i < Math.min(to, position + ROWS_AHEAD); i++) {
-      int start = Math.max(0, transfer.plan.rows[i]) * transfer.width;
-      sum += values[start] + values[Math.min(values.length - start, transfer.width) - 1 + start];
+    for (int i = 0; i < floats; i += LINE_FLOATS) {
+      sum += (values[first + i] + values[second + i]) + (values[third + i] + values[fourth + i]);
     }
     sink = sum;
+  }
+
+  /** A summed row is not in the caller's array, so the first row stands in for it. */
+  private static int startOf(Transfer transfer, int position) {
+    return Math.max(0, transfer.plan.rows[position]) * transfer.width;
   }
 }

@@ -86,7 +86,7 @@ final class Reads {
     for (int i = 0; i < count; i++) {
       rows[i] = entries[i] == 0 ? 0 : table.rows.address(entries[i]);
     }
-    scratch.touchRows(count, table.layout.weightBytes());
+    table.fetchRows(count, table.layout.weightBytes(), scratch);
     if (table.layout.expires()) {
       for (int i = 0; i < count; i++) {
         rows[i] = rows[i] == 0 || table.isStale(rows[i]) ? 0 : rows[i];

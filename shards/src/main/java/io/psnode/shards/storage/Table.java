@@ -78,6 +78,13 @@ final class Table {
     return op == Section.PUSH && def.lifeCycle().admitAfter() > 1;
   }
 
+  /** A tensor's blocks lie in the order in which calls name them, so they need no fetching. */
+  void fetchRows(int count, int bytes, Scratch scratch) {
+    if (!def.dense()) {
+      scratch.touchRows(count, bytes);
+    }
+  }
+
   /**
    * Whether too many steps have passed. Such a row counts as absent from that step on, whenever its
    * memory is swept up, so that results do not depend on timing.

@@ -94,7 +94,7 @@ final class Updates {
     if (count == 0) {
       return first + 1;
     }
-    scratch.touchRows(count, table.rows.rowBytes);
+    table.fetchRows(count, table.rows.rowBytes, scratch);
     table.rows.editAll(entries, from, count);
     for (int i = 0; table.layout.expires() && i < count; i++) {
       Memory.putInt(rows[i] + table.layout.stepAt(), (int) table.step);

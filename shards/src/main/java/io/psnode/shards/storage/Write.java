@@ -11,7 +11,8 @@ import java.util.function.IntFunction;
 
 /**
  * One write, applied whole or not at all: first every section is checked, then memory is set aside
- * for the new keys, and only then does a row change.
+ * for the new keys, and only then does a row change. The usual path loops by index, as the JIT does
+ * not always optimize an iterator away.
  */
 final class Write {
   /** Evicting frees slots all over the index, so a crammed part of it may need several rounds. */
@@ -32,7 +33,8 @@ final class Write {
 
   static void validate(List<Operation> sections, Scratch scratch) {
     int keys = 0;
-    for (Operation section : sections) {
+    for (int i = 0; i < sections.size(); i++) {
+      Operation section = sections.get(i);
       section.firstKey = keys;
       section.validateWrite(scratch);
       keys += section.count;
@@ -53,7 +55,8 @@ final class Write {
       ration(decisions);
     }
     apply(second);
-    for (Operation section : sections) {
+    for (int i = 0; i < sections.size(); i++) {
+      Operation section = sections.get(i);
       Table table = section.table;
       if (table.surplusRows() > 0 && section.op != Section.DELETE && !isLoad(section)) {
         // After max_rows was lowered, maintenance evicts the rest bit by bit.
@@ -97,14 +100,16 @@ final class Write {
   }
 
   private void apply(int second) {
-    for (Operation section : sections) {
+    for (int i = 0; i < sections.size(); i++) {
+      Operation section = sections.get(i);
       Updates.apply(section, second, scratch);
     }
   }
 
   private boolean reserveAll(long limit) {
     startPlans();
-    for (Operation section : sections) {
+    for (int i = 0; i < sections.size(); i++) {
+      Operation section = sections.get(i);
       int reserved = reserve(section, limit);
       if (reserved < Math.min(section.missing, section.quota)) {
         return false;
@@ -114,7 +119,8 @@ final class Write {
   }
 
   private void startPlans() {
-    for (Operation section : sections) {
+    for (int i = 0; i < sections.size(); i++) {
+      Operation section = sections.get(i);
       section.table.rows.startPlan();
       section.table.admission.blocks.startPlan();
     }
