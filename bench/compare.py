@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Runs ps-node, a PyTorch RPC server and a socket echo in turn, and writes docs/performance.md.
 
-Needs the built jar, and a Python with torch and numpy. A machine's speed drifts, so the two sides
-of each comparison run one after the other, and the figure is the median of the rounds' ratios.
+Needs the built jar, and a Python with torch and numpy. A machine's speed drifts, so the sides of
+each comparison take short turns, and the figure is the median of the rounds' ratios.
 """
 
 import argparse
@@ -14,9 +14,12 @@ import statistics
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+
+from turns import Figures, ProgramFailedError, run_in_turns
 
 ROOT = Path(__file__).resolve().parent.parent
 JAR = ROOT / "launcher/target/ps-node.jar"
@@ -25,11 +28,9 @@ SCRIPTS = {"torch": ROOT / "bench/torch_rpc.py", "numpy": ROOT / "bench/psnode_n
 PAGE = ROOT / "docs/performance.md"
 CHART = ROOT / "docs/performance.svg"
 BEGIN, END = "<!-- bench/compare.py writes from here -->", "<!-- to here -->"
-RUN_TIMEOUT_SECONDS = 900
 # A virtual machine may stall while it hands the last run's memory back to its host.
 SETTLE_SECONDS = 20
 
-Figures = dict[str, float]
 Round = dict[tuple[str, str], Figures]  # by group and run
 UNITS = {
     "rows_per_s": (1e-6, "{:.2f} M rows/s"),
@@ -58,7 +59,9 @@ class Row:
     against: Side | None = None
 
 
-SPARSE = "ps-node sparse --garbage"
+SPARSE = "ps-node sparse"
+# In a group of its own, or what a server allocates during the turns of others would count too.
+GARBAGE = Side("ps-node sparse --garbage", "server_garbage_bytes_per_row")
 LARGE = "ps-node sparse --rows 40000000"
 SMALL = "ps-node small"
 TWO = "ps-node sparse --servers 2 --copies"
@@ -67,7 +70,7 @@ PYTORCH = "PyTorch RPC"
 ROWS = [
     Row("sparse", "`sparse`, dim 16", Side(SPARSE), Side("torch sparse", label=PYTORCH)),
     Row("numpy", "`sparse`, NumPy", Side("numpy sparse"), Side("torch sparse", label=PYTORCH)),
-    Row("sparse", "server garbage per row moved", Side(SPARSE, "server_garbage_bytes_per_row")),
+    Row("garbage", "server garbage per row moved", GARBAGE),
     Row(
         "dim64",
         "`sparse`, dim 64",
@@ -98,52 +101,37 @@ ROWS = [
 ]
 
 
-def output_of(command: list[str]) -> str:
-    # PSNODE_SEEDS would send the load to a cluster of the user's.
-    environment = {
-        name: value for name, value in os.environ.items() if not name.startswith("PSNODE_")
-    }
-    done = subprocess.run(
-        command, env=environment, capture_output=True, text=True, timeout=RUN_TIMEOUT_SECONDS
-    )
-    if done.returncode != 0:
-        sys.exit(f"{' '.join(command)} failed with exit code {done.returncode}:\n{done.stderr}")
-    return done.stdout
-
-
-def run_echo(seconds: str) -> str:
-    with subprocess.Popen(["java", str(ECHO)], stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout is not None
-            return output_of(["java", str(ECHO), server.stdout.readline().strip(), seconds])
-        finally:
-            server.kill()
-
-
-def measure(run: str, seconds: float) -> Figures:
+def command_of(run: str, seconds: float, stack: ExitStack) -> list[str]:
     program, *arguments = run.split()
-    arguments += ["--seconds", str(seconds)]
-    if run == LARGE:
-        time.sleep(SETTLE_SECONDS)
     if program == "echo":
-        text = run_echo(str(seconds))
-    elif program in SCRIPTS:
-        text = output_of([sys.executable, str(SCRIPTS[program]), *arguments])
-    else:
-        text = output_of(["java", "-jar", str(JAR), "bench", *arguments, "--json"])
-    figures: Figures = json.loads(text.splitlines()[-1])
-    print(f"{run}: {json.dumps(figures)}", file=sys.stderr, flush=True)
-    return figures
+        echo = ["java", str(ECHO)]
+        server = stack.enter_context(subprocess.Popen(echo, stdout=subprocess.PIPE, text=True))
+        stack.callback(server.kill)
+        assert server.stdout is not None
+        return [*echo, server.stdout.readline().strip(), str(seconds)]
+    arguments += ["--seconds", str(seconds)]
+    if program in SCRIPTS:
+        return [sys.executable, str(SCRIPTS[program]), *arguments]
+    return ["java", "-jar", str(JAR), "bench", *arguments, "--json"]
 
 
-def measure_round(rows: list[Row], seconds: float, backwards: bool) -> Round:
-    """Makes each group's runs in a row. Every other round goes backwards, to cancel a drift."""
-    runs = list(
-        dict.fromkeys(
-            (row.group, side.run) for row in rows for side in (row.against, row.ours) if side
-        )
-    )
-    return {key: measure(key[1], seconds) for key in (reversed(runs) if backwards else runs)}
+def measure_group(rows: list[Row], seconds: float) -> Round:
+    """Ours is set up first, so that its fill is timed with nothing else running."""
+    runs = list(dict.fromkeys(side.run for row in rows for side in (row.ours, row.against) if side))
+    if LARGE in runs:
+        time.sleep(SETTLE_SECONDS)
+    with ExitStack() as stack:
+        results = run_in_turns([command_of(run, seconds, stack) for run in runs])
+    for run, figures in zip(runs, results, strict=True):
+        print(f"{run}: {json.dumps(figures)}", file=sys.stderr, flush=True)
+    return {(rows[0].group, run): figures for run, figures in zip(runs, results, strict=True)}
+
+
+def measure_round(rows: list[Row], seconds: float) -> Round:
+    measured: Round = {}
+    for group in dict.fromkeys(row.group for row in rows):
+        measured |= measure_group([row for row in rows if row.group == group], seconds)
+    return measured
 
 
 def values(row: Row, side: Side, rounds: list[Round]) -> list[float]:
@@ -214,18 +202,20 @@ def chart(rows: list[Row], rounds: list[Round]) -> str:
 def method(round_count: int, seconds: float) -> str:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory_gib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    java = output_of(["java", "--version"]).split()[1]
-    torch = output_of([sys.executable, "-c", "import torch; print(torch.__version__)"]).strip()
+    java = subprocess.check_output(["java", "--version"], text=True).split()[1]
+    ask_torch = [sys.executable, "-c", "import torch; print(torch.__version__)"]
+    torch = subprocess.check_output(ask_torch, text=True).strip()
     return (
         f"Measured by `python bench/compare.py` on {len(os.sched_getaffinity(0))} cores of"
         f" {processor[1] if processor else platform.machine()}"
         f" with {memory_gib:.0f} GiB of memory,\n"
         f"Java {java} with no flags, and PyTorch {torch}. Client and server are"
         " separate processes on loopback TCP.\n"
-        f"A rate is the median of three {seconds:g} s runs after {2 * seconds:g} s of warm-up."
-        f" The programs take turns for {round_count} rounds. Each column is\n"
-        "its own median over them, so a ratio may differ from the quotient of the two figures."
-        " For latencies, a lower ratio is better."
+        f"A rate is the median of three {seconds:g} s runs after {3 * seconds:g} s of warm-up."
+        " The sides of a comparison take turns, ten to a run.\n"
+        f"Each of {round_count} rounds starts new processes. Each column is its own median over"
+        " them, so a ratio may differ from the quotient of the two figures.\n"
+        "For latencies, a lower ratio is better."
     )
 
 
@@ -254,9 +244,10 @@ def main() -> None:
         parser.error(f"{JAR} is missing; build it with: mvn -DskipTests package")
     rows = [row for row in ROWS if row.group in (options.only or groups)]
     conditions = "" if options.only else method(options.rounds, options.seconds)
-    rounds = [
-        measure_round(rows, options.seconds, number % 2 == 1) for number in range(options.rounds)
-    ]
+    try:
+        rounds = [measure_round(rows, options.seconds) for _ in range(options.rounds)]
+    except ProgramFailedError as failure:
+        sys.exit(str(failure))
     print(table(rows, rounds))
     if not options.only:
         CHART.write_text(chart(rows, rounds), encoding="utf-8")

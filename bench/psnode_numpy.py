@@ -3,17 +3,20 @@
 
 import argparse
 import json
-import statistics
+import os
+import subprocess
 import sys
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import timing
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python" / "src"))
 import psnode
 
+JAR = Path(__file__).resolve().parents[1] / "launcher/target/ps-node.jar"
 ROWS, DENSE_FLOATS, RATE, BATCH = 4_000_000, 4_194_304, 0.01, 8192
 random = np.random.default_rng(1)
 
@@ -53,22 +56,26 @@ def prepare_sparse(
     return lambda i: (table.pull(batches[i % count]), table.push(batches[i % count], gradients))
 
 
-def timed(step: Callable[[int], object], seconds: float) -> list[float]:
-    durations: list[float] = []
-    start = last = time.perf_counter()
-    while last - start < seconds:
-        step(len(durations))
-        now = time.perf_counter()
-        durations.append(now - last)
-        last = now
-    return durations
+@contextmanager
+def own_server() -> Iterator[str]:
+    """Yields its address. That of psnode.local() would escape the freezing in turns.py."""
+    command = ["java", "-jar", str(JAR), "--role=server", "--json", "--exit-with-parent"]
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("PSNODE_")}
+    with subprocess.Popen(
+        command,
+        env=environment | {"PSNODE_PORT": "0"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as server:
+        assert server.stdout is not None
+        yield json.loads(server.stdout.readline())["address"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=["sparse", "dense", "small"])
     parser.add_argument("--dim", type=int, default=16)
-    parser.add_argument("--seconds", type=float, default=5)
+    timing.add_options(parser)
     parser.add_argument(
         "--wire-type", choices=["float32", "float16", "bfloat16"], default="float32"
     )
@@ -77,21 +84,14 @@ def main() -> None:
     )
     options = parser.parse_args()
     tolerance = 1e-6 if options.wire_type == "float32" else 3e-3
-    with psnode.local() as server, psnode.connect(server.seeds, wire_type=options.wire_type) as ps:
+    with own_server() as seeds, psnode.connect(seeds, wire_type=options.wire_type) as ps:
         if options.workload == "dense":
             step = prepare_dense(ps, tolerance)
         else:
             step = prepare_sparse(ps, options, tolerance)
-        timed(step, 2 * options.seconds)
-        started = time.process_time()
-        runs = [timed(step, options.seconds) for _ in range(3)]
-        cpu_seconds = time.process_time() - started
-    rate = statistics.median(len(run) / sum(run) for run in runs)
-    p50, p99 = np.percentile(np.concatenate(runs), [50, 99]) * 1e6
-    figures = {"steps_per_s": rate, "p50_us": p50, "p99_us": p99}
-    figures["client_cpu_us_per_step"] = cpu_seconds / sum(map(len, runs)) * 1e6
+        figures = timing.measure(step, options)
     if options.workload == "sparse":
-        figures["rows_per_s"] = rate * BATCH
+        figures["rows_per_s"] = figures["steps_per_s"] * BATCH
     print(json.dumps(figures))
 
 

@@ -69,7 +69,7 @@ public final class BenchCommand implements Callable<Integer> {
   @Option(
       names = "--seconds",
       paramLabel = "S",
-      description = "The length of each of three timed runs. The warm-up takes twice that.")
+      description = "The length of each of three timed runs. Three more come first, to warm up.")
   double seconds = 5;
 
   @Option(names = "--steps", paramLabel = "N", description = "Steps of the trainers workload.")
@@ -91,6 +91,10 @@ public final class BenchCommand implements Callable<Integer> {
       names = "--garbage",
       description = "Also measure what those servers allocate. Needs a JDK's jcmd.")
   boolean garbage;
+
+  /** Not a public flag: only the scripts in bench/ use it. */
+  @Option(names = "--turns", hidden = true)
+  boolean takesTurns;
 
   @Override
   public Integer call() throws IOException {
@@ -159,7 +163,8 @@ public final class BenchCommand implements Callable<Integer> {
             }
           };
       client.output().note("Warming up, then timing three runs of " + seconds + " s");
-      try (TimedRuns runs = new TimedRuns(workload, connector, clients)) {
+      Turns turns = takesTurns ? Turns.fromStandardInput(client.output().out()) : Turns.ALWAYS;
+      try (TimedRuns runs = new TimedRuns(workload, connector, clients, turns)) {
         runs.measure(seconds, watched, figures);
       }
     }

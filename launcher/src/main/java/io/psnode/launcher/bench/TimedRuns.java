@@ -11,25 +11,37 @@ import java.util.function.IntConsumer;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 
 /** Runs a workload from some clients at once, each with its own connection and thread. */
 final class TimedRuns implements AutoCloseable {
   private static final int RUNS = 3;
 
-  /** On two busy cores, the JIT compiler takes about two default runs to finish. */
-  private static final int WARM_UP_RUNS = 2;
+  /** On two busy cores, the JIT compiler takes up to three default runs to finish. */
+  private static final int WARM_UP_RUNS = 3;
+
+  private static final int TURNS_A_RUN = 10;
 
   /** Starts the clients at different batches. */
   private static final int STAGGER = 131;
 
+  /** The steps' durations are in nanoseconds, in one array for each client and turn. */
+  private record Run(List<long[]> durations, long nanos) {
+    double stepsPerSecond() {
+      return durations.stream().mapToLong(steps -> steps.length).sum() * 1e9 / nanos;
+    }
+  }
+
   private final Workload workload;
+  private final Turns turns;
   private final Supplier<PsClient> connector;
   private final int[] nextSteps;
   private final List<PsClient> clients = new ArrayList<>();
   private final List<IntConsumer> steps = new ArrayList<>();
   private final ExecutorService threads = Executors.newCachedThreadPool();
 
-  TimedRuns(Workload workload, Supplier<PsClient> connector, int clientCount) {
+  TimedRuns(Workload workload, Supplier<PsClient> connector, int clientCount, Turns turns) {
+    this.turns = turns;
     this.workload = workload;
     this.connector = connector;
     this.nextSteps = IntStream.range(0, clientCount).map(client -> client * STAGGER).toArray();
@@ -42,19 +54,19 @@ final class TimedRuns implements AutoCloseable {
       clients.add(ps);
       steps.add(workload.stepOf(ps));
     }
-    run(WARM_UP_RUNS * seconds);
-    List<ThreadDump> before = watchedPids.stream().map(ThreadDump::of).toList();
-    double[] rates = new double[RUNS];
-    List<long[]> durations = new ArrayList<>();
-    for (int i = 0; i < RUNS; i++) {
-      long start = System.nanoTime();
-      List<long[]> run = run(seconds);
-      long nanos = System.nanoTime() - start;
-      rates[i] = run.stream().mapToLong(client -> client.length).sum() * 1e9 / nanos;
-      durations.addAll(run);
+    for (int i = 0; i < WARM_UP_RUNS; i++) {
+      run(seconds);
     }
-    Arrays.sort(rates);
-    long[] sorted = durations.stream().flatMapToLong(Arrays::stream).sorted().toArray();
+    List<ThreadDump> before = watchedPids.stream().map(ThreadDump::of).toList();
+    List<Run> runs = Stream.generate(() -> run(seconds)).limit(RUNS).toList();
+    turns.await(); // What follows must not disturb another program's last turn.
+    double[] rates = runs.stream().mapToDouble(Run::stepsPerSecond).sorted().toArray();
+    long[] sorted =
+        runs.stream()
+            .flatMap(run -> run.durations().stream())
+            .flatMapToLong(Arrays::stream)
+            .sorted()
+            .toArray();
     figures.put("rows_per_s", rates[RUNS / 2] * workload.rowsPerStep());
     figures.put("steps_per_s", rates[RUNS / 2]);
     figures.putLatencies(sorted);
@@ -65,11 +77,21 @@ final class TimedRuns implements AutoCloseable {
     }
   }
 
-  /** Each client's step durations, in nanoseconds. */
-  private List<long[]> run(double seconds) {
-    long end = System.nanoTime() + (long) (seconds * 1e9);
+  private Run run(double seconds) {
+    List<long[]> durations = new ArrayList<>();
+    long nanos = 0;
+    for (int turn = 0; turn < TURNS_A_RUN; turn++) {
+      turns.await();
+      long start = System.nanoTime();
+      durations.addAll(runAll(start + (long) (seconds * 1e9 / TURNS_A_RUN)));
+      nanos += System.nanoTime() - start;
+    }
+    return new Run(durations, nanos);
+  }
+
+  private List<long[]> runAll(long endNanos) {
     return IntStream.range(0, steps.size())
-        .mapToObj(client -> CompletableFuture.supplyAsync(() -> runOne(client, end), threads))
+        .mapToObj(client -> CompletableFuture.supplyAsync(() -> runOne(client, endNanos), threads))
         .toList()
         .stream()
         .map(CompletableFuture::join)
