@@ -105,6 +105,17 @@ class RowsTest {
     assertThat(cluster.nodes).allSatisfy(node -> assertThat(node.rowsFrames).hasValue(1));
   }
 
+  /** Long rows are fetched in fours, which must not read past the end of a short one. */
+  @Test
+  void aShortLastBlockArrivesWhateverTheNumberOfBlocks() {
+    for (int blocks = 1; blocks <= 60; blocks++) {
+      int size = blocks * 1_024 + 1;
+      DenseTensor tensor = ps.tensor(TableSpec.dense("blocks" + blocks, size));
+      tensor.assign(counting(size));
+      assertArrayEquals(counting(size), tensor.pull());
+    }
+  }
+
   @Test
   void writesKeepTheirOrderWhenACallIsCutIntoManyFrames() {
     int size = 3_000_001;
