@@ -27,7 +27,7 @@ class RowsTest {
   private final SparseTable table = ps.table(TableSpec.sparse("t", 1));
 
   @ParameterizedTest
-  @ValueSource(ints = {1, 3, 16})
+  @ValueSource(ints = {1, 3, 16, 63, 64, 65, 255, 256, 512})
   void randomOperationsAgreeWithAPlainMap(int dim) {
     SparseTable rows = ps.table(TableSpec.sparse("random", dim));
     Map<Long, float[]> expected = new HashMap<>();

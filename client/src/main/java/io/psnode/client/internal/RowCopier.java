@@ -3,6 +3,7 @@ package io.psnode.client.internal;
 import io.psnode.api.internal.HalfFloats;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Section;
+import java.nio.FloatBuffer;
 import java.util.Arrays;
 
 /**
@@ -15,7 +16,9 @@ final class RowCopier {
   private static final int STAGE_FLOATS = 2_048;
 
   private static final int LINE_FLOATS = 16;
+  private static final int MEDIUM_ROW_FLOATS = 4 * LINE_FLOATS;
   private static final int LONG_ROW_FLOATS = 256;
+  private static final int LONG_GROUP_ROWS = 4;
   private static final int PAGE_FLOATS = 1_024;
 
   private final float[] stage = new float[Limits.MAX_DIM];
@@ -27,19 +30,16 @@ final class RowCopier {
   /** Writes the rows at the positions from {@code from} up to {@code to} of the plan. */
   void pack(Transfer transfer, int from, int to, Views out, int at) {
     int width = transfer.width;
-    int rowBytes = transfer.rowBytes();
-    if (isCopiedDirectly(transfer)) {
-      packLong(transfer, from, to, out, at);
-      return;
-    }
-    int stageRows = stageRows(width);
-    for (int first = from; first < to; first += stageRows) {
-      int count = Math.min(stageRows, to - first);
-      if (width >= 4 * LINE_FLOATS && width < LONG_ROW_FLOATS) {
-        fetchFourLines(transfer, first, count);
+    int groupRows = groupRows(transfer);
+    for (int first = from; first < to; first += groupRows) {
+      int count = Math.min(groupRows, to - first);
+      int firstAt = at + (first - from) * transfer.rowBytes();
+      fetch(transfer, first, count);
+      if (isCopiedDirectly(transfer)) {
+        putEach(transfer, first, count, out.floats(), firstAt / Float.BYTES);
+        continue;
       }
       gather(transfer, first, count);
-      int firstAt = at + (first - from) * rowBytes;
       if (transfer.element == Section.FLOAT32) {
         out.floats().put(firstAt / Float.BYTES, stage, 0, count * width);
       } else {
@@ -52,15 +52,15 @@ final class RowCopier {
   /** The reverse of {@link #pack}. */
   void unpack(Transfer transfer, int from, int to, Views in, int at) {
     int width = transfer.width;
-    int rowBytes = transfer.rowBytes();
-    if (isCopiedDirectly(transfer)) {
-      unpackLong(transfer, from, to, in, at);
-      return;
-    }
-    int stageRows = stageRows(width);
-    for (int first = from; first < to; first += stageRows) {
-      int count = Math.min(stageRows, to - first);
-      int firstAt = at + (first - from) * rowBytes;
+    int groupRows = groupRows(transfer);
+    for (int first = from; first < to; first += groupRows) {
+      int count = Math.min(groupRows, to - first);
+      int firstAt = at + (first - from) * transfer.rowBytes();
+      fetch(transfer, first, count);
+      if (isCopiedDirectly(transfer)) {
+        getEach(transfer, first, count, in.floats(), firstAt / Float.BYTES);
+        continue;
+      }
       if (transfer.element == Section.FLOAT32) {
         in.floats().get(firstAt / Float.BYTES, stage, 0, count * width);
       } else {
@@ -71,12 +71,15 @@ final class RowCopier {
     }
   }
 
-  private static int stageRows(int width) {
-    return Math.max(1, STAGE_FLOATS / width);
+  /** How many rows are fetched together, and then copied. */
+  private static int groupRows(Transfer transfer) {
+    return isCopiedDirectly(transfer) && transfer.width >= LONG_ROW_FLOATS
+        ? LONG_GROUP_ROWS
+        : Math.max(1, STAGE_FLOATS / transfer.width);
   }
 
   private static boolean isCopiedDirectly(Transfer transfer) {
-    return transfer.element == Section.FLOAT32 && transfer.width >= LONG_ROW_FLOATS;
+    return transfer.element == Section.FLOAT32 && transfer.width >= MEDIUM_ROW_FLOATS;
   }
 
   /** Only the last block of a dense tensor is short, and it is padded with zeros. */
@@ -106,51 +109,56 @@ final class RowCopier {
     }
   }
 
-  private void packLong(Transfer transfer, int from, int to, Views out, int at) {
+  private void putEach(Transfer transfer, int first, int count, FloatBuffer out, int index) {
     float[] values = transfer.operation.values();
     int width = transfer.width;
-    for (int position = from; position < to; position++) {
-      fetchAhead(transfer, from, position, to);
-      int index = at / Float.BYTES + (position - from) * width;
-      int row = transfer.plan.rows[position];
+    for (int i = 0; i < count; i++) {
+      int row = transfer.plan.rows[first + i];
       if (row >= 0 && values.length - row * width >= width) {
-        out.floats().put(index, values, row * width, width);
+        out.put(index + i * width, values, row * width, width);
       } else {
-        gather(transfer, position, 1);
-        out.floats().put(index, stage, 0, width);
+        gather(transfer, first + i, 1);
+        out.put(index + i * width, stage, 0, width);
       }
     }
   }
 
-  private void unpackLong(Transfer transfer, int from, int to, Views in, int at) {
+  private static void getEach(Transfer transfer, int first, int count, FloatBuffer in, int index) {
     float[] values = transfer.operation.values();
     int width = transfer.width;
-    for (int position = from; position < to; position++) {
-      fetchAhead(transfer, from, position, to);
-      int index = at / Float.BYTES + (position - from) * width;
-      int start = transfer.plan.rows[position] * width;
-      in.floats().get(index, values, start, Math.min(width, values.length - start));
+    for (int i = 0; i < count; i++) {
+      int start = transfer.plan.rows[first + i] * width;
+      in.get(index + i * width, values, start, Math.min(width, values.length - start));
     }
   }
 
-  /** The processor overlaps the misses of shorter rows by itself. */
-  private void fetchFourLines(Transfer transfer, int first, int count) {
+  /** The processor overlaps the misses of short rows by itself. */
+  private void fetch(Transfer transfer, int first, int count) {
+    if (transfer.width >= LONG_ROW_FLOATS) {
+      if (count == LONG_GROUP_ROWS) {
+        fetchSideBySide(transfer, first);
+      }
+    } else if (transfer.width >= MEDIUM_ROW_FLOATS) {
+      fetchFiveLines(transfer, first, count);
+    }
+  }
+
+  /** An array's rows are not aligned, so one that is four lines long lies in five. */
+  private void fetchFiveLines(Transfer transfer, int first, int count) {
     float[] values = transfer.operation.values();
     float sum = 0;
     for (int i = first; i < first + count; i++) {
       int start = startOf(transfer, i);
       sum +=
           (values[start] + values[start + LINE_FLOATS])
-              + (values[start + 2 * LINE_FLOATS] + values[start + 3 * LINE_FLOATS]);
+              + (values[start + 2 * LINE_FLOATS] + values[start + 3 * LINE_FLOATS])
+              + values[start + MEDIUM_ROW_FLOATS - 1];
     }
     sink = sum;
   }
 
-  /** The processor follows a long row only after some misses, so four rows start side by side. */
-  private void fetchAhead(Transfer transfer, int from, int position, int to) {
-    if ((position - from) % 4 != 0 || to - position < 4) {
-      return;
-    }
+  /** The processor follows a long row only after some misses, so four rows start together. */
+  private void fetchSideBySide(Transfer transfer, int position) {
     float[] values = transfer.operation.values();
     int first = startOf(transfer, position);
     int second = startOf(transfer, position + 1);
