@@ -23,6 +23,8 @@ public final class InitialValues {
   /** No draw lies further out than this many standard deviations. */
   private static final double FURTHEST_DRAW = 9;
 
+  private static final long BITS_OF_ONE = Double.doubleToRawLongBits(1);
+
   private enum Shape {
     CONSTANT,
     UNIFORM,
@@ -65,7 +67,7 @@ public final class InitialValues {
     }
     long stream = Keys.hash(keyHash ^ seed);
     for (int column = 0; column < dim; column++) {
-      double draw = ((Keys.hash(stream + column) >>> 12) + 0.5) * 0x1p-52;
+      double draw = shareOf(Keys.hash(stream + column));
       if (shape == Shape.TRUNCATED) {
         draw = CUT_SHARE + draw * (1 - 2 * CUT_SHARE);
       }
@@ -74,6 +76,14 @@ public final class InitialValues {
       }
       row[column] = (float) (offset + scale * draw);
     }
+  }
+
+  /**
+   * Exactly {@code ((bits >>> 12) + 0.5) / 2^52}. Java 17's conversion of a long waits for its
+   * register's last value, which would chain each draw to the one before.
+   */
+  static double shareOf(long bits) {
+    return Double.longBitsToDouble(BITS_OF_ONE | bits >>> 12) - (1 - 0x1p-53);
   }
 
   private static Distribution distribution(TableDef table, Settings settings) {

@@ -9,6 +9,7 @@ import io.psnode.api.TableSpec;
 import io.psnode.api.internal.Keys;
 import java.util.Arrays;
 import java.util.DoubleSummaryStatistics;
+import java.util.Random;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
@@ -32,6 +33,15 @@ class InitialValuesTest {
         .containsExactly(-0.96332806f, 1.2975545f, 1.0840533f, -1.1569669f);
     float[] withTails = row(TableSpec.sparse("t", 10_000).seed(42), 7);
     assertThat(Arrays.hashCode(withTails)).isEqualTo(-816_533_816);
+  }
+
+  @Test
+  void aShareIsTheMiddleOfItsIntervalToTheLastBit() {
+    LongStream edges = LongStream.of(0, -1, 1 << 12, -2 << 12, Long.MIN_VALUE, Long.MAX_VALUE);
+    LongStream.concat(edges, new Random(1).longs(10_000).map(bits -> bits >> (bits & 63)))
+        .forEach(
+            bits ->
+                assertThat(InitialValues.shareOf(bits)).isEqualTo(((bits >>> 12) + 0.5) / 0x1p52));
   }
 
   @Test
