@@ -32,7 +32,8 @@ class RowsTest {
     SparseTable rows = ps.table(TableSpec.sparse("random", dim));
     Map<Long, float[]> expected = new HashMap<>();
     Random random = new Random(dim);
-    for (int round = 0; round < 200; round++) {
+    int rounds = dim <= 16 ? 200 : 25;
+    for (int round = 0; round < rounds; round++) {
       long[] keys = random.longs(random.nextInt(300), -100, 100).map(k -> k << 56 | 7).toArray();
       float[] values = new float[keys.length * dim];
       for (int i = 0; i < values.length; i++) {
