@@ -5,6 +5,7 @@ import com.sun.management.VMOption;
 import io.psnode.shards.storage.Libc;
 import java.lang.management.ManagementFactory;
 import java.util.concurrent.TimeUnit;
+import java.util.function.LongSupplier;
 
 /**
  * Gives the system back what a node's JVM took in a burst and would keep for good. A jar cannot set
@@ -26,22 +27,31 @@ final class UnusedMemory {
   /** A concurrent cycle leaves about so much more than the full collection at the start did. */
   private static final long SLACK_BYTES = 24 << 20;
 
+  /**
+   * While rows grow by more in a second, a cycle would delay pushes to free less than they take.
+   */
+  private static final long FILLING_BYTES = 32 << 20;
+
+  private final LongSupplier rowBytesNow;
   private final Libc trim = Libc.function("malloc_trim");
   private final long firstHeapBytes;
   private long heapBytes;
+  private long rowBytes;
   private long secondsSinceGrowth;
 
-  private UnusedMemory(long firstHeapBytes) {
+  private UnusedMemory(long firstHeapBytes, LongSupplier rowBytesNow) {
+    this.rowBytesNow = rowBytesNow;
     this.firstHeapBytes = firstHeapBytes;
     this.heapBytes = firstHeapBytes;
   }
 
-  static void keepReturning() {
+  static void keepReturning(LongSupplier rowBytes) {
     set("MaxHeapFreeRatio", MAX_FREE_HEAP_PERCENT);
     // The JVM sizes its first heap for the machine, and garbage would make all of it resident.
     System.gc();
     long heapBytes = Runtime.getRuntime().totalMemory();
-    Thread thread = new Thread(() -> new UnusedMemory(heapBytes).run(), "ps-node-unused-memory");
+    Thread thread =
+        new Thread(() -> new UnusedMemory(heapBytes, rowBytes).run(), "ps-node-unused-memory");
     thread.setDaemon(true);
     thread.start();
   }
@@ -67,7 +77,11 @@ final class UnusedMemory {
     secondsSinceGrowth = heapBytes > before ? 0 : secondsSinceGrowth + 1;
     boolean grown = heapBytes > firstHeapBytes + SLACK_BYTES;
     boolean eager = grown && secondsSinceGrowth % ROUND_SECONDS < EAGER_SECONDS;
-    set("G1PeriodicGCInterval", eager ? QUIET_MILLIS : 0);
+
+    long rowBytesBefore = rowBytes;
+    rowBytes = rowBytesNow.getAsLong();
+    boolean filling = rowBytes - rowBytesBefore > FILLING_BYTES;
+    set("G1PeriodicGCInterval", eager && !filling ? QUIET_MILLIS : 0);
   }
 
   private static void set(String flag, int value) {

@@ -10,13 +10,18 @@ import java.lang.ref.Reference;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class UnusedMemoryTest {
-  /** Grows its heap, and ends once that has shrunk again, though it makes no more garbage. */
+  /**
+   * Grows its heap, and ends once that has shrunk again, though it makes no more garbage. Its rows
+   * grow quickly for the first few checks.
+   */
   static final class Burst {
     private static final int BYTES = 160 << 20;
+    private static final int FILLING_CHECKS = 4;
 
     private Burst() {}
 
@@ -30,18 +35,21 @@ class UnusedMemoryTest {
     }
 
     public static void main(String[] args) throws InterruptedException {
-      UnusedMemory.keepReturning();
+      AtomicInteger checks = new AtomicInteger();
+      UnusedMemory.keepReturning(
+          () -> (long) BYTES * Math.min(FILLING_CHECKS, checks.incrementAndGet()));
       holdThroughTheCycleThatThisStarts();
       while (Runtime.getRuntime().totalMemory() > BYTES) {
         Thread.sleep(50);
       }
+      System.out.println("afterFilling=" + (checks.get() > FILLING_CHECKS));
       var jvm = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
       System.out.println("MaxHeapFreeRatio=" + jvm.getVMOption("MaxHeapFreeRatio").getValue());
     }
   }
 
   @Test
-  void aGrownHeapShrinksAndTheUsersFlagStays(@TempDir Path folder)
+  void aGrownHeapShrinksOnceTablesHaveFilledAndTheUsersFlagStays(@TempDir Path folder)
       throws IOException, InterruptedException {
     Path output = folder.resolve("output");
     Process child =
@@ -58,7 +66,7 @@ class UnusedMemoryTest {
             .start();
     try {
       assertThat(child.waitFor(90, TimeUnit.SECONDS)).as("the heap has shrunk").isTrue();
-      assertThat(Files.readString(output)).contains("MaxHeapFreeRatio=61");
+      assertThat(Files.readString(output)).contains("afterFilling=true", "MaxHeapFreeRatio=61");
     } finally {
       child.destroyForcibly();
     }

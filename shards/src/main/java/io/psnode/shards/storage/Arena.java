@@ -17,7 +17,7 @@ public final class Arena implements AutoCloseable {
   /** The limit of an allocation that may not fail. */
   static final long NO_LIMIT = Long.MAX_VALUE;
 
-  private static final Duration FRESH_PAGE_PATIENCE = Duration.ofSeconds(1);
+  private static final Duration FRESH_PAGE_PATIENCE = Duration.ofSeconds(5);
 
   private final long budgetBytes;
   private final AtomicLong usedBytes = new AtomicLong();

@@ -3,6 +3,7 @@ package io.psnode.shards.storage;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.function.LongConsumer;
 import java.util.function.Predicate;
 
 /**
@@ -12,10 +13,13 @@ import java.util.function.Predicate;
  * them back and ends. Thread-safe.
  */
 final class FreshPages {
-  static final int MAX_LEAD_PAGES = 8;
+  /** An index grows in bursts, since its segments fill up at about the same time. */
+  static final int MAX_LEAD_PAGES = 32;
 
   private final Runnable addMore;
+  private final LongConsumer fetch;
   private final Duration patience;
+  private final Duration longestPause;
 
   // Both in the order in which blocks will reach them.
   private final Deque<Long> fetched = new ArrayDeque<>();
@@ -25,11 +29,15 @@ final class FreshPages {
   private int leadPages;
 
   private boolean reached;
+  private boolean fetching;
+  private long noPauseUntil = System.nanoTime();
 
   /** {@code addMore} may call {@link #add}, and runs without this object's lock. */
-  FreshPages(Runnable addMore, Duration patience) {
+  FreshPages(Runnable addMore, LongConsumer fetch, Duration patience, Duration longestPause) {
     this.addMore = addMore;
+    this.fetch = fetch;
     this.patience = patience;
+    this.longestPause = longestPause;
   }
 
   /** Takes in a new region that starts on a huge page. */
@@ -37,6 +45,24 @@ final class FreshPages {
     for (long page = start; page + HugePages.BYTES <= start + bytes; page += HugePages.BYTES) {
       unfetched.add(page);
     }
+  }
+
+  /**
+   * Waits for the page that is being fetched, if blocks are catching up with it. Where the system
+   * is slower than the tables' growth, many pushes then wait a little, and none for a whole burst.
+   */
+  @SuppressWarnings("WaitNotInLoop") // Waking early only shortens the pause.
+  synchronized void pace() {
+    boolean catchingUp = leadPages == MAX_LEAD_PAGES && fetched.size() < MAX_LEAD_PAGES * 3 / 4;
+    if (!fetching || !catchingUp || System.nanoTime() - noPauseUntil < 0) {
+      return;
+    }
+    try {
+      wait(longestPause.toMillis());
+    } catch (InterruptedException stopped) {
+      Thread.currentThread().interrupt();
+    }
+    noPauseUntil = System.nanoTime() + longestPause.toNanos() / 2;
   }
 
   /** Must come before the first write to a block, which giving its page back would erase. */
@@ -49,7 +75,7 @@ final class FreshPages {
       thread.setDaemon(true);
       thread.start();
     }
-    leadPages = Math.min(MAX_LEAD_PAGES, leadPages + 1);
+    leadPages = Math.min(MAX_LEAD_PAGES, 2 * leadPages + 1);
     reached = true;
     notifyAll();
   }
@@ -109,8 +135,13 @@ final class FreshPages {
       }
       page = unfetched.remove();
       fetched.add(page);
+      fetching = true;
     }
-    HugePages.fetch(page);
+    fetch.accept(page);
+    synchronized (this) {
+      fetching = false;
+      notifyAll();
+    }
     return true;
   }
 }

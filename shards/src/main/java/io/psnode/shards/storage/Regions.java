@@ -16,6 +16,8 @@ final class Regions {
   /** From this size on, glibc always maps and unmaps instead of keeping the memory. */
   private static final long LARGEST_BYTES = 32 << 20;
 
+  private static final Duration LONGEST_PAUSE = Duration.ofMillis(8);
+
   private record Region(long allocation, long bytes) {}
 
   private final Map<Long, Region> regions = new HashMap<>();
@@ -28,16 +30,21 @@ final class Regions {
 
   /** {@link FreshPages} gets regions ahead of need only within {@code budgetBytes}. */
   Regions(long budgetBytes, Duration patience) {
-    this.fresh = new FreshPages(() -> addRegionEarly(budgetBytes), patience);
+    this.fresh =
+        new FreshPages(
+            () -> addRegionEarly(budgetBytes), HugePages::fetch, patience, LONGEST_PAUSE);
   }
 
   /** Returns 0 if no hole fits and a new region would pass {@code maxMappedBytes}. */
-  synchronized long take(long bytes, long maxMappedBytes) {
-    long address = carve(bytes, maxMappedBytes);
-    if (address != 0) {
-      fresh.reach(address, bytes);
+  long take(long bytes, long maxMappedBytes) {
+    fresh.pace();
+    synchronized (this) {
+      long address = carve(bytes, maxMappedBytes);
+      if (address != 0) {
+        fresh.reach(address, bytes);
+      }
+      return address;
     }
-    return address;
   }
 
   private long carve(long bytes, long maxMappedBytes) {

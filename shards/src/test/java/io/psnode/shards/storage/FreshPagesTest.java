@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Test;
 /** Asks Linux itself which pages are resident. */
 class FreshPagesTest {
   private static final long PAGE = HugePages.BYTES;
-  private static final int PAGES = 24;
+  private static final int PAGES = 48;
   private static final Duration BRIEF = Duration.ofMillis(1);
   private static final Duration ENDLESS = Duration.ofDays(1);
   private static final Duration A_WHILE = Duration.ofMillis(200);
@@ -40,11 +40,11 @@ class FreshPagesTest {
   }
 
   @Test
-  void theLeadGrowsWithEachPageUpToItsLimit() {
+  void theLeadDoublesWithEachPageUpToItsLimit() {
     watch(ENDLESS);
     for (int used = 1; used <= 12; used++) {
       use(used - 1);
-      int expected = used + Math.min(used, FreshPages.MAX_LEAD_PAGES);
+      int expected = used + Math.min((1 << used) - 1, FreshPages.MAX_LEAD_PAGES);
       await().pollInterval(BRIEF).until(() -> residentPages() == expected);
     }
     await().during(A_WHILE).until(() -> residentPages() == 12 + FreshPages.MAX_LEAD_PAGES);
@@ -80,7 +80,7 @@ class FreshPagesTest {
   }
 
   private void watch(Duration patience) {
-    fresh = new FreshPages(askedForMore::incrementAndGet, patience);
+    fresh = new FreshPages(askedForMore::incrementAndGet, HugePages::fetch, patience, BRIEF);
     // The half page at the end belongs to someone else.
     fresh.add(start, PAGES * PAGE + PAGE / 2);
   }
