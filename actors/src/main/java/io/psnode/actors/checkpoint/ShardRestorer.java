@@ -16,7 +16,6 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
-import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -25,9 +24,6 @@ import org.jspecify.annotations.Nullable;
 final class ShardRestorer {
   /** Not fewer on few cores, as they also wait for the disk and for their shards. */
   private static final int READERS = 4;
-
-  /** Clearing fresh memory is a third of the work, and these threads take it off the shards. */
-  private static final int SUPPLIERS = 4;
 
   /** How many of a reader's batches may be on their way to the copies. */
   private static final int OPEN_BATCHES = 2;
@@ -58,34 +54,19 @@ final class ShardRestorer {
   }
 
   void run(Executor threads) {
-    long totalBytes = node.arena().used() + shards.size() * loader.bytesPerShard();
-    CompletableFuture<Void> readers = start(READERS, this::read, threads);
-    CompletableFuture<Void> suppliers =
-        start(SUPPLIERS, () -> supply(totalBytes, readers), threads);
+    CompletableFuture<?>[] readers =
+        Stream.generate(() -> CompletableFuture.runAsync(this::read, threads))
+            .limit(READERS)
+            .toArray(CompletableFuture<?>[]::new);
     try {
       // Each reader's every wait has a deadline, so this one needs none.
-      CompletableFuture.allOf(readers, suppliers).join();
+      CompletableFuture.allOf(readers).join();
     } finally {
-      node.arena().freeUnused();
       buffers.close();
     }
     Refusal first = failure.get();
     if (first != null) {
       throw first;
-    }
-  }
-
-  private static CompletableFuture<Void> start(int count, Runnable task, Executor threads) {
-    return CompletableFuture.allOf(
-        Stream.generate(() -> CompletableFuture.runAsync(task, threads))
-            .limit(count)
-            .toArray(CompletableFuture<?>[]::new));
-  }
-
-  private void supply(long totalBytes, Future<?> readers) {
-    boolean more = true;
-    while (more && !readers.isDone()) {
-      more = node.arena().mapAhead(totalBytes);
     }
   }
 

@@ -41,8 +41,6 @@ public final class Loader {
   /** Sections, each of about 256 KiB, go to a shard in batches, since waking it has a cost. */
   public static final int BATCH_SECTIONS = 4;
 
-  private static final int INDEX_BYTES_PER_ROW = 20;
-
   private final Chain chain;
   private final Map<Integer, Integer> newIds;
   private final int shardCount;
@@ -63,16 +61,6 @@ public final class Loader {
   /** The saved shards whose keys can belong to this shard of the cluster. */
   public IntStream savedShardsOf(int shard) {
     return overlap(shard, shardCount, chain.shardCount());
-  }
-
-  /** A little less than the memory that each shard of the cluster will take. */
-  public long bytesPerShard() {
-    long bytes = 0;
-    for (TableDef table : chain.last().tables()) {
-      long rows = newIds.containsKey(table.id()) ? tableRows.getOrDefault(table.id(), 0L) : 0;
-      bytes += rows * (RowLayout.of(table).rowBytes() + INDEX_BYTES_PER_ROW);
-    }
-    return bytes / shardCount;
   }
 
   private static IntStream overlap(int shard, int count, int otherCount) {

@@ -90,19 +90,6 @@ public final class Arena implements AutoCloseable {
     refund(wholeLines(bytes));
   }
 
-  /**
-   * Gets one more region from the system before rows need it, unless that would pass {@code
-   * totalBytes} or the budget. It counts as used only once it holds something.
-   */
-  public boolean mapAhead(long totalBytes) {
-    return regions.mapAhead(Math.min(budgetBytes, totalBytes));
-  }
-
-  /** Gives back what {@link #mapAhead} got in vain. */
-  public void freeUnused() {
-    regions.freeUnused();
-  }
-
   long mappedBytes() {
     return regions.mappedBytes();
   }

@@ -1,7 +1,6 @@
 package io.psnode.shards.storage;
 
 import java.util.Comparator;
-import java.util.List;
 import java.util.TreeSet;
 
 /** The free ranges of {@link Regions}. Neighbours are joined, and blocks come by best fit. */
@@ -65,9 +64,5 @@ final class Holes {
   void remove(Hole hole) {
     byAddress.remove(hole);
     bySize.remove(hole);
-  }
-
-  List<Hole> atLeast(long bytes) {
-    return List.copyOf(bySize.tailSet(new Hole(Long.MIN_VALUE, bytes)));
   }
 }

@@ -71,11 +71,6 @@ final class Memory {
     return view.clear();
   }
 
-  /** Has the system provide the page of this address. Another thread may be using it. */
-  static void faultIn(long address) {
-    UNSAFE.getAndAddInt(null, address, 0);
-  }
-
   /** The array behind a buffer, or null if it is direct. */
   static @Nullable Object base(ByteBuffer buffer) {
     return UNSAFE.getObject(buffer, BUFFER_ARRAY);

@@ -25,9 +25,6 @@ final class Regions {
   private final FreshPages fresh;
   private long mappedBytes;
 
-  /** Regions that {@link #mapAhead} has counted as mapped, and will offer within milliseconds. */
-  private int arriving;
-
   /** {@link FreshPages} gets regions ahead of need only within {@code budgetBytes}. */
   Regions(long budgetBytes, Duration patience) {
     this.fresh =
@@ -48,23 +45,12 @@ final class Regions {
   }
 
   private long carve(long bytes, long maxMappedBytes) {
-    while (true) {
-      long address = holes.take(bytes);
-      if (address != 0) {
-        return address;
-      } else if (bytes <= maxMappedBytes - mappedBytes) {
-        addRegionFor(bytes, maxMappedBytes);
-      } else if (arriving == 0) {
-        return 0;
-      } else {
-        try {
-          wait();
-        } catch (InterruptedException stopped) {
-          Thread.currentThread().interrupt();
-          return 0;
-        }
-      }
+    long address = holes.take(bytes);
+    if (address == 0 && bytes <= maxMappedBytes - mappedBytes) {
+      addRegionFor(bytes, maxMappedBytes);
+      address = holes.take(bytes);
     }
+    return address;
   }
 
   private void addRegionFor(long bytes, long maxMappedBytes) {
@@ -87,34 +73,8 @@ final class Regions {
     }
   }
 
-  /** Adds a free region and faults its huge pages in, unless that would pass the limit. */
-  boolean mapAhead(long maxMappedBytes) {
-    long start;
-    synchronized (this) {
-      if (LARGEST_BYTES > maxMappedBytes - mappedBytes) {
-        return false;
-      }
-      start = map(LARGEST_BYTES);
-      arriving++;
-    }
-    for (long page = start; page < start + LARGEST_BYTES; page += HugePages.BYTES) {
-      Memory.faultIn(page);
-    }
-    synchronized (this) {
-      arriving--;
-      notifyAll();
-      holes.add(start, LARGEST_BYTES);
-    }
-    return true;
-  }
-
   synchronized void give(long address, long bytes) {
     freeIfWholeRegion(holes.add(address, bytes));
-  }
-
-  /** Frees what {@link #mapAhead} has added in vain. */
-  synchronized void freeUnused() {
-    holes.atLeast(LARGEST_BYTES).forEach(this::freeIfWholeRegion);
   }
 
   synchronized long mappedBytes() {

@@ -7,7 +7,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
-import java.util.concurrent.CompletableFuture;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
@@ -70,36 +69,6 @@ class RegionsTest {
   }
 
   @Test
-  void memoryMappedAheadStaysWithinTheBudgetAndGoesBackIfUnused() {
-    try (Arena arena = new Arena(100 * MIB)) {
-      assertThat(arena.mapAhead(31 * MIB)).isFalse();
-      for (int region = 0; region < 4; region++) {
-        assertThat(arena.mapAhead(1_000 * MIB)).isEqualTo(region < 3);
-      }
-      assertThat(arena.used()).isZero();
-
-      long block = arena.allocate(MIB, arena.budget());
-      assertThat(arena.mappedBytes()).isEqualTo(96 * MIB);
-      arena.freeUnused();
-      assertThat(arena.mappedBytes()).isEqualTo(32 * MIB);
-      arena.free(block, MIB);
-      assertThat(arena.mappedBytes()).isZero();
-    }
-  }
-
-  @Test
-  void aBlockIsNotRefusedForARegionThatIsStillBeingMappedAhead() {
-    try (Arena arena = new Arena(32 * MIB)) {
-      var mapping = CompletableFuture.supplyAsync(() -> arena.mapAhead(arena.budget()));
-      while (arena.mappedBytes() == 0 && !mapping.isDone()) {
-        Thread.onSpinWait();
-      }
-      assertThat(arena.allocate(8 * MIB, arena.budget())).isNotZero();
-      assertThat(mapping.join()).isTrue();
-    }
-  }
-
-  @Test
   void theNextRegionIsMappedEarlyOnlyWithinTheBudget() {
     Regions regions = new Regions(70 * MIB, Duration.ofMinutes(1));
     regions.take(30 * MIB, Arena.NO_LIMIT);
@@ -140,14 +109,5 @@ class RegionsTest {
     Block other = new Block(Memory.allocate(34 * MIB), 34 * MIB).marked();
     await().during(Duration.ofMillis(500)).until(other::isMarked);
     Memory.free(other.address);
-  }
-
-  @Test
-  void faultingAPageInChangesNothingInIt() {
-    long address = Memory.allocate(Long.BYTES);
-    Memory.putLong(address, -7);
-    Memory.faultIn(address);
-    assertThat(Memory.getLong(address)).isEqualTo(-7);
-    Memory.free(address);
   }
 }
