@@ -26,9 +26,6 @@ import org.jspecify.annotations.Nullable;
 final class EventLoop {
   private static final long TICK_MILLIS = 20;
   private static final long TICK_NANOS = TimeUnit.MILLISECONDS.toNanos(TICK_MILLIS);
-  private static final int MAX_ASYNC_CALLS = 1_024;
-  private static final long MAX_ASYNC_BYTES = 64 << 20;
-  private static final long CLOSE_GRACE_NANOS = TimeUnit.SECONDS.toNanos(5);
 
   final Threads threads = new Threads();
   final Nodes nodes;
@@ -38,10 +35,8 @@ final class EventLoop {
   private final Dialer dialer;
   private final Sockets sockets;
   private final ReentrantLock lock = new ReentrantLock();
-  private final Condition asyncEnded = lock.newCondition();
+  private final AsyncRoom asyncRoom = new AsyncRoom(lock.newCondition());
   private final Set<Call<?>> open = new LinkedHashSet<>();
-  private int asyncCalls;
-  private long asyncBytes;
   private boolean running;
   private boolean standInCalled;
   private long tickedNanos = System.nanoTime();
@@ -138,36 +133,15 @@ final class EventLoop {
     CompletableFuture<T> future = new CompletableFuture<>();
     lock.lock();
     try {
-      long bytes = call.weightBytes();
-      if (bytes > 0) {
-        awaitRoom(call.deadline, bytes);
-      }
+      asyncRoom.awaitRoomFor(call);
       requireOpen();
-      asyncCalls += bytes > 0 ? 1 : 0;
-      asyncBytes += bytes;
+      asyncRoom.enter(call);
       call.future = future;
       start(call);
       return future;
     } finally {
       handOver();
       lock.unlock();
-    }
-  }
-
-  private void awaitRoom(Deadline deadline, long bytes) {
-    try {
-      while (asyncCalls >= MAX_ASYNC_CALLS
-          || (asyncCalls > 0 && asyncBytes + bytes > MAX_ASYNC_BYTES)) {
-        if (asyncEnded.awaitNanos(deadline.remainingNanos(System.nanoTime())) <= 0) {
-          throw new PsException.Timeout(
-              deadline.expired("some of " + asyncCalls + " earlier asynchronous calls to end"),
-              Outcome.NOT_APPLIED);
-        }
-      }
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
-      throw new PsException(
-          "interrupted while waiting for earlier asynchronous calls", Outcome.NOT_APPLIED);
     }
   }
 
@@ -235,10 +209,7 @@ final class EventLoop {
     if (call.waiter != null) {
       call.waiter.signal();
     } else if (call.future != null) {
-      long bytes = call.weightBytes();
-      asyncCalls -= bytes > 0 ? 1 : 0;
-      asyncBytes -= bytes;
-      asyncEnded.signalAll();
+      asyncRoom.leave(call);
       threads.callbacks.execute(call::completeFuture);
     }
   }
@@ -395,17 +366,7 @@ final class EventLoop {
 
   /** Gives asynchronous pulls and writes a few seconds to end. */
   void drain() {
-    lock.lock();
-    try {
-      long nanos = CLOSE_GRACE_NANOS;
-      while (asyncCalls > 0 && nanos > 0) {
-        nanos = asyncEnded.awaitNanos(nanos);
-      }
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
-    } finally {
-      lock.unlock();
-    }
+    locked(asyncRoom::drain);
   }
 
   void close() {
