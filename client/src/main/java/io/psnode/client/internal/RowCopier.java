@@ -132,7 +132,7 @@ final class RowCopier {
     }
   }
 
-  /** The processor overlaps the misses of short rows by itself. */
+  /** Short rows gain only on their way out, and only if each fills a cache line. */
   private void fetch(Transfer transfer, int first, int count) {
     if (transfer.width >= LONG_ROW_FLOATS) {
       if (count == LONG_GROUP_ROWS) {
@@ -140,7 +140,20 @@ final class RowCopier {
       }
     } else if (transfer.width >= MEDIUM_ROW_FLOATS) {
       fetchFiveLines(transfer, first, count);
+    } else if (transfer.width >= LINE_FLOATS && !transfer.operation.isRead()) {
+      fetchEnds(transfer, first, count);
     }
+  }
+
+  private void fetchEnds(Transfer transfer, int first, int count) {
+    float[] values = transfer.operation.values();
+    int bits = 0;
+    for (int i = first; i < first + count; i++) {
+      int start = startOf(transfer, i);
+      int last = Math.min(start + transfer.width, values.length) - 1;
+      bits += Float.floatToRawIntBits(values[start]) ^ Float.floatToRawIntBits(values[last]);
+    }
+    sink = bits;
   }
 
   /** An array's rows are not aligned, so one that is four lines long lies in five. */
