@@ -41,7 +41,11 @@ public final class RowsFrame {
   // The reply. Statuses come first, then the data of READ parts, then messages.
   public static final int REPLY_LAYOUT_VERSION = 16;
   public static final int REPLY_PART_COUNT = 24;
+  public static final int REPLY_FLAGS = 28;
   public static final int FIRST_STATUS = 32;
+
+  /** The flag of a reply that advises its client to keep little open for a moment. */
+  public static final int BUSY = 1;
 
   // A status.
   public static final int STATUS_CODE = 0;

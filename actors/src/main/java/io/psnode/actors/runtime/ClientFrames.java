@@ -266,7 +266,13 @@ final class ClientFrames {
    * later frames, while the client could be unpacking this one.
    */
   private void reply(RowCall call) {
-    byte[] messages = call.finish(services.view().state().version(), services.traffic()::refused);
+    boolean large = Frame.length(call.in()) + call.shape.replyBytes() >= Polling.SMALL_BYTES;
+    boolean busy =
+        large
+            && cores.localClient()
+            && services.localDemand().isBusyWith(call.caller().client(), System.nanoTime());
+    byte[] messages =
+        call.finish(services.view().state().version(), busy, services.traffic()::refused);
     call.request.release();
     connection.send(call.reply, messages, call.free);
     services

@@ -45,11 +45,11 @@ final class Connection {
   private final ArrayDeque<ShardTask> windowed = new ArrayDeque<>();
   private final ArrayDeque<ShardTask> unwindowed = new ArrayDeque<>();
   private final Map<Long, Request> unanswered = new HashMap<>();
+  private final Window window = new Window(System.nanoTime());
   private ByteBuffer in = allocate(READ_AHEAD_BYTES);
   private Views out = Views.of(allocate(8 << 10));
   private ByteBuffer sending = ByteBuffer.allocate(0);
   private long nextId = 2;
-  private long openBytes;
   private boolean congested;
   private boolean closed;
   private long heardNanos;
@@ -99,7 +99,7 @@ final class Connection {
       heardNanos = System.nanoTime();
     }
     unanswered.put(nextId++, request);
-    openBytes += request.windowBytes();
+    window.opened(request.windowBytes());
   }
 
   /** Writes until the socket is full or nothing may be sent. */
@@ -149,9 +149,10 @@ final class Connection {
 
   private @Nullable RowsRequest take(RowsSender rows) {
     RowsRequest request = rows.take(unwindowed, Long.MAX_VALUE);
-    return request != null
-        ? request
-        : rows.take(windowed, openBytes == 0 ? Long.MAX_VALUE : rows.flow.windowBytes - openBytes);
+    if (request != null || windowed.isEmpty()) {
+      return request;
+    }
+    return rows.take(windowed, window.roomBytes(rows.flow, System.nanoTime()));
   }
 
   /** Reads what has arrived, and hands each whole frame to its request. */
@@ -203,8 +204,11 @@ final class Connection {
               ? Json.read(Calls.Failure.class, Frame.json(frame)).message()
               : "it answered a request that is not open");
     }
-    openBytes -= request.windowBytes();
+    window.answered(request.windowBytes());
     request.answered(frame, nowNanos);
+    if (request instanceof RowsRequest && RowsRequest.saysBusy(frame)) {
+      window.heardBusy(nowNanos);
+    }
   }
 
   /** How long the node has owed an answer without a sign of life. */

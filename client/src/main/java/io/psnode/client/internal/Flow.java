@@ -2,8 +2,7 @@ package io.psnode.client.internal;
 
 /**
  * How an event loop feeds rows to its connections. A frame takes whole shards' parts until it and
- * its reply reach the size of a chunk, and a short rest too. The first open frame always fits the
- * window.
+ * its reply reach the size of a chunk, and a short rest too.
  */
 enum Flow {
   /**

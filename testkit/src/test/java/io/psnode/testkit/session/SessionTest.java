@@ -103,6 +103,27 @@ class SessionTest {
   }
 
   @Test
+  void largeRepliesSayBusyOnceLocalClientsOutnumberTheThreads() throws IOException {
+    ps.table(TableSpec.sparse("wide", 512));
+    byte[] large = pullOfShard(idOf("wide"), 512, 0);
+    try (Socket socket = greeted()) {
+      assertThat(anyReplySaysBusy(socket, large, 1)).isFalse();
+      assertThat(anyReplySaysBusy(socket, pullOfShard(tableId, 2, 0), 2)).isFalse();
+      await().atMost(Duration.ofMinutes(1)).until(() -> anyReplySaysBusy(socket, large, 2));
+    }
+    ps.drop("wide");
+  }
+
+  private boolean anyReplySaysBusy(Socket socket, byte[] pull, int clients) throws IOException {
+    int flags = 0;
+    for (int i = 0; i < 50; i++) {
+      wrap(pull).putLong(RowsFrame.CLIENT, clientId + i % clients);
+      flags |= exchange(socket, pull).getInt(RowsFrame.REPLY_FLAGS);
+    }
+    return flags == RowsFrame.BUSY;
+  }
+
+  @Test
   void garbageCostsOnlyItsOwnConnection() throws IOException {
     byte[] oversized = push(0, KEY);
     wrap(oversized).putInt(Frame.LENGTH_AT, -1);
