@@ -357,17 +357,16 @@ final class RowIndex {
     return true;
   }
 
+  /**
+   * A table's shards reach their first splits within a few calls, before the JIT has seen one. So
+   * this links no lambda, and hashes only a few entries.
+   */
   private void split(Segment old, long place, long limit) {
-    long middle = old.address;
-    int lowCount = 0;
-    for (; middle < old.end(); middle += Entry.BYTES) {
-      if (!Entry.isEmpty(middle)) {
-        if (place(Entry.hash(middle)) << old.depth < 0) {
-          break;
-        }
-        lowCount++;
-      }
+    long middle = old.home(Long.MIN_VALUE >>> old.depth);
+    while (!Entry.isEmpty(middle) && place(Entry.hash(middle)) << old.depth >= 0) {
+      middle += Entry.BYTES;
     }
+    int lowCount = old.countBefore(middle);
     int deeper = old.depth + 1;
     int highHomes = homesFor(old.count - lowCount);
     Segment low =
@@ -383,7 +382,9 @@ final class RowIndex {
     if (deeper > depth) {
       Segment[] halved = directory;
       directory = new Segment[2 * halved.length];
-      Arrays.setAll(directory, slot -> halved[slot / 2]);
+      for (int slot = 0; slot < directory.length; slot++) {
+        directory[slot] = halved[slot / 2];
+      }
       depth = deeper;
     }
     int first = slotOf(place) & -span(old);

@@ -93,6 +93,14 @@ final class Segment {
     return low;
   }
 
+  int countBefore(long end) {
+    int before = 0;
+    for (long entry = address; entry < end; entry += Entry.BYTES) {
+      before += ~Entry.row(entry) >>> 31;
+    }
+    return before;
+  }
+
   /** Shifts entries up to free the slot, unless that would fill an end slot. */
   boolean vacate(long entry) {
     long gap = entry;

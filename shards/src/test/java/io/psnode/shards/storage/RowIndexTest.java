@@ -2,10 +2,13 @@ package io.psnode.shards.storage;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.util.Arrays;
 import java.util.Random;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class RowIndexTest {
   private final RowIndex index = new RowIndex(new Arena(1 << 26), 0, 1);
@@ -13,10 +16,14 @@ class RowIndexTest {
 
   @BeforeEach
   void fill() {
-    for (int row = 0; row < hashes.length; row++) {
+    insertAll(hashes);
+  }
+
+  private void insertAll(long[] arriving) {
+    for (int row = 0; row < arriving.length; row++) {
       index.startPlan();
-      index.expect(hashes[row], Arena.NO_LIMIT);
-      index.insert(hashes[row], row, 0);
+      index.expect(arriving[row], Arena.NO_LIMIT);
+      index.insert(arriving[row], row, 0);
     }
   }
 
@@ -34,6 +41,21 @@ class RowIndexTest {
       withinLine += index.find(hash) - home < Memory.LINE_BYTES ? 1 : 0;
     }
     assertThat(withinLine).isGreaterThan(hashes.length * 2 / 3);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"0, 0", "1, 0", "1, 1", "2, 1", "2, 2", "4, 15"})
+  void splitsKeepEveryEntryOfHashesThatShareTheirFirstBits(int bits, long prefix) {
+    index.clear();
+    long[] sorted =
+        Arrays.stream(hashes).map(hash -> hash >>> bits | prefix << -bits).sorted().toArray();
+    long[] arriving = bits == 0 ? hashes : sorted;
+    insertAll(arriving);
+    assertThat(index.segmentOf(arriving[0]).depth).isPositive();
+    for (int row = 0; row < arriving.length; row++) {
+      long entry = index.find(arriving[row]);
+      assertThat(entry == 0 ? -1 : Entry.row(entry)).isEqualTo(row);
+    }
   }
 
   @Test
