@@ -47,6 +47,11 @@ final class Entry {
     return row(entry) == NO_ROW;
   }
 
+  /** 0 for an empty slot and 1 otherwise, with no branch for a scan of slots to mispredict. */
+  static int occupancy(long entry) {
+    return ~row(entry) >>> 31;
+  }
+
   static boolean holds(long entry, long hash) {
     return hash(entry) == hash && !isEmpty(entry);
   }

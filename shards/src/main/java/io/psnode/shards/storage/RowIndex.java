@@ -192,7 +192,7 @@ final class RowIndex {
       Segment segment = directory[slot];
       for (long end = segment.end(); entry < end && count < max; entry += Entry.BYTES) {
         entries[count] = entry;
-        count += ~Entry.row(entry) >>> 31;
+        count += Entry.occupancy(entry);
       }
       slot = (slot | (span(segment) - 1)) + 1;
       if (count == max || slot == directory.length) {

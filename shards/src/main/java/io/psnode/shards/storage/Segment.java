@@ -96,7 +96,7 @@ final class Segment {
   int countBefore(long end) {
     int before = 0;
     for (long entry = address; entry < end; entry += Entry.BYTES) {
-      before += ~Entry.row(entry) >>> 31;
+      before += Entry.occupancy(entry);
     }
     return before;
   }
