@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs ps-node, a PyTorch RPC server and a socket echo in turn, and writes docs/performance.md.
+"""Runs ps-node, PyTorch RPC and a socket echo in turn; writes docs/reference/performance.md.
 
 Needs the built jar, and a Python with torch and numpy. A machine's speed drifts, so the sides of
 each comparison take short turns, and the figure is the median of the rounds' ratios.
@@ -25,8 +25,8 @@ ROOT = Path(__file__).resolve().parent.parent
 JAR = ROOT / "launcher/target/ps-node.jar"
 ECHO = ROOT / "bench/src/main/java/io/psnode/bench/echo/Echo.java"
 SCRIPTS = {"torch": ROOT / "bench/torch_rpc.py", "numpy": ROOT / "bench/psnode_numpy.py"}
-PAGE = ROOT / "docs/performance.md"
-CHART = ROOT / "docs/performance.svg"
+PAGE = ROOT / "docs/reference/performance.md"
+CHART = ROOT / "docs/reference/performance.svg"
 BEGIN, END = "<!-- bench/compare.py writes from here -->", "<!-- to here -->"
 # A virtual machine may stall while it hands the last run's memory back to its host.
 SETTLE_SECONDS = 20

@@ -1,4 +1,4 @@
-"""The constants and byte layouts of docs/protocol.md."""
+"""The constants and byte layouts of docs/internals/protocol.md."""
 
 import enum
 import json

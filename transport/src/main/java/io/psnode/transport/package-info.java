@@ -1,4 +1,4 @@
-/** Internal: the codec of docs/protocol.md. It needs no Netty. It may change in any release. */
+/** Internal: the codec of docs/internals/protocol.md. It needs no Netty. */
 @NullMarked
 package io.psnode.transport;
 

@@ -10,8 +10,9 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a node is started with; docs/configuration.md describes each setting. A new instance is a
- * lone server on free loopback ports. Fill it in, pass it to {@link Node#start}, and leave it.
+ * What a node is started with; docs/reference/configuration.md describes each setting. A new
+ * instance is a lone server on free loopback ports. Fill it in, pass it to {@link Node#start}, and
+ * leave it.
  */
 public final class NodeSettings {
   public static final String DEFAULT_CLUSTER_NAME = "ps-node";

@@ -31,7 +31,7 @@ import picocli.CommandLine.Spec;
     footer = {
       "",
       "A flag beats its variable (--min-servers is PSNODE_MIN_SERVERS), which beats the file.",
-      "XDL's and Paddle's server flags work too; see docs/migrating.md.",
+      "XDL's and Paddle's server flags work too; see docs/start/migrating.md.",
       "Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 could not join or was removed.",
       "",
       "Examples:",

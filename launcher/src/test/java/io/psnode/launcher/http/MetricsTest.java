@@ -191,7 +191,7 @@ class MetricsTest {
   @Test
   void theManualListsEveryMetricAndAlertsUseNoOthers() throws Exception {
     List<String> served = namesIn("(?<=# TYPE )psnode_\\w+", scrape(server));
-    String manual = Files.readString(Path.of("..", "docs", "monitoring.md"));
+    String manual = Files.readString(Path.of("..", "docs", "tasks", "monitoring.md"));
     assertThat(namesIn("(?m)(?<=^\\| `)psnode_\\w+", manual)).hasSameElementsAs(served);
     assertThat(namesIn("psnode_\\w+[a-z]\\b", Files.readString(ALERTS))).isSubsetOf(served);
   }

@@ -229,7 +229,7 @@ class NodePlanTest {
 
   @Test
   void theManualListsEverySetting() throws IOException {
-    String page = Files.readString(Path.of("..", "docs", "configuration.md"));
+    String page = Files.readString(Path.of("..", "docs", "reference", "configuration.md"));
 
     assertThat(Setting.values()).allSatisfy(each -> assertThat(page).contains("`" + each.flag()));
   }

@@ -1,4 +1,4 @@
-/** Internal: checkpoints as files. docs/checkpoint-format.md describes them. */
+/** Internal: checkpoints as files. docs/internals/checkpoint-format.md describes them. */
 @NullMarked
 package io.psnode.shards.checkpoint;
 

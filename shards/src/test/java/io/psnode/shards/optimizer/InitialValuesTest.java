@@ -21,7 +21,7 @@ class InitialValuesTest {
     return row;
   }
 
-  /** Stored models depend on these. The short rows were computed apart, from docs/tables.md. */
+  /** Stored models depend on these. Short rows were computed from docs/reference/tables.md. */
   @Test
   void version1IsPinned() {
     TableSpec spec = TableSpec.sparse("t", 4).seed(42);
