@@ -6,7 +6,6 @@ import io.psnode.transport.Calls;
 import io.psnode.transport.Frame;
 import io.psnode.transport.Handshake;
 import io.psnode.transport.Json;
-import io.psnode.transport.RowsFrame;
 import java.io.DataInputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -21,7 +20,6 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.UnaryOperator;
 import javax.net.ServerSocketFactory;
 import javax.net.ssl.SSLContext;
@@ -36,9 +34,6 @@ final class FakeNode implements AutoCloseable {
   final Queue<UnaryOperator<ByteBuffer>> script = new ConcurrentLinkedQueue<>();
 
   final AtomicInteger rowsFrames = new AtomicInteger();
-  final AtomicInteger lockstepFrames = new AtomicInteger();
-  final AtomicLong lowestVersionAsked = new AtomicLong(Long.MAX_VALUE);
-  final Set<Long> clientIds = ConcurrentHashMap.newKeySet();
   final AtomicInteger callFrames = new AtomicInteger();
   final AtomicInteger handshakes = new AtomicInteger();
   final Set<Socket> sockets = ConcurrentHashMap.newKeySet();
@@ -113,9 +108,6 @@ final class FakeNode implements AutoCloseable {
   private ByteBuffer answer(ByteBuffer frame) {
     if (Frame.type(frame) == Frame.ROWS) {
       rowsFrames.incrementAndGet();
-      clientIds.add(frame.getLong(RowsFrame.CLIENT));
-      lockstepFrames.addAndGet(frame.getInt(RowsFrame.FLAGS) & RowsFrame.LOCKSTEP);
-      lowestVersionAsked.accumulateAndGet(frame.getLong(RowsFrame.LAYOUT_VERSION), Math::min);
       ByteBuffer reply = cluster.rows(this, frame);
       UnaryOperator<ByteBuffer> fate = script.poll();
       return fate == null ? reply : fate.apply(reply);

@@ -4,8 +4,7 @@ package io.psnode.transport;
  * Decides whether a thread that waits for its sockets polls or sleeps. Waking a thread costs as
  * much as a small pull, so after a small request it polls for a moment, provided that its last wait
  * was that short. A large call's frames would wake it several times, so after one of those it polls
- * until nothing has come for two moments. It does neither while its core is crowded. Not
- * thread-safe.
+ * until nothing has come for two moments. Not thread-safe.
  */
 public final class Polling {
   /** A request and its reply that reach this size are large. */
@@ -13,7 +12,6 @@ public final class Polling {
 
   private static final long MOMENT_NANOS = 200_000;
 
-  private final Crowding crowding = new Crowding();
   private long sinceNanos;
   private boolean afterSmallRequest;
   private boolean afterLargeRequest;
@@ -39,8 +37,7 @@ public final class Polling {
     }
     long waited = nowNanos - sinceNanos;
     afterLargeRequest &= waited < 2 * MOMENT_NANOS;
-    return !crowding.lastsAt(nowNanos)
-        && (afterLargeRequest || (afterSmallRequest && lastWasShort && waited < MOMENT_NANOS));
+    return afterLargeRequest || (afterSmallRequest && lastWasShort && waited < MOMENT_NANOS);
   }
 
   public void endWait(long nowNanos) {
@@ -54,12 +51,6 @@ public final class Polling {
   /** Lets whoever is to answer have this core. */
   @SuppressWarnings("ThreadPriorityCheck") // Nothing depends on the scheduler taking the hint.
   public void giveWay() {
-    long before = System.nanoTime();
     Thread.yield();
-    gaveWay(before, System.nanoTime());
-  }
-
-  void gaveWay(long fromNanos, long toNanos) {
-    crowding.yielded(fromNanos, toNanos);
   }
 }

@@ -12,11 +12,8 @@ public final class RowsFrame {
   public static final int RANK = 52;
   public static final int MEMBER = 56;
   public static final int WAIT_MILLIS = 64;
-  public static final int FLAGS = 68;
+  public static final int RESERVED = 68;
   public static final int FIRST_PART = 72;
-
-  /** The flag of a frame whose sender sleeps until it is answered, on each of two connections. */
-  public static final int LOCKSTEP = 1;
 
   public static final int MAX_PARTS = 4_096;
 
@@ -41,11 +38,8 @@ public final class RowsFrame {
   // The reply. Statuses come first, then the data of READ parts, then messages.
   public static final int REPLY_LAYOUT_VERSION = 16;
   public static final int REPLY_PART_COUNT = 24;
-  public static final int REPLY_FLAGS = 28;
+  public static final int REPLY_RESERVED = 28;
   public static final int FIRST_STATUS = 32;
-
-  /** The flag of a reply that advises its client to keep little open for a moment. */
-  public static final int BUSY = 1;
 
   // A status.
   public static final int STATUS_CODE = 0;

@@ -11,8 +11,7 @@ import java.nio.ByteBuffer;
  * @param replyBytes the reply without its messages
  * @param mayBeHeld whether a part may wait for a sync step
  */
-public record RowsShape(
-    int parts, int replyBytes, long keys, boolean writes, boolean mayBeHeld, boolean lockstep) {
+public record RowsShape(int parts, int replyBytes, long keys, boolean writes, boolean mayBeHeld) {
   /** Throws {@link MalformedFrameException}, having allocated nothing. */
   public static RowsShape of(ByteBuffer frame) {
     int length = Frame.length(frame);
@@ -54,12 +53,7 @@ public record RowsShape(
     require(at == length, "bytes follow its last part");
     int replyBytes = RowsFrame.FIRST_STATUS + parts * RowsFrame.STATUS_BYTES + (int) dataBytes;
     return new RowsShape(
-        parts,
-        replyBytes,
-        keys,
-        writes,
-        waits && frame.getInt(RowsFrame.GROUP) != 0,
-        (frame.getInt(RowsFrame.FLAGS) & RowsFrame.LOCKSTEP) != 0);
+        parts, replyBytes, keys, writes, waits && frame.getInt(RowsFrame.GROUP) != 0);
   }
 
   private static void checkSection(ByteBuffer frame, int at, int end, int kind) {

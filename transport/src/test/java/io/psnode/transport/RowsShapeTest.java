@@ -79,8 +79,7 @@ class RowsShapeTest {
 
   private static Sample sample(Random random) {
     ByteBuffer frame = wrap(new byte[8_192]);
-    int flags = random.nextInt();
-    frame.putInt(RowsFrame.FLAGS, flags);
+    frame.putInt(RowsFrame.RESERVED, random.nextInt());
     int parts = random.nextInt(5);
     int at = RowsFrame.FIRST_PART;
     int replyBytes = 32 + 16 * parts;
@@ -108,7 +107,7 @@ class RowsShapeTest {
     Frame.putHeader(frame.putInt(RowsFrame.PART_COUNT, parts), at, Frame.ROWS, 1);
     return new Sample(
         wrap(Arrays.copyOf(frame.array(), at)),
-        new RowsShape(parts, replyBytes, keys, writes, false, (flags & 1) != 0));
+        new RowsShape(parts, replyBytes, keys, writes, false));
   }
 
   private static ByteBuffer wrap(byte[] bytes) {

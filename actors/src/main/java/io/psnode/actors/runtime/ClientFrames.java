@@ -16,7 +16,6 @@ import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.HashSet;
 import java.util.Set;
-import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.javadsl.ActorContext;
@@ -49,13 +48,11 @@ final class ClientFrames {
   private final Connection connection;
   private final Services services;
   private final boolean readOnly;
-  private final CoreSharing cores;
   private final Runnable wake;
   private final ArrayDeque<Queued> queue = new ArrayDeque<>();
   private final Set<RowCall> open = new HashSet<>();
   private final AtomicLong windowBytes = new AtomicLong();
   private @Nullable Queued timed;
-  private volatile boolean awaitingShards;
   private boolean paused;
   private boolean reading = true;
   private boolean closed;
@@ -70,7 +67,6 @@ final class ClientFrames {
     this.connection = connection;
     this.services = services;
     this.readOnly = readOnly;
-    this.cores = new CoreSharing(connection.isLocal(), services.network().threads());
     this.wake = () -> self.tell(Session.Signal.WAKE);
     services.traffic().sessions.incrementAndGet();
   }
@@ -122,7 +118,7 @@ final class ClientFrames {
   }
 
   void startWhatFits() {
-    while (!queue.isEmpty() && !awaitingShards && start(queue.element())) {
+    while (!queue.isEmpty() && start(queue.element())) {
       queue.remove();
     }
     boolean full = !queue.isEmpty() || windowBytes.get() >= WINDOW_BYTES;
@@ -182,35 +178,8 @@ final class ClientFrames {
       services.network().smallRequestPassed();
       call.split(this::deliver);
     } else {
-      int helpers = cores.helpers(call.shape, bytes);
-      connection.readFrameByFrame(helpers <= 0);
-      if (helpers <= 0) {
-        splitAlone(call);
-      } else {
-        boolean freesCore = cores.freesCoreEarly(call.shape);
-        services.network().share(helpers, freesCore, () -> call.split(this::deliver));
-      }
+      services.network().share(bytes / Polling.SMALL_BYTES, () -> call.split(this::deliver));
     }
-  }
-
-  /**
-   * With no helper to feed, the next frame starts only after these shards have had their turn, so
-   * that a frame's bytes stay in this core's cache. It never waits for their answers, which a sync
-   * step or a backup can hold back.
-   */
-  private void splitAlone(RowCall call) {
-    call.split(this::deliver);
-    awaitingShards = true;
-    try {
-      services.network().execute(this::resume);
-    } catch (RejectedExecutionException networkClosed) {
-      // The socket has closed with it, so no further frame is to start.
-    }
-  }
-
-  private void resume() {
-    awaitingShards = false;
-    wake.run();
   }
 
   private boolean catchingUp(Queued next, long version) {
@@ -266,13 +235,7 @@ final class ClientFrames {
    * later frames, while the client could be unpacking this one.
    */
   private void reply(RowCall call) {
-    boolean large = Frame.length(call.in()) + call.shape.replyBytes() >= Polling.SMALL_BYTES;
-    boolean busy =
-        large
-            && cores.localClient()
-            && services.localDemand().isBusyWith(call.caller().client(), System.nanoTime());
-    byte[] messages =
-        call.finish(services.view().state().version(), busy, services.traffic()::refused);
+    byte[] messages = call.finish(services.view().state().version(), services.traffic()::refused);
     call.request.release();
     connection.send(call.reply, messages, call.free);
     services

@@ -100,7 +100,6 @@ public final class NodeRuntime implements AutoCloseable {
             spawnShards(system, shards, onRowThreads, shardsStopped, abortNode),
             shardsStopped,
             new Traffic(),
-            new LocalDemand(network.threads()),
             new ByteBudget(budgetBytes),
             new ByteBudget(budgetBytes),
             new ByteBudget(heapBytes / 2));

@@ -163,7 +163,7 @@ final class RowCall implements Session.Command {
   }
 
   /** Completes the reply's header, and returns the messages that follow its data. */
-  byte[] finish(long layoutVersion, boolean busy, Consumer<ErrorCode> refused) {
+  byte[] finish(long layoutVersion, Consumer<ErrorCode> refused) {
     byte[] messages = NO_MESSAGES;
     if (!refusals.isEmpty()) {
       ByteArrayOutputStream all = new ByteArrayOutputStream();
@@ -179,7 +179,7 @@ final class RowCall implements Session.Command {
     Frame.putHeader(out, shape.replyBytes() + messages.length, Frame.ROWS_REPLY, Frame.id(in));
     out.putLong(RowsFrame.REPLY_LAYOUT_VERSION, layoutVersion);
     out.putInt(RowsFrame.REPLY_PART_COUNT, shape.parts());
-    out.putInt(RowsFrame.REPLY_FLAGS, busy ? RowsFrame.BUSY : 0);
+    out.putInt(RowsFrame.REPLY_RESERVED, 0);
     return messages;
   }
 

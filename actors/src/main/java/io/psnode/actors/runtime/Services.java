@@ -25,7 +25,6 @@ record Services(
     List<ActorRef<ShardActor.Command>> shards,
     CompletionStage<Void> shardsStopped,
     Traffic traffic,
-    LocalDemand localDemand,
     ByteBudget requests,
     ByteBudget replies,
     ByteBudget held) {}

@@ -114,9 +114,6 @@ final class Session {
       return peer(peer.id());
     }
     connection.admitClient(services.requests());
-    if (connection.isLocal()) {
-      connection.tune(LoopbackPacing::ease);
-    }
     return client(new ClientFrames(context, connection, services, welcome.readOnly()));
   }
 

@@ -27,20 +27,14 @@ public final class Client implements PsClient {
   /** How many restores this client has made. */
   final AtomicInteger restores = new AtomicInteger();
 
-  private final Lanes lanes;
   private final Settings settings;
   private final AtomicBoolean closed = new AtomicBoolean();
 
   /** A client that connects at its first call. */
   Client(Settings settings, @Nullable String clusterId) {
-    this(settings, clusterId, Runtime.getRuntime().availableProcessors());
-  }
-
-  Client(Settings settings, @Nullable String clusterId, int cores) {
     this.settings = settings;
     this.loop = new EventLoop(settings, clusterId);
-    this.lanes = new Lanes(loop, cores);
-    this.rows = new RowCalls(loop, lanes, settings);
+    this.rows = new RowCalls(loop, settings);
   }
 
   public static Client connect(String seeds, ConnectOptions options) {
@@ -175,7 +169,6 @@ public final class Client implements PsClient {
         members.closeAll();
       } finally {
         loop.close();
-        lanes.close();
       }
     }
   }

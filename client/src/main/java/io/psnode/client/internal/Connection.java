@@ -31,13 +31,17 @@ final class Connection {
 
   private static final int READ_AHEAD_BYTES = 32 << 10;
 
+  /**
+   * Bounds the bytes of unanswered requests and of their replies. With up to 4 MiB open a node
+   * keeps reading, so heartbeats always get through. Somewhat less also fits one chunk of the
+   * node's buffer pool, which would otherwise map and zero a new chunk for each call.
+   */
+  private static final long WINDOW_BYTES = 3 << 20;
+
   final HostPort address;
 
   /** Whether the node named its cluster in the handshake. */
   final boolean identified;
-
-  /** Whether the node is on this machine. */
-  final boolean local;
 
   private final Wire wire;
   private final SelectionKey key;
@@ -45,11 +49,11 @@ final class Connection {
   private final ArrayDeque<ShardTask> windowed = new ArrayDeque<>();
   private final ArrayDeque<ShardTask> unwindowed = new ArrayDeque<>();
   private final Map<Long, Request> unanswered = new HashMap<>();
-  private final Window window = new Window(System.nanoTime());
   private ByteBuffer in = allocate(READ_AHEAD_BYTES);
   private Views out = Views.of(allocate(8 << 10));
   private ByteBuffer sending = ByteBuffer.allocate(0);
   private long nextId = 2;
+  private long openBytes;
   private boolean congested;
   private boolean closed;
   private long heardNanos;
@@ -58,7 +62,6 @@ final class Connection {
     this.address = address;
     this.identified = greeted.welcome().clusterId() != null;
     this.wire = greeted.wire();
-    this.local = wire.isLocal();
     this.key = wire.channel.register(selector, SelectionKey.OP_READ, this);
   }
 
@@ -99,7 +102,7 @@ final class Connection {
       heardNanos = System.nanoTime();
     }
     unanswered.put(nextId++, request);
-    window.opened(request.windowBytes());
+    openBytes += request.windowBytes();
   }
 
   /** Writes until the socket is full or nothing may be sent. */
@@ -152,7 +155,8 @@ final class Connection {
     if (request != null || windowed.isEmpty()) {
       return request;
     }
-    return rows.take(windowed, window.roomBytes(rows.flow, System.nanoTime()));
+    // The first frame always fits, whatever its size.
+    return rows.take(windowed, openBytes == 0 ? Long.MAX_VALUE : WINDOW_BYTES - openBytes);
   }
 
   /** Reads what has arrived, and hands each whole frame to its request. */
@@ -204,11 +208,8 @@ final class Connection {
               ? Json.read(Calls.Failure.class, Frame.json(frame)).message()
               : "it answered a request that is not open");
     }
-    window.answered(request.windowBytes());
+    openBytes -= request.windowBytes();
     request.answered(frame, nowNanos);
-    if (request instanceof RowsRequest && RowsRequest.saysBusy(frame)) {
-      window.heardBusy(nowNanos);
-    }
   }
 
   /** How long the node has owed an answer without a sign of life. */

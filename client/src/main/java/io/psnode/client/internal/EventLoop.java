@@ -31,9 +31,8 @@ final class EventLoop {
   final Nodes nodes;
   final RowsSender rows;
 
-  private final List<HostPort> seeds;
   private final Dialer dialer;
-  private final Sockets sockets;
+  private final Sockets sockets = new Sockets();
   private final ReentrantLock lock = new ReentrantLock();
   private final AsyncRoom asyncRoom = new AsyncRoom(lock.newCondition());
   private final Set<Call<?>> open = new LinkedHashSet<>();
@@ -43,30 +42,9 @@ final class EventLoop {
   private boolean closed;
 
   EventLoop(Settings settings, @Nullable String clusterId) {
-    this(
-        new Dialer(settings),
-        HostPort.parseList(settings.seeds()),
-        clusterId,
-        Flow.STREAM,
-        new WriteNumbers());
-  }
-
-  private EventLoop(
-      Dialer dialer,
-      List<HostPort> seeds,
-      @Nullable String clusterId,
-      Flow flow,
-      WriteNumbers numbers) {
-    this.dialer = dialer;
-    this.seeds = seeds;
-    nodes = new Nodes(seeds, clusterId, this::dial);
-    rows = new RowsSender(nodes, flow, numbers);
-    sockets = new Sockets(flow);
-  }
-
-  /** Another loop to the same cluster, for {@link Lanes}. */
-  EventLoop newLane() {
-    return new EventLoop(dialer, seeds, nodes.clusterId(), Flow.LOCKSTEP, rows.numbers);
+    dialer = new Dialer(settings);
+    nodes = new Nodes(HostPort.parseList(settings.seeds()), clusterId, this::dial);
+    rows = new RowsSender(nodes);
   }
 
   static PsException closedError(Outcome outcome) {
@@ -97,17 +75,6 @@ final class EventLoop {
       handOver();
       lock.unlock();
     }
-  }
-
-  /** Ends a call that another thread runs or is about to, unless it has ended. */
-  void interrupt(Call<?> call) {
-    locked(
-        () -> {
-          if (!call.isDone()) {
-            abandon(call);
-            sockets.selector.wakeup();
-          }
-        });
   }
 
   private static void abandon(Call<?> call) {
@@ -153,28 +120,6 @@ final class EventLoop {
     } finally {
       lock.unlock();
     }
-  }
-
-  /** Asks something that needs the lock. */
-  boolean isOpenAnd(BooleanSupplier condition) {
-    lock.lock();
-    try {
-      return !closed && condition.getAsBoolean();
-    } finally {
-      lock.unlock();
-    }
-  }
-
-  /** Catches up with what another loop of this client has heard of the cluster. */
-  void learnFrom(EventLoop other) {
-    locked(
-        () -> {
-          if (!closed) {
-            long now = System.nanoTime();
-            nodes.learnFrom(other.nodes, now);
-            settle(now);
-          }
-        });
   }
 
   private void requireOpen() {

@@ -39,7 +39,7 @@ final class Nodes {
   private final Dialling dialling;
   private List<Node> all;
   private List<Node> members = List.of();
-  private volatile Layout layout = new Layout(0, false, "", List.of(), List.of());
+  private Layout layout = new Layout(0, false, "", List.of(), List.of());
   private volatile int shardCount;
   private volatile long version;
   private volatile @Nullable String clusterId;
@@ -93,34 +93,6 @@ final class Nodes {
   @Nullable Node primary(int shard) {
     int primary = layout.shards().get(shard).primary();
     return primary < 0 ? null : members.get(primary);
-  }
-
-  /**
-   * Whether the layout is up to date, and has all shards at one connected server on this machine.
-   * Dials that server if need be.
-   */
-  boolean reachesLoneLocalServer() {
-    if (layout.version() < version) {
-      return false;
-    }
-    Node lone = primary(0);
-    for (int shard = 1; shard < shardCount; shard++) {
-      if (primary(shard) != lone) {
-        return false;
-      }
-    }
-    Connection connection = lone == null ? null : connect(lone, System.nanoTime());
-    return connection != null && connection.local;
-  }
-
-  /** The other has a layout of a ready cluster, and its lock is not needed. */
-  void learnFrom(Nodes other, long nowNanos) {
-    adoptIfNewer(other.layout, nowNanos);
-    sawVersion(other.version);
-    Node server = primary(0);
-    if (server != null) {
-      sawVersion(version, server, nowNanos);
-    }
   }
 
   /** Whether a connection or the layout has changed since the last time that this was asked. */
@@ -292,15 +264,6 @@ final class Nodes {
     for (Node node : all) {
       if (node.connection == connection) {
         disconnect(node, reason(failure), nowNanos);
-      }
-    }
-  }
-
-  /** Closes the connections on which rows are still unanswered, or only partly sent. */
-  void dropOpenRows(long nowNanos) {
-    for (Node node : all) {
-      if (node.connection != null && node.connection.hasRowsOpen()) {
-        disconnect(node, null, nowNanos);
       }
     }
   }

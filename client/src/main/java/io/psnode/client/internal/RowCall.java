@@ -27,12 +27,10 @@ final class RowCall extends Call<RowCall> {
   private final List<Transfer> transfers;
   private final PlanPool pool;
   private final long weightBytes;
-  private boolean ownsTransfers = true;
   private int endedTasks;
   private boolean started;
   private boolean applied;
   private boolean discarded;
-  private boolean pieceInDoubt;
   private long layoutsAtLoss = -1;
   private int waits;
   private @Nullable String awaitedRanks;
@@ -57,18 +55,7 @@ final class RowCall extends Call<RowCall> {
 
   /** Makes a task for every shard that has keys, or that must hear of the step's end. */
   RowCall split() {
-    return addTasks(0, loop.nodes.shardCount());
-  }
-
-  /** A call for a range of this one's shards. It neither completes nor releases the transfers. */
-  RowCall piece(EventLoop lane, int fromShard, int toShard) {
-    RowCall piece = new RowCall(lane, deadline, turn, transfers, pool);
-    piece.ownsTransfers = false;
-    return piece.addTasks(fromShard, toShard);
-  }
-
-  private RowCall addTasks(int fromShard, int toShard) {
-    for (int shard = fromShard; shard < toShard; shard++) {
+    for (int shard = 0; shard < loop.nodes.shardCount(); shard++) {
       ShardTask task = new ShardTask(this, shard);
       if (turn.endsStep()) {
         task.lastPart(RowsFrame.STEP);
@@ -148,17 +135,6 @@ final class RowCall extends Call<RowCall> {
     discarded |= discardedAsStale;
   }
 
-  /** Counts the writes of an ended piece as its own. */
-  void absorb(RowCall piece) {
-    applied |= piece.applied;
-    discarded |= piece.discarded;
-    pieceInDoubt |= piece.outcome() == Outcome.UNKNOWN;
-  }
-
-  boolean heardFromAllShards() {
-    return endedTasks == tasks.size();
-  }
-
   boolean wasDiscarded() {
     return discarded;
   }
@@ -200,16 +176,9 @@ final class RowCall extends Call<RowCall> {
     if (failureCode != null) {
       fail(failureCode.exception(failureMessage, outcome()));
     } else {
-      if (ownsTransfers) {
-        complete();
-      }
+      transfers.forEach(Transfer::fillRepeats);
       succeed(this);
     }
-  }
-
-  /** Runs once every shard has answered. */
-  void complete() {
-    transfers.forEach(Transfer::fillRepeats);
   }
 
   void releaseNumber(Part part) {
@@ -221,7 +190,7 @@ final class RowCall extends Call<RowCall> {
 
   @Override
   Outcome outcome() {
-    if (pieceInDoubt || tasks.stream().anyMatch(ShardTask::inDoubt)) {
+    if (tasks.stream().anyMatch(ShardTask::inDoubt)) {
       return Outcome.UNKNOWN;
     }
     return applied ? Outcome.PARTLY_APPLIED : Outcome.NOT_APPLIED;
@@ -235,10 +204,9 @@ final class RowCall extends Call<RowCall> {
   @Override
   void release() {
     tasks.forEach(ShardTask::end);
-    if (ownsTransfers) {
-      for (int i = transfers.size() - 1; i >= 0; i--) {
-        pool.give(transfers.get(i).plan);
-      }
+
+    for (int i = transfers.size() - 1; i >= 0; i--) {
+      pool.give(transfers.get(i).plan);
     }
   }
 

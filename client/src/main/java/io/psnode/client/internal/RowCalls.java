@@ -11,13 +11,11 @@ import java.util.concurrent.CompletableFuture;
 /** Plans calls on the caller's thread, outside the lock, and follows tables through a restore. */
 final class RowCalls {
   private final EventLoop loop;
-  private final Lanes lanes;
   private final Settings settings;
   private final PlanPool pool = new PlanPool();
 
-  RowCalls(EventLoop loop, Lanes lanes, Settings settings) {
+  RowCalls(EventLoop loop, Settings settings) {
     this.loop = loop;
-    this.lanes = lanes;
     this.settings = settings;
   }
 
@@ -31,8 +29,7 @@ final class RowCalls {
 
   RowCall run(List<Operation> operations, Turn turn, Deadline deadline) {
     try {
-      RowCall call = plan(operations, turn, deadline);
-      return lanes.tryRun(call) ? call : loop.run(call.split());
+      return loop.run(plan(operations, turn, deadline).split());
     } catch (PsException.RolledBack restored) {
       return afterRestore(restored, operations, turn, deadline);
     }

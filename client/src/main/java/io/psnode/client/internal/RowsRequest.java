@@ -73,12 +73,6 @@ final class RowsRequest implements Request {
     }
   }
 
-  /** For a frame that {@link #answered} has taken. */
-  static boolean saysBusy(ByteBuffer frame) {
-    return Frame.type(frame) == Frame.ROWS_REPLY
-        && (frame.getInt(RowsFrame.REPLY_FLAGS) & RowsFrame.BUSY) != 0;
-  }
-
   private void accept(Part part, Views reply, int status, int dataAt) {
     if (part.kind == RowsFrame.READ) {
       for (int i = 0, at = dataAt; i < part.slices.size(); i++) {

@@ -9,14 +9,20 @@ import org.jspecify.annotations.Nullable;
 
 /** Turns queued tasks into ROWS frames, under this client's identity. */
 final class RowsSender {
-  final Flow flow;
-  final WriteNumbers numbers;
+  /**
+   * A frame takes whole shards' parts until it and its reply reach this size. Smaller frames let
+   * the server start sooner, and the client unpack one reply while the next is on its way.
+   */
+  private static final int PULL_FRAME_BYTES = 192 << 10;
+
+  /** A write's reply has nothing to unpack, so its frames are larger, which saves wake-ups. */
+  private static final int WRITE_FRAME_BYTES = 256 << 10;
+
+  final WriteNumbers numbers = new WriteNumbers();
   final RowCopier copier = new RowCopier();
   private final Nodes nodes;
 
-  RowsSender(Nodes nodes, Flow flow, WriteNumbers numbers) {
-    this.numbers = numbers;
-    this.flow = flow;
+  RowsSender(Nodes nodes) {
     this.nodes = nodes;
   }
 
@@ -26,7 +32,7 @@ final class RowsSender {
     for (ShardTask task = queue.peek(); task != null; task = queue.peek()) {
       long bytes = request == null ? 0 : request.bytes();
       Part part = task.peek();
-      int chunk = part.kind == RowsFrame.READ ? flow.pullChunkBytes : flow.writeChunkBytes;
+      int chunk = part.kind == RowsFrame.READ ? PULL_FRAME_BYTES : WRITE_FRAME_BYTES;
       if ((bytes >= chunk && (long) queue.size() * task.nextBytes() >= chunk / 2)
           || bytes + task.nextBytes() > roomBytes
           || (request != null && request.call != task.call)
@@ -75,7 +81,7 @@ final class RowsSender {
     frame.putInt(RowsFrame.RANK, turn.seat().rank());
     frame.putLong(RowsFrame.MEMBER, turn.seat().member());
     frame.putInt(RowsFrame.WAIT_MILLIS, turn.sync() ? request.call.waitMillis(now) : 0);
-    frame.putInt(RowsFrame.FLAGS, flow == Flow.LOCKSTEP ? RowsFrame.LOCKSTEP : 0);
+    frame.putInt(RowsFrame.RESERVED, 0);
   }
 
   private void packPart(Part part, Turn turn, Views out, int at) {

@@ -18,10 +18,8 @@ final class Sockets {
   final List<SelectionKey> ready = new ArrayList<>();
 
   private final Polling polling = new Polling();
-  private final Flow flow;
 
-  Sockets(Flow flow) {
-    this.flow = flow;
+  Sockets() {
     try {
       selector = Selector.open();
     } catch (IOException e) {
@@ -31,9 +29,6 @@ final class Sockets {
 
   /** The next wait is for a call of this weight, which is 0 if the call may be held. */
   void sent(long weightBytes) {
-    if (flow == Flow.LOCKSTEP) {
-      return; // The scheduler moves a thread to its partner's core only when it wakes it.
-    }
     if (weightBytes >= Polling.SMALL_BYTES) {
       polling.largeRequestPassed();
     } else if (weightBytes > 0) {

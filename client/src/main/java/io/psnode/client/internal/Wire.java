@@ -30,10 +30,6 @@ class Wire {
     return false;
   }
 
-  final boolean isLocal() {
-    return channel.socket().getLocalAddress().equals(channel.socket().getInetAddress());
-  }
-
   final void close() {
     try {
       channel.close();

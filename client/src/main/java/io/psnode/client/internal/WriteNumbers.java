@@ -5,8 +5,7 @@ import java.security.SecureRandom;
 
 /**
  * A client's id, the sequence numbers of its writes, and the floor below which none is awaited any
- * more. All its loops share them, so that a write on one shuts out an abandoned write that is still
- * on its way through another. Thread-safe.
+ * more. Guarded by the event loop's lock.
  */
 final class WriteNumbers {
   final long clientId = new SecureRandom().nextLong();
@@ -16,7 +15,7 @@ final class WriteNumbers {
   private long next;
 
   /** Returns {@link Part#UNNUMBERED} while too many writes are open. */
-  synchronized long tryTake() {
+  long tryTake() {
     if (next - floor >= awaited.length) {
       return Part.UNNUMBERED;
     }
@@ -24,14 +23,14 @@ final class WriteNumbers {
     return next++;
   }
 
-  synchronized void release(long number) {
+  void release(long number) {
     awaited[slot(number)] = false;
     while (floor < next && !awaited[slot(floor)]) {
       floor++;
     }
   }
 
-  synchronized long floor() {
+  long floor() {
     return floor;
   }
 

@@ -15,10 +15,6 @@ public final class BareStep {
     push(table, keys, gradients, new Turn(SEAT, true, 0, true));
   }
 
-  public static boolean isDiscarded(SparseTable table, long[] keys, float[] gradients) {
-    return push(table, keys, gradients, Turn.unsynchronized(SEAT)).wasDiscarded();
-  }
-
   private static RowCall push(SparseTable table, long[] keys, float[] gradients, Turn turn) {
     Handle handle = (Handle) table;
     RowCalls calls = handle.client().rows;

@@ -13,7 +13,6 @@ import io.psnode.client.PsClient;
 import io.psnode.client.internal.Client;
 import io.psnode.launcher.cli.FreePorts;
 import io.psnode.launcher.cli.Jar;
-import io.psnode.launcher.cli.Program;
 import io.psnode.transport.Calls;
 import io.psnode.transport.Status;
 import java.io.IOException;
@@ -119,18 +118,6 @@ class NodeProcessIT {
 
       assertThat(node.err()).contains("now run in place").doesNotContain("WARNING");
       assertThat(table.pull(new long[] {7})).containsExactly(-2, -4, -6, -8, -10, -12, -14, -16);
-    }
-  }
-
-  @Test
-  void repliesToAClientOnTheSameMachineGoOutUnderReno() throws Exception {
-    Program ss = Program.find("ss");
-    try (Jar node = Jar.start("--port", "0", "--json");
-        PsClient ps = PsClient.connect(node.address())) {
-      ps.table(TableSpec.sparse("t", 1)).pull(KEYS);
-
-      assertThat(ss.run("-ti", "state", "established", "src", node.address()).orFail())
-          .containsPattern("\\sreno\\s");
     }
   }
 

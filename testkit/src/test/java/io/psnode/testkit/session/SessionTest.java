@@ -19,7 +19,6 @@ import io.psnode.transport.Calls;
 import io.psnode.transport.Frame;
 import io.psnode.transport.RowsFrame;
 import io.psnode.transport.Status;
-import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.net.Socket;
 import java.nio.ByteBuffer;
@@ -27,7 +26,6 @@ import java.nio.ByteOrder;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.Random;
-import java.util.stream.LongStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -103,24 +101,15 @@ class SessionTest {
   }
 
   @Test
-  void largeRepliesSayBusyOnceLocalClientsOutnumberTheThreads() throws IOException {
-    ps.table(TableSpec.sparse("wide", 512));
-    byte[] large = pullOfShard(idOf("wide"), 512, 0);
+  void theReservedBytesOfARequestAreIgnored() throws IOException {
+    byte[] push = push(0, KEY);
+    wrap(push).putInt(RowsFrame.RESERVED, 1);
     try (Socket socket = greeted()) {
-      assertThat(anyReplySaysBusy(socket, large, 1)).isFalse();
-      assertThat(anyReplySaysBusy(socket, pullOfShard(tableId, 2, 0), 2)).isFalse();
-      await().atMost(Duration.ofMinutes(1)).until(() -> anyReplySaysBusy(socket, large, 2));
+      ByteBuffer reply = exchange(socket, push);
+      assertThat(code(reply)).isEqualTo(RowsFrame.OK);
+      assertThat(reply.getInt(RowsFrame.REPLY_RESERVED)).isZero();
     }
-    ps.drop("wide");
-  }
-
-  private boolean anyReplySaysBusy(Socket socket, byte[] pull, int clients) throws IOException {
-    int flags = 0;
-    for (int i = 0; i < 50; i++) {
-      wrap(pull).putLong(RowsFrame.CLIENT, clientId + i % clients);
-      flags |= exchange(socket, pull).getInt(RowsFrame.REPLY_FLAGS);
-    }
-    return flags == RowsFrame.BUSY;
+    assertThat(table.pull(new long[] {KEY})).containsOnly(-1);
   }
 
   @Test
@@ -162,27 +151,6 @@ class SessionTest {
     assertThat(table.pull(untouched)).containsExactly(-1, -2);
   }
 
-  @Test
-  void framesOfLongRowsThatGetNoHelperAreAnsweredOneAfterAnother() throws IOException {
-    int dim = 1_024;
-    ps.table(TableSpec.sparse("long", dim));
-    int id = idOf("long");
-    ByteArrayOutputStream frames = new ByteArrayOutputStream();
-    for (int shard = 0; shard < SHARDS; shard++) {
-      frames.writeBytes(pullOfShard(id, dim, shard));
-    }
-    try (Socket socket = greeted()) {
-      socket.getOutputStream().write(frames.toByteArray());
-      for (int shard = 0; shard < SHARDS; shard++) {
-        ByteBuffer reply = read(socket);
-        assertThat(code(reply)).isEqualTo(RowsFrame.OK);
-        assertThat(Frame.id(reply)).isEqualTo(shard);
-      }
-    } finally {
-      ps.drop("long");
-    }
-  }
-
   private int sessions() {
     return Client.of(ps)
         .call(Calls.STATUS, new Calls.StatusRequest(false), Status.class)
@@ -201,19 +169,6 @@ class SessionTest {
     frame.putLong(RowsFrame.FIRST_PART + RowsFrame.PART_NUMBER, sequence);
     Section.putHeader(frame, SECTION, tableId, Section.PUSH, Section.FLOAT32, 0, 1, 2, 0, 0);
     frame.putLong(key).putFloat(1).putFloat(1);
-    return bytes;
-  }
-
-  /** The frame's id is the shard's number. */
-  private byte[] pullOfShard(int table, int dim, int shard) {
-    int count = 32;
-    byte[] bytes = frameOfOneSection(shard, shard, RowsFrame.READ, count * Long.BYTES);
-    ByteBuffer frame = wrap(bytes).position(SECTION + Section.HEADER_BYTES);
-    Section.putHeader(frame, SECTION, table, Section.PULL, Section.FLOAT32, 0, count, dim, 0, 0);
-    LongStream.iterate(0, key -> key + 1)
-        .filter(key -> Keys.shardOf(key, SHARDS) == shard)
-        .limit(count)
-        .forEach(frame::putLong);
     return bytes;
   }
 

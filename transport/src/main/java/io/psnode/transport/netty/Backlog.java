@@ -18,9 +18,6 @@ final class Backlog {
   private final Runnable ownTurn = this::takeOwnTurn;
   private boolean turnQueued;
 
-  /** Of the tasks that waited when help was last asked for, as a call comes in several frames. */
-  private volatile int lastQuarter;
-
   Backlog(EventExecutor owner) {
     this.owner = owner;
   }
@@ -33,18 +30,14 @@ final class Backlog {
     }
   }
 
-  /**
-   * Asks for no more than the tasks that wait now, as a helper has sockets of its own to read. One
-   * that {@code endsEarly} leaves the last quarter of them.
-   */
-  void askForHelp(EventExecutor helper, boolean endsEarly) {
+  /** Asks for no more than the tasks that wait now, as a helper has sockets of its own to read. */
+  void askForHelp(EventExecutor helper) {
     int waiting = size();
     if (waiting < 2) {
       return; // The owner is about to do it.
     }
-    lastQuarter = waiting / 4;
     try {
-      helper.execute(() -> run(waiting, endsEarly));
+      helper.execute(() -> run(waiting));
     } catch (RejectedExecutionException stopped) {
       // The owner does the work.
     }
@@ -67,7 +60,7 @@ final class Backlog {
   private void takeOwnTurn() {
     turnQueued = false;
     try {
-      run(TASKS_A_TURN, false);
+      run(TASKS_A_TURN);
     } finally {
       if (size() > 0) {
         queueTurnOrFinish();
@@ -79,16 +72,16 @@ final class Backlog {
     try {
       queueTurn();
     } catch (RejectedExecutionException stopped) {
-      run(Integer.MAX_VALUE, false);
+      run(Integer.MAX_VALUE);
     }
   }
 
-  private void run(int limit, boolean endsEarly) {
+  private void run(int limit) {
     PollingStrategy.largeRequestPassed();
     for (int done = 0; done < limit; done++) {
       Runnable task;
       synchronized (tasks) {
-        if (tasks.size() <= (endsEarly ? lastQuarter : 0)) {
+        if (tasks.isEmpty()) {
           return;
         }
         task = owner.inEventLoop() ? tasks.removeLast() : tasks.removeFirst();

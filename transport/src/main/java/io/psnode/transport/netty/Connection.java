@@ -4,15 +4,11 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFutureListener;
-import io.netty.channel.nio.AbstractNioChannel;
 import io.netty.handler.ssl.SslHandler;
 import io.psnode.transport.Frame;
-import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
-import java.nio.channels.SelectableChannel;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Consumer;
 import javax.net.ssl.SSLPeerUnverifiedException;
 
 /** An accepted socket whose frames go to a sink. Thread-safe. */
@@ -28,20 +24,13 @@ public final class Connection {
   private final Channel channel;
   private final RowListener listener;
   private final FrameReader reader;
-  private final ReadBuffers buffers;
   private final Outflow outflow;
-  private final boolean local;
 
   Connection(Channel channel, RowListener listener, FrameSink sink) {
     this.channel = channel;
     this.listener = listener;
     this.reader = new FrameReader(channel, sink);
-    this.buffers = new ReadBuffers(reader);
     this.outflow = new Outflow(channel);
-    this.local =
-        channel.remoteAddress() instanceof InetSocketAddress there
-            && channel.localAddress() instanceof InetSocketAddress here
-            && here.getAddress().equals(there.getAddress());
     repeatWhileOpen(STALL_SECONDS, this::closeIfStalled);
     channel
         .closeFuture()
@@ -54,7 +43,7 @@ public final class Connection {
         channel,
         () -> {
           if (channel.pipeline().get(SslHandler.class) == null) {
-            channel.config().setRecvByteBufAllocator(buffers);
+            channel.config().setRecvByteBufAllocator(new ReadBuffers(reader));
           }
           channel.pipeline().addFirst(outflow).addLast(reader);
           reader.pause(false);
@@ -79,24 +68,8 @@ public final class Connection {
         });
   }
 
-  /** Lends out the JDK's socket, which cannot close meanwhile. Does nothing if it has. */
-  public void tune(Consumer<SelectableChannel> tuning) {
-    RowNetwork.runOn(
-        channel,
-        () -> {
-          if (channel.isOpen() && channel.unsafe() instanceof AbstractNioChannel.NioUnsafe nio) {
-            tuning.accept(nio.ch());
-          }
-        });
-  }
-
   public void pause(boolean pause) {
     RowNetwork.runOn(channel, () -> reader.pause(pause));
-  }
-
-  /** Whether the socket's thread turns to its tasks after each large frame. Not under TLS. */
-  public void readFrameByFrame(boolean onlyOne) {
-    buffers.frameByFrame(onlyOne);
   }
 
   /** A frame to fill and send. Its memory is not zeroed. */
@@ -123,11 +96,6 @@ public final class Connection {
 
   public void close() {
     channel.close();
-  }
-
-  /** Whether the other end is on this machine. */
-  public boolean isLocal() {
-    return local;
   }
 
   /** Whether the other end showed a certificate that this node trusts. */

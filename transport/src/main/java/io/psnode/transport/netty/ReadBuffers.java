@@ -10,20 +10,12 @@ final class ReadBuffers extends AdaptiveRecvByteBufAllocator {
   private static final int MAX_BYTES = 64 << 10;
   private static final int READS_A_TURN = 8;
 
-  /** A large frame takes one read for its header, and one for the rest. */
-  private static final int READS_A_FRAME = 2;
-
   private final FrameReader reader;
 
   ReadBuffers(FrameReader reader) {
     super(SMALL_BYTES, 2048, MAX_BYTES);
     this.reader = reader;
-    frameByFrame(false);
-  }
-
-  /** Thread-safe. */
-  void frameByFrame(boolean onlyOne) {
-    maxMessagesPerRead(onlyOne ? READS_A_FRAME : READS_A_TURN);
+    maxMessagesPerRead(READS_A_TURN);
   }
 
   @Override

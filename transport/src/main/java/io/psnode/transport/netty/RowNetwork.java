@@ -130,10 +130,6 @@ public final class RowNetwork implements AutoCloseable {
     }
   }
 
-  public int threads() {
-    return backlogs.size();
-  }
-
   /** Tells the calling thread that another small request may be close behind the one it serves. */
   public void smallRequestPassed() {
     PollingStrategy.smallRequestPassed();
@@ -141,9 +137,9 @@ public final class RowNetwork implements AutoCloseable {
 
   /**
    * Runs {@code work} at once, and shares the tasks that it starts between the calling thread and
-   * up to so many others. If that takes every thread and {@code freesCore}, one of them ends early.
+   * up to so many others.
    */
-  public void share(int helpers, boolean freesCore, Runnable work) {
+  public void share(int helpers, Runnable work) {
     EventExecutor thread = ThreadExecutorMap.currentExecutor();
     Backlog backlog = thread == null ? null : backlogs.get(thread);
     SHARED.set(backlog);
@@ -156,7 +152,7 @@ public final class RowNetwork implements AutoCloseable {
       EventExecutor helper = loops.next();
       if (!helper.equals(thread)) {
         asked++;
-        backlog.askForHelp(helper, freesCore && asked == backlogs.size() - 1);
+        backlog.askForHelp(helper);
       }
     }
   }

@@ -2,7 +2,6 @@ package io.psnode.transport.netty;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.awaitility.Awaitility.await;
 
 import io.psnode.transport.Frame;
 import java.io.ByteArrayOutputStream;
@@ -34,7 +33,7 @@ class RowNetworkTest {
   void aHelperDoesTheWorkOfAThreadThatIsHeldUp() throws InterruptedException {
     network.execute(
         () -> {
-          shareTasks(false);
+          shareTasks();
           release.join();
         });
     assertEachTaskRanOnce();
@@ -43,31 +42,11 @@ class RowNetworkTest {
   @Test
   void aHelperThatIsHeldUpHoldsUpNoWork() throws InterruptedException {
     network.execute(release::join);
-    network.execute(() -> shareTasks(false));
+    network.execute(() -> shareTasks());
     assertEachTaskRanOnce();
   }
 
-  @Test
-  void theLastHelperLeavesTheLastQuarterToTheOwner() throws InterruptedException {
-    CompletableFuture<Integer> runsWhenHelperIsFree = new CompletableFuture<>();
-    network.execute(
-        () -> {
-          shareTasks(true);
-          release.join();
-        });
-    await().until(() -> runs.get() > 0);
-    // From outside, tasks go to the threads in turn, and only the helper is free to run one.
-    for (int thread = 0; thread < 2; thread++) {
-      network.execute(() -> runsWhenHelperIsFree.complete(runs.get()));
-    }
-    int byHelper = runsWhenHelperIsFree.join();
-    release.complete(null);
-
-    assertThat(byHelper).isEqualTo(TASKS * 3 / 4);
-    assertEachTaskRanOnce();
-  }
-
-  private void shareTasks(boolean freesCore) {
+  private void shareTasks() {
     Runnable task =
         () -> {
           runs.incrementAndGet();
@@ -75,7 +54,6 @@ class RowNetworkTest {
         };
     network.share(
         1,
-        freesCore,
         () -> {
           for (int i = 0; i < TASKS; i++) {
             network.execute(task);
@@ -119,36 +97,6 @@ class RowNetworkTest {
       }
     }
     assertThat(budget.usedBytes()).isZero();
-  }
-
-  @Test
-  void readFrameByFrameALargeFramesTasksRunBeforeTheNextIsRead() throws Exception {
-    int frames = 100;
-    AtomicInteger arrived = new AtomicInteger();
-    BlockingQueue<Integer> arrivedAtEachTask = new LinkedBlockingQueue<>();
-    Consumer<byte[]> startTask =
-        body -> {
-          arrived.incrementAndGet();
-          network.execute(() -> arrivedAtEachTask.add(arrived.get()));
-        };
-    RowListener listener = network.bind(InetAddress.getLoopbackAddress().getHostAddress(), 0);
-    listener.start(
-        socket -> {
-          Connection connection = socket.open(sinkOf(startTask));
-          connection.readFrameByFrame(true);
-          connection.admitClient(new ByteBudget(Frame.MAX_BYTES));
-        });
-
-    ByteArrayOutputStream stream = new ByteArrayOutputStream();
-    stream.writeBytes(Frame.of(Frame.RESULT, 0, new byte[0]).array());
-    for (int i = 1; i < frames; i++) {
-      stream.writeBytes(Frame.of(Frame.RESULT, i, new byte[100_000]).array());
-    }
-    try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), listener.port())) {
-      socket.getOutputStream().write(stream.toByteArray());
-      await().until(() -> arrivedAtEachTask.size() == frames);
-    }
-    assertThat(arrivedAtEachTask).doesNotHaveDuplicates();
   }
 
   private static FrameSink sinkOf(Consumer<byte[]> bodies) {
