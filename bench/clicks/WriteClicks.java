@@ -1,4 +1,4 @@
-import io.psnode.trainer.data.ClickLog;
+import io.psnode.trainer.synthetic.ClickLog;
 import java.io.IOException;
 import java.io.StringWriter;
 import java.io.UncheckedIOException;

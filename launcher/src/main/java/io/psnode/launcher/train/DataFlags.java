@@ -1,8 +1,9 @@
 package io.psnode.launcher.train;
 
-import io.psnode.trainer.data.Dataset;
-import io.psnode.trainer.data.Format;
-import io.psnode.trainer.data.ReadOptions;
+import io.psnode.trainer.dataset.Dataset;
+import io.psnode.trainer.feature.Format;
+import io.psnode.trainer.format.ReadMode;
+import io.psnode.trainer.format.ReadOptions;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -80,14 +81,14 @@ final class DataFlags {
     ReadOptions options =
         new ReadOptions(
             format, ratings, !noHeader, label, positive, negative, numeric, ignore, user, item);
-    return Dataset.open(train, options, use(), listener);
+    return Dataset.open(train, options, mode(), listener);
   }
 
   @Nullable Dataset openTest(Dataset like, Dataset.Listener listener) {
-    return test.isEmpty() ? null : Dataset.open(test, like.schema(), use(), listener);
+    return test.isEmpty() ? null : Dataset.open(test, like.schema(), mode(), listener);
   }
 
-  private Dataset.Use use() {
-    return skipBadRows ? Dataset.Use.SKIPPING_BAD_ROWS : Dataset.Use.LABELLED;
+  private ReadMode mode() {
+    return skipBadRows ? ReadMode.SKIPPING_BAD_ROWS : ReadMode.LABELLED;
   }
 }

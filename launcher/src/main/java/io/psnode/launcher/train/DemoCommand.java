@@ -9,16 +9,17 @@ import io.psnode.client.internal.Client;
 import io.psnode.launcher.cli.ClientOptions;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.cli.ServerProcess;
-import io.psnode.trainer.data.ClickLog;
-import io.psnode.trainer.data.Dataset;
-import io.psnode.trainer.data.Format;
-import io.psnode.trainer.data.ReadOptions;
+import io.psnode.trainer.dataset.Dataset;
+import io.psnode.trainer.feature.Format;
+import io.psnode.trainer.format.ReadMode;
+import io.psnode.trainer.format.ReadOptions;
 import io.psnode.trainer.model.ModelKind;
 import io.psnode.trainer.run.Job;
-import io.psnode.trainer.run.Observer;
 import io.psnode.trainer.run.Progress;
-import io.psnode.trainer.run.Rates;
+import io.psnode.trainer.run.RateSchedule;
 import io.psnode.trainer.run.Trainer;
+import io.psnode.trainer.run.TrainingListener;
+import io.psnode.trainer.synthetic.ClickLog;
 import io.psnode.transport.Calls;
 import io.psnode.transport.Status;
 import java.io.IOException;
@@ -57,10 +58,10 @@ public final class DemoCommand implements Callable<Integer> {
           2,
           256,
           Optimizer.adagrad(RATE),
-          Rates.constant(RATE),
+          RateSchedule.constant(RATE),
           0,
           0,
-          Job.Team.of(GroupSpec.Mode.SYNC, 2));
+          Job.Parallelism.of(GroupSpec.Mode.SYNC, 2));
 
   private record Report(
       @Nullable Double auc,
@@ -104,7 +105,7 @@ public final class DemoCommand implements Callable<Integer> {
       ClickLog.write(out, count, seed);
     }
     return Dataset.open(
-        List.of(file), ReadOptions.of(Format.CRITEO), Dataset.Use.LABELLED, note -> {});
+        List.of(file), ReadOptions.of(Format.CRITEO), ReadMode.LABELLED, note -> {});
   }
 
   private String trainUndisturbed(Dataset train, Progress progress) {
@@ -125,8 +126,8 @@ public final class DemoCommand implements Callable<Integer> {
           new Trainer(ps, JOB, train, test, new Killer(victim, progress)).train();
       String digest = digest(ps);
       return new Report(
-          result.figures().auc(),
-          result.figures().logloss(),
+          result.evaluation().auc(),
+          result.evaluation().logloss(),
           train.summary().rows(),
           test.summary().rows(),
           victim.address(),
@@ -162,7 +163,7 @@ public final class DemoCommand implements Callable<Integer> {
   }
 
   /** Kills a server once a third of the steps are done. */
-  private static final class Killer implements Observer {
+  private static final class Killer implements TrainingListener {
     private final ServerProcess victim;
     private final Progress progress;
     private final AtomicBoolean done = new AtomicBoolean();

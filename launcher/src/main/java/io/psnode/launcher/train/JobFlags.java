@@ -6,7 +6,7 @@ import io.psnode.client.GroupSpec;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.trainer.model.ModelKind;
 import io.psnode.trainer.run.Job;
-import io.psnode.trainer.run.Rates;
+import io.psnode.trainer.run.RateSchedule;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
@@ -59,7 +59,7 @@ final class JobFlags {
       names = "--schedule",
       paramLabel = "constant",
       description = "Or step, exponential, linear, polynomial, cosine: how the rate falls.")
-  Rates.Shape shape = Rates.Shape.CONSTANT;
+  RateSchedule.Shape shape = RateSchedule.Shape.CONSTANT;
 
   @Option(names = "--warm-up", paramLabel = "STEPS", description = "First rise to --lr.")
   long warmUpSteps;
@@ -118,7 +118,16 @@ final class JobFlags {
     Limits.checkRange("--batch", batchRows, 1, MAX_BATCH_ROWS);
     double penalty = notNegative("--l2", l2 == null ? kind.defaultL2() : l2);
     return new Job(
-        modelName, kind, dim, epochs, batchRows, optimizer(), rates(), penalty, seed, team());
+        modelName,
+        kind,
+        dim,
+        epochs,
+        batchRows,
+        optimizer(),
+        rates(),
+        penalty,
+        seed,
+        parallelism());
   }
 
   private Optimizer optimizer() {
@@ -136,12 +145,12 @@ final class JobFlags {
     return chosen;
   }
 
-  private Rates rates() {
+  private RateSchedule rates() {
     Limits.checkRange("--warm-up", warmUpSteps, 0, Long.MAX_VALUE);
     if (stepSize != null) {
       Limits.checkRange("--step-size", stepSize, 1, Long.MAX_VALUE);
     }
-    return new Rates(
+    return new RateSchedule(
         shape,
         lr,
         warmUpSteps,
@@ -151,15 +160,15 @@ final class JobFlags {
         notNegative("--power", power));
   }
 
-  private Job.Team team() {
+  private Job.Parallelism parallelism() {
     Limits.checkRange("--staleness", staleness, 0, Integer.MAX_VALUE);
     if (rank == null) {
       Limits.checkRange("--workers without --rank", workers, 1, MAX_LOCAL_WORKERS);
-      return new Job.Team(mode, workers, Job.Team.ALL_RANKS, staleness, strict);
+      return new Job.Parallelism(mode, workers, Job.Parallelism.ALL_RANKS, staleness, strict);
     }
     Limits.checkRange("--workers", workers, 1, Limits.MAX_GROUP_SIZE);
     Limits.checkRange("with --workers " + workers + ", --rank", rank, 0, workers - 1);
-    return new Job.Team(mode, workers, rank, staleness, strict);
+    return new Job.Parallelism(mode, workers, rank, staleness, strict);
   }
 
   private static double notNegative(String flag, double value) {

@@ -4,7 +4,8 @@ import com.google.gson.stream.JsonWriter;
 import io.psnode.client.ConnectOptions.WireType;
 import io.psnode.launcher.cli.ClientOptions;
 import io.psnode.launcher.cli.CommandFailure;
-import io.psnode.trainer.data.Dataset;
+import io.psnode.trainer.dataset.Dataset;
+import io.psnode.trainer.format.ReadMode;
 import io.psnode.trainer.model.Model;
 import io.psnode.trainer.model.Scorer;
 import java.io.IOException;
@@ -65,7 +66,7 @@ public final class PredictCommand implements Callable<Integer> {
       Model model = Model.open(host.ps(), modelName);
       try (Dataset rows =
           Dataset.open(
-              input, model.settings().schema(), Dataset.Use.UNLABELLED, client.output()::note)) {
+              input, model.settings().schema(), ReadMode.UNLABELLED, client.output()::note)) {
         print(new Scorer(model), rows);
       }
     }

@@ -1,7 +1,7 @@
 package io.psnode.launcher.train;
 
-import io.psnode.trainer.data.Dataset;
-import io.psnode.trainer.model.Figures;
+import io.psnode.trainer.dataset.Dataset;
+import io.psnode.trainer.model.Evaluation;
 import io.psnode.trainer.model.Model;
 import io.psnode.trainer.run.Trainer;
 import java.util.Locale;
@@ -36,9 +36,9 @@ record TrainReport(
     double seconds = result.elapsed().toNanos() / 1e9;
     return new TrainReport(
         result.model().name(),
-        result.figures().auc(),
-        result.figures().logloss(),
-        result.figures().rmse(),
+        result.evaluation().auc(),
+        result.evaluation().logloss(),
+        result.evaluation().rmse(),
         train.summary().rows(),
         test == null ? 0 : test.summary().rows(),
         train.summary().badRows() + (test == null ? 0 : test.summary().badRows()),
@@ -67,7 +67,7 @@ record TrainReport(
               Locale.ROOT,
               "test on %,d rows: %s%n",
               testRows,
-              new Figures(auc, logloss, rmse).text());
+              new Evaluation(auc, logloss, rmse).text());
     }
     if (weights != null && nonzeroWeights != null) {
       double zero = 100.0 * (weights - nonzeroWeights) / weights;

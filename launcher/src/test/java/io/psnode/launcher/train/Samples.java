@@ -2,7 +2,7 @@ package io.psnode.launcher.train;
 
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import io.psnode.trainer.data.ClickLog;
+import io.psnode.trainer.synthetic.ClickLog;
 import java.io.IOException;
 import java.io.Writer;
 import java.nio.file.Files;

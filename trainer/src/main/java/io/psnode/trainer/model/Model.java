@@ -9,7 +9,7 @@ import io.psnode.client.Missing;
 import io.psnode.client.PsClient;
 import io.psnode.client.Rows;
 import io.psnode.client.SparseTable;
-import io.psnode.trainer.data.BadInput;
+import io.psnode.trainer.source.BadInput;
 import io.psnode.transport.Json;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;

@@ -1,6 +1,6 @@
 package io.psnode.trainer.model;
 
-/** The built-in models. All are cases of {@link Arithmetic}. */
+/** The built-in models. All are cases of {@link ModelMath}. */
 public enum ModelKind {
   /** Logistic regression: a bias and a weight for each feature. */
   LR(0, 0),

@@ -1,6 +1,6 @@
 package io.psnode.trainer.model;
 
-import io.psnode.trainer.data.Schema;
+import io.psnode.trainer.feature.Schema;
 
 /**
  * All that scoring needs besides the weights. Stored with the model, as JSON.

@@ -2,7 +2,7 @@ package io.psnode.trainer.model;
 
 import io.psnode.client.Batch;
 import io.psnode.client.Missing;
-import io.psnode.trainer.data.Dataset;
+import io.psnode.trainer.dataset.Dataset;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 
@@ -18,12 +18,12 @@ public final class Scorer {
   }
 
   private final Model model;
-  private final Arithmetic arithmetic;
+  private final ModelMath arithmetic;
   private double lossSum;
 
   public Scorer(Model model) {
     this.model = model;
-    this.arithmetic = new Arithmetic(model.settings());
+    this.arithmetic = new ModelMath(model.settings());
   }
 
   /** Gives each row's rating or probability, in the order of the files. */
@@ -39,7 +39,7 @@ public final class Scorer {
         });
   }
 
-  public Figures evaluate(Dataset data) {
+  public Evaluation evaluate(Dataset data) {
     Auc auc = new Auc();
     lossSum = 0;
     score(
@@ -50,8 +50,8 @@ public final class Scorer {
         });
     double loss = lossSum / data.summary().rows();
     return model.settings().kind().predictsRatings()
-        ? new Figures(null, null, Math.sqrt(loss))
-        : new Figures(auc.value(), loss, null);
+        ? new Evaluation(null, null, Math.sqrt(loss))
+        : new Evaluation(auc.value(), loss, null);
   }
 
   private void score(Dataset data, RowAction action) {
@@ -63,7 +63,7 @@ public final class Scorer {
           for (int row = 0; row < batch.rows(); row++) {
             float score = arithmetic.score(batch, row, parameters);
             if (!Float.isFinite(score)) {
-              throw Arithmetic.overflow();
+              throw ModelMath.overflow();
             }
             action.accept(score, batch.labels()[row]);
           }

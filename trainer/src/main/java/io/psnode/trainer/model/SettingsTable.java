@@ -5,7 +5,7 @@ import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
-import io.psnode.trainer.data.BadInput;
+import io.psnode.trainer.source.BadInput;
 import io.psnode.transport.Json;
 import java.io.ByteArrayOutputStream;
 import java.security.SecureRandom;
@@ -41,7 +41,7 @@ final class SettingsTable {
     return new SettingsTable(ps.table(model + SUFFIX));
   }
 
-  /** The table's seed, which its zeros have no use for. The first to declare it drew it. */
+  /** A random number drawn when the model was created, kept as this table's unused seed. */
   long identity() {
     return table.spec().seed();
   }

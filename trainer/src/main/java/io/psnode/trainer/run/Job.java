@@ -18,10 +18,10 @@ public record Job(
     int epochs,
     int batchRows,
     Optimizer optimizer,
-    Rates rates,
+    RateSchedule rates,
     double l2,
     long seed,
-    Team team) {
+    Parallelism parallelism) {
 
   /**
    * Who trains.
@@ -30,11 +30,12 @@ public record Job(
    * @param staleness for ssp, how many steps a worker may lead the slowest by
    * @param strict whether the others wait for a dropped worker's replacement
    */
-  public record Team(GroupSpec.Mode mode, int workers, int rank, int staleness, boolean strict) {
+  public record Parallelism(
+      GroupSpec.Mode mode, int workers, int rank, int staleness, boolean strict) {
     public static final int ALL_RANKS = -1;
 
-    public static Team of(GroupSpec.Mode mode, int workers) {
-      return new Team(mode, workers, ALL_RANKS, 0, false);
+    public static Parallelism of(GroupSpec.Mode mode, int workers) {
+      return new Parallelism(mode, workers, ALL_RANKS, 0, false);
     }
 
     boolean sync() {
@@ -46,7 +47,8 @@ public record Job(
           switch (mode) {
             case ASYNC -> GroupSpec.async(name);
             case SSP -> GroupSpec.ssp(name, staleness);
-            // Workers scale their own gradients, and a step counter must not be averaged.
+            // Summed, as workers scale their own gradients and StepCounter's pushes must stay
+            // whole.
             case SYNC -> GroupSpec.sync(name).sum();
           };
       group = sync() || rank != ALL_RANKS ? group.size(workers) : group;

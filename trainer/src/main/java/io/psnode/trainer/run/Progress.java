@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * Shows rate, loss and time left: as a bar on a terminal, and as a plain line now and then in a
  * log.
  */
-public final class Progress implements Observer, AutoCloseable {
+public final class Progress implements TrainingListener, AutoCloseable {
   private static final int BAR_COLUMNS = 79;
   private static final Duration BAR_PERIOD = Duration.ofMillis(200);
   private static final Duration LOG_PERIOD = Duration.ofSeconds(5);

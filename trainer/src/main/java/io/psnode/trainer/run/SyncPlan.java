@@ -1,7 +1,7 @@
 package io.psnode.trainer.run;
 
-import io.psnode.trainer.data.Shuffle;
-import io.psnode.trainer.data.Shuffle.Piece;
+import io.psnode.trainer.shuffle.Shuffle;
+import io.psnode.trainer.shuffle.Shuffle.Piece;
 import java.util.List;
 import java.util.stream.IntStream;
 

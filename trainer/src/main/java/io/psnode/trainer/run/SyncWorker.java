@@ -2,40 +2,40 @@ package io.psnode.trainer.run;
 
 import io.psnode.client.GroupMember;
 import io.psnode.client.PsClient;
-import io.psnode.trainer.data.Examples;
-import io.psnode.trainer.data.Loader;
-import io.psnode.trainer.data.Shuffle.Piece;
+import io.psnode.trainer.dataset.MiniBatch;
+import io.psnode.trainer.shuffle.BatchLoader;
+import io.psnode.trainer.shuffle.Shuffle.Piece;
 import java.util.Collections;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** A rank of a sync group. Its rows are a function of the step, so it can start at any step. */
-final class SyncWorker implements Worker {
-  private final Run run;
+final class SyncWorker implements TrainingWorker {
+  private final RunState run;
   private final PsClient ps;
   private final SyncPlan plan;
   private final String source;
   private final int rank;
   private final StepCounter counter;
-  private final Stepper stepper;
+  private final StepRunner stepRunner;
 
-  SyncWorker(Run run, PsClient ps, SyncPlan plan, String source, int rank) {
+  SyncWorker(RunState run, PsClient ps, SyncPlan plan, String source, int rank) {
     this.run = run;
     this.ps = ps;
     this.plan = plan;
     this.source = source;
     this.rank = rank;
     this.counter =
-        new StepCounter(ps, run.model().name(), source, run.job().team().workers(), rank);
-    this.stepper = new Stepper(run, plan.steps());
+        new StepCounter(ps, run.model().name(), source, run.job().parallelism().workers(), rank);
+    this.stepRunner = new StepRunner(run, plan.steps());
   }
 
   @Override
   public GroupMember join() {
-    Job.Team team = run.job().team();
+    Job.Parallelism parallelism = run.job().parallelism();
     GroupMember member =
-        ps.join(team.group(run.model().name()).firstStep(counter.stepsDone()), rank);
-    if (member.step() > 0 && (rank == 0 || team.rank() == rank)) {
+        ps.join(parallelism.group(run.model().name()).firstStep(counter.stepsDone()), rank);
+    if (member.step() > 0 && (rank == 0 || parallelism.rank() == rank)) {
       run.note(
           member.step() < plan.steps()
               ? "resuming at step " + member.step() + " of " + plan.steps()
@@ -53,7 +53,7 @@ final class SyncWorker implements Worker {
     member.queue("agreement", source, 0, run.job().epochs()).next();
     counter.start(member);
     int epochs = run.job().epochs();
-    try (Loader loader = new Loader(plan.shuffle())) {
+    try (BatchLoader loader = new BatchLoader(plan.shuffle())) {
       for (int epoch = 0; epoch < epochs; epoch++) {
         if (member.step() >= plan.firstStep(epoch + 1)) {
           continue;
@@ -71,7 +71,7 @@ final class SyncWorker implements Worker {
   }
 
   private boolean trainEpoch(
-      GroupMember member, Loader loader, int epoch, @Nullable Piece following) {
+      GroupMember member, BatchLoader loader, int epoch, @Nullable Piece following) {
     List<Piece> pieces = plan.share(epoch, rank);
     long pieceStart = plan.firstStep(epoch);
     for (int at = 0; at < pieces.size(); at++) {
@@ -86,11 +86,11 @@ final class SyncWorker implements Worker {
       pieceStart += piece.batches();
     }
     int idleSteps = (int) (plan.firstStep(epoch + 1) - member.step());
-    return train(member, Collections.nCopies(idleSteps, Examples.EMPTY));
+    return train(member, Collections.nCopies(idleSteps, MiniBatch.EMPTY));
   }
 
-  private boolean train(GroupMember member, List<Examples> batches) {
-    return stepper.train(
+  private boolean train(GroupMember member, List<MiniBatch> batches) {
+    return stepRunner.train(
         member, batches, member.step(), call -> counter.addPush(call, member.step() + 1));
   }
 }

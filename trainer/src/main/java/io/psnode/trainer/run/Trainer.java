@@ -4,12 +4,12 @@ import io.psnode.api.Outcome;
 import io.psnode.api.PsException;
 import io.psnode.client.GroupMember;
 import io.psnode.client.PsClient;
-import io.psnode.trainer.data.Background;
-import io.psnode.trainer.data.Dataset;
-import io.psnode.trainer.data.Shuffle;
-import io.psnode.trainer.model.Figures;
+import io.psnode.trainer.dataset.DaemonThreads;
+import io.psnode.trainer.dataset.Dataset;
+import io.psnode.trainer.model.Evaluation;
 import io.psnode.trainer.model.Model;
 import io.psnode.trainer.model.ModelSettings;
+import io.psnode.trainer.shuffle.Shuffle;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
@@ -30,16 +30,17 @@ public final class Trainer {
    * @param elapsed the time from the first step to the last
    */
   public record Result(
-      Model model, Figures figures, long examples, Duration elapsed, Duration longestStep) {}
+      Model model, Evaluation evaluation, long examples, Duration elapsed, Duration longestStep) {}
 
   private final PsClient ps;
   private final Job job;
   private final Dataset data;
-  private final Run run;
+  private final RunState run;
   private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
 
   /** Declares the model, or opens it to train it further. */
-  public Trainer(PsClient ps, Job job, Dataset data, @Nullable Dataset test, Observer observer) {
+  public Trainer(
+      PsClient ps, Job job, Dataset data, @Nullable Dataset test, TrainingListener listener) {
     this.ps = ps;
     this.job = job;
     this.data = data;
@@ -52,22 +53,22 @@ public final class Trainer {
             data.schema());
     boolean existed = Model.exists(ps, job.modelName());
     Model model = Model.declare(ps, job.modelName(), settings, job.optimizer(), job.seed());
-    if (existed && job.team().rank() == Job.Team.ALL_RANKS) {
-      observer.note(
+    if (existed && job.parallelism().rank() == Job.Parallelism.ALL_RANKS) {
+      listener.note(
           "the model '"
               + model.name()
               + "' exists and is trained further; another --model-name starts afresh");
     }
-    this.run = new Run(job, model, test, observer);
+    this.run = new RunState(job, model, test, listener);
   }
 
   /** Trains to the end of the job. After a failure, closing the client ends the other workers. */
   public Result train() {
-    List<Worker> workers = workers();
-    ExecutorService threads = Background.threads("ps-node-worker", workers.size());
+    List<TrainingWorker> workers = workers();
+    ExecutorService threads = DaemonThreads.threads("ps-node-worker", workers.size());
     try {
       // All join before any starts, or a quick one could end the job and a slow one begin another.
-      List<GroupMember> members = workers.stream().map(Worker::join).toList();
+      List<GroupMember> members = workers.stream().map(TrainingWorker::join).toList();
       long startNanos = System.nanoTime();
       List<CompletableFuture<Boolean>> running =
           IntStream.range(0, workers.size())
@@ -79,12 +80,12 @@ public final class Trainer {
       CompletableFuture<Void> all =
           CompletableFuture.allOf(running.toArray(CompletableFuture<?>[]::new));
       running.forEach(worker -> worker.exceptionally(all::completeExceptionally));
-      Background.await(all);
+      DaemonThreads.await(all);
       if (!running.stream().allMatch(CompletableFuture::join)) {
         throw new PsException("training was stopped before its end", Outcome.PARTLY_APPLIED);
       }
       Duration elapsed = Duration.ofNanos(System.nanoTime() - startNanos);
-      Figures figures = run.endEpochs(job.epochs());
+      Evaluation figures = run.endEpochs(job.epochs());
       return new Result(run.model(), figures, run.rows(), elapsed, run.longestStep());
     } finally {
       run.stop();
@@ -99,12 +100,12 @@ public final class Trainer {
     ended.completeOnTimeout(false, patience.toMillis(), TimeUnit.MILLISECONDS).join();
   }
 
-  private List<Worker> workers() {
-    Job.Team team = job.team();
+  private List<TrainingWorker> workers() {
+    Job.Parallelism parallelism = job.parallelism();
     IntStream ranks =
-        team.rank() == Job.Team.ALL_RANKS
-            ? IntStream.range(0, team.workers())
-            : IntStream.of(team.rank());
+        parallelism.rank() == Job.Parallelism.ALL_RANKS
+            ? IntStream.range(0, parallelism.workers())
+            : IntStream.of(parallelism.rank());
     String source =
         String.format(
             Locale.ROOT,
@@ -113,17 +114,21 @@ public final class Trainer {
             data.summary().fingerprint(),
             job.batchRows(),
             job.seed());
-    if (!team.sync()) {
+    if (!parallelism.sync()) {
       Shuffle shuffle = new Shuffle(data, job.seed(), job.batchRows(), 0);
-      return ranks.<Worker>mapToObj(rank -> new QueueWorker(run, ps, shuffle, source)).toList();
+      return ranks
+          .<TrainingWorker>mapToObj(rank -> new QueueWorker(run, ps, shuffle, source))
+          .toList();
     }
-    Shuffle shuffle = new Shuffle(data, job.seed(), job.batchRows(), team.workers());
-    SyncPlan plan = new SyncPlan(shuffle, team.workers(), job.epochs());
-    String shared = source + ", " + team.workers() + " ranks";
-    return ranks.<Worker>mapToObj(rank -> new SyncWorker(run, ps, plan, shared, rank)).toList();
+    Shuffle shuffle = new Shuffle(data, job.seed(), job.batchRows(), parallelism.workers());
+    SyncPlan plan = new SyncPlan(shuffle, parallelism.workers(), job.epochs());
+    String shared = source + ", " + parallelism.workers() + " ranks";
+    return ranks
+        .<TrainingWorker>mapToObj(rank -> new SyncWorker(run, ps, plan, shared, rank))
+        .toList();
   }
 
-  private boolean work(Worker worker, GroupMember first) {
+  private boolean work(TrainingWorker worker, GroupMember first) {
     for (int rejoins = 0; ; rejoins++) {
       try (GroupMember member = rejoins == 0 ? first : worker.join()) {
         boolean done = worker.work(member);

@@ -1,0 +1,129 @@
+package io.psnode.trainer.model;
+
+import io.psnode.api.Outcome;
+import io.psnode.api.PsException;
+import io.psnode.trainer.dataset.MiniBatch;
+import java.util.Arrays;
+
+/**
+ * Scores and gradients of all three models. Not thread-safe.
+ *
+ * <pre>score = offset + bias + sum of w[i] x[i] + sum over i &lt; j of (v[i] . v[j]) x[i] x[j]
+ * </pre>
+ *
+ * The pairs are summed in linear time, as half of (sum of v x)² less the sum of (v x)². Sums have a
+ * fixed order and functions come from {@link StrictMath}, so that every machine gets the same bits.
+ */
+public final class ModelMath {
+  private final boolean ratings;
+  private final int dim;
+  private final float offset;
+
+  /** The sum of v x over the row that was scored last. */
+  private final float[] sums;
+
+  private final float[] squares;
+
+  public ModelMath(ModelSettings settings) {
+    this.ratings = settings.kind().predictsRatings();
+    this.dim = settings.dim();
+    this.offset = settings.offset();
+    this.sums = new float[dim];
+    this.squares = new float[dim];
+  }
+
+  /** A rating, or the log-odds of the positive class. */
+  public float score(MiniBatch batch, int row, Parameters model) {
+    float[] weights = model.weights();
+    int[] slots = batch.slots();
+    float[] values = batch.values();
+    float score = offset + weights[batch.keys().length];
+    for (int at = batch.starts()[row], end = batch.starts()[row + 1]; at < end; at++) {
+      score += weights[slots[at]] * values[at];
+    }
+    return dim == 0 ? score : score + pairs(batch, row, model.factors());
+  }
+
+  private float pairs(MiniBatch batch, int row, float[] factors) {
+    Arrays.fill(sums, 0);
+    Arrays.fill(squares, 0);
+    for (int at = batch.starts()[row], end = batch.starts()[row + 1]; at < end; at++) {
+      int first = batch.slots()[at] * dim;
+      float value = batch.values()[at];
+      for (int k = 0; k < dim; k++) {
+        float term = factors[first + k] * value;
+        sums[k] += term;
+        squares[k] += term * term;
+      }
+    }
+    float twice = 0;
+    for (int k = 0; k < dim; k++) {
+      twice += sums[k] * sums[k] - squares[k];
+    }
+    return twice / 2;
+  }
+
+  /** What users are given: a rating, or the probability of the positive class. */
+  public float prediction(float score) {
+    return ratings ? score : (float) (1 / (1 + StrictMath.exp(-score)));
+  }
+
+  /** Squared error or logloss. */
+  public double loss(float score, float label) {
+    if (ratings) {
+      return (double) (score - label) * (score - label);
+    }
+    double wrongness = label > 0 ? -score : score;
+    return Math.max(wrongness, 0) + Math.log(1 + Math.exp(-Math.abs(wrongness)));
+  }
+
+  /**
+   * Adds up the gradient of each row's logloss (or half its squared error), plus {@code l2 / 2}
+   * times the squares of the row's parameters, all times {@code scale}.
+   *
+   * @return the sum of the rows' losses
+   */
+  public double addGradients(
+      MiniBatch batch, Parameters model, float l2, float scale, Parameters gradients) {
+    int[] slots = batch.slots();
+    float[] values = batch.values();
+    float[] weights = model.weights();
+    float[] weightGradients = gradients.weights();
+    float decay = l2 * scale;
+    double loss = 0;
+    for (int row = 0; row < batch.rows(); row++) {
+      float score = score(batch, row, model);
+      loss += loss(score, batch.labels()[row]);
+      float error = (prediction(score) - batch.labels()[row]) * scale;
+      if (!ratings) {
+        weightGradients[batch.keys().length] += error;
+      }
+      for (int at = batch.starts()[row], end = batch.starts()[row + 1]; at < end; at++) {
+        weightGradients[slots[at]] += error * values[at] + decay * weights[slots[at]];
+        if (dim > 0) {
+          addFactorGradients(slots[at] * dim, values[at], error, decay, model, gradients);
+        }
+      }
+    }
+    if (!Double.isFinite(loss)) {
+      throw overflow();
+    }
+    return loss;
+  }
+
+  static PsException overflow() {
+    return new PsException(
+        "a score overflowed; train with a lower --lr, or scale the features' values down",
+        Outcome.NOT_APPLIED);
+  }
+
+  private void addFactorGradients(
+      int first, float value, float error, float decay, Parameters model, Parameters gradients) {
+    float[] factors = model.factors();
+    float[] into = gradients.factors();
+    for (int k = 0; k < dim; k++) {
+      float factor = factors[first + k];
+      into[first + k] += error * value * (sums[k] - factor * value) + decay * factor;
+    }
+  }
+}

@@ -1,0 +1,91 @@
+package io.psnode.trainer.source;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.math.BigDecimal;
+import java.nio.ByteBuffer;
+import java.nio.charset.CharacterCodingException;
+import java.text.Normalizer;
+import java.util.Locale;
+import java.util.regex.Pattern;
+
+/**
+ * Normalizes names, categories and numbers. Parsers hold a file as <em>raw</em> text, one char for
+ * each byte, so that offsets are file offsets and ASCII needs no decoding.
+ */
+public final class Text {
+  private static final Pattern NUMBER =
+      Pattern.compile("[+-]?(\\d++\\.?\\d*+|\\.\\d++)([eE][+-]?\\d++)?");
+
+  /** Needs a point or a signed exponent, because 68e12 is more likely a hexadecimal id. */
+  private static final Pattern RESPELLED_NUMBER =
+      Pattern.compile("-?\\d{1,20}(\\.0+|\\.\\d{1,30}[eE][+-]?\\d{1,2}|[eE][+-]\\d{1,2})");
+
+  private static final int EXACT_DIGITS = 15;
+
+  private Text() {}
+
+  /** Decodes raw text as UTF-8, and cleans it. */
+  public static String decode(String raw) {
+    try {
+      return clean(UTF_8.newDecoder().decode(ByteBuffer.wrap(raw.getBytes(ISO_8859_1))).toString());
+    } catch (CharacterCodingException e) {
+      throw new BadRowException(quoteRaw(raw) + " is not UTF-8; save the file as UTF-8");
+    }
+  }
+
+  public static String quoteRaw(String raw) {
+    return BadInput.quote(new String(raw.getBytes(ISO_8859_1), UTF_8));
+  }
+
+  /** NFKC joins accents, and makes no-break spaces and full-width digits plain. */
+  public static String clean(String text) {
+    return Normalizer.normalize(text, Normalizer.Form.NFKC).trim();
+  }
+
+  /** The form in which names of columns and labels are compared. */
+  public static String fold(String text) {
+    return clean(text).toLowerCase(Locale.ROOT);
+  }
+
+  /** Undoes what spreadsheets and data frames do to ids: 12.0 and 1.2e+01 are 12. */
+  public static String category(String text) {
+    return RESPELLED_NUMBER.matcher(text).matches() ? plain(new BigDecimal(text)) : text;
+  }
+
+  public static String plain(BigDecimal number) {
+    return number.stripTrailingZeros().toPlainString();
+  }
+
+  /** The value of a decimal number, or NaN for any other text. */
+  public static double number(String text) {
+    return NUMBER.matcher(text).matches() ? Double.parseDouble(text) : Double.NaN;
+  }
+
+  /** As {@link #number(String)}, without allocating for short numbers that have no exponent. */
+  public static double number(char[] raw, int from, int to) {
+    boolean negative = from < to && raw[from] == '-';
+    long digits = 0;
+    int count = 0;
+    long scale = 0;
+    for (int at = negative ? from + 1 : from; at < to; at++) {
+      char next = raw[at];
+      if (next >= '0' && next <= '9' && count < EXACT_DIGITS) {
+        digits = digits * 10 + (next - '0');
+        count++;
+        scale *= 10;
+      } else if (next == '.' && scale == 0) {
+        scale = 1;
+      } else {
+        return number(new String(raw, from, to - from));
+      }
+    }
+    if (count == 0) {
+      return Double.NaN;
+    }
+    // Both operands are exact, so the quotient is rounded as parseDouble rounds it.
+    double value = scale == 0 ? (double) digits : (double) digits / scale;
+    return negative ? -value : value;
+  }
+}
