@@ -107,6 +107,40 @@
           <artifactId>maven-jar-plugin</artifactId>
           <version>3.4.2</version>
         </plugin>
+        <!--
+          The public modules name these two. They run in "verify", so that "install" and "deploy"
+          carry sources and Javadoc, while "package" does not wait for them.
+        -->
+        <plugin>
+          <artifactId>maven-source-plugin</artifactId>
+          <version>3.3.1</version>
+          <executions>
+            <execution>
+              <phase>verify</phase>
+              <goals>
+                <goal>jar-no-fork</goal>
+              </goals>
+            </execution>
+          </executions>
+        </plugin>
+        <plugin>
+          <artifactId>maven-javadoc-plugin</artifactId>
+          <version>3.11.2</version>
+          <configuration>
+            <excludePackageNames>*.internal:*.internal.*</excludePackageNames>
+            <doclint>all,-missing</doclint>
+            <detectOfflineLinks>false</detectOfflineLinks>
+            <quiet>true</quiet>
+          </configuration>
+          <executions>
+            <execution>
+              <phase>verify</phase>
+              <goals>
+                <goal>jar</goal>
+              </goals>
+            </execution>
+          </executions>
+        </plugin>
         <plugin>
           <artifactId>maven-shade-plugin</artifactId>
           <version>3.6.2</version>

@@ -8,4 +8,15 @@
   </parent>
   <artifactId>ps-node-api</artifactId>
   <description>Shared vocabulary: specs, the key hash, placement and errors.</description>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-source-plugin</artifactId>
+      </plugin>
+      <plugin>
+        <artifactId>maven-javadoc-plugin</artifactId>
+      </plugin>
+    </plugins>
+  </build>
 </project>
