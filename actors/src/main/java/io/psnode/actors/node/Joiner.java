@@ -1,6 +1,6 @@
 package io.psnode.actors.node;
 
-import io.psnode.actors.runtime.NodeRuntime;
+
 import io.psnode.api.internal.HostPort;
 import io.psnode.transport.Handshake.Welcome;
 import java.time.Duration;
@@ -41,7 +41,7 @@ final class Joiner {
   private final NodeGate gate;
   private final SeedCaller caller;
   private final Cluster cluster;
-  private final NodeRuntime runtime;
+  private final Runnable bootstrap;
   private final long boundMillis;
   private final long startMillis = nowMillis();
   private final Seed ownAddress;
@@ -54,18 +54,18 @@ final class Joiner {
   private String logged = "";
   private long loggedMillis = startMillis + QUIET_MILLIS - NEWS_MILLIS;
 
-  Joiner(
-      NodeSettings settings,
+  /** {@code bootstrap} makes this node the first voter, and runs only if it forms the cluster. */
+  Joiner(NodeSettings settings,
       NodeGate gate,
       SeedCaller caller,
       Cluster cluster,
-      NodeRuntime runtime,
+      Runnable bootstrap,
       long boundMillis) {
     this.settings = settings;
     this.gate = gate;
     this.caller = caller;
     this.cluster = cluster;
-    this.runtime = runtime;
+    this.bootstrap = bootstrap;
     this.boundMillis = boundMillis;
     this.ownAddress = new Seed(HostPort.parse(gate.self().address()), false);
   }
@@ -185,7 +185,7 @@ final class Joiner {
     }
     formed = gate.tryFound();
     if (formed) {
-      runtime.found();
+      bootstrap.run();
       cluster.join(cluster.selfAddress());
     }
   }

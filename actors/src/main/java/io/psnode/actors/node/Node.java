@@ -98,7 +98,7 @@ public final class Node implements AutoCloseable {
   private void keepMembership(long boundMillis) {
     try {
       Optional<String> failure =
-          new Joiner(settings, gate, caller, cluster, runtime, boundMillis).join();
+          new Joiner(settings, gate, caller, cluster, runtime::found, boundMillis).join();
       if (failure.isPresent()) {
         shutdown.abort(new Ending(Cause.NOT_JOINED, failure.get()));
         return;

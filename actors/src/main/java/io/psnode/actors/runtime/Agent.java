@@ -15,7 +15,6 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
 import org.apache.pekko.actor.ActorSelection;
-import org.apache.pekko.actor.DeadLetterSuppression;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.Behavior;
 import org.apache.pekko.actor.typed.SupervisorStrategy;
@@ -37,23 +36,20 @@ import org.slf4j.event.Level;
  * A node's end of the control plane. It follows cluster membership, votes, hands committed states
  * to the shards, and passes mail to the coordinator when that runs here.
  */
-final class Agent extends AbstractBehavior<Agent.Command> {
-  static final String NAME = "psnode-agent";
+final class Agent extends AbstractBehavior<ControlCommand> {
 
   private static final Logger LOG = LoggerFactory.getLogger("io.psnode.cluster");
 
-  sealed interface Command extends DeadLetterSuppression
-      permits Envelope, Membership, InOffice, ForCoordinator, Signal {}
 
-  private record Membership(ClusterEvent.ClusterDomainEvent event) implements Command {}
+  private record Membership(ClusterEvent.ClusterDomainEvent event) implements ControlCommand {}
 
   /** The coordinator has started, or stopped, on this node. */
   record InOffice(ActorRef<CoordinatorActor.Command> coordinator, boolean started)
-      implements Command {}
+      implements ControlCommand {}
 
-  record ForCoordinator(CoordinatorActor.Work<?> work) implements Command {}
+  record ForCoordinator(CoordinatorActor.Work<?> work) implements ControlCommand {}
 
-  enum Signal implements Command {
+  enum Signal implements ControlCommand {
     TICK,
     FOUND,
     LEAVE
@@ -71,9 +67,9 @@ final class Agent extends AbstractBehavior<Agent.Command> {
   private long lastEventLogged;
   private @Nullable ActorRef<CoordinatorActor.Command> coordinator;
 
-  static Behavior<Command> create(
+  static Behavior<ControlCommand> create(
       NodeInfo self, ControlPlane control, Services services, Consumer<Members> onMembers) {
-    Behavior<Command> agent =
+    Behavior<ControlCommand> agent =
         Behaviors.withTimers(
             timers -> {
               timers.startTimerWithFixedDelay(Signal.TICK, Duration.ofMillis(Replica.TICK_MILLIS));
@@ -85,7 +81,7 @@ final class Agent extends AbstractBehavior<Agent.Command> {
   }
 
   private Agent(
-      ActorContext<Command> context,
+      ActorContext<ControlCommand> context,
       NodeInfo self,
       ControlPlane control,
       Services services,
@@ -104,7 +100,7 @@ final class Agent extends AbstractBehavior<Agent.Command> {
   }
 
   @Override
-  public Receive<Command> createReceive() {
+  public Receive<ControlCommand> createReceive() {
     return newReceiveBuilder()
         .onMessage(Envelope.class, this::onEnvelope)
         .onMessage(Membership.class, this::onMembership)
@@ -114,7 +110,7 @@ final class Agent extends AbstractBehavior<Agent.Command> {
         .build();
   }
 
-  private Behavior<Command> onEnvelope(Envelope envelope) {
+  private Behavior<ControlCommand> onEnvelope(Envelope envelope) {
     if (envelope.to() != self.id() || !agents.containsKey(envelope.from())) {
       return this;
     }
@@ -135,7 +131,7 @@ final class Agent extends AbstractBehavior<Agent.Command> {
     return this;
   }
 
-  private Behavior<Command> onMembership(Membership membership) {
+  private Behavior<ControlCommand> onMembership(Membership membership) {
     if (membership.event() instanceof ClusterEvent.MemberEvent event) {
       follow(event.member());
     } else if (membership.event() instanceof ClusterEvent.UnreachableMember event) {
@@ -175,7 +171,7 @@ final class Agent extends AbstractBehavior<Agent.Command> {
     return new Members(Set.copyOf(agents.keySet()), Set.copyOf(unreachable));
   }
 
-  private Behavior<Command> onOffice(InOffice office) {
+  private Behavior<ControlCommand> onOffice(InOffice office) {
     if (office.started()) {
       coordinator = office.coordinator();
       coordinator.tell(new CoordinatorActor.MembersChanged(members()));
@@ -185,7 +181,7 @@ final class Agent extends AbstractBehavior<Agent.Command> {
     return this;
   }
 
-  private Behavior<Command> onWork(ForCoordinator request) {
+  private Behavior<ControlCommand> onWork(ForCoordinator request) {
     if (coordinator != null) {
       coordinator.tell(request.work());
     } else {
@@ -197,7 +193,7 @@ final class Agent extends AbstractBehavior<Agent.Command> {
     return this;
   }
 
-  private Behavior<Command> onSignal(Signal signal) {
+  private Behavior<ControlCommand> onSignal(Signal signal) {
     switch (signal) {
       case FOUND -> voter.found();
       case LEAVE -> self = self.asLeaving();

@@ -10,6 +10,9 @@ import org.apache.pekko.actor.typed.ActorSystem;
 
 /** Sends to other members' agents over Artery, at most once. Thread-safe. */
 final class ControlPlane implements ControlLink {
+  /** The name of each node's control actor. Other nodes address it by this, so it cannot change. */
+  static final String ACTOR_NAME = "psnode-agent";
+
   private final long self;
   private volatile Map<Long, ActorSelection> agents = Map.of();
   private volatile long coordinator;
@@ -24,7 +27,7 @@ final class ControlPlane implements ControlLink {
    * and from its next table on deliver there all that is sent to such a reference.
    */
   static ActorSelection agentAt(ActorSystem<?> system, Address member) {
-    return system.classicSystem().actorSelection(member + "/system/" + Agent.NAME);
+    return system.classicSystem().actorSelection(member + "/system/" + ACTOR_NAME);
   }
 
   long self() {

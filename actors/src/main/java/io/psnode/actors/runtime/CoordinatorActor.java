@@ -60,13 +60,13 @@ final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Command> 
   /** What work may use, for as long as it runs. */
   record Office(Coordinator coordinator, GroupDesk groups) {}
 
-  private final ActorRef<Agent.Command> agent;
+  private final ActorRef<ControlCommand> agent;
   private final Coordinator coordinator;
   private final Office office;
   private Members members = Members.NONE;
   private int hopelessTicks;
 
-  static Behavior<Command> create(ControlPlane control, ActorRef<Agent.Command> agent) {
+  static Behavior<Command> create(ControlPlane control, ActorRef<ControlCommand> agent) {
     // It outlives the actor, which may start here again and must not reuse a ballot then.
     Coordinator coordinator = new Coordinator(control.self(), control);
     Behavior<Command> actor =
@@ -81,7 +81,7 @@ final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Command> 
   }
 
   private CoordinatorActor(
-      ActorContext<Command> context, Coordinator coordinator, ActorRef<Agent.Command> agent) {
+      ActorContext<Command> context, Coordinator coordinator, ActorRef<ControlCommand> agent) {
     super(context);
     this.agent = agent;
     this.coordinator = coordinator;

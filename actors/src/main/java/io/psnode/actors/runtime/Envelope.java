@@ -6,7 +6,7 @@ package io.psnode.actors.runtime;
  * @param to a node that restarts on the same address must not read its predecessor's mail
  * @param body a {@code ControlMessage}, a {@link Call} or an {@link Answer}
  */
-public record Envelope(long from, long to, Object body) implements Agent.Command {
+public record Envelope(long from, long to, Object body) implements ControlCommand {
   /** A method of the {@link Switchboard}, with its JSON. */
   public record Call(long id, String method, byte[] json) {}
 

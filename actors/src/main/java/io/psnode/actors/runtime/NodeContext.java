@@ -22,7 +22,7 @@ public final class NodeContext {
   private final Arena arena;
   private final ControlPlane control;
   private final Services services;
-  private final ActorRef<Agent.Command> agent;
+  private final ActorRef<ControlCommand> agent;
   private final Supplier<Members> members;
 
   NodeContext(
@@ -30,7 +30,7 @@ public final class NodeContext {
       Arena arena,
       ControlPlane control,
       Services services,
-      ActorRef<Agent.Command> agent,
+      ActorRef<ControlCommand> agent,
       Supplier<Members> members) {
     this.settings = settings;
     this.arena = arena;

@@ -41,7 +41,7 @@ public final class NodeRuntime implements AutoCloseable {
   private static final long MAX_BUDGET_BYTES = 128 << 20;
 
   private final Services services;
-  private final ActorRef<Agent.Command> agent;
+  private final ActorRef<ControlCommand> agent;
   private final NodeContext context;
   private final Checkpoints checkpoints;
   private final StatusService statuses;
@@ -94,7 +94,7 @@ public final class NodeRuntime implements AutoCloseable {
         new Services(
             network,
             gate,
-            new View(gate),
+            new View(gate, Checkpoints::awaitedRestore),
             new Switchboard(control, system.executionContext()),
             peers,
             spawnShards(system, shards, onRowThreads, shardsStopped, abortNode),
@@ -106,7 +106,7 @@ public final class NodeRuntime implements AutoCloseable {
     AtomicReference<Members> members = new AtomicReference<>(Members.NONE);
     agent =
         system.systemActorOf(
-            Agent.create(self, control, services, members::set), Agent.NAME, Props.empty());
+            Agent.create(self, control, services, members::set), ControlPlane.ACTOR_NAME, Props.empty());
     context = new NodeContext(settings, arena, control, services, agent, members::get);
     new ClientMethods(context, services.view()).serve();
     checkpoints = new Checkpoints(context);

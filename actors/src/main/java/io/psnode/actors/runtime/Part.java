@@ -1,7 +1,7 @@
 package io.psnode.actors.runtime;
 
 import io.psnode.shards.shard.Caller;
-import io.psnode.shards.shard.Request;
+
 import io.psnode.shards.shard.Verdict;
 import io.psnode.transport.RowsFrame;
 import java.nio.ByteBuffer;
@@ -10,7 +10,7 @@ import java.nio.ByteBuffer;
  * A view of one shard's part of a frame. The shard reads the request and fills the reply in place.
  * The header is copied, because the frame may go back to its pool as soon as the part is answered.
  */
-final class Part implements Request, ShardActor.Command {
+final class Part extends ShardActor.ClientRequest {
   private final RowCall call;
   private final int index;
   private final int at;

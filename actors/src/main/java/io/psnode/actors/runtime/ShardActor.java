@@ -23,7 +23,10 @@ final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
   private static final Logger LOG = LoggerFactory.getLogger(ShardActor.class);
 
   sealed interface Command extends DeadLetterSuppression
-      permits Part, Update, FromPeer, Tick, Visit {}
+      permits ClientRequest, Update, FromPeer, Tick, Visit {}
+
+  /** A client's request to this shard. It is its own message, which saves an allocation. */
+  abstract static non-sealed class ClientRequest implements Request, Command {}
 
   record Update(ClusterState state) implements Command {}
 
@@ -85,15 +88,15 @@ final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
     } catch (RuntimeException bug) {
       // Stopping the node would let one bad request, sent again, stop every node in turn.
       LOG.error("{} failed", context.asJava().getSelf().path().name(), bug);
-      if (!(command instanceof Part part && part.kind() == Request.Kind.READ)) {
+      if (!(command instanceof ClientRequest request && request.kind() == Request.Kind.READ)) {
         shard.damagedBy(bug);
       }
     }
   }
 
   private void deliver(Command command, long nowMillis) {
-    if (command instanceof Part part) {
-      shard.handle(part, nowMillis);
+    if (command instanceof ClientRequest request) {
+      shard.handle(request, nowMillis);
     } else if (command instanceof FromPeer peer) {
       shard.receive(peer.message(), nowMillis);
     } else if (command instanceof Update update) {

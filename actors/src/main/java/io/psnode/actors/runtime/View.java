@@ -1,6 +1,6 @@
 package io.psnode.actors.runtime;
 
-import io.psnode.actors.checkpoint.Checkpoints;
+
 import io.psnode.api.internal.Layout;
 import io.psnode.shards.cluster.ClusterState;
 import io.psnode.shards.cluster.NodeInfo;
@@ -9,17 +9,21 @@ import io.psnode.shards.replica.Placement;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Function;
 
 /** The newest committed state that this node knows, for any thread to read. */
 final class View {
   private final Gate gate;
+  private final Function<ClusterState, String> awaitedRestore;
   private final Set<Runnable> waiting = new HashSet<>();
   private volatile ClusterState state = ClusterState.UNKNOWN;
   private volatile boolean serving;
   private volatile boolean finishingSteps;
   private volatile boolean stopped;
 
-  View(Gate gate) {
+  /** {@code awaitedRestore} describes the restore that a new cluster is waiting for. */
+  View(Gate gate, Function<ClusterState, String> awaitedRestore) {
+    this.awaitedRestore = awaitedRestore;
     this.gate = gate;
   }
 
@@ -116,7 +120,7 @@ final class View {
           + servers.size()
           + " are up";
     } else if (!now.ready()) {
-      return Checkpoints.awaitedRestore(now);
+      return awaitedRestore.apply(now);
     } else if (allStopping(now)) {
       // A write acknowledged after their last checkpoint would be lost.
       return "a server, as all are stopping";

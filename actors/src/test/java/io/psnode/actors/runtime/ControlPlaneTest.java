@@ -29,7 +29,7 @@ class ControlPlaneTest {
     sendUntil(count(restarted, "SuppressedDeadLetter"), 3);
 
     AtomicInteger delivered = new AtomicInteger();
-    spawn(restarted, Agent.NAME, mail -> delivered.incrementAndGet());
+    spawn(restarted, ControlPlane.ACTOR_NAME, mail -> delivered.incrementAndGet());
     sendUntil(count(sender, "ReceivedActorRefCompressionTable"), 2);
     sendUntil(delivered, delivered.get() + 10);
   }

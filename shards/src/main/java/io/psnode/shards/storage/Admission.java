@@ -9,7 +9,7 @@ package io.psnode.shards.storage;
  * follow ranges of hashes, so they mean the same for any number of shards.
  */
 final class Admission {
-  static final int BLOCK_BYTES = 64;
+  private static final int BLOCK_BYTES = Records.SKETCH_BLOCK_BYTES;
 
   private static final long BLOCK_MASK = -1L << (Long.SIZE - 18);
   private static final int COUNT_MASK = 0xFF;

@@ -17,6 +17,8 @@ public final class Records {
   /** Blocks of the table's admission sketch. */
   public static final int SKETCH = 101;
 
+  public static final int SKETCH_BLOCK_BYTES = 64;
+
   public static final int STAMP_BYTES = 4;
 
   /** The most keys and records that a snapshot puts in one section, unless one row is larger. */
@@ -33,7 +35,7 @@ public final class Records {
 
   /** The width of a section of this operation. */
   public static int width(int op, RowLayout layout) {
-    return (STAMP_BYTES + (op == ROWS ? layout.rowBytes() : Admission.BLOCK_BYTES)) / 4;
+    return (STAMP_BYTES + (op == ROWS ? layout.rowBytes() : SKETCH_BLOCK_BYTES)) / 4;
   }
 
   public static ByteBuffer wrap(byte[] bytes) {

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * is no newer than the snapshot. So it needs no memory of what it handed out early: the write that
  * caused that also stamped the row.
  */
-final class RowCursor {
+final class RowCursor implements RowMap.Observer {
   /** Bounds the time of one call when few rows qualify. */
   private static final int MAX_VISITS = 1 << 15;
 
@@ -43,7 +43,7 @@ final class RowCursor {
     this.urgent = urgent;
     this.recordBytes = Records.STAMP_BYTES + map.rowBytes;
     this.chunkRows = Math.max(1, Records.CHUNK_BYTES / (Long.BYTES + recordBytes));
-    map.cursors.add(this);
+    map.observers.add(this);
   }
 
   private boolean belongs(long entry) {
@@ -52,7 +52,8 @@ final class RowCursor {
   }
 
   /** Saves a row that is about to change, if it is still owed. */
-  void preserve(long entry) {
+  @Override
+  public void preserve(long entry) {
     if (walk.hasPassed(Entry.hash(entry)) || !belongs(entry)) {
       return;
     }
@@ -138,7 +139,8 @@ final class RowCursor {
   }
 
   /** The table was dropped. */
-  void abandon() {
+  @Override
+  public void abandon() {
     abandoned = true;
   }
 
@@ -148,7 +150,7 @@ final class RowCursor {
   }
 
   void close() {
-    map.cursors.remove(this);
+    map.observers.remove(this);
     abandoned = true;
   }
 }

@@ -12,10 +12,19 @@ final class RowMap {
   /** Ages are cut down to this from time to time, so that 32-bit stamps never wrap. */
   static final int MAX_AGE = 1 << 30;
 
+  /** An open snapshot, which must see a row before it changes. */
+  interface Observer {
+    /** The row of this index entry is about to be changed or removed. */
+    void preserve(long entry);
+
+    /** The whole map is being cleared. */
+    void abandon();
+  }
+
   final RowIndex index;
   final RowPages pages;
   final int rowBytes;
-  final List<RowCursor> cursors = new ArrayList<>();
+  final List<Observer> observers = new ArrayList<>();
 
   /** Counts the changes to this map. The same on every copy. */
   long tick;
@@ -80,7 +89,7 @@ final class RowMap {
 
   /** Stamps rows that are about to change. */
   void editAll(long[] entries, int from, int count) {
-    for (int i = from; i < from + count && !cursors.isEmpty(); i++) {
+    for (int i = from; i < from + count && !observers.isEmpty(); i++) {
       preserve(entries[i]);
     }
     for (int i = from; i < from + count; i++) {
@@ -95,8 +104,8 @@ final class RowMap {
   }
 
   private void preserve(long entry) {
-    for (int i = 0; i < cursors.size(); i++) {
-      cursors.get(i).preserve(entry);
+    for (int i = 0; i < observers.size(); i++) {
+      observers.get(i).preserve(entry);
     }
   }
 
@@ -111,8 +120,8 @@ final class RowMap {
   }
 
   void clear() {
-    cursors.forEach(RowCursor::abandon);
-    cursors.clear();
+    observers.forEach(Observer::abandon);
+    observers.clear();
     index.clear();
     pages.clear();
   }
