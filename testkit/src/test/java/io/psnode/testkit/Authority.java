@@ -1,6 +1,6 @@
 package io.psnode.testkit;
 
-import io.psnode.actors.node.Tls;
+import io.psnode.actors.settings.Tls;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;

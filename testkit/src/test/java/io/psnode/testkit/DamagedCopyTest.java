@@ -12,9 +12,9 @@ import io.psnode.client.SparseTable;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.shard.Caller;
-import io.psnode.shards.shard.Request;
 import io.psnode.shards.shard.Shard;
-import io.psnode.shards.shard.Verdict;
+import io.psnode.shards.shard.ShardRequest;
+import io.psnode.shards.shard.ShardResult;
 import io.psnode.transport.Status;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -129,8 +129,8 @@ class DamagedCopyTest {
       int to,
       ByteBuffer out,
       int outAt,
-      boolean spoiled)
-      implements Request {
+      boolean mustAnswerNow)
+      implements ShardRequest {
     Trap(Shard shard) {
       this(
           shard,
@@ -148,7 +148,7 @@ class DamagedCopyTest {
     }
 
     @Override
-    public void answer(Verdict verdict, long value) {
+    public void answer(ShardResult verdict, long value) {
       loseRows(shard);
       throw new IllegalStateException(BUG);
     }

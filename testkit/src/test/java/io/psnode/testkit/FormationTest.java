@@ -11,8 +11,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.psnode.actors.node.Ending;
 import io.psnode.actors.node.Node;
-import io.psnode.actors.node.Seed;
-import io.psnode.actors.node.StartException;
+import io.psnode.actors.settings.Seed;
+import io.psnode.actors.settings.StartException;
 import io.psnode.api.TableSpec;
 import io.psnode.client.ConnectOptions;
 import io.psnode.client.PsClient;

@@ -5,8 +5,8 @@ import static org.awaitility.Awaitility.await;
 
 import com.typesafe.config.ConfigFactory;
 import io.psnode.actors.node.Node;
-import io.psnode.actors.node.NodeSettings;
-import io.psnode.actors.node.Seed;
+import io.psnode.actors.settings.NodeSettings;
+import io.psnode.actors.settings.Seed;
 import io.psnode.api.internal.HostPort;
 import io.psnode.transport.Status;
 import java.io.IOException;

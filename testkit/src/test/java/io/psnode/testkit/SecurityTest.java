@@ -7,10 +7,10 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.netty.handler.ssl.SslContextBuilder;
 import io.psnode.actors.node.Node;
-import io.psnode.actors.node.NodeSettings;
-import io.psnode.actors.node.Seed;
-import io.psnode.actors.node.Tls;
-import io.psnode.actors.node.Tokens;
+import io.psnode.actors.settings.NodeSettings;
+import io.psnode.actors.settings.Seed;
+import io.psnode.actors.settings.Tls;
+import io.psnode.actors.settings.Tokens;
 import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.api.internal.HostPort;

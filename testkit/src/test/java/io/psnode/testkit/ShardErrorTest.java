@@ -2,9 +2,9 @@ package io.psnode.testkit;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.psnode.actors.control.NodeContext;
 import io.psnode.actors.node.Ending;
 import io.psnode.actors.node.Node;
-import io.psnode.actors.runtime.NodeContext;
 import io.psnode.shards.shard.Shard;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;

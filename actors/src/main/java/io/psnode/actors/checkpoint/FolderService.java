@@ -1,8 +1,8 @@
 package io.psnode.actors.checkpoint;
 
-import io.psnode.actors.runtime.NodeContext;
-import io.psnode.actors.runtime.Switchboard.Access;
-import io.psnode.actors.runtime.Switchboard.Place;
+import io.psnode.actors.control.NodeContext;
+import io.psnode.actors.rpc.RpcRouter.Access;
+import io.psnode.actors.rpc.RpcRouter.Place;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
@@ -10,9 +10,9 @@ import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.CheckpointFolder;
 import io.psnode.shards.checkpoint.FolderClaim;
 import io.psnode.shards.checkpoint.KeyPages;
-import io.psnode.shards.cluster.ClusterState;
-import io.psnode.shards.cluster.NodeInfo;
-import io.psnode.shards.storage.Records;
+import io.psnode.shards.rows.Records;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeInfo;
 import io.psnode.transport.Calls;
 import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.CheckpointCalls.Info;
@@ -44,29 +44,29 @@ final class FolderService implements AutoCloseable {
   private static final Duration TICK = Duration.ofMillis(100);
 
   /** Longer than the director keeps trying, so that its own verdict comes first. */
-  private static final Duration LAST_STOP_PATIENCE = Duration.ofSeconds(60);
+  private static final Duration LAST_STOP_TIMEOUT = Duration.ofSeconds(60);
 
   private final NodeContext node;
   private final CheckpointFolder folder;
   private final ExecutorService threads =
-      Executors.newCachedThreadPool(Waits.daemons("ps-node-checkpoint"));
+      Executors.newCachedThreadPool(Blocking.daemons("ps-node-checkpoint"));
   private final ExecutorService lookups =
-      Executors.newSingleThreadExecutor(Waits.daemons("ps-node-checkpoint-lookup"));
+      Executors.newSingleThreadExecutor(Blocking.daemons("ps-node-checkpoint-lookup"));
   private final ScheduledExecutorService timer =
-      Executors.newSingleThreadScheduledExecutor(Waits.daemons("ps-node-checkpoint-timer"));
-  private final Worker worker;
-  private final Director director;
+      Executors.newSingleThreadScheduledExecutor(Blocking.daemons("ps-node-checkpoint-timer"));
+  private final CheckpointWorker worker;
+  private final CheckpointLeader leader;
   private @Nullable FolderClaim claim;
   private boolean claimTried;
   private boolean closed;
 
-  FolderService(NodeContext node, Path root, Decisions decisions) {
+  FolderService(NodeContext node, Path root, CheckpointDecisions decisions) {
     this.node = node;
     this.folder = new CheckpointFolder(root);
-    this.worker = new Worker(node, folder, threads, this::requireClaim);
-    this.director = new Director(node, folder, decisions, this::requireClaim);
-    serve(CheckpointCalls.SAVE, CheckpointCalls.Save.class, director::save);
-    serve(CheckpointCalls.RESTORE, CheckpointCalls.Restore.class, director::restore);
+    this.worker = new CheckpointWorker(node, folder, threads, this::requireClaim);
+    this.leader = new CheckpointLeader(node, folder, decisions, this::requireClaim);
+    serve(CheckpointCalls.SAVE, CheckpointCalls.Save.class, leader::save);
+    serve(CheckpointCalls.RESTORE, CheckpointCalls.Restore.class, leader::restore);
     lookUp(CheckpointCalls.LIST, Calls.None.class, none -> list());
     lookUp(CheckpointCalls.DESCRIBE, CheckpointCalls.Name.class, this::describe);
     lookUp(CheckpointCalls.DELETE, CheckpointCalls.Name.class, this::delete);
@@ -75,8 +75,8 @@ final class FolderService implements AutoCloseable {
   }
 
   private <T> void serve(String method, Class<T> type, Function<T, CompletionStage<?>> body) {
-    node.switchboard()
-        .serve(Checkpoints.atDirector(method), Access.NODES_ONLY, Place.ANY_NODE, type, body);
+    node.rpc()
+        .serve(CheckpointService.atLeader(method), Access.NODES_ONLY, Place.ANY_NODE, type, body);
   }
 
   private <T> void lookUp(String method, Class<T> type, Function<T, Object> body) {
@@ -86,8 +86,8 @@ final class FolderService implements AutoCloseable {
 
   private void tick() {
     worker.cancelAbandoned();
-    if (Checkpoints.director(node) == node.nodeId()) {
-      director.tick();
+    if (CheckpointService.leader(node) == node.nodeId()) {
+      leader.tick();
     } else if (node.state().ready() && !claimTried) {
       claimTried = true;
       try {
@@ -100,7 +100,7 @@ final class FolderService implements AutoCloseable {
 
   /** Every server of the owning cluster holds a claim, so the folder is safe while any one runs. */
   private synchronized void requireClaim() {
-    String clusterId = node.gate().clusterId();
+    String clusterId = node.handshaker().clusterId();
     if (node.settings().checkpointKeep() == 0) {
       throw ErrorCode.INVALID.refusal("this server only reads " + folder.root());
     } else if (closed || clusterId == null) {
@@ -113,7 +113,7 @@ final class FolderService implements AutoCloseable {
   private CheckpointCalls.Listing list() {
     return new CheckpointCalls.Listing(
         folder.list().readable().stream()
-            .map(Director::infoOf)
+            .map(CheckpointLeader::infoOf)
             .map(
                 info ->
                     new Info(
@@ -130,13 +130,13 @@ final class FolderService implements AutoCloseable {
 
   private Info describe(CheckpointCalls.Name request) {
     if (request.name() != null) {
-      return Director.infoOf(folder.read(request.name()));
+      return CheckpointLeader.infoOf(folder.read(request.name()));
     }
     ClusterState state = node.state();
     if (!state.ready()) {
       throw ErrorCode.RETRY.refusal("the cluster is still looking for a sound checkpoint");
     }
-    return Director.infoOf(folder.list().latest(Decisions.damaged(state)));
+    return CheckpointLeader.infoOf(folder.list().latest(CheckpointDecisions.damaged(state)));
   }
 
   private Calls.None delete(CheckpointCalls.Name request) {
@@ -165,7 +165,7 @@ final class FolderService implements AutoCloseable {
 
   /** Every stopping server asks for the same job, and none leaves before it is done. */
   CompletionStage<Void> beforeLastStop() {
-    if (!director.isWorthSaving()) {
+    if (!leader.isWorthSaving()) {
       return CompletableFuture.completedFuture(null);
     }
     long newestServer =
@@ -174,24 +174,25 @@ final class FolderService implements AutoCloseable {
             .reduce((older, newer) -> newer)
             .map(NodeInfo::id)
             .orElse(node.nodeId());
-    CheckpointCalls.Save request = Director.automatic(newestServer | 1);
+    CheckpointCalls.Save request = CheckpointLeader.automatic(newestServer | 1);
     LOG.info("No server stays, so this one waits for a last checkpoint");
     return CompletableFuture.runAsync(() -> awaitSave(request), threads);
   }
 
   /** The new checkpoint's name, if there is anything to save. */
   CompletionStage<Optional<String>> saveNow() {
-    if (!director.isWorthSaving()) {
+    if (!leader.isWorthSaving()) {
       return CompletableFuture.completedFuture(Optional.empty());
     }
-    CheckpointCalls.Save request = Director.automatic(ThreadLocalRandom.current().nextLong() | 1);
+    CheckpointCalls.Save request =
+        CheckpointLeader.automatic(ThreadLocalRandom.current().nextLong() | 1);
     return CompletableFuture.supplyAsync(() -> Optional.of(awaitSave(request)), threads);
   }
 
   private String awaitSave(CheckpointCalls.Save request) {
     Optional<String> name = Optional.empty();
     while (name.isEmpty()) {
-      name = Waits.retrying(LAST_STOP_PATIENCE, Duration.ofMillis(200), () -> savedName(request));
+      name = Blocking.retrying(LAST_STOP_TIMEOUT, Duration.ofMillis(200), () -> savedName(request));
     }
     return name.get();
   }
@@ -199,12 +200,13 @@ final class FolderService implements AutoCloseable {
   private Optional<String> savedName(CheckpointCalls.Save request) {
     try {
       var answer =
-          Checkpoints.forward(node, CheckpointCalls.SAVE, request, CheckpointCalls.Progress.class);
-      return Optional.ofNullable(Waits.result(answer, "the last checkpoint").checkpoint())
+          CheckpointService.forward(
+              node, CheckpointCalls.SAVE, request, CheckpointCalls.Progress.class);
+      return Optional.ofNullable(Blocking.result(answer, "the last checkpoint").checkpoint())
           .map(Info::name);
     } catch (Refusal refusal) {
       // The director is stopping too, and leaves as soon as the checkpoint is on disk.
-      return Optional.of(director.resultOf(request.requestId()).orElseThrow(() -> refusal).name());
+      return Optional.of(leader.resultOf(request.requestId()).orElseThrow(() -> refusal).name());
     }
   }
 
@@ -215,10 +217,10 @@ final class FolderService implements AutoCloseable {
             .allMatch(
                 placement ->
                     placement.inSync().stream().anyMatch(copy -> copy.node() == node.nodeId()));
-    if (!holdsAll || !director.isWorthSaving() || !state.lostShards().isEmpty()) {
+    if (!holdsAll || !leader.isWorthSaving() || !state.lostShards().isEmpty()) {
       return CompletableFuture.completedFuture(null);
     }
-    return CompletableFuture.supplyAsync(() -> director.rescue(state), threads)
+    return CompletableFuture.supplyAsync(() -> leader.rescue(state), threads)
         .thenAccept(
             saved ->
                 LOG.warn(
@@ -230,7 +232,7 @@ final class FolderService implements AutoCloseable {
   public synchronized void close() {
     closed = true;
     timer.shutdownNow();
-    director.close();
+    leader.close();
     threads.shutdownNow();
     lookups.shutdownNow();
     if (claim != null) {

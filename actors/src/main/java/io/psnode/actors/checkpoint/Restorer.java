@@ -1,12 +1,12 @@
 package io.psnode.actors.checkpoint;
 
-import io.psnode.actors.runtime.NodeContext;
+import io.psnode.actors.control.NodeContext;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.CheckpointFolder;
 import io.psnode.shards.checkpoint.Manifest;
-import io.psnode.shards.storage.TableRules;
+import io.psnode.shards.table.TableRules;
 import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.Status;
 import java.util.ArrayList;
@@ -22,20 +22,20 @@ import java.util.concurrent.ThreadLocalRandom;
 final class Restorer {
   private final NodeContext node;
   private final CheckpointFolder folder;
-  private final Decisions decisions;
+  private final CheckpointDecisions decisions;
 
-  Restorer(NodeContext node, CheckpointFolder folder, Decisions decisions) {
+  Restorer(NodeContext node, CheckpointFolder folder, CheckpointDecisions decisions) {
     this.node = node;
     this.folder = folder;
     this.decisions = decisions;
   }
 
   /** One attempt. After a {@code retry} refusal, another may succeed. */
-  Manifest restore(CheckpointCalls.Restore request, Director.Job job) {
+  Manifest restore(CheckpointCalls.Restore request, CheckpointLeader.Job job) {
     long attempt = ThreadLocalRandom.current().nextLong();
     decisions.begin(attempt, List.of());
     // An earlier attempt may have succeeded unheard, and a second would undo the writes since.
-    Decisions.LastRestore last = Decisions.lastRestore(node.state());
+    CheckpointDecisions.LastRestore last = CheckpointDecisions.lastRestore(node.state());
     if (last != null && last.requestId() == request.requestId()) {
       return folder.read(last.name());
     }
@@ -45,7 +45,7 @@ final class Restorer {
     String name =
         request.name() != null
             ? request.name()
-            : folder.list().latest(Decisions.damaged(node.state())).name();
+            : folder.list().latest(CheckpointDecisions.damaged(node.state())).name();
     Manifest saved = folder.chain(name).last();
     List<String> names = Objects.requireNonNullElse(request.tables(), List.of());
     List<TableDef> tables = saved.pick(names).stream().map(TableRules::normalize).toList();
@@ -57,22 +57,22 @@ final class Restorer {
         node.state().ready() || !saved.resumable()
             ? null
             : new Status.Checkpoint(saved.name(), saved.createdMillis());
-    var restore = new Decisions.LastRestore(request.requestId(), saved.name());
+    var restore = new CheckpointDecisions.LastRestore(request.requestId(), saved.name());
     job.version =
         decisions.restored(
-            new Decisions.Restored(
+            new CheckpointDecisions.Restored(
                 attempt,
                 restore,
                 whole ? saved.training() : null,
-                new Decisions.Saved(latest, saved.tables().isEmpty(), event)));
+                new CheckpointDecisions.Saved(latest, saved.tables().isEmpty(), event)));
     return saved;
   }
 
-  private void load(long attempt, Manifest saved, List<TableDef> tables, Director.Job job) {
-    Decisions.Begun begun = decisions.begin(attempt, tables);
+  private void load(long attempt, Manifest saved, List<TableDef> tables, CheckpointLeader.Job job) {
+    CheckpointDecisions.Begun begun = decisions.begin(attempt, tables);
     List<Integer> savedIds = tables.stream().map(TableDef::id).toList();
-    var order =
-        new Worker.Order(
+    var assignment =
+        new CheckpointWorker.Assignment(
             attempt,
             begun.version(),
             List.of(),
@@ -81,12 +81,12 @@ final class Restorer {
             savedIds,
             Map.of(),
             false);
-    Crew crew = new Crew(node, node.state(), job);
+    CheckpointAttempt workers = new CheckpointAttempt(node, node.state(), job);
     try {
-      crew.prepare(order);
-      crew.run(Worker.LOAD, order);
+      workers.prepare(assignment);
+      workers.run(CheckpointWorker.LOAD, assignment);
     } catch (Refusal refusal) {
-      crew.cancel(order);
+      workers.cancel(assignment);
       // The staged tables are gone if another server has taken over.
       boolean superseded =
           refusal.code() == ErrorCode.NOT_FOUND
@@ -110,7 +110,7 @@ final class Restorer {
    * and none is, it refuses: training on from nothing would soon replace them. It also refuses, to
    * be called again, after any fault that is not damage: that one may pass.
    */
-  void coldStart(Director.Job job) {
+  void coldStart(CheckpointLeader.Job job) {
     decisions.begin(0, List.of());
     if (node.state().ready()) {
       return;
@@ -151,8 +151,11 @@ final class Restorer {
               + faults.get(0));
     }
     decisions.restored(
-        new Decisions.Restored(
-            0, new Decisions.LastRestore(0, ""), null, new Decisions.Saved(null, false, "")));
+        new CheckpointDecisions.Restored(
+            0,
+            new CheckpointDecisions.LastRestore(0, ""),
+            null,
+            new CheckpointDecisions.Saved(null, false, "")));
     mentionRescue(listing, 0);
   }
 

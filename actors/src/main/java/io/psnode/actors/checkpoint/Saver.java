@@ -1,15 +1,15 @@
 package io.psnode.actors.checkpoint;
 
-import io.psnode.actors.runtime.NodeContext;
+import io.psnode.actors.control.NodeContext;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.CheckpointFolder;
 import io.psnode.shards.checkpoint.Manifest;
-import io.psnode.shards.cluster.ClusterState;
-import io.psnode.shards.cluster.Group;
-import io.psnode.shards.cluster.NodeInfo;
-import io.psnode.shards.storage.TableMark;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.Group;
+import io.psnode.shards.state.NodeInfo;
+import io.psnode.shards.table.TableMark;
 import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.Status;
 import java.nio.file.Path;
@@ -38,10 +38,14 @@ final class Saver {
 
   private final NodeContext node;
   private final CheckpointFolder folder;
-  private final Decisions decisions;
+  private final CheckpointDecisions decisions;
   private final Consumer<String> alarm;
 
-  Saver(NodeContext node, CheckpointFolder folder, Decisions decisions, Consumer<String> alarm) {
+  Saver(
+      NodeContext node,
+      CheckpointFolder folder,
+      CheckpointDecisions decisions,
+      Consumer<String> alarm) {
     this.node = node;
     this.folder = folder;
     this.decisions = decisions;
@@ -49,7 +53,7 @@ final class Saver {
   }
 
   /** One attempt. After a {@code retry} refusal, another may succeed. */
-  Manifest save(CheckpointCalls.Save request, Director.Job job) {
+  Manifest save(CheckpointCalls.Save request, CheckpointLeader.Job job) {
     CheckpointFolder.Listing listing = folder.list();
     // The server that was first asked may have finished it, and died before it could say so.
     Optional<Manifest> done =
@@ -77,8 +81,8 @@ final class Saver {
     folder.create(partial);
     try {
       List<Integer> ids = tables.stream().map(TableDef::id).toList();
-      var order =
-          new Worker.Order(
+      var assignment =
+          new CheckpointWorker.Assignment(
               attempt,
               state.version(),
               List.of(),
@@ -87,7 +91,7 @@ final class Saver {
               List.of(),
               Map.of(),
               state.nodes().stream().filter(NodeInfo::server).allMatch(NodeInfo::leaving));
-      Map<String, Long> steps = write(state, order, job);
+      Map<String, Long> steps = write(state, assignment, job);
       List<Manifest.Part> parts = folder.collectParts(partial, state.placements().size());
       Manifest manifest = describe(request, listing, base, tables, training(state, steps), parts);
       folder.publish(partial, manifest);
@@ -99,7 +103,7 @@ final class Saver {
 
   /** What follows a save, and cannot make it fail. */
   void announce(Manifest saved) {
-    CheckpointCalls.Info info = Director.infoOf(saved);
+    CheckpointCalls.Info info = CheckpointLeader.infoOf(saved);
     String event =
         String.format(
             Locale.ROOT,
@@ -108,13 +112,13 @@ final class Saver {
             info.rows(),
             info.bytes() / 1e6);
     try {
-      folder.prune(node.settings().checkpointKeep(), Decisions.damaged(node.state()));
+      folder.prune(node.settings().checkpointKeep(), CheckpointDecisions.damaged(node.state()));
     } catch (Refusal refusal) {
       LOG.warn("Older checkpoints stay: {}", refusal.getMessage());
     }
     try {
       decisions.saved(
-          new Decisions.Saved(
+          new CheckpointDecisions.Saved(
               saved.resumable() ? new Status.Checkpoint(saved.name(), saved.createdMillis()) : null,
               saved.tables().isEmpty(),
               event));
@@ -129,7 +133,7 @@ final class Saver {
     Path partial = folder.partialRescue(id);
     List<TableDef> tables = state.catalog().tables();
     folder.create(partial);
-    try (ShardSaver saver = new ShardSaver(node, partial, new Worker.Task())) {
+    try (ShardSaver saver = new ShardSaver(node, partial, new CheckpointWorker.Task())) {
       saver.saveAll(state.placements().size(), tables.stream().map(TableDef::id).toList());
       List<Manifest.Part> parts = folder.collectParts(partial, state.placements().size());
       long sequence = nextSequence(folder.list());
@@ -196,21 +200,24 @@ final class Saver {
   }
 
   /** Stops sync groups, lets each shard catch up with the furthest, and cuts there. */
-  private Map<String, Long> write(ClusterState state, Worker.Order unscheduled, Director.Job job) {
-    Crew crew = new Crew(node, state, job);
-    crew.prepare(unscheduled);
-    Worker.Order order = unscheduled;
+  private Map<String, Long> write(
+      ClusterState state, CheckpointWorker.Assignment unscheduled, CheckpointLeader.Job job) {
+    CheckpointAttempt workers = new CheckpointAttempt(node, state, job);
+    workers.prepare(unscheduled);
+    CheckpointWorker.Assignment assignment = unscheduled;
     List<Map<Integer, Long>> reached;
     try {
       if (state.groups().stream().anyMatch(group -> group.def().sync())) {
-        order = order.atSteps(merge(crew.run(Worker.STOP_STEPS, order), Math::max));
+        assignment =
+            assignment.atSteps(
+                merge(workers.run(CheckpointWorker.STOP_STEPS, assignment), Math::max));
       }
-      reached = crew.run(Worker.WRITE, order);
+      reached = workers.run(CheckpointWorker.WRITE, assignment);
     } catch (Refusal refusal) {
-      crew.cancel(order);
+      workers.cancel(assignment);
       throw refusal;
     }
-    Map<String, Long> steps = new TreeMap<>(Decisions.restoredSteps(state));
+    Map<String, Long> steps = new TreeMap<>(CheckpointDecisions.restoredSteps(state));
     Map<Integer, Long> highest = merge(reached, Math::max);
     merge(reached, Math::min)
         .forEach(

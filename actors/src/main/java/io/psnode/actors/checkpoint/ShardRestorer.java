@@ -1,11 +1,11 @@
 package io.psnode.actors.checkpoint;
 
-import io.psnode.actors.runtime.NodeContext;
+import io.psnode.actors.control.NodeContext;
 import io.psnode.api.internal.Refusal;
+import io.psnode.shards.checkpoint.BlockBuffers;
 import io.psnode.shards.checkpoint.Chain;
-import io.psnode.shards.checkpoint.Loader;
+import io.psnode.shards.checkpoint.CheckpointLoader;
 import io.psnode.shards.shard.Shard;
-import io.psnode.shards.storage.BlockBuffers;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.HashMap;
@@ -29,28 +29,36 @@ final class ShardRestorer {
   private static final int OPEN_BATCHES = 2;
 
   private final NodeContext node;
-  private final Loader loader;
+  private final CheckpointLoader loader;
   private final Set<Integer> shards;
-  private final Worker.Task task;
+  private final CheckpointWorker.Task task;
 
   /** Enough even if no two sections share one. Mostly a third of them are ever touched. */
   private final BlockBuffers buffers =
-      new BlockBuffers(READERS * ((OPEN_BATCHES + 1) * Loader.BATCH_SECTIONS + 1));
+      new BlockBuffers(READERS * ((OPEN_BATCHES + 1) * CheckpointLoader.BATCH_SECTIONS + 1));
 
   private final Queue<Integer> unread = new ConcurrentLinkedQueue<>();
   private final AtomicReference<@Nullable Refusal> failure = new AtomicReference<>();
 
-  ShardRestorer(NodeContext node, Chain chain, Worker.Order order, Worker.Task task) {
+  ShardRestorer(
+      NodeContext node,
+      Chain chain,
+      CheckpointWorker.Assignment assignment,
+      CheckpointWorker.Task task) {
     Map<Integer, Integer> newIds = new HashMap<>();
-    for (int i = 0; i < order.savedIds().size(); i++) {
-      newIds.put(order.savedIds().get(i), order.tableIds().get(i));
+    for (int i = 0; i < assignment.savedIds().size(); i++) {
+      newIds.put(assignment.savedIds().get(i), assignment.tableIds().get(i));
     }
     this.node = node;
     this.loader =
-        new Loader(chain, newIds, node.state().placements().size(), System.currentTimeMillis());
-    this.shards = Set.copyOf(order.shards());
+        new CheckpointLoader(
+            chain, newIds, node.state().placements().size(), System.currentTimeMillis());
+    this.shards = Set.copyOf(assignment.shards());
     this.task = task;
-    order.shards().stream().flatMapToInt(loader::savedShardsOf).distinct().forEach(unread::add);
+    assignment.shards().stream()
+        .flatMapToInt(loader::savedShardsOf)
+        .distinct()
+        .forEach(unread::add);
   }
 
   void run(Executor threads) {
@@ -84,7 +92,7 @@ final class ShardRestorer {
   }
 
   /** Takes one reader's sections to their shards, in order. */
-  private final class Batches implements Loader.Sink {
+  private final class Batches implements CheckpointLoader.Sink {
     private final ArrayDeque<CompletableFuture<Void>> open = new ArrayDeque<>();
 
     @Override
@@ -105,7 +113,7 @@ final class ShardRestorer {
 
     void awaitUntil(int left) {
       while (open.size() > left) {
-        Waits.result(open.remove(), "the copies of a shard to take restored rows");
+        Blocking.result(open.remove(), "the copies of a shard to take restored rows");
       }
     }
   }

@@ -1,12 +1,12 @@
 package io.psnode.actors.checkpoint;
 
-import io.psnode.actors.runtime.NodeContext;
+import io.psnode.actors.control.NodeContext;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.ShardFileWriter;
 import io.psnode.shards.shard.Shard;
-import io.psnode.shards.storage.Capture;
-import io.psnode.shards.storage.SpareChunks;
+import io.psnode.shards.snapshot.Capture;
+import io.psnode.shards.snapshot.SpareChunks;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -41,20 +41,21 @@ final class ShardSaver implements AutoCloseable {
 
   private final NodeContext node;
   private final Path partial;
-  private final Worker.Task task;
+  private final CheckpointWorker.Task task;
   private final Map<Integer, CompletableFuture<Cut>> cuts = new TreeMap<>();
   private final SpareChunks spare = new SpareChunks();
   private final List<Open> files = new ArrayList<>();
 
-  ShardSaver(NodeContext node, Path partial, Worker.Task task) {
+  ShardSaver(NodeContext node, Path partial, CheckpointWorker.Task task) {
     this.node = node;
     this.partial = partial;
     this.task = task;
   }
 
   /** Saves primaries once their sync groups reach the order's steps. Returns the steps reached. */
-  List<Map<Integer, Long>> saveAtSteps(Worker.Order order, @Nullable Manifest base) {
-    for (int id : order.shards()) {
+  List<Map<Integer, Long>> saveAtSteps(
+      CheckpointWorker.Assignment assignment, @Nullable Manifest base) {
+    for (int id : assignment.shards()) {
       Manifest.Part since = base == null ? null : base.shards().get(id);
       CompletableFuture<Cut> cut = new CompletableFuture<>();
       cuts.put(id, cut);
@@ -62,10 +63,10 @@ final class ShardSaver implements AutoCloseable {
               id,
               shard -> {
                 shard.cutAtSteps(
-                    order.steps(),
+                    assignment.steps(),
                     reached ->
                         cut.completeAsync(
-                            () -> cutPrimary(shard, order, since, reached), Runnable::run));
+                            () -> cutPrimary(shard, assignment, since, reached), Runnable::run));
                 return true;
               })
           .exceptionally(cut::completeExceptionally);
@@ -74,7 +75,10 @@ final class ShardSaver implements AutoCloseable {
   }
 
   private Cut cutPrimary(
-      Shard shard, Worker.Order order, Manifest.@Nullable Part since, Map<Integer, Long> steps) {
+      Shard shard,
+      CheckpointWorker.Assignment assignment,
+      Manifest.@Nullable Part since,
+      Map<Integer, Long> steps) {
     if (!shard.serving()) {
       throw ErrorCode.RETRY.refusal("a shard got another primary");
     }
@@ -82,11 +86,11 @@ final class ShardSaver implements AutoCloseable {
         shard
             .rows()
             .capture(
-                order.tableIds(),
+                assignment.tableIds(),
                 since == null ? 0 : since.storeId(),
                 since == null ? List.of() : since.tables());
     // Sync steps, and writes that a backlog held, would otherwise be acknowledged after the cut.
-    if (order.last()) {
+    if (assignment.last()) {
       shard.rows().seal();
     }
     return new Cut(capture, System.currentTimeMillis(), steps);
@@ -114,7 +118,7 @@ final class ShardSaver implements AutoCloseable {
             files.add(
                 new Open(
                     shard,
-                    Waits.result(cut, "the cut of shard " + shard),
+                    Blocking.result(cut, "the cut of shard " + shard),
                     new ShardFileWriter(partial, shard))));
     ArrayDeque<Open> waiting = new ArrayDeque<>(files);
     ArrayDeque<Take> takes = new ArrayDeque<>();
@@ -128,7 +132,7 @@ final class ShardSaver implements AutoCloseable {
       }
       Take take = takes.remove();
       Optional<List<byte[]>> chunks =
-          Waits.result(take.chunks(), "the rows of shard " + take.from().shard());
+          Blocking.result(take.chunks(), "the rows of shard " + take.from().shard());
       for (byte[] chunk : chunks.orElse(List.of())) {
         take.from().file().append(chunk);
         task.advance(chunk.length);

@@ -1,7 +1,17 @@
 package io.psnode.actors.node;
 
+import io.psnode.actors.membership.Joiner;
+import io.psnode.actors.membership.NodeHandshaker;
+import io.psnode.actors.membership.SeedCaller;
+import io.psnode.actors.membership.SeedWatch;
 import io.psnode.actors.node.Ending.Cause;
-import io.psnode.actors.runtime.NodeRuntime;
+import io.psnode.actors.settings.ActorSystems;
+import io.psnode.actors.settings.Failures;
+import io.psnode.actors.settings.ListenAddress;
+import io.psnode.actors.settings.NodeSettings;
+import io.psnode.actors.settings.Seed;
+import io.psnode.actors.settings.StartException;
+import io.psnode.actors.settings.Tls;
 import io.psnode.api.internal.HostPort;
 import io.psnode.transport.netty.RowListener;
 import io.psnode.transport.netty.RowNetwork;
@@ -26,7 +36,7 @@ public final class Node implements AutoCloseable {
   private final Cluster cluster;
   private final HostPort address;
   private final HostPort clusterAddress;
-  private final NodeGate gate;
+  private final NodeHandshaker handshaker;
   private final NodeRuntime runtime;
   private final SeedCaller caller;
   private final Shutdown shutdown;
@@ -40,13 +50,14 @@ public final class Node implements AutoCloseable {
     int port = settings.advertisedPort == 0 ? listener.port() : settings.advertisedPort;
     this.address = new HostPort(settings.host, port);
     this.clusterAddress = new HostPort(settings.host, system.address().getPort().orElseThrow());
-    this.gate =
-        new NodeGate(settings, cluster.selfUniqueAddress().longUid(), address, clusterAddress);
+    this.handshaker =
+        new NodeHandshaker(
+            settings, cluster.selfUniqueAddress().longUid(), address, clusterAddress);
     this.runtime =
         NodeRuntime.start(
-            system, settings.forRuntime(address), network, listener, gate, this::shardFailed);
-    this.caller = new SeedCaller(system, network, gate);
-    this.shutdown = new Shutdown(system, runtime, network, gate, settings.stopTimeout);
+            system, settings.forRuntime(address), network, listener, handshaker, this::shardFailed);
+    this.caller = new SeedCaller(system, network, handshaker);
+    this.shutdown = new Shutdown(system, runtime, network, handshaker, settings.stopTimeout);
   }
 
   /**
@@ -55,7 +66,7 @@ public final class Node implements AutoCloseable {
    * @throws StartException with nothing left running and no other node contacted
    */
   public static Node start(NodeSettings settings) {
-    Exposure.check(settings);
+    ListenAddress.check(settings);
     Tls tls = settings.tls;
     RowNetwork network =
         tls == null
@@ -80,7 +91,7 @@ public final class Node implements AutoCloseable {
 
   private static RowListener bind(RowNetwork network, NodeSettings settings) {
     try {
-      return network.bind(Exposure.resolve(settings).getHostAddress(), settings.port);
+      return network.bind(ListenAddress.resolve(settings).getHostAddress(), settings.port);
     } catch (IOException e) {
       throw StartException.cannotListen("--port", settings.listenHost(), settings.port, e);
     }
@@ -98,7 +109,7 @@ public final class Node implements AutoCloseable {
   private void keepMembership(long boundMillis) {
     try {
       Optional<String> failure =
-          new Joiner(settings, gate, caller, cluster, runtime::found, boundMillis).join();
+          new Joiner(settings, handshaker, caller, cluster, runtime::bootstrap, boundMillis).join();
       if (failure.isPresent()) {
         shutdown.abort(new Ending(Cause.NOT_JOINED, failure.get()));
         return;
@@ -130,7 +141,7 @@ public final class Node implements AutoCloseable {
 
   /** Random for each run. */
   public long id() {
-    return gate.self().id();
+    return handshaker.self().id();
   }
 
   /** Where clients and peers find this node. */

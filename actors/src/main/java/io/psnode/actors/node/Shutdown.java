@@ -2,8 +2,9 @@ package io.psnode.actors.node;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
+import io.psnode.actors.membership.NodeHandshaker;
 import io.psnode.actors.node.Ending.Cause;
-import io.psnode.actors.runtime.NodeRuntime;
+import io.psnode.actors.settings.Failures;
 import io.psnode.transport.netty.RowNetwork;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
@@ -26,7 +27,7 @@ import org.slf4j.LoggerFactory;
 final class Shutdown {
   private static final Logger LOG = LoggerFactory.getLogger(Shutdown.class);
 
-  private static final Duration TERMINATION_PATIENCE = Duration.ofSeconds(30);
+  private static final Duration TERMINATION_TIMEOUT = Duration.ofSeconds(30);
 
   private static final Ending REMOVED =
       new Ending(
@@ -40,7 +41,7 @@ final class Shutdown {
   private final ActorSystem<?> system;
   private final NodeRuntime runtime;
   private final RowNetwork network;
-  private final NodeGate gate;
+  private final NodeHandshaker handshaker;
   private final Duration timeout;
 
   private final CompletableFuture<Void> begun = new CompletableFuture<>();
@@ -60,15 +61,15 @@ final class Shutdown {
       ActorSystem<?> system,
       NodeRuntime runtime,
       RowNetwork network,
-      NodeGate gate,
+      NodeHandshaker handshaker,
       Duration timeout) {
     this.system = system;
     this.runtime = runtime;
     this.network = network;
-    this.gate = gate;
+    this.handshaker = handshaker;
     this.timeout = timeout;
     this.ended = terminated.thenApplyAsync(unused -> release(), OWN_THREAD);
-    begun.thenRun(gate::leave);
+    begun.thenRun(handshaker::leave);
     system.getWhenTerminated().whenComplete((done, failure) -> terminated.complete(null));
     Cluster.get(system).registerOnMemberRemoved(() -> removed.complete(null));
     CoordinatedShutdown.get(system)
@@ -85,7 +86,7 @@ final class Shutdown {
 
   void stop() {
     asked = true;
-    if (gate.clusterId() == null) {
+    if (handshaker.clusterId() == null) {
       abort(new Ending(Cause.STOPPED, "stopped before it joined a cluster"));
     } else if (begun.complete(null)) {
       CoordinatedShutdown.get(system).runAll(CoordinatedShutdown.jvmExitReason());
@@ -99,7 +100,7 @@ final class Shutdown {
         () -> {
           network.close();
           system.terminate();
-          terminated.completeOnTimeout(null, TERMINATION_PATIENCE.toMillis(), MILLISECONDS);
+          terminated.completeOnTimeout(null, TERMINATION_TIMEOUT.toMillis(), MILLISECONDS);
         });
   }
 

@@ -1,4 +1,4 @@
-/** Internal: starts a node, joins it to its cluster and stops it. It may change in any release. */
+/** Internal: starts a node, wires its parts together and stops it. It may change in any release. */
 @NullMarked
 package io.psnode.actors.node;
 

@@ -6,7 +6,7 @@ import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
 import io.psnode.client.SparseTable;
 import io.psnode.launcher.cli.CommandFailure;
-import io.psnode.shards.storage.TableRules;
+import io.psnode.shards.table.TableRules;
 import io.psnode.transport.Json;
 import java.io.IOException;
 import java.nio.file.Files;

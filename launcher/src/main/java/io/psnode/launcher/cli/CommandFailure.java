@@ -1,6 +1,6 @@
 package io.psnode.launcher.cli;
 
-import io.psnode.actors.node.StartException;
+import io.psnode.actors.settings.StartException;
 import io.psnode.api.PsException;
 import io.psnode.api.internal.Refusal;
 import java.io.IOException;

@@ -1,7 +1,7 @@
 package io.psnode.launcher.cli;
 
 import io.psnode.actors.node.Node;
-import io.psnode.actors.node.NodeSettings;
+import io.psnode.actors.settings.NodeSettings;
 import io.psnode.launcher.node.NodeCommand;
 import io.psnode.launcher.settings.Setting;
 import java.nio.file.Path;

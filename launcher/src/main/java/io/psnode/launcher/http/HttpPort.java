@@ -3,11 +3,11 @@ package io.psnode.launcher.http;
 import com.sun.net.httpserver.HttpServer;
 import com.sun.net.httpserver.HttpsConfigurator;
 import com.sun.net.httpserver.HttpsServer;
-import io.psnode.actors.node.Exposure;
 import io.psnode.actors.node.Node;
-import io.psnode.actors.node.NodeSettings;
-import io.psnode.actors.node.StartException;
-import io.psnode.actors.node.Tls;
+import io.psnode.actors.settings.ListenAddress;
+import io.psnode.actors.settings.NodeSettings;
+import io.psnode.actors.settings.StartException;
+import io.psnode.actors.settings.Tls;
 import io.psnode.api.internal.HostPort;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -39,7 +39,7 @@ public final class HttpPort implements AutoCloseable {
 
   public static HttpPort bind(NodeSettings settings, int port) {
     LIMITS.forEach(System.getProperties()::putIfAbsent);
-    InetSocketAddress address = new InetSocketAddress(Exposure.resolve(settings), port);
+    InetSocketAddress address = new InetSocketAddress(ListenAddress.resolve(settings), port);
     try {
       Tls tls = settings.tls;
       if (tls == null) {

@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpHandler;
 import io.psnode.actors.node.Node;
-import io.psnode.actors.node.Tokens;
+import io.psnode.actors.settings.Tokens;
 import io.psnode.api.internal.Refusal;
 import io.psnode.transport.Json;
 import java.io.IOException;

@@ -5,7 +5,7 @@ import io.prometheus.metrics.model.snapshots.Labels;
 import io.prometheus.metrics.model.snapshots.MetricSnapshots;
 import io.prometheus.metrics.model.snapshots.Unit;
 import io.psnode.actors.node.Node;
-import io.psnode.actors.runtime.NodeStats;
+import io.psnode.actors.status.NodeStats;
 import io.psnode.api.internal.TableDef;
 import io.psnode.transport.Status;
 import java.util.HashMap;

@@ -6,7 +6,7 @@ import io.prometheus.metrics.core.metrics.Counter;
 import io.prometheus.metrics.core.metrics.Histogram;
 import io.prometheus.metrics.model.registry.PrometheusRegistry;
 import io.prometheus.metrics.model.snapshots.Unit;
-import io.psnode.actors.runtime.Traffic;
+import io.psnode.actors.session.Traffic;
 import io.psnode.api.internal.ErrorCode;
 
 /** Counts requests. It runs on the row threads, so their labels are looked up once, in advance. */

@@ -7,8 +7,8 @@ import static io.psnode.launcher.settings.Setting.TLS_KEY;
 import static io.psnode.launcher.settings.Setting.TOKEN_FILE;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.psnode.actors.node.Tls;
-import io.psnode.actors.node.Tokens;
+import io.psnode.actors.settings.Tls;
+import io.psnode.actors.settings.Tokens;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.settings.Setting;
 import io.psnode.launcher.settings.Settings;

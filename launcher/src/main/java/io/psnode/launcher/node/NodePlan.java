@@ -26,9 +26,9 @@ import static io.psnode.launcher.settings.Setting.SHARDS;
 import static io.psnode.launcher.settings.Setting.STOP_TIMEOUT;
 
 import com.typesafe.config.ConfigException;
-import io.psnode.actors.node.Exposure;
-import io.psnode.actors.node.NodeSettings;
-import io.psnode.actors.node.Seed;
+import io.psnode.actors.settings.ListenAddress;
+import io.psnode.actors.settings.NodeSettings;
+import io.psnode.actors.settings.Seed;
 import io.psnode.api.PsException;
 import io.psnode.api.internal.HostPort;
 import io.psnode.api.internal.Limits;
@@ -67,7 +67,7 @@ public record NodePlan(NodeSettings node, int httpPort, String logLevel, List<No
     node.tokens = Credentials.tokens(settings);
     int httpPort = portBeside(settings, HTTP_PORT, node.port, HTTP_PORT_OFFSET);
     String logLevel = settings.choice(Setting.LOG_LEVEL, "debug", "info", "warn", "error");
-    Exposure.check(node);
+    ListenAddress.check(node);
     return new NodePlan(node, httpPort, logLevel, notices);
   }
 

@@ -2,7 +2,7 @@ package io.psnode.launcher.node;
 
 import io.psnode.actors.node.Ending;
 import io.psnode.actors.node.Node;
-import io.psnode.actors.node.NodeSettings;
+import io.psnode.actors.settings.NodeSettings;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.cli.Output;
 import io.psnode.launcher.cli.Sizes;

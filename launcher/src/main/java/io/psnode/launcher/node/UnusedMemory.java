@@ -2,7 +2,7 @@ package io.psnode.launcher.node;
 
 import com.sun.management.HotSpotDiagnosticMXBean;
 import com.sun.management.VMOption;
-import io.psnode.shards.storage.Libc;
+import io.psnode.shards.memory.Libc;
 import java.lang.management.ManagementFactory;
 import java.util.concurrent.TimeUnit;
 import java.util.function.LongSupplier;

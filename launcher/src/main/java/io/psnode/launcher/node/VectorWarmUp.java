@@ -1,6 +1,6 @@
 package io.psnode.launcher.node;
 
-import io.psnode.shards.storage.InPlaceOptimizers;
+import io.psnode.shards.kernel.InPlaceOptimizers;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import io.psnode.actors.node.Node;
-import io.psnode.actors.node.NodeSettings;
+import io.psnode.actors.settings.NodeSettings;
 import io.psnode.launcher.cli.SecretFiles;
 import io.psnode.launcher.node.NodeCommand;
 import java.io.IOException;

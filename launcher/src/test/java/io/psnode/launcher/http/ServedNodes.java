@@ -3,7 +3,7 @@ package io.psnode.launcher.http;
 import static org.awaitility.Awaitility.await;
 
 import io.psnode.actors.node.Node;
-import io.psnode.actors.node.NodeSettings;
+import io.psnode.actors.settings.NodeSettings;
 import io.psnode.client.ConnectOptions;
 import io.psnode.client.PsClient;
 import io.psnode.launcher.cli.SecretFiles;

@@ -3,9 +3,9 @@ package io.psnode.launcher.node;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
-import io.psnode.actors.node.NodeSettings;
-import io.psnode.actors.node.Seed;
-import io.psnode.actors.node.Tokens;
+import io.psnode.actors.settings.NodeSettings;
+import io.psnode.actors.settings.Seed;
+import io.psnode.actors.settings.Tokens;
 import io.psnode.api.internal.HostPort;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.cli.SecretFiles;

@@ -4,8 +4,8 @@ import static io.psnode.launcher.node.NodePlanTest.node;
 import static io.psnode.launcher.node.NodePlanTest.refusal;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.psnode.actors.node.NodeSettings;
-import io.psnode.actors.node.Seed;
+import io.psnode.actors.settings.NodeSettings;
+import io.psnode.actors.settings.Seed;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;

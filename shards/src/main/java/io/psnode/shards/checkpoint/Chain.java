@@ -1,8 +1,7 @@
 package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.Refusal;
-import io.psnode.shards.storage.BlockBuffers;
-import io.psnode.shards.storage.TableMark;
+import io.psnode.shards.table.TableMark;
 import java.nio.file.Path;
 import java.util.List;
 

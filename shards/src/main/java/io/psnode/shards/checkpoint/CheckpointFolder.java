@@ -48,7 +48,7 @@ public final class CheckpointFolder {
   public record Listing(List<Manifest> readable, List<Refusal> unreadable) {
     /** Those that a new cluster would try, newest first. */
     public List<Manifest> resumable() {
-      requireNoPassingFault();
+      requireNoTransientFault();
       return readable.stream().filter(Manifest::resumable).sorted(OLDEST_FIRST.reversed()).toList();
     }
 
@@ -63,7 +63,7 @@ public final class CheckpointFolder {
     }
 
     /** A manifest that could not be read just now may be the very one that is looked for. */
-    private void requireNoPassingFault() {
+    private void requireNoTransientFault() {
       for (Refusal fault : unreadable) {
         if (!fault.isDamage()) {
           throw fault;
@@ -191,7 +191,7 @@ public final class CheckpointFolder {
         return saved;
       }
     }
-    listing.requireNoPassingFault();
+    listing.requireNoTransientFault();
     return null;
   }
 

@@ -42,7 +42,9 @@ public final class FolderClaim implements AutoCloseable {
         try {
           // Lock first and look second, so that of two clusters at least one sees the other.
           owned =
-              claim.channel.tryLock() != null && !hasRival(owners, cluster) && Files.exists(file);
+              claim.channel.tryLock() != null
+                  && !hasOtherOwner(owners, cluster)
+                  && Files.exists(file);
         } finally {
           if (!owned) {
             claim.close();
@@ -62,7 +64,7 @@ public final class FolderClaim implements AutoCloseable {
     }
   }
 
-  private static boolean hasRival(Path owners, String cluster) throws IOException {
+  private static boolean hasOtherOwner(Path owners, String cluster) throws IOException {
     try (DirectoryStream<Path> files = Files.newDirectoryStream(owners)) {
       for (Path file : files) {
         if (!file.getFileName().toString().startsWith(cluster) && isHeld(file)) {

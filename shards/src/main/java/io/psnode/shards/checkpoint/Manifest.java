@@ -5,7 +5,7 @@ import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.optimizer.InitialValues;
-import io.psnode.shards.storage.TableMark;
+import io.psnode.shards.table.TableMark;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;

@@ -1,7 +1,6 @@
 package io.psnode.shards.checkpoint;
 
 import com.sun.nio.file.ExtendedOpenOption;
-import io.psnode.shards.storage.BlockBuffers;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;

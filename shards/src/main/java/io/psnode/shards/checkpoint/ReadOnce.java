@@ -1,6 +1,6 @@
 package io.psnode.shards.checkpoint;
 
-import io.psnode.shards.storage.Libc;
+import io.psnode.shards.memory.Libc;
 import java.nio.file.Path;
 
 /**

@@ -2,7 +2,6 @@ package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
-import io.psnode.shards.storage.BlockBuffers;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;

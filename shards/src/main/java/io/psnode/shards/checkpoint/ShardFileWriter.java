@@ -2,8 +2,8 @@ package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
-import io.psnode.shards.storage.Capture;
-import io.psnode.shards.storage.Records;
+import io.psnode.shards.rows.Records;
+import io.psnode.shards.snapshot.Capture;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;

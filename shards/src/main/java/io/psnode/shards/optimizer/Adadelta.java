@@ -7,7 +7,7 @@ final class Adadelta implements UpdateRule {
   private final float eps;
   private final float weightDecay;
 
-  Adadelta(Settings settings) {
+  Adadelta(RuleSettings settings) {
     double decay = settings.fraction("rho", 0.9);
     rho = (float) decay;
     freshShare = (float) (1 - decay);
@@ -21,7 +21,7 @@ final class Adadelta implements UpdateRule {
   }
 
   @Override
-  public void apply(Batch batch) {
+  public void apply(RowBatch batch) {
     batch.addWeightDecay(weightDecay);
     float[] w = batch.weights;
     float[] g = batch.gradients;

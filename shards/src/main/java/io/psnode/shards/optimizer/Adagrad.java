@@ -8,7 +8,7 @@ final class Adagrad implements UpdateRule {
   private final float weightDecay;
   private final float initialAccumulator;
 
-  Adagrad(Settings settings) {
+  Adagrad(RuleSettings settings) {
     eps = (float) settings.nonNegative("eps", 1e-10);
     weightDecay = (float) settings.nonNegative("weight_decay", 0);
     initialAccumulator = (float) settings.nonNegative("initial_accumulator_value", 0);
@@ -36,7 +36,7 @@ final class Adagrad implements UpdateRule {
   }
 
   @Override
-  public void apply(Batch batch) {
+  public void apply(RowBatch batch) {
     batch.addWeightDecay(weightDecay);
     float[] w = batch.weights;
     float[] g = batch.gradients;

@@ -12,7 +12,10 @@ final class Adam implements UpdateRule {
   private final boolean epsBeforeCorrection;
 
   private Adam(
-      Settings settings, double gradientDecay, double decoupledDecay, boolean epsBeforeCorrection) {
+      RuleSettings settings,
+      double gradientDecay,
+      double decoupledDecay,
+      boolean epsBeforeCorrection) {
     this.first = new Decay(settings.fraction("beta1", 0.9));
     this.second = new Decay(settings.fraction("beta2", 0.999));
     this.eps = settings.nonNegative("eps", 1e-8);
@@ -21,15 +24,15 @@ final class Adam implements UpdateRule {
     this.epsBeforeCorrection = epsBeforeCorrection;
   }
 
-  static Adam plain(Settings settings) {
+  static Adam plain(RuleSettings settings) {
     return new Adam(settings, settings.nonNegative("weight_decay", 0), 0, false);
   }
 
-  static Adam decoupled(Settings settings) {
+  static Adam decoupled(RuleSettings settings) {
     return new Adam(settings, 0, settings.nonNegative("weight_decay", 1e-2), false);
   }
 
-  static Adam sparse(Settings settings) {
+  static Adam sparse(RuleSettings settings) {
     return new Adam(settings, 0, 0, true);
   }
 
@@ -44,7 +47,7 @@ final class Adam implements UpdateRule {
   }
 
   @Override
-  public void apply(Batch batch) {
+  public void apply(RowBatch batch) {
     batch.addWeightDecay(gradientDecay);
     int size = batch.size();
     float[] w = batch.weights;
@@ -61,7 +64,7 @@ final class Adam implements UpdateRule {
     }
   }
 
-  private void correctBias(Batch batch, float[] rates, float[] epsilons) {
+  private void correctBias(RowBatch batch, float[] rates, float[] epsilons) {
     long knownStep = 0;
     float rate = 0;
     float epsilon = 0;

@@ -9,7 +9,7 @@ final class Adamax implements UpdateRule {
   private final float eps;
   private final float weightDecay;
 
-  Adamax(Settings settings) {
+  Adamax(RuleSettings settings) {
     first = new Decay(settings.fraction("beta1", 0.9));
     beta2 = (float) settings.fraction("beta2", 0.999);
     eps = (float) settings.nonNegative("eps", 1e-8);
@@ -27,7 +27,7 @@ final class Adamax implements UpdateRule {
   }
 
   @Override
-  public void apply(Batch batch) {
+  public void apply(RowBatch batch) {
     batch.addWeightDecay(weightDecay);
     int size = batch.size();
     float[] w = batch.weights;

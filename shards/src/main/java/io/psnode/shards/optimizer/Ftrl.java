@@ -8,7 +8,7 @@ final class Ftrl implements UpdateRule {
   private final double power;
   private final float initialAccumulator;
 
-  Ftrl(Settings settings) {
+  Ftrl(RuleSettings settings) {
     l1 = (float) settings.nonNegative("l1", 0);
     l2 = (float) settings.nonNegative("l2", 0);
     beta = (float) settings.nonNegative("beta", 0);
@@ -28,7 +28,7 @@ final class Ftrl implements UpdateRule {
   }
 
   @Override
-  public void apply(Batch batch) {
+  public void apply(RowBatch batch) {
     float rate = (float) batch.rate;
     if (rate == 0) {
       // The formula divides by the rate, and a warm-up starts at 0.

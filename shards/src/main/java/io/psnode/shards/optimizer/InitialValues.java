@@ -41,7 +41,7 @@ public final class InitialValues {
 
   /** Throws a refusal that names what is wrong with the table's initializer. */
   public InitialValues(TableDef table) {
-    Settings settings = new Settings("initializer", table.init());
+    RuleSettings settings = new RuleSettings("initializer", table.init());
     seed = table.seed();
     dim = table.dim();
     distribution = distribution(table, settings);
@@ -86,7 +86,7 @@ public final class InitialValues {
     return Double.longBitsToDouble(BITS_OF_ONE | bits >>> 12) - (1 - 0x1p-53);
   }
 
-  private static Distribution distribution(TableDef table, Settings settings) {
+  private static Distribution distribution(TableDef table, RuleSettings settings) {
     double fanIn = fan(table, 1);
     double fans = fanIn + fan(table, 0);
     return switch (table.init().kind()) {
@@ -108,7 +108,7 @@ public final class InitialValues {
     };
   }
 
-  private static Distribution bell(Shape shape, Settings settings) {
+  private static Distribution bell(Shape shape, RuleSettings settings) {
     return new Distribution(shape, settings.number("mean", 0), settings.nonNegative("std", 0.01));
   }
 

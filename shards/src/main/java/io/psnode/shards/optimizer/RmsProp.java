@@ -9,7 +9,7 @@ final class RmsProp implements UpdateRule {
   private final boolean centered;
   private final float weightDecay;
 
-  RmsProp(Settings settings) {
+  RmsProp(RuleSettings settings) {
     double decay = settings.fraction("alpha", 0.99);
     alpha = (float) decay;
     freshShare = (float) (1 - decay);
@@ -25,7 +25,7 @@ final class RmsProp implements UpdateRule {
   }
 
   @Override
-  public void apply(Batch batch) {
+  public void apply(RowBatch batch) {
     batch.addWeightDecay(weightDecay);
     float[] w = batch.weights;
     float[] g = batch.gradients;
@@ -51,7 +51,7 @@ final class RmsProp implements UpdateRule {
     }
   }
 
-  private float[] center(Batch batch) {
+  private float[] center(RowBatch batch) {
     float[] g = batch.gradients;
     float[] squares = batch.vectors[0];
     float[] mean = batch.vectors[1];

@@ -6,7 +6,7 @@ final class RowwiseAdagrad implements UpdateRule {
   private final float weightDecay;
   private final float initialAccumulator;
 
-  RowwiseAdagrad(Settings settings) {
+  RowwiseAdagrad(RuleSettings settings) {
     eps = (float) settings.nonNegative("eps", 1e-10);
     weightDecay = (float) settings.nonNegative("weight_decay", 0);
     initialAccumulator = (float) settings.nonNegative("initial_accumulator_value", 0);
@@ -28,7 +28,7 @@ final class RowwiseAdagrad implements UpdateRule {
   }
 
   @Override
-  public void apply(Batch batch) {
+  public void apply(RowBatch batch) {
     batch.addWeightDecay(weightDecay);
     float[] w = batch.weights;
     float[] g = batch.gradients;

@@ -8,7 +8,7 @@ final class Sgd implements UpdateRule {
   private final boolean nesterov;
   private final float weightDecay;
 
-  Sgd(Settings settings) {
+  Sgd(RuleSettings settings) {
     momentum = (float) settings.nonNegative("momentum", 0);
     nesterov = settings.flag("nesterov");
     weightDecay = (float) settings.nonNegative("weight_decay", 0);
@@ -31,7 +31,7 @@ final class Sgd implements UpdateRule {
   }
 
   @Override
-  public void apply(Batch batch) {
+  public void apply(RowBatch batch) {
     batch.addWeightDecay(weightDecay);
     float[] direction = momentum > 0 ? accelerate(batch) : batch.gradients;
     float[] w = batch.weights;
@@ -41,7 +41,7 @@ final class Sgd implements UpdateRule {
     }
   }
 
-  private float[] accelerate(Batch batch) {
+  private float[] accelerate(RowBatch batch) {
     float[] g = batch.gradients;
     float[] velocity = batch.vectors[0];
     int size = batch.size();

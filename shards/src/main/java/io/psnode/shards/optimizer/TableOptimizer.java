@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A table's optimizer: the rule of its kind, with the settings that all kinds share. */
 public final class TableOptimizer {
-  private record Kind(double defaultRate, Function<Settings, UpdateRule> create) {}
+  private record Kind(double defaultRate, Function<RuleSettings, UpdateRule> create) {}
 
   private static final Map<String, Kind> KINDS =
       Map.of(
@@ -32,7 +32,7 @@ public final class TableOptimizer {
 
   /** Throws a refusal that names what is wrong with {@code declared}. */
   public TableOptimizer(TableDef.Rule declared) {
-    Settings settings = new Settings("optimizer", declared);
+    RuleSettings settings = new RuleSettings("optimizer", declared);
     Kind kind = KINDS.get(declared.kind());
     if (kind == null) {
       throw settings.refusal("unknown; choose from " + new TreeSet<>(KINDS.keySet()));
@@ -63,7 +63,7 @@ public final class TableOptimizer {
     return completed;
   }
 
-  public void step(Batch batch) {
+  public void step(RowBatch batch) {
     if (clipValue > 0) {
       clipValues(batch);
     }
@@ -73,7 +73,7 @@ public final class TableOptimizer {
     rule.apply(batch);
   }
 
-  private void clipValues(Batch batch) {
+  private void clipValues(RowBatch batch) {
     float[] g = batch.gradients;
     float limit = clipValue;
     for (int i = 0, size = batch.size(); i < size; i++) {
@@ -81,7 +81,7 @@ public final class TableOptimizer {
     }
   }
 
-  private void clipNorms(Batch batch) {
+  private void clipNorms(RowBatch batch) {
     for (int row = 0; row < batch.rows; row++) {
       double norm = Math.sqrt(batch.squaredGradientNorm(row));
       if (norm > clipNorm) {

@@ -13,10 +13,10 @@ public interface UpdateRule {
    */
   float MODERATE = 0x1p33f;
 
-  /** How many of {@link Batch#vectors} it keeps. */
+  /** How many of {@link RowBatch#vectors} it keeps. */
   int vectors();
 
-  /** Whether it keeps {@link Batch#scalars}. */
+  /** Whether it keeps {@link RowBatch#scalars}. */
   default boolean hasScalar() {
     return false;
   }
@@ -37,5 +37,5 @@ public interface UpdateRule {
   }
 
   /** Updates weights and state in place. May overwrite the gradients. */
-  void apply(Batch batch);
+  void apply(RowBatch batch);
 }

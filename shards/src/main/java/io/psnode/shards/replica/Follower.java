@@ -11,25 +11,31 @@ final class Follower {
   private final int epoch;
   private final int ticket;
   private final long primary;
-  private final Log log;
+  private final RecentOperations recent;
   private final Replicated state;
   private final ReplicaHost host;
   private long position;
 
   Follower(
-      int shard, int epoch, int ticket, long primary, Log log, Replicated state, ReplicaHost host) {
+      int shard,
+      int epoch,
+      int ticket,
+      long primary,
+      RecentOperations recent,
+      Replicated state,
+      ReplicaHost host) {
     this.shard = shard;
     this.epoch = epoch;
     this.ticket = ticket;
     this.primary = primary;
-    this.log = log;
+    this.recent = recent;
     this.state = state;
     this.host = host;
   }
 
   /** The primary's first probe may have come before this node knew of the placement. */
   void greet() {
-    answer(Kind.REPORT, log.index(), 0, ReplicaMessage.NO_PAYLOAD);
+    answer(Kind.REPORT, recent.index(), 0, ReplicaMessage.NO_PAYLOAD);
   }
 
   void receive(ReplicaMessage message) {
@@ -38,34 +44,34 @@ final class Follower {
     }
     if (message.kind() == Kind.PROBE) {
       long wanted = message.index() + 1;
-      if (position == 0 && log.holds(wanted)) {
-        answer(Kind.REPORT, wanted, message.position(), log.get(wanted));
+      if (position == 0 && recent.holds(wanted)) {
+        answer(Kind.REPORT, wanted, message.position(), recent.get(wanted));
       } else {
-        answer(Kind.REPORT, log.index(), message.position(), ReplicaMessage.NO_PAYLOAD);
+        answer(Kind.REPORT, recent.index(), message.position(), ReplicaMessage.NO_PAYLOAD);
       }
     } else if (message.position() == position + 1) {
       try {
         take(message);
         position++;
-        answer(Kind.ACK, log.index(), 0, ReplicaMessage.NO_PAYLOAD);
+        answer(Kind.ACK, recent.index(), 0, ReplicaMessage.NO_PAYLOAD);
       } catch (Refusal cannot) {
-        answer(Kind.UNABLE, log.index(), 0, cannot.getMessage().getBytes(UTF_8));
+        answer(Kind.UNABLE, recent.index(), 0, cannot.getMessage().getBytes(UTF_8));
       }
     }
-    log.commitUpTo(message.mark());
+    recent.commitUpTo(message.mark());
   }
 
   private void take(ReplicaMessage entry) {
     switch (entry.kind()) {
       case OPERATION -> {
-        if (entry.index() != log.index() + 1) {
+        if (entry.index() != recent.index() + 1) {
           throw new IllegalStateException(
-              "shard " + shard + " got operation " + entry.index() + " after " + log.index());
+              "shard " + shard + " got operation " + entry.index() + " after " + recent.index());
         }
         state.apply(entry.payload());
-        log.append(entry.payload());
+        recent.append(entry.payload());
       }
-      case BEGIN -> log.restartAt(entry.index());
+      case BEGIN -> recent.restartAt(entry.index());
       case CHUNK -> state.install(entry.payload());
       default -> {}
     }

@@ -3,7 +3,7 @@ package io.psnode.shards.replica;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.psnode.api.internal.Refusal;
-import io.psnode.shards.replica.Feed.Stage;
+import io.psnode.shards.replica.FollowerStream.Stage;
 import io.psnode.shards.replica.ReplicaMessage.Kind;
 import java.util.ArrayList;
 import java.util.List;
@@ -23,16 +23,16 @@ final class Primary {
 
   private final int shard;
   private final int epoch;
-  private final Log log;
+  private final RecentOperations recent;
   private final Replicated state;
   private final ReplicaHost host;
-  private final List<Feed> feeds = new ArrayList<>();
+  private final List<FollowerStream> streams = new ArrayList<>();
   private boolean level;
 
-  Primary(int shard, int epoch, Log log, Replicated state, ReplicaHost host) {
+  Primary(int shard, int epoch, RecentOperations recent, Replicated state, ReplicaHost host) {
     this.shard = shard;
     this.epoch = epoch;
-    this.log = log;
+    this.recent = recent;
     this.state = state;
     this.host = host;
   }
@@ -40,16 +40,18 @@ final class Primary {
   void place(Placement placement) {
     List<Copy> copies = placement.copies();
     List<Copy> followers = copies.subList(1, copies.size());
-    feeds.stream().filter(feed -> !followers.contains(feed.copy)).forEach(Feed::close);
-    feeds.removeIf(feed -> !followers.contains(feed.copy));
+    streams.stream()
+        .filter(stream -> !followers.contains(stream.copy))
+        .forEach(FollowerStream::close);
+    streams.removeIf(stream -> !followers.contains(stream.copy));
     for (Copy follower : followers) {
-      if (feeds.stream().noneMatch(feed -> feed.copy.equals(follower))) {
-        Feed feed = new Feed(follower, shard, epoch, log, host);
-        feeds.add(feed);
-        feed.probe();
+      if (streams.stream().noneMatch(stream -> stream.copy.equals(follower))) {
+        FollowerStream stream = new FollowerStream(follower, shard, epoch, recent, host);
+        streams.add(stream);
+        stream.probe();
       }
     }
-    feeds.forEach(feed -> feed.inSync = placement.inSync().contains(feed.copy));
+    streams.forEach(stream -> stream.inSync = placement.inSync().contains(stream.copy));
     advance();
   }
 
@@ -58,12 +60,12 @@ final class Primary {
   }
 
   boolean hasFollowers() {
-    return !feeds.isEmpty();
+    return !streams.isEmpty();
   }
 
   boolean backlogged() {
-    for (int i = 0; i < feeds.size(); i++) {
-      if (feeds.get(i).backlogged()) {
+    for (int i = 0; i < streams.size(); i++) {
+      if (streams.get(i).backlogged()) {
         return true;
       }
     }
@@ -71,8 +73,8 @@ final class Primary {
   }
 
   boolean backupsFull() {
-    for (int i = 0; i < feeds.size(); i++) {
-      if (feeds.get(i).full && feeds.get(i).inSync) {
+    for (int i = 0; i < streams.size(); i++) {
+      if (streams.get(i).full && streams.get(i).inSync) {
         return true;
       }
     }
@@ -80,44 +82,44 @@ final class Primary {
   }
 
   void append(byte[] operation) {
-    log.append(operation);
-    for (int i = 0; i < feeds.size(); i++) {
-      Feed feed = feeds.get(i);
-      if (feed.stage == Stage.LOADING || feed.stage == Stage.REQUIRED) {
-        feed.sendOperation(log.index(), operation);
+    recent.append(operation);
+    for (int i = 0; i < streams.size(); i++) {
+      FollowerStream stream = streams.get(i);
+      if (stream.stage == Stage.LOADING || stream.stage == Stage.REQUIRED) {
+        stream.sendOperation(recent.index(), operation);
       }
     }
     advance();
   }
 
   void receive(ReplicaMessage answer) {
-    for (Feed feed : feeds) {
-      if (feed.copy.ticket() == answer.ticket() && feed.stage != Stage.ABANDONED) {
-        receive(feed, answer);
+    for (FollowerStream stream : streams) {
+      if (stream.copy.ticket() == answer.ticket() && stream.stage != Stage.ABANDONED) {
+        receive(stream, answer);
       }
     }
     advance();
   }
 
-  private void receive(Feed feed, ReplicaMessage answer) {
+  private void receive(FollowerStream stream, ReplicaMessage answer) {
     if (answer.kind() == Kind.UNABLE) {
-      giveUp(feed, new String(answer.payload(), UTF_8));
+      giveUp(stream, new String(answer.payload(), UTF_8));
       return;
     }
-    feed.confirm(answer);
-    if (!feed.inSync) {
-      if (feed.stage == Stage.UNHEARD && level) {
-        feed.silentTicks = 0;
-        feed.startSnapshot(state.snapshot());
+    stream.confirm(answer);
+    if (!stream.inSync) {
+      if (stream.stage == Stage.UNHEARD && level) {
+        stream.silentTicks = 0;
+        stream.startSnapshot(state.snapshot());
       }
     } else if (!level && answer.kind() == Kind.REPORT) {
-      levelWith(feed, answer);
+      levelWith(stream, answer);
     }
   }
 
   /** A backup that is ahead sends one operation for each probe, until it has none left. */
-  private void levelWith(Feed backup, ReplicaMessage report) {
-    if (report.payload().length > 0 && report.index() == log.index() + 1) {
+  private void levelWith(FollowerStream backup, ReplicaMessage report) {
+    if (report.payload().length > 0 && report.index() == recent.index() + 1) {
       try {
         state.apply(report.payload());
       } catch (Refusal noRoom) {
@@ -126,10 +128,10 @@ final class Primary {
             backup, "it is ahead of its new primary, which cannot follow: " + noRoom.getMessage());
         return;
       }
-      log.append(report.payload());
+      recent.append(report.payload());
       backup.silentTicks = 0;
       backup.probe();
-    } else if (report.payload().length == 0 && report.index() <= log.index()) {
+    } else if (report.payload().length == 0 && report.index() <= recent.index()) {
       backup.stage = Stage.HEARD;
       backup.silentTicks = 0;
     } else if (report.payload().length == 0) {
@@ -138,80 +140,82 @@ final class Primary {
   }
 
   void tick() {
-    for (Feed feed : feeds) {
-      boolean owed = feed.awaitsAnswer() && (level || feed.inSync);
-      feed.silentTicks = owed ? feed.silentTicks + 1 : 0;
-      if (feed.stage != Stage.ABANDONED && feed.trouble.isEmpty()) {
-        if (feed.silentTicks > SILENCE_SECONDS * TICKS_PER_SECOND) {
-          giveUp(feed, "it has not answered its primary for " + SILENCE_SECONDS + " s");
-        } else if (!feed.inSync && feed.backlogged() && feed.silentTicks >= LEARNER_STALL_TICKS) {
-          giveUp(feed, "it was too slow to be built while writes go on");
+    for (FollowerStream stream : streams) {
+      boolean owed = stream.awaitsAnswer() && (level || stream.inSync);
+      stream.silentTicks = owed ? stream.silentTicks + 1 : 0;
+      if (stream.stage != Stage.ABANDONED && stream.trouble.isEmpty()) {
+        if (stream.silentTicks > SILENCE_SECONDS * TICKS_PER_SECOND) {
+          giveUp(stream, "it has not answered its primary for " + SILENCE_SECONDS + " s");
+        } else if (!stream.inSync
+            && stream.backlogged()
+            && stream.silentTicks >= LEARNER_STALL_TICKS) {
+          giveUp(stream, "it was too slow to be built while writes go on");
         }
       }
-      boolean stuck = feed.stage == Stage.UNHEARD || feed.silentTicks % 3 == 2;
+      boolean stuck = stream.stage == Stage.UNHEARD || stream.silentTicks % 3 == 2;
       // Only an answer can tell that a full backup has room again.
-      boolean outdated = !owed && (feed.behindOnCommit() || feed.full);
-      if (feed.stage != Stage.ABANDONED && (stuck || outdated)) {
-        feed.probe();
+      boolean outdated = !owed && (stream.behindOnCommit() || stream.full);
+      if (stream.stage != Stage.ABANDONED && (stuck || outdated)) {
+        stream.probe();
       }
-      if (!feed.trouble.isEmpty() || caughtUp(feed)) {
-        report(feed);
+      if (!stream.trouble.isEmpty() || caughtUp(stream)) {
+        report(stream);
       }
     }
   }
 
   void close() {
-    feeds.forEach(Feed::close);
+    streams.forEach(FollowerStream::close);
   }
 
   private void advance() {
     if (!level) {
-      if (feeds.stream().anyMatch(feed -> feed.inSync && feed.stage != Stage.HEARD)) {
+      if (streams.stream().anyMatch(stream -> stream.inSync && stream.stage != Stage.HEARD)) {
         return;
       }
       level = true;
-      feeds.forEach(this::start);
+      streams.forEach(this::start);
     }
-    long everywhere = log.index();
-    for (int i = 0; i < feeds.size(); i++) {
-      if (feeds.get(i).stage == Stage.REQUIRED) {
-        everywhere = Math.min(everywhere, feeds.get(i).confirmedIndex);
+    long everywhere = recent.index();
+    for (int i = 0; i < streams.size(); i++) {
+      if (streams.get(i).stage == Stage.REQUIRED) {
+        everywhere = Math.min(everywhere, streams.get(i).confirmedIndex);
       }
     }
-    log.commitUpTo(everywhere);
-    for (int i = 0; i < feeds.size(); i++) {
-      Feed feed = feeds.get(i);
-      if (!feed.announced && caughtUp(feed)) {
-        feed.announced = true;
-        report(feed);
+    recent.commitUpTo(everywhere);
+    for (int i = 0; i < streams.size(); i++) {
+      FollowerStream stream = streams.get(i);
+      if (!stream.announced && caughtUp(stream)) {
+        stream.announced = true;
+        report(stream);
       }
     }
   }
 
-  private void start(Feed feed) {
-    if (!feed.inSync) {
-      feed.probe();
+  private void start(FollowerStream stream) {
+    if (!stream.inSync) {
+      stream.probe();
       return;
     }
-    feed.stage = Stage.REQUIRED;
-    for (long missing = feed.confirmedIndex + 1; missing <= log.index(); missing++) {
-      feed.sendOperation(missing, log.get(missing));
+    stream.stage = Stage.REQUIRED;
+    for (long missing = stream.confirmedIndex + 1; missing <= recent.index(); missing++) {
+      stream.sendOperation(missing, recent.get(missing));
     }
   }
 
   /** The commit counts too: a snapshot brings no tail from which to level other backups. */
-  private boolean caughtUp(Feed feed) {
-    return !feed.inSync
-        && feed.stage == Stage.REQUIRED
-        && Math.min(feed.confirmedIndex, log.commit()) >= feed.requiredAfter;
+  private boolean caughtUp(FollowerStream stream) {
+    return !stream.inSync
+        && stream.stage == Stage.REQUIRED
+        && Math.min(stream.confirmedIndex, recent.commit()) >= stream.requiredAfter;
   }
 
-  private void giveUp(Feed feed, String reason) {
-    feed.giveUp(reason);
-    report(feed);
+  private void giveUp(FollowerStream stream, String reason) {
+    stream.giveUp(reason);
+    report(stream);
   }
 
-  private void report(Feed feed) {
-    host.report(new CopyReport(shard, epoch, feed.copy, feed.trouble));
+  private void report(FollowerStream stream) {
+    host.report(new CopyReport(shard, epoch, stream.copy, stream.trouble));
   }
 }

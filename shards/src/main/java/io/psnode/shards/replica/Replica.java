@@ -24,7 +24,7 @@ public final class Replica {
   private final int shard;
   private final Replicated state;
   private final ReplicaHost host;
-  private final Log log = new Log();
+  private final RecentOperations recent = new RecentOperations();
   private int epoch;
   private @Nullable Copy copy;
   private @Nullable Primary primary;
@@ -46,7 +46,7 @@ public final class Replica {
       resign();
       if (!sameCopy && copy != null) {
         state.clear();
-        log.restartAt(0);
+        recent.restartAt(0);
       }
       copy = own;
       epoch = placement.epoch();
@@ -56,9 +56,9 @@ public final class Replica {
       damage = null;
       Copy leader = placement.primary();
       if (placement.ledBy(self)) {
-        primary = new Primary(shard, epoch, log, state, host);
+        primary = new Primary(shard, epoch, recent, state, host);
       } else if (own != null && leader != null) {
-        follower = new Follower(shard, epoch, own.ticket(), leader.node(), log, state, host);
+        follower = new Follower(shard, epoch, own.ticket(), leader.node(), recent, state, host);
         follower.greet();
       }
     }
@@ -129,12 +129,12 @@ public final class Replica {
 
   /** The last operation applied here. */
   public long index() {
-    return log.index();
+    return recent.index();
   }
 
   /** The last operation that every in-sync copy holds, and so may be acknowledged. */
   public long commit() {
-    return log.commit();
+    return recent.commit();
   }
 
   /** Gives up the current role. */

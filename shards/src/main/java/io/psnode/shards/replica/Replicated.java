@@ -1,6 +1,6 @@
 package io.psnode.shards.replica;
 
-import io.psnode.shards.storage.Snapshot;
+import io.psnode.shards.snapshot.Snapshot;
 
 /** The state that a replica keeps identical on every copy. */
 public interface Replicated {

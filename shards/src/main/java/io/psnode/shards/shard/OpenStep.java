@@ -1,6 +1,6 @@
 package io.psnode.shards.shard;
 
-import io.psnode.shards.cluster.Group;
+import io.psnode.shards.state.Group;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -13,10 +13,10 @@ import java.util.stream.IntStream;
  */
 final class OpenStep {
   private static final class Share {
-    final TreeMap<Integer, Request> pieces = new TreeMap<>();
+    final TreeMap<Integer, ShardRequest> pieces = new TreeMap<>();
 
     boolean whole() {
-      Map.Entry<Integer, Request> last = pieces.lastEntry();
+      Map.Entry<Integer, ShardRequest> last = pieces.lastEntry();
       return last != null && last.getValue().lastPiece() && last.getKey() == pieces.size() - 1;
     }
   }
@@ -24,7 +24,7 @@ final class OpenStep {
   private final TreeMap<Integer, Share> ranks = new TreeMap<>();
 
   /** The first of two equal pieces stands for both. */
-  void add(Request piece) {
+  void add(ShardRequest piece) {
     ranks
         .computeIfAbsent(piece.caller().rank(), rank -> new Share())
         .pieces
@@ -57,8 +57,8 @@ final class OpenStep {
   }
 
   /** The pieces of the ranks that have ended the step, by rank and then by number. */
-  List<Request> inOrder() {
-    List<Request> all = new ArrayList<>();
+  List<ShardRequest> inOrder() {
+    List<ShardRequest> all = new ArrayList<>();
     ranks.values().stream()
         .filter(Share::whole)
         .forEach(share -> all.addAll(share.pieces.values()));

@@ -2,13 +2,13 @@ package io.psnode.shards.shard;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
-import io.psnode.shards.cluster.ClusterState;
-import io.psnode.shards.cluster.Group;
+import io.psnode.shards.memory.Arena;
 import io.psnode.shards.replica.Replica;
 import io.psnode.shards.replica.ReplicaHost;
 import io.psnode.shards.replica.ReplicaMessage;
-import io.psnode.shards.storage.Arena;
-import io.psnode.shards.storage.RowStore;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.Group;
+import io.psnode.shards.store.RowStore;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.Arrays;
@@ -25,40 +25,41 @@ public final class Shard implements AutoCloseable {
   private final int id;
   private final ShardState state;
   private final Replica replica;
-  private final Ledger ledger;
+  private final ReplicatedStore store;
   private final SyncSteps steps;
   private final StalePushes stalePushes = new StalePushes();
-  private final Verdict moved;
+  private final ShardResult moved;
 
   /** Requests that wait, in order, for levelling to end or for a backlog to shrink. */
-  private final ArrayDeque<Request> deferred = new ArrayDeque<>();
+  private final ArrayDeque<ShardRequest> deferred = new ArrayDeque<>();
 
   public Shard(long node, int id, int shardCount, Arena arena, ReplicaHost host) {
     this.id = id;
     this.state = new ShardState(arena, id, shardCount);
     this.replica = new Replica(node, id, state, host);
-    this.ledger = new Ledger(id, state, replica);
-    this.steps = new SyncSteps(id, state, ledger);
-    this.moved = Verdict.refused(ErrorCode.RETRY, "the primary of shard " + id + " has changed");
+    this.store = new ReplicatedStore(id, state, replica);
+    this.steps = new SyncSteps(id, state, store);
+    this.moved =
+        ShardResult.refused(ErrorCode.RETRY, "the primary of shard " + id + " has changed");
   }
 
   public void update(ClusterState cluster, long nowMillis) {
-    ledger.setTime(nowMillis);
-    ledger.update(cluster);
+    store.setTime(nowMillis);
+    store.update(cluster);
     if (cluster.placements().get(id).epoch() != replica.epoch()) {
       resign();
     }
     replica.place(cluster.placements().get(id));
     stalePushes.keepOnlyGroupsOf(cluster);
-    settle();
+    runPending();
     if (replica.serving()) {
       steps.review();
-      settle();
+      runPending();
     }
   }
 
-  public void handle(Request request, long nowMillis) {
-    ledger.setTime(nowMillis);
+  public void handle(ShardRequest request, long nowMillis) {
+    store.setTime(nowMillis);
     if (!replica.leading()) {
       request.answer(moved, 0);
     } else if (deferred.isEmpty() && mayRun(request)) {
@@ -69,32 +70,32 @@ public final class Shard implements AutoCloseable {
   }
 
   public void receive(ReplicaMessage message, long nowMillis) {
-    ledger.setTime(nowMillis);
+    store.setTime(nowMillis);
     replica.receive(message);
-    settle();
+    runPending();
   }
 
   /** Called every {@link Replica#TICK_MILLIS}. */
   public void tick(long nowMillis) {
-    ledger.setTime(nowMillis);
+    store.setTime(nowMillis);
     replica.tick();
     if (replica.serving()) {
       if (!holdsWrites()) {
-        ledger.maintain();
+        store.maintain();
       }
       steps.tick();
     }
-    settle();
+    runPending();
   }
 
   /** Runs whatever has become possible. Call it after working on {@link #rows} directly. */
-  public void settle() {
+  public void runPending() {
     if (replica.serving()) {
-      ledger.followCatalog();
+      store.followCatalog();
       while (!deferred.isEmpty() && mayRun(deferred.element())) {
         run(deferred.remove());
       }
-      ledger.answerCommitted();
+      store.answerCommitted();
     }
   }
 
@@ -136,7 +137,7 @@ public final class Shard implements AutoCloseable {
   public CompletableFuture<Void> load(List<ByteBuffer> sections) {
     requireServing();
     try {
-      sections.forEach(ledger::load);
+      sections.forEach(store::load);
     } catch (Refusal unapplied) {
       throw unapplied;
     } catch (RuntimeException bug) {
@@ -144,7 +145,7 @@ public final class Shard implements AutoCloseable {
       throw bug;
     }
     CompletableFuture<Void> safe = new CompletableFuture<>();
-    ledger.whenSafe(
+    store.whenSafe(
         retry -> {
           if (retry == null) {
             safe.complete(null);
@@ -185,8 +186,8 @@ public final class Shard implements AutoCloseable {
     }
   }
 
-  private boolean mayRun(Request request) {
-    return replica.serving() && (request.kind() == Request.Kind.READ || !holdsWrites());
+  private boolean mayRun(ShardRequest request) {
+    return replica.serving() && (request.kind() == ShardRequest.Kind.READ || !holdsWrites());
   }
 
   private boolean holdsWrites() {
@@ -194,55 +195,55 @@ public final class Shard implements AutoCloseable {
   }
 
   /** Left unanswered, a half-applied write would be sent and applied again. */
-  private void run(Request request) {
+  private void run(ShardRequest request) {
     try {
       serve(request);
     } catch (RuntimeException bug) {
-      request.answer(Verdict.failed(bug), 0);
+      request.answer(ShardResult.failed(bug), 0);
       throw bug;
     }
   }
 
-  private void serve(Request request) {
-    if (request.kind() == Request.Kind.WRITE) {
-      Verdict earlier =
-          state.writes().judge(request.caller(), request.number(), ledger.nowMillis());
-      ledger.answerWhenSafe(request, earlier != null ? earlier : write(request), 0);
+  private void serve(ShardRequest request) {
+    if (request.kind() == ShardRequest.Kind.WRITE) {
+      ShardResult earlier =
+          state.writes().earlierResult(request.caller(), request.number(), store.nowMillis());
+      store.answerWhenSafe(request, earlier != null ? earlier : write(request), 0);
       return;
     }
     Group group;
     try {
-      group = ledger.groupOf(request.caller());
+      group = store.groupOf(request.caller());
     } catch (Refusal dropped) {
-      request.answer(Verdict.refused(dropped), 0);
+      request.answer(ShardResult.refused(dropped), 0);
       return;
     }
     if (group != null && group.def().sync()) {
       steps.receive(group, request);
-    } else if (request.kind() == Request.Kind.STEP) {
+    } else if (request.kind() == ShardRequest.Kind.STEP) {
       request.answer(
-          Verdict.refused(ErrorCode.INVALID, "only members of a sync group send steps"), 0);
+          ShardResult.refused(ErrorCode.INVALID, "only members of a sync group send steps"), 0);
     } else {
       if (group != null) {
         stalePushes.pulled(group, request.caller().rank());
       }
-      request.answer(ledger.read(request), 0);
+      request.answer(store.read(request), 0);
     }
   }
 
-  private Verdict write(Request request) {
+  private ShardResult write(ShardRequest request) {
     Caller caller = request.caller();
-    Verdict declined;
+    ShardResult declined;
     try {
-      Group group = ledger.groupOf(caller);
-      declined = group == null || stalePushes.admit(group, request) ? null : Verdict.DISCARDED;
+      Group group = store.groupOf(caller);
+      declined = group == null || stalePushes.admit(group, request) ? null : ShardResult.DISCARDED;
     } catch (Refusal dropped) {
-      declined = Verdict.refused(dropped);
+      declined = ShardResult.refused(dropped);
     }
     return declined != null
-        ? ledger.decline(caller.client(), request.number(), caller.floor(), declined)
-        : ledger.write(
-            Operation.Kind.WRITE,
+        ? store.decline(caller.client(), request.number(), caller.floor(), declined)
+        : store.write(
+            ReplicatedOperation.Kind.WRITE,
             caller.client(),
             request.number(),
             caller.floor(),
@@ -255,7 +256,7 @@ public final class Shard implements AutoCloseable {
     replica.resign();
     steps.resign(moved);
     // Not a retry, which would promise that nothing was applied: the next primary may have these.
-    ledger.resign(Verdict.refused(ErrorCode.WAITING, moved.message()));
+    store.resign(ShardResult.refused(ErrorCode.WAITING, moved.message()));
     stalePushes.clear();
     while (!deferred.isEmpty()) {
       deferred.remove().answer(moved, 0);

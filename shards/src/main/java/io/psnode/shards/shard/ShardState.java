@@ -5,10 +5,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.google.gson.Gson;
 import io.psnode.api.internal.GroupDef;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.memory.Arena;
 import io.psnode.shards.replica.Replicated;
-import io.psnode.shards.storage.Arena;
-import io.psnode.shards.storage.RowStore;
-import io.psnode.shards.storage.Snapshot;
+import io.psnode.shards.snapshot.Snapshot;
+import io.psnode.shards.store.RowStore;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
@@ -61,21 +61,22 @@ final class ShardState implements Replicated {
     return last == null ? group.firstStep() : last + 1;
   }
 
-  static Operation defining(TableDef table) {
-    return Operation.of(Operation.Kind.DEFINE, table.id(), GSON.toJson(table).getBytes(UTF_8));
+  static ReplicatedOperation defining(TableDef table) {
+    return ReplicatedOperation.of(
+        ReplicatedOperation.Kind.DEFINE, table.id(), GSON.toJson(table).getBytes(UTF_8));
   }
 
   @Override
   public void apply(byte[] encoded) {
-    apply(Operation.decode(encoded));
+    apply(ReplicatedOperation.decode(encoded));
   }
 
-  void apply(Operation operation) {
+  void apply(ReplicatedOperation operation) {
     ByteBuffer sections = operation.sections();
     switch (operation.kind()) {
       case LOAD -> rows.load(sections);
       case WRITE, STEP -> {
-        if (operation.verdict().applied()) {
+        if (operation.result().applied()) {
           rows.replay(sections, 0, sections.limit(), operation.nowMillis(), operation.decisions());
         }
         remember(
@@ -83,7 +84,7 @@ final class ShardState implements Replicated {
             operation.subject(),
             operation.number(),
             operation.floor(),
-            operation.verdict(),
+            operation.result(),
             operation.nowMillis());
       }
       case MAINTAIN -> rows.replayMaintenance(operation.decisions());
@@ -96,10 +97,15 @@ final class ShardState implements Replicated {
 
   /** Records an outcome, so that a repeat gets the same answer on any copy. */
   void remember(
-      Operation.Kind kind, long subject, long number, long floor, Verdict verdict, long nowMillis) {
-    if (kind == Operation.Kind.WRITE) {
-      writes.record(subject, number, floor, verdict, nowMillis);
-    } else if (kind == Operation.Kind.STEP) {
+      ReplicatedOperation.Kind kind,
+      long subject,
+      long number,
+      long floor,
+      ShardResult result,
+      long nowMillis) {
+    if (kind == ReplicatedOperation.Kind.WRITE) {
+      writes.record(subject, number, floor, result, nowMillis);
+    } else if (kind == ReplicatedOperation.Kind.STEP) {
       steps.put((int) subject, number);
     }
   }
@@ -116,10 +122,10 @@ final class ShardState implements Replicated {
       }
 
       @Override
-      public List<byte[]> drainUrgent() {
+      public List<byte[]> drainPreserved() {
         List<byte[]> chunks = new ArrayList<>(unsent);
         unsent.clear();
-        chunks.addAll(ofRows.drainUrgent());
+        chunks.addAll(ofRows.drainPreserved());
         return chunks;
       }
 

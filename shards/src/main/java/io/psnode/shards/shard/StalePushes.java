@@ -1,8 +1,8 @@
 package io.psnode.shards.shard;
 
 import io.psnode.api.internal.Section;
-import io.psnode.shards.cluster.ClusterState;
-import io.psnode.shards.cluster.Group;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.Group;
 import java.util.HashMap;
 import java.util.Map;
 
@@ -28,7 +28,7 @@ final class StalePushes {
   }
 
   /** Whether to apply a write. One that is not a push alone always is. */
-  boolean admit(Group group, Request write) {
+  boolean admit(Group group, ShardRequest write) {
     if (group.def().maxLag() < 0) {
       return true;
     }

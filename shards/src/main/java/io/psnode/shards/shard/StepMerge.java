@@ -24,10 +24,10 @@ final class StepMerge {
   /**
    * The pieces must have passed storage's check. The first to name a table gives its rate and step.
    */
-  static ByteBuffer merge(List<Request> pieces, int divisor) {
+  static ByteBuffer merge(List<ShardRequest> pieces, int divisor) {
     Map<Integer, Sums> tables = new TreeMap<>();
     long bytes = 0;
-    for (Request piece : pieces) {
+    for (ShardRequest piece : pieces) {
       ByteBuffer in = piece.in();
       for (int at = piece.from(); at < piece.to(); at += (int) Section.requestBytes(in, at)) {
         int header = at;

@@ -2,9 +2,9 @@ package io.psnode.shards.shard;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
-import io.psnode.shards.cluster.Group;
-import io.psnode.shards.cluster.Groups;
+import io.psnode.shards.groups.Groups;
 import io.psnode.shards.replica.Replica;
+import io.psnode.shards.state.Group;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -22,7 +22,7 @@ final class SyncSteps {
   /** A checkpoint that dies halfway holds training up no longer than this. */
   private static final int CUT_TICKS = 10_000 / Replica.TICK_MILLIS;
 
-  private record Held(Request request, long untilMillis) {}
+  private record Held(ShardRequest request, long untilMillis) {}
 
   /** What is held for one group. */
   private static final class Waiting {
@@ -34,7 +34,7 @@ final class SyncSteps {
 
   private final int shard;
   private final ShardState state;
-  private final Ledger ledger;
+  private final ReplicatedStore store;
   private final Map<Integer, Waiting> groups = new HashMap<>();
 
   /** During a checkpoint, the step that each group stops before. */
@@ -43,16 +43,16 @@ final class SyncSteps {
   private @Nullable Consumer<Map<Integer, Long>> cut;
   private int cutTicksLeft;
 
-  SyncSteps(int shard, ShardState state, Ledger ledger) {
+  SyncSteps(int shard, ShardState state, ReplicatedStore store) {
     this.shard = shard;
     this.state = state;
-    this.ledger = ledger;
+    this.store = store;
   }
 
-  void receive(Group group, Request request) {
+  void receive(Group group, ShardRequest request) {
     long next = state.nextStep(group.def());
-    if (request.kind() == Request.Kind.STEP && request.number() >= next) {
-      Verdict checked = ledger.check(request.in(), request.from(), request.to());
+    if (request.kind() == ShardRequest.Kind.STEP && request.number() >= next) {
+      ShardResult checked = store.check(request.in(), request.from(), request.to());
       if (!checked.applied()) {
         request.answer(checked, next);
         return;
@@ -62,7 +62,7 @@ final class SyncSteps {
       return;
     }
     Waiting waiting = groups.computeIfAbsent(group.def().id(), id -> new Waiting());
-    hold(waiting, new Held(request, ledger.nowMillis() + request.caller().waitMillis()), next);
+    hold(waiting, new Held(request, store.nowMillis() + request.caller().waitMillis()), next);
     applyIfComplete(group, waiting);
     cutIfReached();
   }
@@ -70,8 +70,8 @@ final class SyncSteps {
   /** Looks at everything that is held again, after time has passed or the groups have changed. */
   void review() {
     for (Map.Entry<Integer, Waiting> entry : List.copyOf(groups.entrySet())) {
-      Group group = ledger.cluster().group(entry.getKey());
-      sift(group, entry.getValue());
+      Group group = store.cluster().group(entry.getKey());
+      reexamine(group, entry.getValue());
       if (group == null) {
         groups.remove(entry.getKey());
       } else {
@@ -104,7 +104,7 @@ final class SyncSteps {
     cutIfReached();
   }
 
-  void resign(Verdict retry) {
+  void resign(ShardResult retry) {
     groups
         .values()
         .forEach(waiting -> waiting.held.forEach(held -> held.request().answer(retry, 0)));
@@ -112,14 +112,14 @@ final class SyncSteps {
     endCut();
   }
 
-  private boolean answerIfDue(Request request, long next) {
-    if (request.kind() == Request.Kind.READ && request.number() <= next) {
+  private boolean answerIfDue(ShardRequest request, long next) {
+    if (request.kind() == ShardRequest.Kind.READ && request.number() <= next) {
       // A joining member starts from this answer, so the step in it must survive a failover.
-      ledger.answerWhenSafe(request, ledger.read(request), next);
+      store.answerWhenSafe(request, store.read(request), next);
       return true;
     }
-    if (request.kind() == Request.Kind.STEP && request.number() < next) {
-      ledger.answerWhenSafe(request, Verdict.DONE, next);
+    if (request.kind() == ShardRequest.Kind.STEP && request.number() < next) {
+      store.answerWhenSafe(request, ShardResult.DONE, next);
       return true;
     }
     return false;
@@ -138,39 +138,39 @@ final class SyncSteps {
         && !state.rows().isSealed()
         && state.nextStep(group.def()) < stops.getOrDefault(id, Long.MAX_VALUE)) {
       long step = state.nextStep(group.def());
-      Verdict verdict;
+      ShardResult result;
       try {
-        verdict = apply(group, waiting.open, step);
+        result = apply(group, waiting.open, step);
       } catch (RuntimeException bug) {
         // Were its pieces kept or sent again, a half-applied step could count twice.
-        refuse(waiting, step, Verdict.failed(bug));
-        sift(group, waiting);
+        refuse(waiting, step, ShardResult.failed(bug));
+        reexamine(group, waiting);
         throw bug;
       }
-      if (!verdict.applied()) {
-        refuse(waiting, step, verdict);
+      if (!result.applied()) {
+        refuse(waiting, step, result);
       }
-      sift(group, waiting);
+      reexamine(group, waiting);
     }
   }
 
-  private Verdict apply(Group group, OpenStep open, long step) {
+  private ShardResult apply(Group group, OpenStep open, long step) {
     try {
       ByteBuffer merged =
           StepMerge.merge(open.inOrder(), group.def().sum() ? 1 : open.contributors());
-      return ledger.write(
-          Operation.Kind.STEP, group.def().id(), step, 0, merged, 0, merged.limit());
+      return store.write(
+          ReplicatedOperation.Kind.STEP, group.def().id(), step, 0, merged, 0, merged.limit());
     } catch (Refusal tooLarge) {
-      return Verdict.refused(tooLarge);
+      return ShardResult.refused(tooLarge);
     }
   }
 
   /** The step stays open: its members are still at it, and may send it again. */
-  private static void refuse(Waiting waiting, long step, Verdict verdict) {
+  private static void refuse(Waiting waiting, long step, ShardResult result) {
     List<Held> others = new ArrayList<>();
     for (Held held : waiting.held) {
       if (isPieceOf(step, held.request())) {
-        held.request().answer(verdict, step);
+        held.request().answer(result, step);
       } else {
         others.add(held);
       }
@@ -178,12 +178,12 @@ final class SyncSteps {
     waiting.held = others;
   }
 
-  private static boolean isPieceOf(long step, Request request) {
-    return request.kind() == Request.Kind.STEP && request.number() == step;
+  private static boolean isPieceOf(long step, ShardRequest request) {
+    return request.kind() == ShardRequest.Kind.STEP && request.number() == step;
   }
 
   /** Answers what is due, has lost its seat or has waited long enough, and holds the rest. */
-  private void sift(@Nullable Group group, Waiting waiting) {
+  private void reexamine(@Nullable Group group, Waiting waiting) {
     List<Held> all = waiting.held;
     OpenStep before = waiting.open;
     waiting.held = new ArrayList<>();
@@ -191,16 +191,16 @@ final class SyncSteps {
     long next = group == null ? 0 : state.nextStep(group.def());
     List<Held> expired = new ArrayList<>();
     for (Held held : all) {
-      Request request = held.request();
+      ShardRequest request = held.request();
       try {
-        if (ledger.groupOf(request.caller()) == null || answerIfDue(request, next)) {
+        if (store.groupOf(request.caller()) == null || answerIfDue(request, next)) {
           continue;
         }
       } catch (Refusal dropped) {
-        request.answer(Verdict.refused(dropped), next);
+        request.answer(ShardResult.refused(dropped), next);
         continue;
       }
-      if (request.spoiled() || ledger.nowMillis() >= held.untilMillis()) {
+      if (request.mustAnswerNow() || store.nowMillis() >= held.untilMillis()) {
         expired.add(held);
       } else {
         hold(waiting, held, next);
@@ -209,16 +209,16 @@ final class SyncSteps {
     if (group != null && !expired.isEmpty()) {
       List<Integer> awaited = before.awaited(group);
       String whom = awaited.isEmpty() ? "a checkpoint" : Groups.describe(group, awaited);
-      Verdict verdict =
-          Verdict.refused(
+      ShardResult result =
+          ShardResult.refused(
               ErrorCode.WAITING, "shard " + shard + " awaits " + whom + " at step " + next);
-      expired.forEach(held -> held.request().answer(verdict, next));
+      expired.forEach(held -> held.request().answer(result, next));
     }
   }
 
   private Map<Integer, Long> nextSteps() {
     Map<Integer, Long> steps = new HashMap<>();
-    for (Group group : ledger.cluster().groups()) {
+    for (Group group : store.cluster().groups()) {
       if (group.def().sync()) {
         steps.put(group.def().id(), state.nextStep(group.def()));
       }
@@ -231,7 +231,7 @@ final class SyncSteps {
       return;
     }
     for (Map.Entry<Integer, Long> stop : stops.entrySet()) {
-      Group group = ledger.cluster().group(stop.getKey());
+      Group group = store.cluster().group(stop.getKey());
       if (group != null && group.anyActive() && state.nextStep(group.def()) < stop.getValue()) {
         return;
       }

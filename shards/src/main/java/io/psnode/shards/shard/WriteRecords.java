@@ -34,36 +34,36 @@ final class WriteRecords {
 
   private static final class Client {
     /** This client's writes from before this time may have been forgotten. */
-    final long blindUntilMillis;
+    final long forgottenUntilMillis;
 
     long lastWriteMillis;
     long floor;
     long[] sequences = new long[2];
-    Verdict[] verdicts = new Verdict[2];
+    ShardResult[] results = new ShardResult[2];
     int size;
 
-    Client(long blindUntilMillis) {
-      this.blindUntilMillis = blindUntilMillis;
+    Client(long forgottenUntilMillis) {
+      this.forgottenUntilMillis = forgottenUntilMillis;
     }
 
     void raiseFloor(long newFloor) {
       floor = Math.max(floor, newFloor);
       int below = position(floor);
       System.arraycopy(sequences, below, sequences, 0, size - below);
-      System.arraycopy(verdicts, below, verdicts, 0, size - below);
+      System.arraycopy(results, below, results, 0, size - below);
       size -= below;
     }
 
-    void add(long sequence, Verdict verdict) {
+    void add(long sequence, ShardResult result) {
       if (size == sequences.length) {
         sequences = Arrays.copyOf(sequences, 2 * size);
-        verdicts = Arrays.copyOf(verdicts, 2 * size);
+        results = Arrays.copyOf(results, 2 * size);
       }
       int at = position(sequence);
       System.arraycopy(sequences, at, sequences, at + 1, size - at);
-      System.arraycopy(verdicts, at, verdicts, at + 1, size - at);
+      System.arraycopy(results, at, results, at + 1, size - at);
       sequences[at] = sequence;
-      verdicts[at] = verdict;
+      results[at] = result;
       size++;
     }
 
@@ -74,9 +74,9 @@ final class WriteRecords {
   }
 
   /** The answer to a write that must not be applied now; null for a new one. */
-  @Nullable Verdict judge(Caller caller, long sequence, long nowMillis) {
+  @Nullable ShardResult earlierResult(Caller caller, long sequence, long nowMillis) {
     if (caller.floor() < 0 || sequence < 0 || sequence - caller.floor() >= Limits.MAX_OPEN_WRITES) {
-      return Verdict.refused(
+      return ShardResult.refused(
           ErrorCode.INVALID,
           "write "
               + sequence
@@ -88,19 +88,20 @@ final class WriteRecords {
     Client client = clients.get(boxed(caller.client()));
     int at = client == null ? 0 : client.position(sequence);
     if (client != null && at < client.size && client.sequences[at] == sequence) {
-      return client.verdicts[at];
+      return client.results[at];
     }
-    long blindUntil = client == null ? forgottenMillis : client.blindUntilMillis;
+    long forgottenUntil = client == null ? forgottenMillis : client.forgottenUntilMillis;
     boolean mayBeForgotten =
-        caller.ageMillis() > 0 && nowMillis - caller.ageMillis() - CLOCK_SKEW_MILLIS <= blindUntil;
+        caller.ageMillis() > 0
+            && nowMillis - caller.ageMillis() - CLOCK_SKEW_MILLIS <= forgottenUntil;
     if (mayBeForgotten || sequence < Math.max(caller.floor(), client == null ? 0 : client.floor)) {
-      return Verdict.refused(
+      return ShardResult.refused(
           ErrorCode.TOO_OLD, "the shard no longer remembers whether it applied write " + sequence);
     }
     return null;
   }
 
-  void record(long clientId, long sequence, long floor, Verdict verdict, long nowMillis) {
+  void record(long clientId, long sequence, long floor, ShardResult result, long nowMillis) {
     Client client = clients.get(boxed(clientId));
     if (client == null) {
       client = new Client(forgottenMillis);
@@ -111,7 +112,7 @@ final class WriteRecords {
     }
     client.lastWriteMillis = nowMillis;
     client.raiseFloor(floor);
-    client.add(sequence, verdict);
+    client.add(sequence, result);
   }
 
   /** Each write looks its client up twice, and a new box each time would be garbage. */
@@ -142,13 +143,13 @@ final class WriteRecords {
     for (Map.Entry<Long, Client> entry : new TreeMap<>(clients).entrySet()) {
       Client client = entry.getValue();
       out.writeLong(entry.getKey());
-      out.writeLong(client.blindUntilMillis);
+      out.writeLong(client.forgottenUntilMillis);
       out.writeLong(client.lastWriteMillis);
       out.writeLong(client.floor);
       out.writeInt(client.size);
       for (int i = 0; i < client.size; i++) {
         out.writeLong(client.sequences[i]);
-        client.verdicts[i].writeTo(out);
+        client.results[i].writeTo(out);
       }
     }
   }
@@ -161,7 +162,7 @@ final class WriteRecords {
       client.lastWriteMillis = in.readLong();
       client.floor = in.readLong();
       for (int writes = in.readInt(); writes > 0; writes--) {
-        client.add(in.readLong(), Verdict.readFrom(in));
+        client.add(in.readLong(), ShardResult.readFrom(in));
       }
       clients.put(id, client);
     }

@@ -11,13 +11,12 @@ import io.psnode.api.TableSpec;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
-import io.psnode.shards.storage.Arena;
-import io.psnode.shards.storage.BlockBuffers;
-import io.psnode.shards.storage.Capture;
-import io.psnode.shards.storage.Records;
-import io.psnode.shards.storage.Requests;
-import io.psnode.shards.storage.RowStore;
-import io.psnode.shards.storage.SpareChunks;
+import io.psnode.shards.memory.Arena;
+import io.psnode.shards.rows.Records;
+import io.psnode.shards.snapshot.Capture;
+import io.psnode.shards.snapshot.SpareChunks;
+import io.psnode.shards.store.Requests;
+import io.psnode.shards.store.RowStore;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
@@ -108,7 +107,7 @@ class FormatTest {
 
   private RowStore restore(String name) {
     RowStore restored = emptyStore();
-    new Loader(folder.chain(name), Map.of(1, 1), 1, nowMillis)
+    new CheckpointLoader(folder.chain(name), Map.of(1, 1), 1, nowMillis)
         .load(0, Set.of(0), buffers, (shard, sections) -> sections.forEach(restored::load));
     return restored;
   }
@@ -176,7 +175,7 @@ class FormatTest {
     RowStore restored = emptyStore();
     List<ByteBuffer> kept = new ArrayList<>();
     try (BlockBuffers few = new BlockBuffers(bufferCount)) {
-      new Loader(folder.chain("a"), Map.of(1, 1), 1, nowMillis)
+      new CheckpointLoader(folder.chain("a"), Map.of(1, 1), 1, nowMillis)
           .load(
               0,
               Set.of(0),
@@ -185,7 +184,7 @@ class FormatTest {
                 sections.forEach(few::keep);
                 kept.addAll(sections);
               });
-      assertThat(kept).hasSizeGreaterThan(3 * Loader.BATCH_SECTIONS);
+      assertThat(kept).hasSizeGreaterThan(3 * CheckpointLoader.BATCH_SECTIONS);
       kept.forEach(restored::load);
       kept.forEach(few::give);
     }

@@ -1,6 +1,6 @@
 package io.psnode.shards.optimizer;
 
-import static io.psnode.shards.storage.Requests.table;
+import static io.psnode.shards.store.Requests.table;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.withinPercentage;
 

@@ -1,10 +1,10 @@
 package io.psnode.shards.optimizer;
 
-import static io.psnode.shards.storage.Requests.pull;
-import static io.psnode.shards.storage.Requests.push;
-import static io.psnode.shards.storage.Requests.section;
-import static io.psnode.shards.storage.Requests.table;
-import static io.psnode.shards.storage.Requests.write;
+import static io.psnode.shards.store.Requests.pull;
+import static io.psnode.shards.store.Requests.push;
+import static io.psnode.shards.store.Requests.section;
+import static io.psnode.shards.store.Requests.table;
+import static io.psnode.shards.store.Requests.write;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
@@ -15,8 +15,8 @@ import io.psnode.api.Optimizer;
 import io.psnode.api.TableSpec;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
-import io.psnode.shards.storage.Arena;
-import io.psnode.shards.storage.RowStore;
+import io.psnode.shards.memory.Arena;
+import io.psnode.shards.store.RowStore;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.Reader;

@@ -4,13 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.psnode.api.internal.ErrorCode;
-import io.psnode.shards.cluster.ClusterState;
+import io.psnode.shards.memory.Arena;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.CopyReport;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.replica.ReplicaHost;
 import io.psnode.shards.replica.ReplicaMessage;
-import io.psnode.shards.storage.Arena;
+import io.psnode.shards.state.ClusterState;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
@@ -26,7 +26,8 @@ class BrokenWriteTest implements ReplicaHost {
   void aDeferredWriteThatBreaksOffIsAnsweredAndTheLastCopyServesOn() {
     ByteBuffer none = ByteBuffer.allocate(0);
     LoneShard.Call write =
-        new LoneShard.Call(null, Request.Kind.WRITE, 0, 0, false, none, none, new ArrayList<>());
+        new LoneShard.Call(
+            null, ShardRequest.Kind.WRITE, 0, 0, false, none, none, new ArrayList<>());
     place(1, 2);
     shard.handle(write, 0);
     assertThat(write.answers()).isEmpty();
@@ -35,7 +36,7 @@ class BrokenWriteTest implements ReplicaHost {
     shard.damagedBy(new IllegalStateException());
     shard.tick(0);
 
-    assertThat(write.answers()).extracting(Verdict::refusal).containsExactly(ErrorCode.FAILED);
+    assertThat(write.answers()).extracting(ShardResult::refusal).containsExactly(ErrorCode.FAILED);
     assertThat(shard.serving()).isTrue();
     assertThat(reports).isEmpty();
   }

@@ -6,15 +6,15 @@ import io.psnode.api.TableSpec;
 import io.psnode.api.internal.GroupDef;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
-import io.psnode.shards.cluster.ClusterState;
-import io.psnode.shards.cluster.Groups;
+import io.psnode.shards.groups.Groups;
+import io.psnode.shards.memory.Arena;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.CopyReport;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.replica.ReplicaHost;
 import io.psnode.shards.replica.ReplicaMessage;
-import io.psnode.shards.storage.Arena;
-import io.psnode.shards.storage.Requests;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.store.Requests;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
@@ -36,8 +36,8 @@ final class LoneShard implements ReplicaHost {
       boolean lastPiece,
       ByteBuffer in,
       ByteBuffer out,
-      List<Verdict> answers)
-      implements Request {
+      List<ShardResult> answers)
+      implements ShardRequest {
     @Override
     public int from() {
       return 0;
@@ -54,12 +54,12 @@ final class LoneShard implements ReplicaHost {
     }
 
     @Override
-    public boolean spoiled() {
+    public boolean mustAnswerNow() {
       return false;
     }
 
     @Override
-    public void answer(Verdict verdict, long value) {
+    public void answer(ShardResult verdict, long value) {
       answers.add(verdict);
     }
   }
@@ -91,17 +91,22 @@ final class LoneShard implements ReplicaHost {
   }
 
   Call piece(int rank, long step, int piece, boolean last, ByteBuffer sections) {
-    return send(rank, Request.Kind.STEP, step, piece, last, sections);
+    return send(rank, ShardRequest.Kind.STEP, step, piece, last, sections);
   }
 
   Call push(int rank, float gradient) {
     return send(
-        rank, Request.Kind.WRITE, nextSequence++, 0, false, Requests.push(NARROW, gradient, 0));
+        rank,
+        ShardRequest.Kind.WRITE,
+        nextSequence++,
+        0,
+        false,
+        Requests.push(NARROW, gradient, 0));
   }
 
   Call pull(int rank, long step) {
     ByteBuffer section = Requests.section(NARROW, Section.PULL, new long[] {0});
-    return send(rank, Request.Kind.READ, step, 0, false, section);
+    return send(rank, ShardRequest.Kind.READ, step, 0, false, section);
   }
 
   float weight() {
@@ -109,7 +114,7 @@ final class LoneShard implements ReplicaHost {
   }
 
   private Call send(
-      int rank, Request.Kind kind, long number, int piece, boolean last, ByteBuffer sections) {
+      int rank, ShardRequest.Kind kind, long number, int piece, boolean last, ByteBuffer sections) {
     Caller caller = new Caller(1, 0, 0, groupId, rank, rank + 1L, WAIT_MILLIS);
     ByteBuffer out = ByteBuffer.allocate(Long.BYTES).order(ByteOrder.LITTLE_ENDIAN);
     Call call = new Call(caller, kind, number, piece, last, sections, out, new ArrayList<>());

@@ -16,10 +16,10 @@ class StalePushesTest {
     lone.pull(0, 0);
     lone.push(1, 1);
     lone.push(1, 1);
-    assertThat(lone.push(0, 10).answers()).containsExactly(Verdict.DONE);
+    assertThat(lone.push(0, 10).answers()).containsExactly(ShardResult.DONE);
 
     lone.push(1, 1);
-    assertThat(lone.push(0, 100).answers()).containsExactly(Verdict.DISCARDED);
+    assertThat(lone.push(0, 100).answers()).containsExactly(ShardResult.DISCARDED);
 
     lone.pull(0, 0);
     lone.push(0, 1_000);

@@ -2,10 +2,10 @@ package io.psnode.shards.shard;
 
 import static io.psnode.shards.shard.LoneShard.NARROW;
 import static io.psnode.shards.shard.LoneShard.WIDE;
-import static io.psnode.shards.storage.Requests.join;
-import static io.psnode.shards.storage.Requests.pull;
-import static io.psnode.shards.storage.Requests.push;
-import static io.psnode.shards.storage.Requests.section;
+import static io.psnode.shards.store.Requests.join;
+import static io.psnode.shards.store.Requests.pull;
+import static io.psnode.shards.store.Requests.push;
+import static io.psnode.shards.store.Requests.section;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -31,7 +31,7 @@ class SyncStepsTest {
   }
 
   private static void assertRefused(Call call, ErrorCode code, String message) {
-    assertThat(call.answers()).extracting(Verdict::refusal).containsExactly(code);
+    assertThat(call.answers()).extracting(ShardResult::refusal).containsExactly(code);
     assertThat(call.answers().get(0).message()).contains(message);
   }
 
@@ -83,9 +83,9 @@ class SyncStepsTest {
 
     lone.step(1, 0, 2);
 
-    assertThat(early).allMatch(call -> call.answers().equals(List.of(Verdict.DONE)));
+    assertThat(early).allMatch(call -> call.answers().equals(List.of(ShardResult.DONE)));
     assertThat(early.get(2).out().getFloat(0)).isEqualTo(-3);
-    assertThat(lone.step(1, 0, 2).answers()).containsExactly(Verdict.DONE);
+    assertThat(lone.step(1, 0, 2).answers()).containsExactly(ShardResult.DONE);
     assertThat(lone.weight()).isEqualTo(-3);
   }
 
@@ -170,6 +170,6 @@ class SyncStepsTest {
       lone.shard.tick(millis);
     }
 
-    assertThat(lone.step(0, 0, 1).answers()).containsExactly(Verdict.DONE);
+    assertThat(lone.step(0, 0, 1).answers()).containsExactly(ShardResult.DONE);
   }
 }

@@ -5,15 +5,15 @@ import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
-import io.psnode.shards.cluster.ClusterState;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.replica.ReplicaMessage;
-import io.psnode.shards.shard.Request;
 import io.psnode.shards.shard.Shard;
-import io.psnode.shards.shard.Verdict;
+import io.psnode.shards.shard.ShardRequest;
+import io.psnode.shards.shard.ShardResult;
 import io.psnode.shards.simulator.Violation.Rule;
-import io.psnode.shards.storage.Requests;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.store.Requests;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -137,11 +137,11 @@ final class Audit {
   }
 
   /** Notes a request's arrival, and returns the check of its answer. */
-  Consumer<Verdict> arriving(Node node, Part part) {
+  Consumer<ShardResult> arriving(Node node, Part part) {
     int shard = part.shard();
     Books own = books.get(shard);
     Placement known = node.placement(shard);
-    int number = part.kind() == Request.Kind.WRITE ? numberOf(own, part) : -1;
+    int number = part.kind() == ShardRequest.Kind.WRITE ? numberOf(own, part) : -1;
     if (number < 0 || !known.ledBy(node.id)) {
       return verdict -> {};
     }

@@ -1,11 +1,11 @@
 package io.psnode.shards.simulator;
 
-import io.psnode.shards.cluster.Ballot;
-import io.psnode.shards.cluster.ClusterState;
-import io.psnode.shards.cluster.ControlMessage;
+import io.psnode.shards.consensus.Ballot;
+import io.psnode.shards.consensus.ControlMessage;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.simulator.Violation.Rule;
+import io.psnode.shards.state.ClusterState;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;

@@ -1,9 +1,9 @@
 package io.psnode.shards.simulator;
 
-import io.psnode.shards.cluster.ClusterState;
-import io.psnode.shards.cluster.Members;
-import io.psnode.shards.cluster.NodeInfo;
 import io.psnode.shards.simulator.Network.Plane;
+import io.psnode.shards.state.ClusterMembers;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeInfo;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -131,7 +131,7 @@ final class Membership {
         unreachable.add(other.id);
       }
     }
-    node.see(new Members(present, unreachable));
+    node.see(new ClusterMembers(present, unreachable));
     node.coordinating(node.up && (view.usurping || view.members.get(0).equals(node)));
     if (node.info().leaving() && drained(node)) {
       release(node);

@@ -1,30 +1,31 @@
 package io.psnode.shards.simulator;
 
 import io.psnode.api.internal.ErrorCode;
-import io.psnode.shards.cluster.ClusterState;
-import io.psnode.shards.cluster.ControlLink;
-import io.psnode.shards.cluster.ControlMessage;
-import io.psnode.shards.cluster.Coordinator;
-import io.psnode.shards.cluster.Members;
-import io.psnode.shards.cluster.NodeInfo;
-import io.psnode.shards.cluster.Voter;
+import io.psnode.shards.consensus.ControlLink;
+import io.psnode.shards.consensus.ControlMessage;
+import io.psnode.shards.consensus.Coordinator;
+import io.psnode.shards.consensus.Voter;
+import io.psnode.shards.memory.Arena;
+import io.psnode.shards.memory.MemoryHog;
 import io.psnode.shards.replica.CopyReport;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.replica.Replica;
 import io.psnode.shards.replica.ReplicaHost;
 import io.psnode.shards.replica.ReplicaMessage;
 import io.psnode.shards.shard.Shard;
-import io.psnode.shards.shard.Verdict;
+import io.psnode.shards.shard.ShardResult;
 import io.psnode.shards.simulator.Network.Plane;
-import io.psnode.shards.storage.Arena;
-import io.psnode.shards.storage.MemoryHog;
+import io.psnode.shards.state.ClusterMembers;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeInfo;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
 
 /** One run of a node: the real state machines, driven as the actors drive them. */
 final class Node implements ControlLink, ReplicaHost {
-  private static final Verdict BEHIND = Verdict.refused(ErrorCode.RETRY, "this node is behind");
+  private static final ShardResult BEHIND =
+      ShardResult.refused(ErrorCode.RETRY, "this node is behind");
 
   final long id;
   final Arena arena = new Arena(1L << 30);
@@ -36,7 +37,7 @@ final class Node implements ControlLink, ReplicaHost {
   private final Coordinator coordinator;
   private final List<Runnable> heldByFreeze = new ArrayList<>();
   private NodeInfo info;
-  private Members members = Members.NONE;
+  private ClusterMembers members = ClusterMembers.NONE;
   private boolean coordinating;
   private boolean frozen;
   private boolean stopped;
@@ -65,7 +66,7 @@ final class Node implements ControlLink, ReplicaHost {
     return voter.committed();
   }
 
-  Members members() {
+  ClusterMembers members() {
     return members;
   }
 
@@ -82,7 +83,7 @@ final class Node implements ControlLink, ReplicaHost {
   }
 
   boolean hopeless() {
-    return coordinating() && coordinator.hopeless();
+    return coordinating() && coordinator.quorumLost();
   }
 
   int openRequests() {
@@ -121,7 +122,7 @@ final class Node implements ControlLink, ReplicaHost {
     info = info.asLeaving();
   }
 
-  void see(Members now) {
+  void see(ClusterMembers now) {
     if (!now.equals(members)) {
       members = now;
       coordinate(running -> running.members(now, world.nowMillis()));
@@ -130,7 +131,7 @@ final class Node implements ControlLink, ReplicaHost {
 
   void coordinating(boolean now) {
     if (now != coordinating) {
-      coordinate(Coordinator::leaveOffice);
+      coordinate(Coordinator::stepDown);
       coordinating = now;
       coordinate(running -> running.members(members, world.nowMillis()));
     }
@@ -153,7 +154,7 @@ final class Node implements ControlLink, ReplicaHost {
             reply.accept(new Part.Answer(BEHIND, 0, null));
             return;
           }
-          Consumer<Verdict> audit = world.audit.arriving(this, part);
+          Consumer<ShardResult> audit = world.audit.arriving(this, part);
           openRequests++;
           Consumer<Part.Answer> answered =
               answer -> {

@@ -2,8 +2,8 @@ package io.psnode.shards.simulator;
 
 import io.psnode.api.internal.Section;
 import io.psnode.shards.shard.Caller;
-import io.psnode.shards.shard.Request;
-import io.psnode.shards.shard.Verdict;
+import io.psnode.shards.shard.ShardRequest;
+import io.psnode.shards.shard.ShardResult;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.function.Consumer;
@@ -17,23 +17,23 @@ record Part(
     int shard,
     long version,
     Caller caller,
-    Request.Kind kind,
+    ShardRequest.Kind kind,
     long number,
     int piece,
     boolean lastPiece,
     ByteBuffer sections) {
-  record Answer(Verdict verdict, long value, ByteBuffer data) {
+  record Answer(ShardResult verdict, long value, ByteBuffer data) {
     boolean done() {
       return verdict.refusal() == null;
     }
   }
 
   /** One arrival of this part. */
-  Request attempt(Consumer<Answer> reply) {
+  ShardRequest attempt(Consumer<Answer> reply) {
     return new Attempt(this, reply);
   }
 
-  private static final class Attempt implements Request {
+  private static final class Attempt implements ShardRequest {
     private final Part part;
     private final Consumer<Answer> reply;
     private final ByteBuffer out;
@@ -99,12 +99,12 @@ record Part(
     }
 
     @Override
-    public boolean spoiled() {
+    public boolean mustAnswerNow() {
       return false;
     }
 
     @Override
-    public void answer(Verdict verdict, long value) {
+    public void answer(ShardResult verdict, long value) {
       requireOpen("answered");
       answered = true;
       reply.accept(new Answer(verdict, value, out));

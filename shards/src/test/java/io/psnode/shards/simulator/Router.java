@@ -1,8 +1,8 @@
 package io.psnode.shards.simulator;
 
-import io.psnode.shards.cluster.ClusterState;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.simulator.Network.Plane;
+import io.psnode.shards.state.ClusterState;
 import java.util.List;
 import java.util.function.Consumer;
 

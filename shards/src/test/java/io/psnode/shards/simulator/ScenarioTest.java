@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.psnode.api.internal.ErrorCode;
-import io.psnode.shards.cluster.Event;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.simulator.Network.Cut;
 import io.psnode.shards.simulator.Network.Plane;
+import io.psnode.shards.state.Event;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;

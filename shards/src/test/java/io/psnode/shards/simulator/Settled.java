@@ -1,9 +1,9 @@
 package io.psnode.shards.simulator;
 
-import io.psnode.shards.cluster.ClusterState;
-import io.psnode.shards.cluster.NodeInfo;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeInfo;
 import java.util.List;
 import java.util.function.LongToIntFunction;
 

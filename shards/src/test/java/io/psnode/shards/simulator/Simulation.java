@@ -1,7 +1,7 @@
 package io.psnode.shards.simulator;
 
-import io.psnode.shards.cluster.ClusterState;
 import io.psnode.shards.simulator.Violation.Rule;
+import io.psnode.shards.state.ClusterState;
 import java.util.List;
 
 /** One random run: faults strike a working cluster, and then everything is healed. */

@@ -5,9 +5,9 @@ import io.psnode.api.internal.GroupDef;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.shard.Caller;
-import io.psnode.shards.shard.Request;
+import io.psnode.shards.shard.ShardRequest;
 import io.psnode.shards.simulator.Violation.Rule;
-import io.psnode.shards.storage.Requests;
+import io.psnode.shards.store.Requests;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
@@ -117,7 +117,7 @@ final class SyncJob {
           if (world.timeline.chance(0.3)) {
             pieces.add(world.timeline.between(0, 1), NO_SECTIONS);
           }
-          new Exchange(this, shard, Request.Kind.STEP, pieces, answer -> shardDone()).send();
+          new Exchange(this, shard, ShardRequest.Kind.STEP, pieces, answer -> shardDone()).send();
         }
       }
     }
@@ -135,7 +135,7 @@ final class SyncJob {
             busy = false;
             resume();
           };
-      new Exchange(this, shard, Request.Kind.READ, List.of(pull), check).send();
+      new Exchange(this, shard, ShardRequest.Kind.READ, List.of(pull), check).send();
     }
   }
 
@@ -143,7 +143,7 @@ final class SyncJob {
   private final class Exchange {
     final Rank sender;
     final int shard;
-    final Request.Kind kind;
+    final ShardRequest.Kind kind;
     final long step;
     final List<ByteBuffer> pieces;
     final Consumer<Part.Answer> then;
@@ -154,7 +154,7 @@ final class SyncJob {
     Exchange(
         Rank sender,
         int shard,
-        Request.Kind kind,
+        ShardRequest.Kind kind,
         List<ByteBuffer> pieces,
         Consumer<Part.Answer> then) {
       this.sender = sender;
@@ -169,7 +169,7 @@ final class SyncJob {
     void send() {
       int attempt = ++attempts;
       Router router = sender.router;
-      if (kind == Request.Kind.STEP && firstEpoch > 0 && router.epoch(shard) > firstEpoch) {
+      if (kind == ShardRequest.Kind.STEP && firstEpoch > 0 && router.epoch(shard) > firstEpoch) {
         world.reached(HardCase.STEP_RESENT_TO_A_NEW_PRIMARY);
       }
       Caller caller = new Caller(0, 0, 0, group.id(), sender.rank, sender.rank + 1L, WAIT_MILLIS);

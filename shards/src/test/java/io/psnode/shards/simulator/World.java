@@ -1,11 +1,11 @@
 package io.psnode.shards.simulator;
 
-import io.psnode.shards.cluster.ClusterState;
-import io.psnode.shards.cluster.Coordinator;
-import io.psnode.shards.cluster.NodeInfo;
-import io.psnode.shards.cluster.Policy;
+import io.psnode.shards.consensus.Coordinator;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.simulator.Violation.Rule;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeInfo;
+import io.psnode.shards.state.Policy;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
@@ -45,7 +45,7 @@ final class World implements AutoCloseable {
     for (int i = 0; i < shape.servers() + shape.schedulers(); i++) {
       start(i >= schedulersFirst && i < schedulersFirst + shape.servers());
     }
-    nodes.get(0).voter.found();
+    nodes.get(0).voter.bootstrap();
   }
 
   /** A cluster that has placed its shards, in calm weather. */

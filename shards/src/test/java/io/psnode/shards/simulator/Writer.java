@@ -2,7 +2,7 @@ package io.psnode.shards.simulator;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.shard.Caller;
-import io.psnode.shards.shard.Request;
+import io.psnode.shards.shard.ShardRequest;
 import io.psnode.shards.simulator.Violation.Rule;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -99,7 +99,7 @@ final class Writer {
             write.shard,
             router.version(),
             caller,
-            Request.Kind.WRITE,
+            ShardRequest.Kind.WRITE,
             write.sequence,
             0,
             false,

@@ -1,0 +1,120 @@
+package io.psnode.actors.control;
+
+import static io.psnode.actors.rpc.RpcRouter.Access.ANY_CLIENT;
+import static io.psnode.actors.rpc.RpcRouter.Access.WRITING_CLIENT;
+import static io.psnode.actors.rpc.RpcRouter.Place.ANY_NODE;
+import static io.psnode.actors.rpc.RpcRouter.Place.COORDINATOR;
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import io.psnode.actors.rpc.RpcRouter;
+import io.psnode.actors.session.ClusterView;
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.catalog.Tables;
+import io.psnode.shards.consensus.Coordinator.Decided;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.transport.Calls;
+import io.psnode.transport.GroupCalls;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.function.BiFunction;
+import java.util.function.Function;
+
+/** Connects the calls about tables and groups to the code that decides them. */
+public final class ClientMethods {
+  private final NodeContext node;
+  private final ClusterView view;
+
+  public ClientMethods(NodeContext node, ClusterView view) {
+    this.node = node;
+    this.view = view;
+  }
+
+  public void serve() {
+    RpcRouter rpc = node.rpc();
+    rpc.serve(
+        Calls.PING, ANY_CLIENT, ANY_NODE, Calls.None.class, CompletableFuture::completedFuture);
+    rpc.serve(
+        Calls.LAYOUT,
+        ANY_CLIENT,
+        ANY_NODE,
+        Calls.None.class,
+        none -> completedFuture(view.layout()));
+
+    table(Calls.DECLARE, WRITING_CLIENT, TableDef.class, Tables::declare);
+    table(Calls.ALTER, WRITING_CLIENT, TableDef.class, Tables::alter);
+    table(
+        Calls.OPEN, ANY_CLIENT, Calls.Name.class, (draft, name) -> Tables.open(draft, name.name()));
+    rpc.serve(
+        Calls.LIST,
+        ANY_CLIENT,
+        COORDINATOR,
+        Calls.None.class,
+        none ->
+            whenReady(draft -> draft.catalog.tables())
+                .thenApply(all -> new Calls.Tables(all.version(), all.value())));
+    rpc.serve(
+        Calls.DROP,
+        WRITING_CLIENT,
+        COORDINATOR,
+        Calls.Drop.class,
+        drop ->
+            whenReady(draft -> Tables.drop(draft, drop.id()))
+                .thenApply(done -> new Calls.Version(done.version())));
+
+    group(GroupCalls.JOIN, GroupCalls.Join.class, GroupService::join);
+    group(GroupCalls.BEAT, GroupCalls.Beat.class, GroupService::beat);
+    group(GroupCalls.BARRIER, GroupCalls.Barrier.class, GroupService::barrier);
+    group(GroupCalls.LEAVE, GroupCalls.Leave.class, GroupService::leave);
+    group(GroupCalls.TAKE, GroupCalls.Take.class, GroupService::take);
+  }
+
+  private <T> void table(
+      String name,
+      RpcRouter.Access access,
+      Class<T> type,
+      BiFunction<ClusterState.Draft, T, Tables.Opened> decision) {
+    node.rpc()
+        .serve(
+            name,
+            access,
+            COORDINATOR,
+            type,
+            request ->
+                whenReady(draft -> decision.apply(draft, request))
+                    .thenApply(
+                        done ->
+                            new Calls.Table(
+                                done.version(),
+                                done.value().table(),
+                                done.value().created(),
+                                done.value().warnings())));
+  }
+
+  private <T, R> void group(
+      String name, Class<T> type, BiFunction<GroupService, T, CompletionStage<R>> job) {
+    node.rpc()
+        .serve(
+            name,
+            WRITING_CLIENT,
+            COORDINATOR,
+            type,
+            request -> {
+              requireReady();
+              return node.onCoordinator(scope -> job.apply(scope.groups(), request));
+            });
+  }
+
+  private <T> CompletableFuture<Decided<T>> whenReady(Function<ClusterState.Draft, T> change) {
+    requireReady();
+    return node.decide(change);
+  }
+
+  /** A table declared before a new cluster's restore would hide the one that it brings back. */
+  private void requireReady() {
+    ClusterState state = view.state();
+    if (!state.ready()) {
+      throw ErrorCode.RETRY.refusal("the cluster is waiting for " + view.waitingFor(state));
+    }
+  }
+}

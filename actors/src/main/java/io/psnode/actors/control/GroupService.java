@@ -1,0 +1,254 @@
+package io.psnode.actors.control;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Limits;
+import io.psnode.api.internal.Refusal;
+import io.psnode.shards.consensus.Coordinator;
+import io.psnode.shards.groups.DataQueues;
+import io.psnode.shards.groups.Groups;
+import io.psnode.shards.groups.Leases;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.Group;
+import io.psnode.transport.Calls;
+import io.psnode.transport.GroupCalls;
+import io.psnode.transport.GroupCalls.Progress;
+import io.psnode.transport.GroupCalls.Seat;
+import io.psnode.transport.Status;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+
+/** Answers the calls of groups' members, and holds those that wait. Runs inside the coordinator. */
+public final class GroupService {
+  private static final int HOLD_TICKS = 800 / Coordinator.TICK_MILLIS;
+
+  /**
+   * A held call.
+   *
+   * @param barrier empty when it waits for the slowest rank instead
+   * @param target the barrier's round, or the step awaited
+   */
+  private record Wait(
+      Seat seat, String barrier, long target, long untilTick, CompletableFuture<Progress> answer) {}
+
+  private final Coordinator coordinator;
+  private final Leases leases = new Leases();
+  private final List<Wait> waits = new ArrayList<>();
+  private long ticks;
+
+  GroupService(Coordinator coordinator) {
+    this.coordinator = coordinator;
+  }
+
+  CompletableFuture<GroupCalls.Joined> join(GroupCalls.Join join) {
+    long step =
+        state().groups().stream()
+            .filter(group -> group.def().name().equals(join.group().name()))
+            .mapToLong(leases::slowestStep)
+            .findAny()
+            .orElse(0);
+    return coordinator
+        .decide(
+            draft ->
+                Groups.join(
+                    draft,
+                    join.group(),
+                    join.rank(),
+                    join.member(),
+                    step,
+                    System.currentTimeMillis()))
+        .thenApply(
+            decided -> {
+              Group group = decided.value().group();
+              int rank = decided.value().rank();
+              return new GroupCalls.Joined(
+                  decided.version(),
+                  group.def(),
+                  rank,
+                  group.seats().get(rank).step(),
+                  group.barriers());
+            });
+  }
+
+  CompletableFuture<Progress> beat(GroupCalls.Beat beat) {
+    Group group = groupOf(beat.seat());
+    leases.rankState(group, beat.seat().rank()).beat(beat.step(), beat.discarded());
+    return hold(group, beat.seat(), "", beat.awaitStep());
+  }
+
+  CompletableFuture<Progress> barrier(GroupCalls.Barrier barrier) {
+    Group group = groupOf(barrier.seat());
+    String name = Limits.checkName("barrier", barrier.name());
+    leases.rankState(group, barrier.seat().rank()).arrive(name, barrier.round());
+    return hold(group, barrier.seat(), name, barrier.round());
+  }
+
+  CompletableFuture<Calls.Version> leave(GroupCalls.Leave leave) {
+    Seat seat = leave.seat();
+    return coordinator
+        .decide(
+            draft ->
+                Groups.leave(
+                    draft,
+                    seat.group(),
+                    seat.rank(),
+                    seat.member(),
+                    leave.step(),
+                    leave.finished(),
+                    System.currentTimeMillis()))
+        .thenApply(decided -> new Calls.Version(decided.version()));
+  }
+
+  CompletableFuture<GroupCalls.Taken> take(GroupCalls.Take take) {
+    Group group = groupOf(take.seat());
+    DataQueues.Source source =
+        new DataQueues.Source(take.queue(), take.source(), take.splits(), take.epochs());
+    return coordinator
+        .decide(draft -> DataQueues.take(draft, group, take.seat().member(), source, take.done()))
+        .thenApply(
+            decided -> {
+              leases.rankState(group, take.seat().rank()).idle(decided.value().number() < 0);
+              return new GroupCalls.Taken(decided.value().number(), decided.value().ended());
+            });
+  }
+
+  public List<Status.Group> report() {
+    return state().groups().stream().map(this::report).toList();
+  }
+
+  /**
+   * Leases run only while the cluster is {@code allReachable}: heartbeats may be stuck at a lost
+   * server.
+   */
+  void tick(boolean allReachable) {
+    ticks++;
+    ClusterState state = coordinator.draft();
+    if (state == null || !allReachable) {
+      leases.renewAll();
+    } else if (!state.groups().isEmpty()) {
+      coordinator.decide(
+          draft -> {
+            leases.tick(draft, System.currentTimeMillis());
+            return true;
+          });
+    }
+    for (Wait wait : List.copyOf(waits)) {
+      try {
+        Group group = groupOf(wait.seat());
+        if (ticks >= wait.untilTick() && waits.remove(wait)) {
+          wait.answer().complete(progress(group, awaited(group, wait)));
+        }
+      } catch (Refusal refusal) {
+        waits.remove(wait);
+        wait.answer().completeExceptionally(refusal);
+      }
+    }
+    if (state != null) {
+      state().groups().forEach(this::release);
+    }
+  }
+
+  private CompletableFuture<Progress> hold(Group group, Seat seat, String barrier, long target) {
+    Wait wait = new Wait(seat, barrier, target, ticks + HOLD_TICKS, new CompletableFuture<>());
+    waits.add(wait);
+    release(group);
+    return wait.answer();
+  }
+
+  /**
+   * Looks at each distinct thing awaited once, as a large group has many waits for the same one.
+   */
+  private void release(Group group) {
+    List<Wait> own =
+        waits.stream().filter(wait -> wait.seat().group() == group.def().id()).toList();
+    List<Wait> seen = new ArrayList<>();
+    for (Wait wait : own) {
+      if (seen.stream().noneMatch(other -> alike(wait, other))) {
+        seen.add(wait);
+        if (awaited(group, wait).isEmpty()) {
+          List<Wait> due = own.stream().filter(other -> alike(wait, other)).toList();
+          waits.removeAll(due);
+          answer(group, due);
+        }
+      }
+    }
+  }
+
+  private static boolean alike(Wait one, Wait other) {
+    return one.target() == other.target() && one.barrier().equals(other.barrier());
+  }
+
+  private void answer(Group group, List<Wait> due) {
+    Wait first = due.get(0);
+    Progress progress = progress(group, List.of());
+    CompletableFuture<?> safe = CompletableFuture.completedFuture(true);
+    if (!first.barrier().isEmpty()) {
+      // Committed, so that a member whose answer is lost passes under the next coordinator too.
+      safe =
+          coordinator.decide(
+              draft ->
+                  Groups.openBarrier(draft, group.def().id(), first.barrier(), first.target()));
+    }
+    safe.whenComplete(
+        (decided, failure) ->
+            due.forEach(
+                wait -> {
+                  if (failure == null) {
+                    wait.answer().complete(progress);
+                  } else {
+                    wait.answer().completeExceptionally(failure);
+                  }
+                }));
+  }
+
+  private List<Integer> awaited(Group group, Wait wait) {
+    if (wait.barrier().isEmpty()) {
+      return leases.behind(group, wait.target());
+    }
+    boolean opened = group.barriers().getOrDefault(wait.barrier(), 0L) > wait.target();
+    return opened ? List.of() : leases.absentFrom(group, wait.barrier(), wait.target());
+  }
+
+  private Progress progress(Group group, List<Integer> awaited) {
+    List<Integer> dropped =
+        IntStream.range(0, group.seats().size())
+            .filter(rank -> group.seats().get(rank).state() == Group.State.DROPPED)
+            .boxed()
+            .toList();
+    return new Progress(
+        coordinator.committedVersion(), leases.slowestStep(group), awaited, dropped);
+  }
+
+  private Status.Group report(Group group) {
+    long fastest = leases.fastestStep(group);
+    List<Status.Trainer> trainers = new ArrayList<>();
+    for (int rank = 0; rank < group.seats().size(); rank++) {
+      Group.Seat seat = group.seats().get(rank);
+      Leases.RankState rankState = leases.rankState(group, rank);
+      long step = Math.max(rankState.step(), seat.step());
+      long lag = seat.state() == Group.State.ACTIVE ? Math.max(0, fastest - step) : 0;
+      trainers.add(
+          new Status.Trainer(
+              rank,
+              seat.state().name().toLowerCase(Locale.ROOT),
+              step,
+              lag,
+              rankState.discarded()));
+    }
+    return new Status.Group(group.def().name(), group.def().mode(), group.def().size(), trainers);
+  }
+
+  private Group groupOf(Seat seat) {
+    return Groups.active(state().groups(), seat.group(), seat.rank(), seat.member());
+  }
+
+  private ClusterState state() {
+    ClusterState state = coordinator.draft();
+    if (state == null) {
+      throw ErrorCode.RETRY.refusal("the coordinator is waiting for a majority of the members");
+    }
+    return state;
+  }
+}

@@ -1,0 +1,114 @@
+package io.psnode.actors.peers;
+
+import io.psnode.api.internal.HostPort;
+import io.psnode.shards.replica.ReplicaMessage;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeInfo;
+import io.psnode.transport.netty.Link;
+import io.psnode.transport.netty.RowNetwork;
+import java.time.Duration;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * This server's outgoing links, one to each other server. Answers come back on theirs. Thread-safe.
+ */
+public final class PeerLinks {
+  private static final Logger LOG = LoggerFactory.getLogger(PeerLinks.class);
+  private static final Duration DIAL_TIMEOUT = Duration.ofSeconds(5);
+  private static final long BACKOFF_NANOS = Duration.ofMillis(500).toNanos();
+
+  /** A server that has just died is the failure detector's to report, not this class's. */
+  private static final int FAILURES_BEFORE_WARNING = 40;
+
+  /** Only {@link Open} has anything to send on. */
+  private sealed interface State {}
+
+  private record Dialling() implements State {}
+
+  private record Open(Link link) implements State {}
+
+  private record BackingOff(long sinceNanos, int failures) implements State {}
+
+  private final long self;
+  private final RowNetwork network;
+  private final Handshaker handshaker;
+  private final Map<Long, State> links = new ConcurrentHashMap<>();
+  private final Set<Long> cut = ConcurrentHashMap.newKeySet();
+
+  public PeerLinks(long self, RowNetwork network, Handshaker handshaker) {
+    this.self = self;
+    this.network = network;
+    this.handshaker = handshaker;
+  }
+
+  /** Without an open link the message is dropped, and replication repeats it later. */
+  public void send(long node, ReplicaMessage message) {
+    if (links.get(node) instanceof Open open && !isCut(node)) {
+      open.link().send(message.encodedBytes(), message::encode);
+    }
+  }
+
+  public boolean isCut(long node) {
+    return !cut.isEmpty() && cut.contains(node);
+  }
+
+  public void cut(long node, boolean isCut) {
+    if (isCut) {
+      cut.add(node);
+    } else {
+      cut.remove(node);
+    }
+  }
+
+  /** Dials the servers that have no link, and hangs up on those that are gone. */
+  public synchronized void follow(ClusterState state) {
+    for (Long node : Set.copyOf(links.keySet())) {
+      if (state.node(node) == null && links.remove(node) instanceof Open open) {
+        open.link().close();
+      }
+    }
+    for (NodeInfo node : state.nodes()) {
+      State link = links.get(node.id());
+      if (link instanceof BackingOff backingOff
+          && System.nanoTime() - backingOff.sinceNanos() > BACKOFF_NANOS) {
+        dial(node, backingOff.failures());
+      } else if (link == null && node.server() && node.id() != self) {
+        dial(node, 0);
+      }
+    }
+  }
+
+  private void dial(NodeInfo node, int failures) {
+    links.put(node.id(), new Dialling());
+    network
+        .dial(HostPort.parse(node.address()), handshaker.peerHello(), DIAL_TIMEOUT)
+        .whenComplete((link, failure) -> dialled(node, failures, link, failure));
+  }
+
+  private synchronized void dialled(
+      NodeInfo node, int failures, @Nullable Link link, @Nullable Throwable failure) {
+    boolean wanted = links.containsKey(node.id());
+    if (link != null && wanted && link.welcome().node().id() == node.id()) {
+      Open open = new Open(link);
+      links.put(node.id(), open);
+      link.closeWhenSilent();
+      link.whenClosed(() -> links.replace(node.id(), open, new BackingOff(System.nanoTime(), 0)));
+      return;
+    }
+    if (link != null) {
+      link.close();
+    }
+    links.replace(node.id(), new BackingOff(System.nanoTime(), failures + 1));
+    if (failures + 1 == FAILURES_BEFORE_WARNING) {
+      LOG.warn(
+          "cannot reach the row port of {}: {}",
+          node.describe(),
+          failure == null ? "another node answers there" : failure.getMessage());
+    }
+  }
+}

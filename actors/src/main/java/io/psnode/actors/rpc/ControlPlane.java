@@ -1,0 +1,65 @@
+package io.psnode.actors.rpc;
+
+import io.psnode.shards.consensus.ControlLink;
+import io.psnode.shards.consensus.ControlMessage;
+import java.util.Map;
+import org.apache.pekko.actor.ActorRef;
+import org.apache.pekko.actor.ActorSelection;
+import org.apache.pekko.actor.Address;
+import org.apache.pekko.actor.typed.ActorSystem;
+
+/** Sends to other members' agents over Artery, at most once. Thread-safe. */
+public final class ControlPlane implements ControlLink {
+  /** The name of each node's control actor. Other nodes address it by this, so it cannot change. */
+  public static final String ACTOR_NAME = "psnode-agent";
+
+  private final long self;
+  private volatile Map<Long, ActorSelection> controlActors = Map.of();
+  private volatile long coordinator;
+
+  public ControlPlane(long self) {
+    this.self = self;
+  }
+
+  /**
+   * A selection, and never a reference resolved from the path. A node that restarts on its address
+   * gets mail before its agent exists. Artery's compression would note that recipient as "nobody",
+   * and from its next table on deliver there all that is sent to such a reference.
+   */
+  public static ActorSelection controlActorAt(ActorSystem<?> system, Address member) {
+    return system.classicSystem().actorSelection(member + "/system/" + ACTOR_NAME);
+  }
+
+  public long self() {
+    return self;
+  }
+
+  /** The node of the newest coordinator heard from; 0 for none. */
+  public long coordinator() {
+    return coordinator;
+  }
+
+  public void setCoordinator(long node) {
+    coordinator = node;
+  }
+
+  public void setControlActors(Map<Long, ActorSelection> members) {
+    controlActors = Map.copyOf(members);
+  }
+
+  boolean isMember(long node) {
+    return controlActors.containsKey(node);
+  }
+
+  @Override
+  public void send(long node, ControlMessage message) {
+    post(node, message);
+  }
+
+  void post(long node, Object body) {
+    ActorSelection controlActor = controlActors.get(node);
+    if (controlActor != null) {
+      controlActor.tell(new Envelope(self, node, body), ActorRef.noSender());
+    }
+  }
+}

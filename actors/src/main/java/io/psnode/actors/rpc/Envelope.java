@@ -1,0 +1,15 @@
+package io.psnode.actors.rpc;
+
+/**
+ * The only message that crosses Artery.
+ *
+ * @param to a node that restarts on the same address must not read its predecessor's mail
+ * @param body a {@code ControlMessage}, a {@link Call} or an {@link Answer}
+ */
+public record Envelope(long from, long to, Object body) implements ControlCommand {
+  /** A method of the {@link RpcRouter}, with its JSON. */
+  public record Call(long id, String method, byte[] json) {}
+
+  /** A result's JSON when {@code code} is 0, and otherwise a refusal's message. */
+  public record Answer(long id, int code, byte[] body) {}
+}

@@ -1,0 +1,130 @@
+package io.psnode.actors.session;
+
+import io.psnode.actors.peers.Handshaker;
+import io.psnode.api.internal.Layout;
+import io.psnode.shards.replica.Copy;
+import io.psnode.shards.replica.Placement;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeInfo;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Function;
+
+/** The newest committed state that this node knows, for any thread to read. */
+public final class ClusterView {
+  private final Handshaker handshaker;
+  private final Function<ClusterState, String> awaitedRestore;
+  private final Set<Runnable> waiting = new HashSet<>();
+  private volatile ClusterState state = ClusterState.UNKNOWN;
+  private volatile boolean serving;
+  private volatile boolean finishingSteps;
+  private volatile boolean stopped;
+
+  /** {@code awaitedRestore} describes the restore that a new cluster is waiting for. */
+  public ClusterView(Handshaker handshaker, Function<ClusterState, String> awaitedRestore) {
+    this.awaitedRestore = awaitedRestore;
+    this.handshaker = handshaker;
+  }
+
+  public ClusterState state() {
+    return state;
+  }
+
+  /** Whether clients' rows are taken. */
+  public boolean serving() {
+    return serving && !stopped;
+  }
+
+  /**
+   * Whether sync steps are still taken though all servers are stopping. The last checkpoint needs
+   * them to bring every shard to one step, and its cut seals each primary against more.
+   */
+  boolean finishingSteps() {
+    return finishingSteps && !stopped;
+  }
+
+  public void stopServing() {
+    stopped = true;
+  }
+
+  public void publish(ClusterState newest) {
+    List<Runnable> woken;
+    synchronized (this) {
+      // A backup that has been promoted was not sealed.
+      finishingSteps =
+          (serving || finishingSteps)
+              && allStopping(newest)
+              && epochs(newest).equals(epochs(state));
+      serving = waitingFor(newest).isEmpty();
+      state = newest;
+      woken = List.copyOf(waiting);
+      waiting.clear();
+    }
+    woken.forEach(Runnable::run);
+  }
+
+  private static boolean allStopping(ClusterState now) {
+    List<NodeInfo> servers = now.nodes().stream().filter(NodeInfo::server).toList();
+    return !servers.isEmpty() && servers.stream().allMatch(NodeInfo::leaving);
+  }
+
+  private static List<Integer> epochs(ClusterState now) {
+    return now.placements().stream().map(Placement::epoch).toList();
+  }
+
+  /** If the answer is no, {@code wake} runs at the next change. */
+  public synchronized boolean knowsOrWait(long version, Runnable wake) {
+    boolean knows = state.version() >= version;
+    if (!knows) {
+      waiting.add(wake);
+    }
+    return knows;
+  }
+
+  synchronized void stopWaiting(Runnable wake) {
+    waiting.remove(wake);
+  }
+
+  public Layout layout() {
+    ClusterState now = state;
+    List<Long> ids = now.nodes().stream().map(NodeInfo::id).toList();
+    List<Layout.Route> routes =
+        now.placements().stream()
+            .map(
+                placement -> {
+                  Copy primary = placement.primary();
+                  return new Layout.Route(
+                      placement.epoch(), primary == null ? -1 : ids.indexOf(primary.node()));
+                })
+            .toList();
+    String waitingFor = waitingFor(now);
+    return new Layout(
+        now.version(),
+        waitingFor.isEmpty(),
+        waitingFor,
+        now.nodes().stream().map(NodeInfo::address).toList(),
+        now.ready() ? routes : List.of());
+  }
+
+  /** Why clients are not served; empty if they are. */
+  public String waitingFor(ClusterState now) {
+    List<NodeInfo> servers = now.nodes().stream().filter(NodeInfo::server).toList();
+    if (stopped) {
+      return "another node, as this one is stopping";
+    } else if (now.nodes().isEmpty()) {
+      return handshaker.clusterId() == null ? handshaker.waitingFor() : "the coordinator";
+    } else if (now.placements().isEmpty()) {
+      return Math.max(1, now.policy().minServers())
+          + " servers (--min-servers), of which "
+          + servers.size()
+          + " are up";
+    } else if (!now.ready()) {
+      return awaitedRestore.apply(now);
+    } else if (allStopping(now)) {
+      // A write acknowledged after their last checkpoint would be lost.
+      return "a server, as all are stopping";
+    }
+    return "";
+  }
+}

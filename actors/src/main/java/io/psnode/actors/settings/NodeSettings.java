@@ -1,0 +1,93 @@
+package io.psnode.actors.settings;
+
+import com.typesafe.config.Config;
+import com.typesafe.config.ConfigFactory;
+import io.psnode.api.internal.HostPort;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a node is started with; docs/reference/configuration.md describes each setting. A new
+ * instance is a lone server on free loopback ports. Fill it in, pass it to {@code Node#start}, and
+ * leave it.
+ */
+public final class NodeSettings {
+  public static final String DEFAULT_CLUSTER_NAME = "ps-node";
+
+  /** False for a scheduler, which votes but holds no rows. */
+  public boolean server = true;
+
+  public String name = "";
+  public String label = "";
+
+  public String host = "127.0.0.1";
+
+  /** Null for {@link #host}. */
+  public @Nullable String bindHost;
+
+  /** 0 picks a free port, here and in {@link #clusterPort}. */
+  public int port;
+
+  public int clusterPort;
+
+  /** 0 for the port that was bound, here and in {@link #advertisedClusterPort}. */
+  public int advertisedPort;
+
+  public int advertisedClusterPort;
+
+  public String clusterName = DEFAULT_CLUSTER_NAME;
+  public List<Seed> seeds = List.of();
+  public boolean aeron;
+
+  /** Null waits for ever. */
+  public @Nullable Duration joinTimeout;
+
+  public Duration stopTimeout = Duration.ofMinutes(5);
+
+  public int minServers = 1;
+  public int copies = 2;
+  public int shards = 32;
+  public long memoryBytes = 1L << 30;
+
+  /** 0 for none. */
+  public int defaultGroupSize;
+
+  public int networkThreads = Runtime.getRuntime().availableProcessors();
+
+  public @Nullable Path checkpointDir;
+
+  /** Zero takes no checkpoints by the clock. */
+  public Duration checkpointInterval = Duration.ZERO;
+
+  public int checkpointKeep = 3;
+
+  public @Nullable Tls tls;
+  public Tokens tokens = Tokens.NONE;
+  public boolean insecure;
+
+  /** Pekko's own settings. They override ours, except for addresses, roles and seed nodes. */
+  public Config pekko = ConfigFactory.empty();
+
+  /** The interface that all ports are bound on. */
+  public String listenHost() {
+    return bindHost == null ? host : bindHost;
+  }
+
+  public RuntimeSettings forRuntime(HostPort address) {
+    return new RuntimeSettings(
+        server,
+        address,
+        name,
+        label,
+        minServers,
+        copies,
+        shards,
+        memoryBytes,
+        defaultGroupSize,
+        checkpointDir,
+        checkpointInterval,
+        checkpointKeep);
+  }
+}

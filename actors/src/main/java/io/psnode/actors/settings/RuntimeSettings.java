@@ -1,0 +1,28 @@
+package io.psnode.actors.settings;
+
+import io.psnode.api.internal.HostPort;
+import java.nio.file.Path;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a running node needs of its settings.
+ *
+ * @param server false for a scheduler, which holds no rows
+ * @param address the advertised row port
+ * @param defaultGroupSize the size of a sync group that names none; 0 if there is no default
+ * @param checkpointInterval zero for none
+ */
+public record RuntimeSettings(
+    boolean server,
+    HostPort address,
+    String name,
+    String label,
+    int minServers,
+    int copies,
+    int shards,
+    long memoryBytes,
+    int defaultGroupSize,
+    @Nullable Path checkpointDir,
+    Duration checkpointInterval,
+    int checkpointKeep) {}

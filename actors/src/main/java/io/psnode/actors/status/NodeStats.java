@@ -1,0 +1,99 @@
+package io.psnode.actors.status;
+
+import io.psnode.actors.control.NodeContext;
+import io.psnode.actors.session.Traffic;
+import io.psnode.shards.shard.Shard;
+import io.psnode.shards.table.TableStats;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+
+/**
+ * What one node holds and has done.
+ *
+ * @param shards those that it serves as primary, which {@code tables} adds up
+ */
+public record NodeStats(
+    List<Integer> shards,
+    List<Table> tables,
+    long memoryUsed,
+    long memoryBudget,
+    int sessions,
+    long requests,
+    long rowsMoved,
+    long latencyMicros) {
+  static final NodeStats UNKNOWN = new NodeStats(List.of(), List.of(), 0, 0, 0, 0, 0, 0);
+
+  /** One table's share. The digest is 0 unless it was asked for. */
+  public record Table(int id, long rows, long bytes, long skipped, long evicted, long digest) {
+    static Table none(int id) {
+      return new Table(id, 0, 0, 0, 0, 0);
+    }
+
+    Table plus(Table other) {
+      return new Table(
+          id,
+          rows + other.rows,
+          bytes + other.bytes,
+          skipped + other.skipped,
+          evicted + other.evicted,
+          digest + other.digest);
+    }
+  }
+
+  private record Share(boolean serving, List<Table> tables) {}
+
+  public static CompletableFuture<NodeStats> collect(
+      NodeContext node, Traffic traffic, boolean digest) {
+    List<Share> shares = new ArrayList<>();
+    // One shard at a time, so that a digest never keeps the row threads for longer than one takes.
+    CompletableFuture<?> done = CompletableFuture.completedFuture(true);
+    int shardCount = node.settings().server() ? node.settings().shards() : 0;
+    for (int shard : IntStream.range(0, shardCount).toArray()) {
+      done =
+          done.thenComposeAsync(
+              previous -> node.onShard(shard, copy -> shares.add(shareOf(copy, digest))),
+              node.executor());
+    }
+    return done.thenApply(
+        all -> {
+          Map<Integer, Table> tables = new HashMap<>();
+          shares.forEach(
+              share ->
+                  share.tables().forEach(table -> tables.merge(table.id(), table, Table::plus)));
+          return new NodeStats(
+              IntStream.range(0, shardCount)
+                  .filter(shard -> shares.get(shard).serving())
+                  .boxed()
+                  .toList(),
+              List.copyOf(tables.values()),
+              node.arena().used(),
+              node.settings().server() ? node.arena().budget() : 0,
+              traffic.sessions.get(),
+              traffic.requests.sum(),
+              traffic.keys.sum(),
+              traffic.nanos.sum() / 1_000);
+        });
+  }
+
+  private static Share shareOf(Shard shard, boolean digest) {
+    List<Table> tables = new ArrayList<>();
+    if (shard.serving()) {
+      for (TableStats table : shard.rows().stats()) {
+        long hash = digest ? shard.rows().digest(table.tableId()) : 0;
+        tables.add(
+            new Table(
+                table.tableId(),
+                table.rows(),
+                table.bytes(),
+                table.skipped(),
+                table.evicted(),
+                hash));
+      }
+    }
+    return new Share(shard.serving(), tables);
+  }
+}

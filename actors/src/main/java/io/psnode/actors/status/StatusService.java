@@ -1,0 +1,121 @@
+package io.psnode.actors.status;
+
+import static io.psnode.actors.rpc.RpcRouter.Access.ANY_CLIENT;
+import static io.psnode.actors.rpc.RpcRouter.Access.NODES_ONLY;
+import static io.psnode.actors.rpc.RpcRouter.Place.ANY_NODE;
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import io.psnode.actors.checkpoint.CheckpointService;
+import io.psnode.actors.control.NodeContext;
+import io.psnode.actors.downing.GossipViews;
+import io.psnode.actors.rpc.RpcRouter;
+import io.psnode.actors.session.ClusterView;
+import io.psnode.actors.session.Traffic;
+import io.psnode.shards.downing.GossipView;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeInfo;
+import io.psnode.transport.Calls;
+import io.psnode.transport.Status;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.apache.pekko.cluster.typed.Cluster;
+
+/** Gathers a status from every node. Any node can, so it works while there is no coordinator. */
+public final class StatusService {
+  private static final String STATS = "node.stats";
+  private static final String TRAINERS = "group.report";
+  private static final Duration TIMEOUT = Duration.ofSeconds(3);
+  private static final Duration DIGEST_TIMEOUT = Duration.ofMinutes(5);
+
+  private record Trainers(List<Status.Group> groups) {}
+
+  private final NodeContext node;
+  private final Cluster cluster;
+  private final ClusterView view;
+  private final CheckpointService checkpoints;
+
+  public StatusService(
+      NodeContext node,
+      Cluster cluster,
+      ClusterView view,
+      Traffic traffic,
+      CheckpointService checkpoints) {
+    this.cluster = cluster;
+    this.node = node;
+    this.view = view;
+    this.checkpoints = checkpoints;
+    RpcRouter rpc = node.rpc();
+    rpc.serve(
+        Calls.STATUS,
+        ANY_CLIENT,
+        ANY_NODE,
+        Calls.StatusRequest.class,
+        request -> status(request.digest()));
+    rpc.serve(
+        STATS,
+        NODES_ONLY,
+        ANY_NODE,
+        Calls.StatusRequest.class,
+        request -> NodeStats.collect(node, traffic, request.digest()));
+    rpc.serve(
+        TRAINERS,
+        NODES_ONLY,
+        ANY_NODE,
+        Calls.None.class,
+        none ->
+            node.onCoordinator(scope -> completedFuture(new Trainers(scope.groups().report()))));
+  }
+
+  public CompletableFuture<Status> status(boolean digest) {
+    ClusterState state = node.state();
+    Map<Long, CompletableFuture<NodeStats>> asked = new HashMap<>();
+    for (NodeInfo member : state.nodes()) {
+      asked.put(
+          member.id(),
+          ask(
+              member.id(),
+              STATS,
+              new Calls.StatusRequest(digest),
+              NodeStats.class,
+              digest ? DIGEST_TIMEOUT : TIMEOUT,
+              NodeStats.UNKNOWN));
+    }
+    CompletableFuture<Trainers> trainers =
+        ask(
+            node.coordinator(),
+            TRAINERS,
+            new Calls.None(),
+            Trainers.class,
+            TIMEOUT,
+            new Trainers(List.of()));
+    List<CompletableFuture<?>> all = new ArrayList<>(asked.values());
+    all.add(trainers);
+    return CompletableFuture.allOf(all.toArray(CompletableFuture<?>[]::new))
+        .thenApplyAsync(
+            done -> {
+              Map<Long, NodeStats> stats = new HashMap<>();
+              asked.forEach((id, answer) -> stats.put(id, answer.join()));
+              GossipView gossip = GossipViews.of(cluster.state(), Set.of());
+              return new StatusReport(state, node.members(), gossip, stats)
+                  .build(
+                      node,
+                      view.waitingFor(state),
+                      trainers.join().groups(),
+                      checkpoints.latest(state),
+                      digest);
+            },
+            node.executor());
+  }
+
+  private <T> CompletableFuture<T> ask(
+      long member, String method, Object request, Class<T> type, Duration timeout, T otherwise) {
+    return node.members().healthy(member)
+        ? node.rpc().call(member, method, request, type, timeout).exceptionally(silent -> otherwise)
+        : completedFuture(otherwise);
+  }
+}

@@ -1,0 +1,90 @@
+package io.psnode.actors.rpc;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.psnode.api.Optimizer;
+import io.psnode.api.TableSpec;
+import io.psnode.api.internal.GroupDef;
+import io.psnode.api.internal.Limits;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.catalog.Tables;
+import io.psnode.shards.consensus.Ballot;
+import io.psnode.shards.consensus.ControlMessage;
+import io.psnode.shards.groups.DataQueues;
+import io.psnode.shards.groups.Groups;
+import io.psnode.shards.replica.Copy;
+import io.psnode.shards.replica.CopyReport;
+import io.psnode.shards.replica.Placement;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeInfo;
+import io.psnode.shards.state.Policy;
+import java.io.NotSerializableException;
+import java.time.Duration;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+class KryoSerializerTest {
+  private static final NodeInfo NODE =
+      new NodeInfo(-5, "h:1", "h", "", "", true, new Policy(4, 2, 1, 0, false), false);
+
+  private final KryoSerializer serializer = new KryoSerializer();
+
+  @Test
+  void everyControlMessageSurvivesARoundTrip() throws Exception {
+    Ballot ballot = new Ballot(2, -5);
+    ClusterState state = state(2);
+    for (Object body :
+        List.of(
+            new ControlMessage.Prepare(ballot),
+            new ControlMessage.Accept(ballot, state),
+            new ControlMessage.Committed(ballot, state),
+            new ControlMessage.Promise(ballot, ballot, state),
+            new ControlMessage.Accepted(ballot, 3),
+            new ControlMessage.Outbid(ballot),
+            new ControlMessage.Presence(NODE, 3),
+            new ControlMessage.Report(new CopyReport(1, 2, new Copy(3, 4), "why")))) {
+      Envelope sent = new Envelope(1, 2, body);
+      assertThat(serializer.fromBinary(serializer.toBinary(sent), serializer.manifest(sent)))
+          .isEqualTo(sent);
+    }
+  }
+
+  @Test
+  void theMostTablesFitOneMessage() {
+    Envelope sent =
+        new Envelope(1, 2, new ControlMessage.Accept(Ballot.NONE, state(Limits.MAX_TABLES)));
+
+    assertThat(serializer.toBinary(sent).length).isLessThan(3 << 19);
+  }
+
+  @Test
+  void anUnregisteredClassAndAnotherVersionAreRefused() {
+    assertThatThrownBy(() -> serializer.toBinary(new Envelope(1, 2, Duration.ZERO)))
+        .hasMessageContaining("not registered");
+    assertThatThrownBy(() -> serializer.fromBinary(new byte[1], "2"))
+        .isInstanceOf(NotSerializableException.class);
+  }
+
+  private static ClusterState state(int tables) {
+    return ClusterState.UNKNOWN.edit(
+        draft -> {
+          draft.nodes.add(NODE);
+          draft.placements.add(
+              new Placement(1, List.of(new Copy(-5, 1)), List.of(new Copy(6, 2)), 0, 0));
+          for (int i = 0; i < tables; i++) {
+            Tables.declare(
+                draft,
+                TableDef.of(
+                    TableSpec.dense("x".repeat(250) + i, 2, 3).optimizer(Optimizer.ftrl(0.1))));
+          }
+          GroupDef def = new GroupDef(0, "job", GroupDef.SSP, 2, false, false, 1, -1, 10_000, 0);
+          Groups.Place place = Groups.join(draft, def, 0, 77, 0, 0);
+          Groups.openBarrier(draft, place.group().def().id(), "epoch", 0);
+          DataQueues.take(
+              draft, place.group(), 77, new DataQueues.Source("files", "a.csv", 3, 2), -1);
+          draft.record(9, true, "an event");
+          draft.notes.put("key", "value");
+        });
+  }
+}

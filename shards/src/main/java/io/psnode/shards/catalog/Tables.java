@@ -1,0 +1,143 @@
+package io.psnode.shards.catalog;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Limits;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.table.TableRules;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+
+/** Decisions about the catalog. Each can be repeated without harm. */
+public final class Tables {
+  private static final int NAMES_LISTED = 20;
+
+  private Tables() {}
+
+  /** A table, and how the request that opened it differs from it. */
+  public record Opened(TableDef table, boolean created, List<String> warnings) {}
+
+  public static Opened declare(ClusterState.Draft draft, TableDef declared) {
+    TableDef wanted = TableRules.normalize(declared);
+    TableDef stored = draft.catalog.named(wanted.name());
+    if (stored != null) {
+      requireSameIdentity(stored, wanted);
+      return new Opened(stored, false, differences(stored, wanted));
+    }
+    if (draft.catalog.tables().size() >= Limits.MAX_TABLES) {
+      throw ErrorCode.INVALID.refusal(
+          "a cluster holds at most " + Limits.MAX_TABLES + " tables; drop some first");
+    }
+    List<TableDef> tables = new ArrayList<>(draft.catalog.tables());
+    TableDef created = wanted.withId(draft.takeId());
+    tables.add(created);
+    draft.catalog = draft.catalog.withTables(tables);
+    return new Opened(created, true, List.of());
+  }
+
+  public static Opened open(ClusterState.Draft draft, String name) {
+    TableDef stored = draft.catalog.named(Limits.checkName("table", name));
+    if (stored == null) {
+      List<TableDef> all = draft.catalog.tables();
+      String names =
+          all.stream().limit(NAMES_LISTED).map(TableDef::name).collect(Collectors.joining(", "));
+      throw ErrorCode.NOT_FOUND.refusal(
+          "there is no table '"
+              + name
+              + "'; declare it first. "
+              + (all.isEmpty() ? "The cluster has no tables" : "The cluster has: " + names)
+              + (all.size() > NAMES_LISTED ? ", ..." : ""));
+    }
+    return new Opened(stored, false, List.of());
+  }
+
+  public static Opened alter(ClusterState.Draft draft, TableDef declared) {
+    TableDef stored = open(draft, declared.name()).table();
+    TableDef wanted = TableRules.normalize(declared).withId(stored.id());
+    requireSameIdentity(stored, wanted);
+    TableRules.checkAlter(stored, wanted);
+    if (!wanted.equals(stored)) {
+      List<TableDef> tables = new ArrayList<>(draft.catalog.tables());
+      tables.set(tables.indexOf(stored), wanted);
+      draft.catalog = draft.catalog.withTables(tables);
+    }
+    return new Opened(wanted, false, List.of());
+  }
+
+  /** Returns whether the table was still there. */
+  public static boolean drop(ClusterState.Draft draft, int id) {
+    List<TableDef> tables = new ArrayList<>(draft.catalog.tables());
+    boolean dropped = tables.removeIf(table -> table.id() == id);
+    if (dropped) {
+      draft.catalog = draft.catalog.withTables(tables);
+    }
+    return dropped;
+  }
+
+  private static void requireSameIdentity(TableDef stored, TableDef wanted) {
+    requireSame(stored, "shape", stored.shape(), wanted.shape());
+    requireSame(stored, "dim", stored.dim(), wanted.dim());
+    requireSame(stored, "optimizer", stored.optimizer().kind(), wanted.optimizer().kind());
+    requireSame(stored, "init", stored.init().kind(), wanted.init().kind());
+    requireSame(stored, "init", asFloats(stored.init()), asFloats(wanted.init()));
+    requireSame(stored, "seed", stored.seed(), wanted.seed());
+  }
+
+  private static void requireSame(TableDef table, String field, Object stored, Object wanted) {
+    if (!stored.equals(wanted)) {
+      throw ErrorCode.CONFLICT.refusal(
+          "table '"
+              + table.name()
+              + "' exists with "
+              + field
+              + " "
+              + stored
+              + ", not "
+              + wanted
+              + "; declare it as it is, use another name, or drop it");
+    }
+  }
+
+  private static List<String> differences(TableDef stored, TableDef wanted) {
+    Map<String, Object> kept = settings(stored);
+    List<String> warnings = new ArrayList<>();
+    settings(wanted)
+        .forEach(
+            (name, value) -> {
+              if (!value.equals(kept.get(name))) {
+                warnings.add(
+                    "table '"
+                        + stored.name()
+                        + "' keeps its stored "
+                        + name
+                        + " "
+                        + kept.get(name)
+                        + ", not "
+                        + value
+                        + "; alter it to change that");
+              }
+            });
+    return warnings;
+  }
+
+  private static Map<String, Object> settings(TableDef table) {
+    Map<String, Object> settings = new TreeMap<>(asFloats(table.optimizer()));
+    TableDef.LifeCycle life = table.lifeCycle();
+    settings.put("admit_after", life.admitAfter());
+    settings.put("expire_after_steps", life.expireAfterSteps());
+    settings.put("expire_after_seconds", life.expireAfterSeconds());
+    settings.put("max_rows", life.maxRows());
+    settings.put("when_full", life.whenFull());
+    return settings;
+  }
+
+  /** Java's 0.05f and Python's 0.05 are the same setting. */
+  private static Map<String, Float> asFloats(TableDef.Rule rule) {
+    Map<String, Float> floats = new TreeMap<>();
+    rule.settings().forEach((name, value) -> floats.put(name, value.floatValue()));
+    return floats;
+  }
+}

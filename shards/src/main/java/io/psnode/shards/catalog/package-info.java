@@ -1,0 +1,5 @@
+/** Internal: the coordinator's decisions about tables: declare, open, alter and drop. */
+@NullMarked
+package io.psnode.shards.catalog;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,79 @@
+package io.psnode.shards.checkpoint;
+
+import io.psnode.shards.memory.HugePages;
+import io.psnode.shards.memory.Memory;
+import io.psnode.shards.rows.Records;
+import java.lang.ref.Cleaner;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+
+/**
+ * The buffers that one restore reads blocks into. They are aligned, and lie on huge pages, so that
+ * a disk can fill each directly and in one piece. Thread-safe.
+ */
+public final class BlockBuffers implements AutoCloseable {
+  /** Of each buffer's address. */
+  public static final int ALIGNMENT = 4 << 10;
+
+  /** Holds four full blocks, with what surrounds them up to aligned places. */
+  public static final int BYTES = 4 * Records.CHUNK_BYTES + 2 * ALIGNMENT;
+
+  private final ByteBuffer slab;
+  private final Cleaner.Cleanable allocation;
+
+  /** For each buffer, how many of its parts are in use. */
+  private final int[] users;
+
+  private boolean closed;
+
+  /** Any beyond {@code count} at a time are left to the collector. */
+  public BlockBuffers(int count) {
+    // Not allocateDirect, which would first fill all of it with zeros, page by small page.
+    long allocated = Memory.allocate((long) count * BYTES + HugePages.BYTES);
+    long start = (allocated + HugePages.BYTES - 1) & -HugePages.BYTES;
+    HugePages.advise(start, (long) count * BYTES);
+    this.slab = Memory.view(start, count * BYTES);
+    this.allocation = Memory.CLEANER.register(slab, () -> Memory.free(allocated));
+    this.users = new int[count];
+  }
+
+  /** A buffer of this length, a multiple of {@link #ALIGNMENT}, with any contents. */
+  public synchronized ByteBuffer take(int length) {
+    for (int i = 0; i < users.length && length <= BYTES && !closed; i++) {
+      if (users[i] == 0) {
+        users[i] = 1;
+        return slab.slice(i * BYTES, length);
+      }
+    }
+    return ByteBuffer.allocateDirect(length + ALIGNMENT).alignedSlice(ALIGNMENT).limit(length);
+  }
+
+  /** Lets a part of a taken buffer last until it has been given back too. */
+  public void keep(ByteBuffer part) {
+    countUsers(part, 1);
+  }
+
+  /** Ends one {@link #take} or {@link #keep}. */
+  public void give(ByteBuffer part) {
+    countUsers(part, -1);
+  }
+
+  private synchronized void countUsers(ByteBuffer part, int change) {
+    long place = Memory.offset(part) - Memory.offset(slab);
+    if (part.isDirect() && place >= 0 && place < (long) users.length * BYTES) {
+      users[(int) (place / BYTES)] += change;
+      if (closed) {
+        close();
+      }
+    }
+  }
+
+  /** Frees them as soon as no shard reads one. If a shard never says so, the collector will. */
+  @Override
+  public synchronized void close() {
+    closed = true;
+    if (Arrays.stream(users).allMatch(count -> count == 0)) {
+      allocation.clean();
+    }
+  }
+}

@@ -1,8 +1,0 @@
-package io.psnode.shards.cluster;
-
-/**
- * Carries control messages, to the sender's own node too. It never calls back before it returns.
- */
-public interface ControlLink {
-  void send(long node, ControlMessage message);
-}

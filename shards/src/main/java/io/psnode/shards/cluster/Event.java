@@ -1,4 +1,0 @@
-package io.psnode.shards.cluster;
-
-/** Something that an operator would want to know had happened. */
-public record Event(long number, long timeMillis, boolean alarming, String text) {}

@@ -1,0 +1,38 @@
+package io.psnode.shards.consensus;
+
+import io.psnode.shards.replica.CopyReport;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeInfo;
+
+/** What nodes and the coordinator say to each other. Any of it may be lost, late or repeated. */
+public sealed interface ControlMessage {
+  /** For a node's {@link Voter}. */
+  sealed interface ToVoter extends ControlMessage {}
+
+  /** For the {@link Coordinator}. */
+  sealed interface ToCoordinator extends ControlMessage {}
+
+  /** Asks a node to refuse lower ballots from now on. */
+  record Prepare(Ballot ballot) implements ToVoter {}
+
+  /** Asks a node to hold a state. */
+  record Accept(Ballot ballot, ClusterState state) implements ToVoter {}
+
+  /** A state that a majority holds, and that nodes may act on. */
+  record Committed(Ballot ballot, ClusterState state) implements ToVoter {}
+
+  /** Grants a {@link Prepare}, with the state that the node holds. */
+  record Promise(Ballot ballot, Ballot heldBallot, ClusterState held) implements ToCoordinator {}
+
+  record Accepted(Ballot ballot, long version) implements ToCoordinator {}
+
+  /** The node has promised a higher ballot. */
+  record Outbid(Ballot promised) implements ToCoordinator {}
+
+  /**
+   * A node introduces itself, and says which committed state it knows. It repeats this for ever.
+   */
+  record Presence(NodeInfo node, long version) implements ToCoordinator {}
+
+  record Report(CopyReport report) implements ToCoordinator {}
+}

@@ -1,0 +1,215 @@
+package io.psnode.shards.consensus;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.shards.consensus.ControlMessage.Presence;
+import io.psnode.shards.consensus.ControlMessage.Report;
+import io.psnode.shards.placement.Planner;
+import io.psnode.shards.state.ClusterMembers;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeInfo;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeSet;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Decides who votes, where shards live, and whatever else it is asked to. Decisions pile up in a
+ * draft while one proposal is under way, and nobody hears of them before they are committed.
+ */
+public final class Coordinator {
+  public static final int TICK_MILLIS = 200;
+
+  private static final int MAX_VOTERS = 7;
+  private static final int MAX_WAITING = 16_384;
+
+  /** A node announces itself at every tick, to the last coordinator that it has heard from. */
+  private static final int OVERDUE_TICKS = 5;
+
+  private final Proposer proposer;
+  private final Planner planner = new Planner();
+  private final Map<Long, Long> lastHeardTicks = new HashMap<>();
+  private long ticks;
+  private ClusterMembers members = ClusterMembers.NONE;
+  private @Nullable ClusterState draft;
+  private List<CompletableFuture<Long>> awaitingDraft = new ArrayList<>();
+  private List<CompletableFuture<Long>> awaitingProposal = new ArrayList<>();
+  private long nowMillis;
+
+  /** Make one for each run of a node: a second would use the ballots of the first again. */
+  public Coordinator(long self, ControlLink link) {
+    this.proposer = new Proposer(self, link);
+  }
+
+  public void members(ClusterMembers now, long timeMillis) {
+    nowMillis = timeMillis;
+    members = now;
+    proposer.members(now);
+    lastHeardTicks.keySet().retainAll(now.present());
+    if (draft == null) {
+      proposer.repeat();
+    }
+    contactSilentMembers();
+    advance(true);
+  }
+
+  public void tick(long timeMillis) {
+    nowMillis = timeMillis;
+    ticks++;
+    proposer.tick();
+    contactSilentMembers();
+    advance(true);
+  }
+
+  public void receive(long from, ControlMessage.ToCoordinator message, long timeMillis) {
+    nowMillis = timeMillis;
+    ClusterState before = draft;
+    if (message instanceof Presence presence) {
+      lastHeardTicks.put(from, ticks);
+      ClusterState committed = proposer.committed();
+      if (committed != null && presence.version() < committed.version()) {
+        proposer.tellCommitted(from);
+      }
+      if (draft != null && !members.gone(from)) {
+        draft = planner.register(draft, presence.node(), nowMillis);
+      }
+    } else if (message instanceof Report report) {
+      if (draft != null) {
+        draft =
+            from == report.report().copy().node()
+                ? planner.replaceDamaged(draft, report.report(), members, nowMillis)
+                : planner.applyReport(draft, report.report(), nowMillis);
+      }
+    } else {
+      proposer.receive(from, message);
+    }
+    advance(before == null || !before.equals(draft));
+  }
+
+  /** The newest decisions, committed or not; null while this coordinator is not in office. */
+  public @Nullable ClusterState draft() {
+    return draft;
+  }
+
+  public long committedVersion() {
+    ClusterState committed = proposer.committed();
+    return committed == null ? 0 : committed.version();
+  }
+
+  /** Whether so many voters are gone for good that nothing can ever be decided again. */
+  public boolean quorumLost() {
+    return proposer.quorumLost();
+  }
+
+  /** A committed decision: what {@code decide} returned, and the version that holds it. */
+  public record Decided<T>(T value, long version) {}
+
+  /**
+   * Changes the state, unless {@code change} throws. The result completes once the change, and all
+   * that it saw, is committed; or with a {@code retry} refusal, after which it may or may not be.
+   */
+  public <T> CompletableFuture<Decided<T>> decide(Function<ClusterState.Draft, T> change) {
+    if (draft == null || awaitingDraft.size() >= MAX_WAITING) {
+      throw ErrorCode.RETRY.refusal("the coordinator is waiting for a majority of the members");
+    }
+    ClusterState.Draft edited = new ClusterState.Draft(draft);
+    T value = change.apply(edited);
+    draft = StateSize.checkGrowth(draft, edited.build());
+    CompletableFuture<Long> done = new CompletableFuture<>();
+    awaitingDraft.add(done);
+    advance(false);
+    return done.thenApply(version -> new Decided<>(value, version));
+  }
+
+  /** They have just joined and know no coordinator, or they follow a rival that may be gone. */
+  private void contactSilentMembers() {
+    for (long node : new TreeSet<>(members.present())) {
+      Long heard = lastHeardTicks.get(node);
+      if (heard == null || ticks - heard >= OVERDUE_TICKS) {
+        proposer.introduce(node);
+      }
+    }
+  }
+
+  private void advance(boolean replan) {
+    ClusterState committed = proposer.committed();
+    if (committed == null) {
+      failUndecided();
+      return;
+    }
+    if (draft == null) {
+      draft = committed;
+    }
+    // A coordinator that is cut off would otherwise blame everyone else once the network heals.
+    if (replan && proposer.healthyQuorum()) {
+      draft = planner.plan(draft, members, nowMillis);
+    }
+    if (!proposer.idle()) {
+      return;
+    }
+    List<CompletableFuture<Long>> done = awaitingProposal;
+    awaitingProposal = awaitingDraft;
+    awaitingDraft = new ArrayList<>();
+    draft =
+        draft.edit(
+            next -> {
+              changeOneVoter(next);
+              next.formerVoters =
+                  next.voters.equals(committed.voters()) ? List.of() : committed.voters();
+            });
+    if (draft.equals(committed)) {
+      done.addAll(awaitingProposal);
+      awaitingProposal = new ArrayList<>();
+    } else {
+      draft = draft.edit(next -> next.version++);
+      proposer.propose(draft);
+    }
+    done.forEach(waiter -> waiter.complete(committed.version()));
+  }
+
+  /** One at a time, so that the old set and the new both stay easy to reach. */
+  private void changeOneVoter(ClusterState.Draft next) {
+    List<Long> staying =
+        next.nodes.stream()
+            .filter(node -> !node.leaving() && !members.gone(node.id()))
+            .map(NodeInfo::id)
+            .toList();
+    List<Long> leaving = next.nodes.stream().filter(NodeInfo::leaving).map(NodeInfo::id).toList();
+    for (Long voter : next.voters) {
+      if (members.gone(voter) && next.voters.size() > 1) {
+        next.voters.remove(voter);
+        return;
+      }
+    }
+    for (Long node : staying) {
+      if (next.voters.size() < MAX_VOTERS && !next.voters.contains(node) && members.healthy(node)) {
+        next.voters.add(node);
+        return;
+      }
+    }
+    if (next.voters.stream().anyMatch(staying::contains) && members.unreachable().isEmpty()) {
+      leaving.stream().filter(next.voters::contains).findFirst().ifPresent(next.voters::remove);
+    }
+  }
+
+  /** Any later event makes this coordinator stand again, under a new ballot. */
+  public void stepDown() {
+    proposer.resign();
+    failUndecided();
+  }
+
+  /** The next coordinator may still find and commit some of it. */
+  private void failUndecided() {
+    List<CompletableFuture<Long>> undecided = awaitingProposal;
+    undecided.addAll(awaitingDraft);
+    draft = null;
+    awaitingProposal = new ArrayList<>();
+    awaitingDraft = new ArrayList<>();
+    undecided.forEach(
+        waiter ->
+            waiter.completeExceptionally(ErrorCode.RETRY.refusal("the coordinator has changed")));
+  }
+}

@@ -1,0 +1,52 @@
+package io.psnode.shards.consensus;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.DataQueueState;
+import io.psnode.shards.state.Group;
+import java.nio.charset.StandardCharsets;
+
+/** Keeps what users can add to the state small enough to travel in one control message. */
+final class StateSize {
+  /** Of a message's 2 MiB, the rest is for nodes, placements and events. */
+  private static final int MAX_USER_BYTES = 1_600_000;
+
+  private StateSize() {}
+
+  static ClusterState checkGrowth(ClusterState before, ClusterState after) {
+    long bytes = userBytes(after);
+    if (bytes > MAX_USER_BYTES && bytes > userBytes(before)) {
+      throw ErrorCode.INVALID.refusal(
+          "the cluster's tables, groups and queues may take "
+              + MAX_USER_BYTES
+              + " bytes to describe, and this would make it "
+              + bytes
+              + "; drop some, or shorten their names");
+    }
+    return after;
+  }
+
+  private static long userBytes(ClusterState state) {
+    long bytes = 0;
+    for (TableDef table : state.catalog().stored()) {
+      bytes +=
+          120
+              + bytesOf(table.name())
+              + 20L * table.optimizer().settings().size()
+              + 6L * table.shape().size();
+    }
+    for (Group group : state.groups()) {
+      bytes += 400 + 24L * group.seats().size();
+      bytes += group.barriers().keySet().stream().mapToLong(name -> 12 + bytesOf(name)).sum();
+    }
+    for (DataQueueState queue : state.queues()) {
+      bytes += 600 + bytesOf(queue.source()) + 20L * queue.open().size();
+    }
+    return bytes;
+  }
+
+  private static long bytesOf(String text) {
+    return text.getBytes(StandardCharsets.UTF_8).length;
+  }
+}

@@ -1,0 +1,276 @@
+package io.psnode.shards.groups;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.GroupDef;
+import io.psnode.api.internal.Limits;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.Group;
+import io.psnode.shards.state.Group.Seat;
+import io.psnode.shards.state.Group.State;
+import io.psnode.shards.state.Policy;
+import io.psnode.shards.state.Ranges;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+
+/** Decisions about who is in which group. Each can be repeated without harm. */
+public final class Groups {
+  private static final int BARRIERS_KEPT = 256;
+  private static final long MIN_LEASE_MILLIS = 500;
+  private static final long MAX_LEASE_MILLIS = 3_600_000;
+
+  private Groups() {}
+
+  /** A member's place. */
+  public record Place(Group group, int rank) {}
+
+  /** Seats a member, at {@code step} if the group exists. Rank -1 is the lowest that is free. */
+  public static Place join(
+      ClusterState.Draft draft, GroupDef asked, int rank, long member, long step, long nowMillis) {
+    GroupDef wanted = checked(asked, Policy.of(draft.nodes).defaultGroupSize());
+    Limits.checkRange(
+        "rank", rank, -1, (wanted.size() > 0 ? wanted.size() : Limits.MAX_GROUP_SIZE) - 1);
+    if (member == 0) {
+      throw ErrorCode.INVALID.refusal("a member's id may not be 0");
+    }
+    Group group =
+        draft.groups.stream()
+            .filter(known -> known.def().name().equals(wanted.name()))
+            .findAny()
+            .orElse(null);
+    for (int held = 0; group != null && held < group.seats().size(); held++) {
+      if (group.seats().get(held).member() == member) {
+        return new Place(active(group, held, member), held);
+      }
+    }
+    long firstStep = step;
+    if (group == null || isOver(group, wanted, rank)) {
+      group = create(draft, wanted);
+      firstStep = wanted.firstStep();
+    }
+    requireSame(group.def(), wanted);
+    int taken = freeRank(group, rank);
+    if (taken < group.seats().size() && group.seats().get(taken).state() == State.DROPPED) {
+      draft.record(nowMillis, false, describe(group, List.of(taken)) + " rejoined");
+    }
+    return new Place(
+        replace(draft, group.withSeat(taken, new Seat(State.ACTIVE, member, firstStep))), taken);
+  }
+
+  /** The group, if this member still has its seat in it. */
+  public static Group active(List<Group> groups, int groupId, int rank, long member) {
+    Group group =
+        groups.stream().filter(known -> known.def().id() == groupId).findAny().orElse(null);
+    if (group == null) {
+      throw ErrorCode.DROPPED.refusal("this member's group has ended; join it again");
+    }
+    return active(group, rank, member);
+  }
+
+  private static Group active(Group group, int rank, long member) {
+    Seat seat = group.seat(rank, member);
+    if (seat == null || seat.state() != State.ACTIVE) {
+      throw ErrorCode.DROPPED.refusal(droppedMessage(group, rank));
+    }
+    return group;
+  }
+
+  public static String droppedMessage(Group group, int rank) {
+    return describe(group, List.of(rank))
+        + " has left or was dropped after its lease of "
+        + group.def().leaseMillis()
+        + " ms; join again to go on";
+  }
+
+  /** Returns whether the member still had its seat. */
+  public static boolean leave(
+      ClusterState.Draft draft,
+      int groupId,
+      int rank,
+      long member,
+      long step,
+      boolean finished,
+      long nowMillis) {
+    for (Group group : draft.groups) {
+      Seat seat = group.def().id() == groupId ? group.seat(rank, member) : null;
+      if (seat != null && seat.state() == State.ACTIVE) {
+        replace(
+            draft,
+            group.withSeat(
+                rank, new Seat(finished ? State.FINISHED : State.DROPPED, member, step)));
+        if (!finished) {
+          draft.record(
+              nowMillis, true, describe(group, List.of(rank)) + " gave up; " + consequence(group));
+        }
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** Drops ranks, each at the step that it last reported. */
+  static void drop(
+      ClusterState.Draft draft, Group group, Map<Integer, Long> steps, String why, long nowMillis) {
+    Group changed = group;
+    for (Map.Entry<Integer, Long> rank : steps.entrySet()) {
+      long member = group.seats().get(rank.getKey()).member();
+      changed = changed.withSeat(rank.getKey(), new Seat(State.DROPPED, member, rank.getValue()));
+    }
+    replace(draft, changed);
+    draft.record(
+        nowMillis,
+        true,
+        describe(group, steps.keySet().stream().sorted().toList())
+            + " "
+            + why
+            + "; "
+            + consequence(group));
+  }
+
+  /** Opens a barrier for the {@code round + 1}-th time, if it has not been already. */
+  public static Group openBarrier(ClusterState.Draft draft, int groupId, String name, long round) {
+    Group group =
+        draft.groups.stream().filter(known -> known.def().id() == groupId).findAny().orElseThrow();
+    Map<String, Long> barriers = new LinkedHashMap<>(group.barriers());
+    Long rounds = barriers.remove(name);
+    barriers.put(name, Math.max(round + 1, rounds == null ? 0 : rounds));
+    if (barriers.size() > BARRIERS_KEPT) {
+      barriers.remove(barriers.keySet().iterator().next());
+    }
+    return replace(
+        draft, new Group(group.def(), group.seats(), Collections.unmodifiableMap(barriers)));
+  }
+
+  public static String describe(Group group, List<Integer> ranks) {
+    return (ranks.size() == 1 ? "rank " : "ranks ")
+        + Ranges.of(ranks)
+        + " of group '"
+        + group.def().name()
+        + "'";
+  }
+
+  private static String consequence(Group group) {
+    return group.def().strict() ? "the others wait for a replacement" : "the others go on";
+  }
+
+  /** A group that nobody works in makes way for a new run, unless the caller is its straggler. */
+  private static boolean isOver(Group group, GroupDef wanted, int rank) {
+    boolean expected =
+        IntStream.range(0, group.seats().size())
+            .anyMatch(
+                seat ->
+                    (rank < 0 || seat == rank)
+                        && group.seats().get(seat).state() == State.EXPECTED);
+    return !group.anyActive()
+        && !(expected && withId(wanted, group.def().id(), wanted.size()).equals(group.def()));
+  }
+
+  private static Group create(ClusterState.Draft draft, GroupDef def) {
+    draft.groups.removeIf(old -> old.def().name().equals(def.name()));
+    if (draft.groups.size() >= Limits.MAX_GROUPS) {
+      draft.groups.remove(
+          draft.groups.stream()
+              .filter(old -> !old.anyActive())
+              .findFirst()
+              .orElseThrow(
+                  () ->
+                      ErrorCode.INVALID.refusal(
+                          "at most " + Limits.MAX_GROUPS + " groups can be active at once")));
+    }
+    Group group =
+        new Group(
+            withId(def, draft.takeId(), def.size()),
+            List.copyOf(Collections.nCopies(def.size(), Seat.EXPECTED)),
+            Map.of());
+    draft.groups.add(group);
+    return group;
+  }
+
+  private static int freeRank(Group group, int rank) {
+    List<Seat> seats = group.seats();
+    if (rank >= 0) {
+      if (rank < seats.size() && seats.get(rank).state() == State.ACTIVE) {
+        throw ErrorCode.RETRY.refusal(
+            describe(group, List.of(rank))
+                + " is held by another member, whose lease has not run out");
+      }
+      return rank;
+    }
+    for (State wanted : List.of(State.EXPECTED, State.DROPPED, State.FINISHED)) {
+      for (int free = 0; free < seats.size(); free++) {
+        if (seats.get(free).state() == wanted) {
+          return free;
+        }
+      }
+    }
+    if (group.def().size() > 0 || seats.size() >= Limits.MAX_GROUP_SIZE) {
+      throw ErrorCode.RETRY.refusal(
+          "all " + seats.size() + " ranks of group '" + group.def().name() + "' are held");
+    }
+    return seats.size();
+  }
+
+  private static Group replace(ClusterState.Draft draft, Group group) {
+    draft.groups.replaceAll(old -> old.def().id() == group.def().id() ? group : old);
+    return group;
+  }
+
+  private static GroupDef checked(GroupDef def, int defaultSize) {
+    Limits.checkName("group", def.name());
+    if (!List.of(GroupDef.ASYNC, GroupDef.SSP, GroupDef.SYNC).contains(def.mode())) {
+      throw ErrorCode.INVALID.refusal("a group's mode is async, ssp or sync");
+    }
+    int size = def.sync() && def.size() == 0 ? defaultSize : def.size();
+    Limits.checkRange(
+        def.sync() ? "the size of a sync group" : "size",
+        size,
+        def.sync() ? 1 : 0,
+        Limits.MAX_GROUP_SIZE);
+    Limits.checkRange("staleness", def.staleness(), 0, Integer.MAX_VALUE);
+    Limits.checkRange("max_lag", def.maxLag(), -1, Integer.MAX_VALUE);
+    Limits.checkRange("lease_millis", def.leaseMillis(), MIN_LEASE_MILLIS, MAX_LEASE_MILLIS);
+    Limits.checkRange("first_step", def.firstStep(), 0, Long.MAX_VALUE / 2);
+    return withId(def, 0, size);
+  }
+
+  private static GroupDef withId(GroupDef def, int id, int size) {
+    return new GroupDef(
+        id,
+        def.name(),
+        def.mode(),
+        size,
+        def.sum(),
+        def.strict(),
+        def.staleness(),
+        def.maxLag(),
+        def.leaseMillis(),
+        def.firstStep());
+  }
+
+  /** The first step may differ: a replacement cannot know where the group began. */
+  private static void requireSame(GroupDef stored, GroupDef wanted) {
+    requireSame(stored, "mode", stored.mode(), wanted.mode());
+    requireSame(stored, "size", stored.size(), wanted.size());
+    requireSame(stored, "sum", stored.sum(), wanted.sum());
+    requireSame(stored, "strict", stored.strict(), wanted.strict());
+    requireSame(stored, "staleness", stored.staleness(), wanted.staleness());
+    requireSame(stored, "max_lag", stored.maxLag(), wanted.maxLag());
+    requireSame(stored, "lease_millis", stored.leaseMillis(), wanted.leaseMillis());
+  }
+
+  private static void requireSame(GroupDef group, String field, Object stored, Object wanted) {
+    if (!stored.equals(wanted)) {
+      throw ErrorCode.CONFLICT.refusal(
+          "group '"
+              + group.name()
+              + "' is running with "
+              + field
+              + " "
+              + stored
+              + ", not "
+              + wanted);
+    }
+  }
+}

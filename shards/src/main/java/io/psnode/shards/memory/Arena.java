@@ -1,0 +1,113 @@
+package io.psnode.shards.memory;
+
+import java.time.Duration;
+import java.util.Locale;
+import java.util.concurrent.atomic.AtomicLong;
+
+/**
+ * One server's memory budget, and the native memory that its rows and indexes live in. Thread-safe.
+ *
+ * <p>A primary stops taking new rows at 15/16 of the budget. The rest is for what must not fail
+ * just then: backups of rows that other servers took, and the buffers of a checkpoint.
+ */
+public final class Arena implements AutoCloseable {
+  /** Large blocks are multiples of this, so that the holes they leave can be filled exactly. */
+  public static final int UNIT_BYTES = 64 << 10;
+
+  /** The limit of an allocation that may not fail. */
+  public static final long NO_LIMIT = Long.MAX_VALUE;
+
+  private static final Duration FRESH_PAGE_IDLE_TIMEOUT = Duration.ofSeconds(5);
+
+  private final long budgetBytes;
+  private final AtomicLong usedBytes = new AtomicLong();
+  private final Regions regions;
+  private volatile boolean closed;
+
+  public Arena(long budgetBytes) {
+    this.budgetBytes = Math.min(budgetBytes, Long.MAX_VALUE / 2);
+    this.regions = new Regions(this.budgetBytes, FRESH_PAGE_IDLE_TIMEOUT);
+    Memory.CLEANER.register(this, regions::freeAll);
+    if (budgetBytes >= 2 * HugePages.BYTES) {
+      HugePages.loadInBackground();
+    }
+  }
+
+  public long used() {
+    return usedBytes.get();
+  }
+
+  public long budget() {
+    return budgetBytes;
+  }
+
+  /**
+   * Refuses further rows. Memory goes back to the system as the row stores are closed, or once
+   * nothing refers to them; freeing it here could pull it from under a running shard.
+   */
+  @Override
+  public void close() {
+    closed = true;
+  }
+
+  /** Whether primaries should take no rows that need more memory here. */
+  public boolean nearlyFull() {
+    return used() >= newRowsLimit();
+  }
+
+  /** How much may be in use when a primary takes new rows. */
+  public long newRowsLimit() {
+    return budgetBytes - budgetBytes / 16;
+  }
+
+  /** Counts memory that lives on the heap, unless that would pass {@code limit}. */
+  public boolean tryCharge(long bytes, long limit) {
+    long before = usedBytes.getAndUpdate(used -> bytes <= limit - used ? used + bytes : used);
+    return bytes <= limit - before;
+  }
+
+  public void refund(long bytes) {
+    usedBytes.addAndGet(-bytes);
+  }
+
+  /** A block aligned to a cache line, with any contents; or 0 if it would pass {@code limit}. */
+  public long allocate(long bytes, long limit) {
+    long size = wholeLines(bytes);
+    if ((closed && limit != NO_LIMIT) || !tryCharge(size, limit)) {
+      return 0;
+    }
+    // Holes between blocks are resident too, so they have a bound of their own.
+    long maxMapped = limit == NO_LIMIT ? NO_LIMIT : limit + budgetBytes / 16 + HugePages.BYTES;
+    long address = regions.take(size, maxMapped);
+    if (address == 0) {
+      refund(size);
+    }
+    return address;
+  }
+
+  public void free(long address, long bytes) {
+    regions.give(address, wholeLines(bytes));
+    refund(wholeLines(bytes));
+  }
+
+  public long mappedBytes() {
+    return regions.mappedBytes();
+  }
+
+  public String describeUse() {
+    return String.format(
+        Locale.ROOT,
+        "%.1f MiB of its %.1f MiB memory budget, whose last sixteenth is kept for backups and"
+            + " checkpoints",
+        used() / 0x1p20,
+        budgetBytes / 0x1p20);
+  }
+
+  public static long wholeLines(long bytes) {
+    return (bytes + Memory.LINE_BYTES - 1) & -Memory.LINE_BYTES;
+  }
+
+  public static long wholeUnits(long bytes) {
+    return (bytes + UNIT_BYTES - 1) & -UNIT_BYTES;
+  }
+}

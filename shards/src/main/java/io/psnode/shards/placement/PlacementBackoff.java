@@ -1,0 +1,36 @@
+package io.psnode.shards.placement;
+
+import java.util.HashMap;
+import java.util.Map;
+
+/** Keeps a shard away, for ever longer, from a server that has failed to hold a copy of it. */
+final class PlacementBackoff {
+  private static final long FIRST_MILLIS = 5_000;
+  private static final long LONGEST_MILLIS = 120_000;
+
+  private record Key(int shard, long node) {}
+
+  private record Ban(long untilMillis, long lengthMillis) {}
+
+  private final Map<Key, Ban> bans = new HashMap<>();
+
+  /** Returns whether the node was in good standing until now. */
+  boolean recordFailure(int shard, long node, long nowMillis) {
+    bans.values().removeIf(ban -> nowMillis > ban.untilMillis() + LONGEST_MILLIS);
+    boolean first = bans.keySet().stream().noneMatch(key -> key.node() == node);
+    Key key = new Key(shard, node);
+    Ban last = bans.get(key);
+    long length = last == null ? FIRST_MILLIS : Math.min(LONGEST_MILLIS, 2 * last.lengthMillis());
+    bans.put(key, new Ban(nowMillis + length, length));
+    return first;
+  }
+
+  void reset(int shard, long node) {
+    bans.remove(new Key(shard, node));
+  }
+
+  boolean banned(int shard, long node, long nowMillis) {
+    Ban ban = bans.get(new Key(shard, node));
+    return ban != null && nowMillis < ban.untilMillis();
+  }
+}

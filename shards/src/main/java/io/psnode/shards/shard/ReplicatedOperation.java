@@ -1,0 +1,94 @@
+package io.psnode.shards.shard;
+
+import io.psnode.api.internal.Section;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+
+/**
+ * What a primary did, in a form that its followers can repeat.
+ *
+ * @param subject the client of a WRITE, the group of a STEP or FORGET_GROUP, the table of a DROP
+ * @param number the sequence number of a WRITE, or the step of a STEP
+ * @param decisions what storage decided by itself; for a DEFINE, the table
+ * @param sections applied only if the verdict says so
+ */
+record ReplicatedOperation(
+    Kind kind,
+    long subject,
+    long number,
+    long floor,
+    long nowMillis,
+    ShardResult result,
+    byte[] decisions,
+    ByteBuffer sections) {
+  static final byte[] NO_DECISIONS = new byte[0];
+  static final ByteBuffer NO_SECTIONS = ByteBuffer.allocate(0);
+
+  private static final Kind[] KINDS = Kind.values();
+
+  /** The order is on the wire. */
+  enum Kind {
+    WRITE,
+    STEP,
+    /** A write of the server's own, such as a restore's. */
+    LOAD,
+    MAINTAIN,
+    DEFINE,
+    DROP,
+    FORGET_GROUP
+  }
+
+  static ReplicatedOperation of(Kind kind, long subject, byte[] decisions) {
+    return new ReplicatedOperation(
+        kind, subject, 0, 0, 0, ShardResult.DONE, decisions, NO_SECTIONS);
+  }
+
+  @SuppressWarnings("EnumOrdinal")
+  byte[] encode() {
+    ByteArrayOutputStream head = new ByteArrayOutputStream(64);
+    try (DataOutputStream out = new DataOutputStream(head)) {
+      out.writeByte(kind.ordinal());
+      out.writeLong(subject);
+      out.writeLong(number);
+      out.writeLong(floor);
+      out.writeLong(nowMillis);
+      result.writeTo(out);
+      out.writeInt(decisions.length);
+      out.write(decisions);
+    } catch (IOException impossible) {
+      throw new UncheckedIOException(impossible);
+    }
+    int start = (int) Section.padded(head.size());
+    byte[] bytes = new byte[start + sections.limit()];
+    System.arraycopy(head.toByteArray(), 0, bytes, 0, head.size());
+    sections.get(0, bytes, start, sections.limit());
+    return bytes;
+  }
+
+  static ReplicatedOperation decode(byte[] bytes) {
+    try (DataInputStream in = new DataInputStream(new ByteArrayInputStream(bytes))) {
+      return new ReplicatedOperation(
+          KINDS[in.readUnsignedByte()],
+          in.readLong(),
+          in.readLong(),
+          in.readLong(),
+          in.readLong(),
+          ShardResult.readFrom(in),
+          in.readNBytes(in.readInt()),
+          sectionsOf(bytes, bytes.length - in.available()));
+    } catch (IOException truncated) {
+      throw new UncheckedIOException(truncated);
+    }
+  }
+
+  private static ByteBuffer sectionsOf(byte[] bytes, int headBytes) {
+    int start = (int) Section.padded(headBytes);
+    return ByteBuffer.wrap(bytes).slice(start, bytes.length - start).order(ByteOrder.LITTLE_ENDIAN);
+  }
+}

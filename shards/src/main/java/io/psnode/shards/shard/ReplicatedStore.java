@@ -1,0 +1,284 @@
+package io.psnode.shards.shard;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.Section;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.groups.Groups;
+import io.psnode.shards.replica.Replica;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.Group;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** A primary's way to its rows: apply here, replicate, and answer once every copy has it. */
+final class ReplicatedStore {
+  private record Pending(long index, Consumer<@Nullable ShardResult> then) {}
+
+  private final int shard;
+  private final ShardState state;
+  private final Replica replica;
+  private final ArrayDeque<Pending> pending = new ArrayDeque<>();
+  private ClusterState cluster = ClusterState.UNKNOWN;
+  private int lostBelowId;
+  private long catalogRevision = -1;
+  private long nowMillis;
+
+  ReplicatedStore(int shard, ShardState state, Replica replica) {
+    this.shard = shard;
+    this.state = state;
+    this.replica = replica;
+  }
+
+  void update(ClusterState newest) {
+    cluster = newest;
+    lostBelowId = newest.placements().get(shard).lostBelowId();
+  }
+
+  ClusterState cluster() {
+    return cluster;
+  }
+
+  void setTime(long millis) {
+    nowMillis = millis;
+  }
+
+  long nowMillis() {
+    return nowMillis;
+  }
+
+  /** The caller's group, or null if it names none. Refuses a caller that has lost its seat. */
+  @Nullable Group groupOf(Caller caller) {
+    if (caller.group() == 0) {
+      return null;
+    }
+    Group group = cluster.group(caller.group());
+    if (group == null) {
+      throw ErrorCode.DROPPED.refusal("this member's group has ended; join it again");
+    }
+    Group.Seat seat = group.seat(caller.rank(), caller.member());
+    if (seat == null || seat.state() == Group.State.DROPPED) {
+      throw ErrorCode.DROPPED.refusal(Groups.droppedMessage(group, caller.rank()));
+    }
+    if (group.def().sync() && caller.group() < lostBelowId) {
+      throw lost("the step of group '" + group.def().name() + "'");
+    }
+    return group;
+  }
+
+  ShardResult read(ShardRequest request) {
+    try {
+      requireNotLost(request.in(), request.from(), request.to());
+      state.rows().read(request.in(), request.from(), request.to(), request.out(), request.outAt());
+      return ShardResult.DONE;
+    } catch (Refusal refusal) {
+      return explain(refusal, request.in(), request.from(), request.to());
+    }
+  }
+
+  /** What a write would say of these sections, short of running out of memory. */
+  ShardResult check(ByteBuffer in, int from, int to) {
+    try {
+      requireNotLost(in, from, to);
+      state.rows().check(in, from, to);
+      return ShardResult.DONE;
+    } catch (Refusal refusal) {
+      return explain(refusal, in, from, to);
+    }
+  }
+
+  /** Applies and replicates sections. Of refusals, only that of a client's write is recorded. */
+  ShardResult write(
+      ReplicatedOperation.Kind kind,
+      long subject,
+      long number,
+      long floor,
+      ByteBuffer in,
+      int from,
+      int to) {
+    byte[] decisions;
+    try {
+      requireNotLost(in, from, to);
+      state.rows().backupsFull(replica.backupsFull());
+      decisions = state.rows().write(in, from, to, nowMillis);
+    } catch (Refusal refusal) {
+      ShardResult result = explain(refusal, in, from, to);
+      return kind == ReplicatedOperation.Kind.STEP
+          ? result
+          : decline(subject, number, floor, result);
+    }
+    state.remember(kind, subject, number, floor, ShardResult.DONE, nowMillis);
+    replicate(kind, subject, number, floor, decisions, in, from, to);
+    return ShardResult.DONE;
+  }
+
+  /** Applies and replicates a section of a restore, or throws its refusal. */
+  void load(ByteBuffer section) {
+    state.rows().load(section);
+    replicate(
+        ReplicatedOperation.Kind.LOAD,
+        0,
+        0,
+        0,
+        ReplicatedOperation.NO_DECISIONS,
+        section,
+        0,
+        section.limit());
+  }
+
+  private void replicate(
+      ReplicatedOperation.Kind kind,
+      long subject,
+      long number,
+      long floor,
+      byte[] decisions,
+      ByteBuffer in,
+      int from,
+      int to) {
+    if (!replica.hasFollowers()) {
+      replica.append(ReplicatedOperation.NO_DECISIONS);
+      return;
+    }
+    ByteBuffer sections = in.slice(from, to - from);
+    replica.append(
+        new ReplicatedOperation(
+                kind, subject, number, floor, nowMillis, ShardResult.DONE, decisions, sections)
+            .encode());
+  }
+
+  /**
+   * A refusal is recorded too, or a late repeat could apply what its client was told had failed.
+   */
+  ShardResult decline(long client, long sequence, long floor, ShardResult result) {
+    run(
+        new ReplicatedOperation(
+            ReplicatedOperation.Kind.WRITE,
+            client,
+            sequence,
+            floor,
+            nowMillis,
+            result,
+            ReplicatedOperation.NO_DECISIONS,
+            ReplicatedOperation.NO_SECTIONS));
+    return result;
+  }
+
+  void maintain() {
+    byte[] decisions = state.rows().maintain(nowMillis);
+    if (decisions != null) {
+      replica.append(
+          ReplicatedOperation.of(ReplicatedOperation.Kind.MAINTAIN, 0, decisions).encode());
+    }
+    for (int group : List.copyOf(state.steps().keySet())) {
+      if (cluster.group(group) == null) {
+        run(
+            ReplicatedOperation.of(
+                ReplicatedOperation.Kind.FORGET_GROUP, group, ReplicatedOperation.NO_DECISIONS));
+      }
+    }
+  }
+
+  /**
+   * Changes of the catalog are writes, so that every copy sees them between the same two pushes.
+   */
+  void followCatalog() {
+    if (catalogRevision == cluster.catalog().revision()) {
+      return;
+    }
+    catalogRevision = cluster.catalog().revision();
+    Map<Integer, TableDef> surplus = new HashMap<>();
+    state.rows().tables().forEach(table -> surplus.put(table.id(), table));
+    for (TableDef table : cluster.catalog().stored()) {
+      if (!table.equals(surplus.remove(table.id()))) {
+        define(table);
+      }
+    }
+    surplus
+        .keySet()
+        .forEach(
+            id ->
+                run(
+                    ReplicatedOperation.of(
+                        ReplicatedOperation.Kind.DROP, id, ReplicatedOperation.NO_DECISIONS)));
+  }
+
+  /** A table's first push waits behind this in every shard, so only followers pay for JSON. */
+  private void define(TableDef table) {
+    state.rows().define(table);
+    replica.append(
+        replica.hasFollowers()
+            ? ShardState.defining(table).encode()
+            : ReplicatedOperation.NO_DECISIONS);
+  }
+
+  /** Answers once every in-sync copy holds all that has been applied so far. */
+  void answerWhenSafe(ShardRequest request, ShardResult result, long value) {
+    if (replica.commit() == replica.index()) {
+      request.answer(result, value);
+    } else {
+      whenSafe(instead -> request.answer(instead == null ? result : instead, value));
+    }
+  }
+
+  /** {@code then} gets null, or what to answer instead if this copy stops being primary first. */
+  void whenSafe(Consumer<@Nullable ShardResult> then) {
+    pending.add(new Pending(replica.index(), then));
+  }
+
+  void answerCommitted() {
+    while (!pending.isEmpty() && pending.element().index() <= replica.commit()) {
+      pending.remove().then().accept(null);
+    }
+  }
+
+  void resign(ShardResult instead) {
+    catalogRevision = -1;
+    while (!pending.isEmpty()) {
+      pending.remove().then().accept(instead);
+    }
+  }
+
+  private void run(ReplicatedOperation operation) {
+    state.apply(operation);
+    replica.append(operation.encode());
+  }
+
+  private void requireNotLost(ByteBuffer in, int from, int to) {
+    for (int at = from; lostBelowId > 0 && at < to; at += (int) Section.requestBytes(in, at)) {
+      int id = Section.table(in, at);
+      for (int i = 0; id < lostBelowId && i < cluster.catalog().tables().size(); i++) {
+        TableDef table = cluster.catalog().tables().get(i);
+        if (table.id() == id) {
+          throw lost("its rows of table '" + table.name() + "'");
+        }
+      }
+    }
+  }
+
+  private Refusal lost(String what) {
+    return ErrorCode.SHARD_LOST.refusal(
+        "every copy of shard "
+            + shard
+            + " was lost, and with them "
+            + what
+            + "; restore a checkpoint, or drop the table");
+  }
+
+  private ShardResult explain(Refusal refusal, ByteBuffer in, int from, int to) {
+    for (int at = from;
+        refusal.code() == ErrorCode.NOT_FOUND && at < to;
+        at += (int) Section.requestBytes(in, at)) {
+      if (cluster.catalog().rolledBack().contains(Section.table(in, at))) {
+        return ShardResult.refused(
+            ErrorCode.ROLLED_BACK,
+            "the table was rolled back to a checkpoint after this call began");
+      }
+    }
+    return ShardResult.refused(refusal);
+  }
+}

@@ -1,0 +1,21 @@
+package io.psnode.shards.state;
+
+import java.util.Set;
+
+/**
+ * What cluster membership says now. It steers decisions; their safety rests on ballots and epochs.
+ *
+ * @param present the members that have not been downed or removed
+ * @param unreachable those of them that the failure detector suspects
+ */
+public record ClusterMembers(Set<Long> present, Set<Long> unreachable) {
+  public static final ClusterMembers NONE = new ClusterMembers(Set.of(), Set.of());
+
+  public boolean gone(long node) {
+    return !present.contains(node);
+  }
+
+  public boolean healthy(long node) {
+    return present.contains(node) && !unreachable.contains(node);
+  }
+}

@@ -1,0 +1,24 @@
+package io.psnode.shards.state;
+
+import java.util.List;
+
+/**
+ * The settings that steer a coordinator, as one node states them or as the whole cluster does.
+ *
+ * @param defaultGroupSize the size of a sync group that names none; 0 if there is no default
+ * @param checkpoints whether there is a checkpoint folder, which a new cluster first restores from
+ */
+public record Policy(
+    int shards, int copies, int minServers, int defaultGroupSize, boolean checkpoints) {
+  /** Servers agree on shards and copies, or they could not join. Any node may raise the numbers. */
+  public static Policy of(List<NodeInfo> nodes) {
+    List<Policy> all = nodes.stream().map(NodeInfo::policy).toList();
+    List<Policy> servers = nodes.stream().filter(NodeInfo::server).map(NodeInfo::policy).toList();
+    return new Policy(
+        servers.isEmpty() ? 0 : servers.get(0).shards(),
+        servers.isEmpty() ? 0 : servers.get(0).copies(),
+        all.stream().mapToInt(Policy::minServers).max().orElse(1),
+        all.stream().mapToInt(Policy::defaultGroupSize).max().orElse(0),
+        servers.stream().anyMatch(Policy::checkpoints));
+  }
+}

@@ -1,7 +1,0 @@
-package io.psnode.shards.storage;
-
-import io.psnode.api.internal.TableDef;
-
-/** What a new copy must know of a table besides its rows. See {@link TableMark}. */
-record TableState(
-    TableDef table, long tick, long sketchTick, long step, long skipped, long evicted) {}

@@ -1,0 +1,66 @@
+package io.psnode.shards.store;
+
+import io.psnode.shards.rows.Records;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+
+/** What a primary decided that is no function of the writes, in a form that backups can repeat. */
+final class MemoryDecisions {
+  static final byte[] NONE = {};
+
+  private static final int HEADER_BYTES = 1 + 2 * Integer.BYTES;
+
+  enum Kind {
+    /** Rows of table {@code subject} that went before the write. */
+    EVICT_BEFORE,
+    /** Section {@code subject} found memory for only so many of its new keys. */
+    QUOTA,
+    /** Rows of table {@code subject} that went after the write, or in maintenance. */
+    EVICT_AFTER,
+    /** Table {@code subject} has memory to give back. */
+    COMPACT
+  }
+
+  record Decision(Kind kind, int subject, long[] values) {}
+
+  private MemoryDecisions() {}
+
+  @SuppressWarnings("EnumOrdinal")
+  static byte[] encode(List<Decision> decisions) {
+    if (decisions.isEmpty()) {
+      return NONE;
+    }
+    int size = 0;
+    for (Decision decision : decisions) {
+      size += HEADER_BYTES + Long.BYTES * decision.values().length;
+    }
+    ByteBuffer bytes = Records.wrap(new byte[size]);
+    for (Decision decision : decisions) {
+      bytes.put((byte) decision.kind().ordinal());
+      bytes.putInt(decision.subject()).putInt(decision.values().length);
+      for (long value : decision.values()) {
+        bytes.putLong(value);
+      }
+    }
+    return Records.unwrap(bytes);
+  }
+
+  @SuppressWarnings("EnumOrdinal")
+  static List<Decision> decode(byte[] encoded) {
+    if (encoded.length == 0) {
+      return List.of();
+    }
+    List<Decision> decisions = new ArrayList<>();
+    for (ByteBuffer bytes = Records.wrap(encoded); bytes.hasRemaining(); ) {
+      Kind kind = Kind.values()[bytes.get()];
+      int subject = bytes.getInt();
+      long[] values = new long[bytes.getInt()];
+      for (int i = 0; i < values.length; i++) {
+        values[i] = bytes.getLong();
+      }
+      decisions.add(new Decision(kind, subject, values));
+    }
+    return decisions;
+  }
+}

@@ -1,0 +1,350 @@
+package io.psnode.shards.store;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Section;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.index.Scratch;
+import io.psnode.shards.memory.Arena;
+import io.psnode.shards.rows.Records;
+import io.psnode.shards.snapshot.Capture;
+import io.psnode.shards.snapshot.Snapshot;
+import io.psnode.shards.snapshot.StoreSnapshot;
+import io.psnode.shards.store.MemoryDecisions.Decision;
+import io.psnode.shards.store.MemoryDecisions.Kind;
+import io.psnode.shards.table.Table;
+import io.psnode.shards.table.TableMark;
+import io.psnode.shards.table.TableState;
+import io.psnode.shards.table.TableStats;
+import java.lang.ref.Reference;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.concurrent.ThreadLocalRandom;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The rows of one copy of one shard. One thread at a time may use it and its snapshots.
+ *
+ * <p>Requests are {@link Section}s in {@code in[from, to)}, a little-endian buffer that is only
+ * read. Copies that get the same calls in the same order are identical, bit for bit; whatever
+ * depends on more than that, the primary decides and returns, for backups to replay.
+ */
+public final class RowStore implements AutoCloseable {
+  /** How many rows one call of {@link #maintain} looks at. */
+  private static final int MAINTENANCE_ROWS = 16_384;
+
+  private final Arena arena;
+  private final int shard;
+  private final int shardCount;
+  private final Map<Integer, TableDef> defined = new TreeMap<>();
+
+  /** Only the tables that were used, so that the others cost nothing. */
+  private final Map<Integer, Table> used = new HashMap<>();
+
+  private final ArrayList<Table> maintenanceOrder = new ArrayList<>();
+  private final List<Capture> captures = new ArrayList<>();
+  private final SectionParser parser = new SectionParser(this::table);
+  private final Bookmarks bookmarks = new Bookmarks();
+  private final long storeId = ThreadLocalRandom.current().nextLong();
+  private int maintenanceTurn;
+  private boolean backupsFull;
+  private boolean sealed;
+
+  public RowStore(Arena arena, int shard, int shardCount) {
+    this.arena = arena;
+    this.shard = shard;
+    this.shardCount = shardCount;
+  }
+
+  /** Creates a table, or alters the one with this id. */
+  public void define(TableDef table) {
+    Table existing = used.get(table.id());
+    if (existing != null) {
+      existing.alter(table);
+    }
+    defined.put(table.id(), table);
+  }
+
+  public void drop(int tableId) {
+    defined.remove(tableId);
+    Table table = used.remove(tableId);
+    if (table != null) {
+      maintenanceOrder.remove(table);
+      parser.forgetTables();
+      table.close();
+    }
+  }
+
+  public Collection<TableDef> tables() {
+    return List.copyOf(defined.values());
+  }
+
+  /** Writes the answers to pulls and scans one after another, from {@code outAt} on. */
+  public void read(ByteBuffer in, int from, int to, ByteBuffer out, int outAt) {
+    Scratch scratch = Scratch.get();
+    try {
+      for (int at = from, answerAt = outAt; at < to; ) {
+        ParsedSection read = parser.one(in, at);
+        answerAt = Reads.answer(read, out, answerAt, scratch, bookmarks);
+        at = read.end;
+      }
+    } finally {
+      Reference.reachabilityFence(out);
+      finish(in, scratch);
+    }
+  }
+
+  /** Applies a write as the primary, whole or not at all, and returns its decisions. */
+  public byte[] write(ByteBuffer in, int from, int to, long nowMillis) {
+    Scratch scratch = Scratch.get();
+    try {
+      Write write = new Write(arena, parser.all(in, from, to), scratch);
+      write.recall(bookmarks);
+      return write.decide(secondOf(nowMillis), backupsFull);
+    } finally {
+      finish(in, scratch);
+    }
+  }
+
+  /** While a backup's server is nearly full, {@link #write} acts as if this one were. */
+  public void backupsFull(boolean full) {
+    backupsFull = full;
+  }
+
+  /** Refuses what {@link #write} would refuse, except for lack of memory. */
+  public void check(ByteBuffer in, int from, int to) {
+    Scratch scratch = Scratch.get();
+    try {
+      Write.validate(parser.all(in, from, to), scratch);
+    } finally {
+      finish(in, scratch);
+    }
+  }
+
+  /** Repeats the primary's write. Refuses with FULL, and nothing applied, if there is no room. */
+  public void replay(ByteBuffer in, int from, int to, long nowMillis, byte[] decisions) {
+    Scratch scratch = Scratch.get();
+    try {
+      List<Decision> decided = MemoryDecisions.decode(decisions);
+      Write write = new Write(arena, parser.all(in, from, to), scratch);
+      write.repeat(secondOf(nowMillis), decided, this::table);
+      replayCleanup(decided);
+    } finally {
+      finish(in, scratch);
+    }
+  }
+
+  /**
+   * Applies one section of a checkpoint or a snapshot. It involves no decision, so every copy does
+   * the same. Refuses with FULL, and nothing applied, if there is no room.
+   */
+  public void load(ByteBuffer section) {
+    if (!tryBulkLoad(section)) {
+      write(section, 0, section.limit(), 0);
+    }
+  }
+
+  /** Returns false, with no row changed, for a section that {@link BulkLoad} declines. */
+  boolean tryBulkLoad(ByteBuffer section) {
+    if (Section.op(section, 0) != Records.ROWS) {
+      return false;
+    }
+    Scratch scratch = Scratch.get();
+    try {
+      ParsedSection rows = new ParsedSection(table(Section.table(section, 0)), section, 0);
+      return rows.end == section.limit() && BulkLoad.tryLoad(rows, arena.budget(), scratch);
+    } finally {
+      finish(section, scratch);
+    }
+  }
+
+  /** Does a slice of background work as the primary. Returns null if backups need not hear. */
+  public byte @Nullable [] maintain(long nowMillis) {
+    List<Decision> decisions = new ArrayList<>();
+    captures.removeIf(Capture::releaseIfOver);
+    int second = secondOf(nowMillis);
+    long rowsLeft = MAINTENANCE_ROWS;
+    for (int visited = 0; visited < maintenanceOrder.size() && rowsLeft > 0; visited++) {
+      maintenanceTurn = (maintenanceTurn + 1) % maintenanceOrder.size();
+      Table table = maintenanceOrder.get(maintenanceTurn);
+      if (maintain(table, second, decisions)) {
+        rowsLeft -= table.rows.size() + 1;
+      }
+    }
+    return decisions.isEmpty() ? null : MemoryDecisions.encode(decisions);
+  }
+
+  private static boolean maintain(Table table, int second, List<Decision> decisions) {
+    int id = table.def.id();
+    boolean worked = false;
+    if (table.sweeper.mayHaveExpired(table, second)) {
+      long[] expired = table.sweeper.findExpired(table, second, MAINTENANCE_ROWS);
+      if (expired.length > 0) {
+        table.evict(expired);
+        decisions.add(new Decision(Kind.EVICT_AFTER, id, expired));
+      }
+      worked = true;
+    }
+    if (table.surplusRows() > 0) {
+      int count = (int) Math.min(table.surplusRows(), MAINTENANCE_ROWS);
+      decisions.add(new Decision(Kind.EVICT_AFTER, id, table.evictOldest(count, hash -> false)));
+      worked = true;
+    }
+    if (table.sweeper.wantsCompaction(table.rows)) {
+      table.sweeper.compact(table.rows, MAINTENANCE_ROWS);
+      decisions.add(new Decision(Kind.COMPACT, id, new long[0]));
+      worked = true;
+    }
+    return worked;
+  }
+
+  public void replayMaintenance(byte[] decisions) {
+    replayCleanup(MemoryDecisions.decode(decisions));
+  }
+
+  private void replayCleanup(List<Decision> decisions) {
+    for (Decision decision : decisions) {
+      if (decision.kind() == Kind.EVICT_AFTER) {
+        table(decision.subject()).evict(decision.values());
+      } else if (decision.kind() == Kind.COMPACT) {
+        Table table = table(decision.subject());
+        table.sweeper.compact(table.rows, MAINTENANCE_ROWS);
+      }
+    }
+  }
+
+  /** Everything that a new copy needs, as of now. */
+  public Snapshot snapshot() {
+    StoreSnapshot snapshot = new StoreSnapshot();
+    for (TableDef def : defined.values()) {
+      snapshot.addState(stateOf(def));
+      Table table = used.get(def.id());
+      if (table != null) {
+        snapshot.addRows(table, Records.ROWS, Long.MAX_VALUE);
+        snapshot.addRows(table, Records.SKETCH, Long.MAX_VALUE);
+      }
+    }
+    return snapshot;
+  }
+
+  /** Takes in one chunk of another copy's snapshot. Refuses with FULL if there is no room. */
+  public void install(byte[] chunk) {
+    ByteBuffer bytes = Records.wrap(chunk);
+    if (Section.op(bytes, 0) == StoreSnapshot.STATE) {
+      TableState state = StoreSnapshot.readState(chunk);
+      define(state.table());
+      if (state.tick() > 0 || state.step() > 0) {
+        table(state.table().id()).adopt(state);
+      }
+    } else if (defined.containsKey(Section.table(bytes, 0))) {
+      load(bytes);
+    }
+  }
+
+  public List<TableStats> stats() {
+    List<TableStats> stats = new ArrayList<>();
+    for (int id : defined.keySet()) {
+      Table table = used.get(id);
+      stats.add(table == null ? new TableStats(id, 0, 0, 0, 0) : table.stats());
+    }
+    return stats;
+  }
+
+  /** A sum of hashes of each row's key, weights and optimizer state. Shards' sums add up. */
+  public long digest(int tableId) {
+    Table table = used.get(tableId);
+    return table == null ? 0 : table.digest();
+  }
+
+  /** Asks writes to wait for good, as no later checkpoint will hold them. */
+  public void seal() {
+    sealed = true;
+  }
+
+  public boolean isSealed() {
+    return sealed;
+  }
+
+  /** Whether writes should wait: a checkpoint's buffer is full, or the last one has been cut. */
+  public boolean congested() {
+    for (int i = 0; i < captures.size(); i++) {
+      if (captures.get(i).congested()) {
+        return true;
+      }
+    }
+    return sealed;
+  }
+
+  /**
+   * Cuts these tables for a checkpoint. Where {@code baseMarks} came from this very copy, it takes
+   * only what has changed since.
+   */
+  public Capture capture(List<Integer> tableIds, long baseStoreId, List<TableMark> baseMarks) {
+    if (!defined.keySet().containsAll(tableIds)) {
+      throw ErrorCode.RETRY.refusal("shard " + shard + " has other tables than the checkpoint");
+    }
+    Map<Integer, TableMark> bases = new HashMap<>();
+    if (baseStoreId == storeId) {
+      baseMarks.forEach(mark -> bases.put(mark.tableId(), mark));
+    }
+    Capture capture = new Capture(arena, shardCount, storeId);
+    captures.add(capture);
+    for (int id : tableIds) {
+      Table table = used.get(id);
+      if (table != null) {
+        capture.add(table, bases.get(id));
+      }
+    }
+    return capture;
+  }
+
+  @Override
+  public void close() {
+    captures.forEach(Capture::close);
+    captures.removeIf(Capture::releaseIfOver);
+    used.values().forEach(Table::close);
+    used.clear();
+    maintenanceOrder.clear();
+    defined.clear();
+  }
+
+  private TableState stateOf(TableDef def) {
+    Table table = used.get(def.id());
+    return table == null ? new TableState(def, 0, 0, 0, 0, 0) : table.state();
+  }
+
+  private Table table(int id) {
+    Table table = used.get(id);
+    // Behind the map's own call, the JIT does not compile a table's creation into every request.
+    return table != null ? table : used.computeIfAbsent(id, this::create);
+  }
+
+  private Table create(int id) {
+    TableDef def = defined.get(id);
+    if (def == null) {
+      throw ErrorCode.NOT_FOUND.refusal("no table has id " + id + "; it may have been dropped");
+    }
+    Table table = new Table(def, arena, shard, shardCount);
+    maintenanceOrder.add(table);
+    return table;
+  }
+
+  /** Native memory is freed once its owner is unreachable, which raw addresses do not prevent. */
+  @SuppressWarnings("ReachabilityFenceUsage") // Every caller is a finally block.
+  private void finish(ByteBuffer in, Scratch scratch) {
+    scratch.shrink();
+    parser.forget();
+    captures.removeIf(Capture::releaseIfOver);
+    Reference.reachabilityFence(in);
+    Reference.reachabilityFence(this);
+  }
+
+  /** Seconds are only ever subtracted from each other, so they may wrap. */
+  public static int secondOf(long millis) {
+    return (int) (millis / 1_000);
+  }
+}

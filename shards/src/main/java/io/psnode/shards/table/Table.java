@@ -1,0 +1,200 @@
+package io.psnode.shards.table;
+
+import io.psnode.api.internal.Keys;
+import io.psnode.api.internal.Limits;
+import io.psnode.api.internal.Section;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.index.Entry;
+import io.psnode.shards.index.Hashes;
+import io.psnode.shards.index.IndexWalk;
+import io.psnode.shards.index.Scratch;
+import io.psnode.shards.memory.Arena;
+import io.psnode.shards.memory.Memory;
+import io.psnode.shards.optimizer.InitialValues;
+import io.psnode.shards.optimizer.TableOptimizer;
+import io.psnode.shards.rows.Records;
+import io.psnode.shards.rows.RowLayout;
+import io.psnode.shards.rows.RowMap;
+import java.util.Arrays;
+import java.util.function.LongPredicate;
+
+/** One table within one copy of a shard: its rows, its rules and its counters. */
+public final class Table {
+  public final RowLayout layout;
+  public final InitialValues initial;
+  public final RowMap rows;
+  public final AdmissionSketch admission;
+  public final Deletions deletions;
+  public final EvictionQueue evictionQueue;
+  public final Sweeper sweeper;
+
+  /** The number of blocks of a dense tensor; 0 for a sparse table. */
+  public final long denseBlocks;
+
+  private final int shard;
+  private final int shardCount;
+
+  public TableDef def;
+  public TableOptimizer optimizer;
+  public long step;
+  public long skipped;
+  public long evicted;
+
+  public Table(TableDef def, Arena arena, int shard, int shardCount) {
+    this.def = def;
+    this.shard = shard;
+    this.shardCount = shardCount;
+    this.optimizer = new TableOptimizer(def.optimizer());
+    this.layout = RowLayout.of(def);
+    this.initial = new InitialValues(def);
+    this.rows = new RowMap(arena, shard, shardCount, layout.rowBytes());
+    this.admission = new AdmissionSketch(arena, shard, shardCount);
+    this.deletions = new Deletions(arena);
+    this.evictionQueue = new EvictionQueue(rows);
+    this.sweeper = new Sweeper();
+    this.denseBlocks = def.dense() ? (Limits.denseFloats(def.shape()) - 1) / def.dim() + 1 : 0;
+  }
+
+  public void alter(TableDef altered) {
+    // The rows are raw memory, so a wrong layout would be read out of bounds.
+    if (!RowLayout.of(altered).equals(layout)) {
+      throw new IllegalStateException("the rows of " + def + " cannot become " + altered);
+    }
+    def = altered;
+    optimizer = new TableOptimizer(altered.optimizer());
+  }
+
+  public TableState state() {
+    return new TableState(def, rows.tick, admission.blocks.tick, step, skipped, evicted);
+  }
+
+  public void adopt(TableState state) {
+    rows.tick = state.tick();
+    admission.blocks.tick = state.sketchTick();
+    step = state.step();
+    deletions.forgetUpTo(state.tick());
+    skipped = state.skipped();
+    evicted = state.evicted();
+  }
+
+  /** The map that a section with this operation writes to. */
+  public RowMap mapOf(int op) {
+    return op == Records.SKETCH ? admission.blocks : rows;
+  }
+
+  /** Whether new keys of this operation must earn their row first. */
+  public boolean requiresAdmission(int op) {
+    return op == Section.PUSH && def.lifeCycle().admitAfter() > 1;
+  }
+
+  /** A tensor's blocks lie in the order in which calls name them, so they need no fetching. */
+  public void fetchRows(int count, int bytes, Scratch scratch) {
+    if (!def.dense()) {
+      scratch.touchRows(count, bytes);
+    }
+  }
+
+  /**
+   * Whether too many steps have passed. Such a row counts as absent from that step on, whenever its
+   * memory is swept up, so that results do not depend on timing.
+   */
+  public boolean isStale(long row) {
+    long steps = def.lifeCycle().expireAfterSteps();
+    return steps > 0 && stepsSince(Memory.getInt(row + layout.stepAt())) > steps;
+  }
+
+  long stepsSince(int rowStep) {
+    return Integer.toUnsignedLong((int) step - rowStep);
+  }
+
+  /** How many rows exceed this shard's share of {@code max_rows}. */
+  public long surplusRows() {
+    long max = def.lifeCycle().maxRows();
+    long share = max / shardCount + (shard < max % shardCount ? 1 : 0);
+    return max == 0 ? 0 : Math.max(0, rows.size() - share);
+  }
+
+  /** Adds a row with its initial weights and state. Overwrites {@code buffer}. */
+  public void create(long hash, float[] buffer) {
+    long row = rows.address(rows.create(hash));
+    int bytes = layout.weightBytes();
+    initial.fill(hash, buffer);
+    Memory.copyRow(buffer, Memory.FLOATS, null, row, bytes);
+    float accumulator = optimizer.rule().initialAccumulator();
+    for (int vector = 0; vector < layout.vectors(); vector++) {
+      Arrays.fill(buffer, 0, layout.dim(), vector == 0 ? accumulator : 0);
+      Memory.copyRow(buffer, Memory.FLOATS, null, row + layout.vectorAt(vector), bytes);
+    }
+    if (layout.hasScalar()) {
+      Memory.putFloat(row + layout.scalarAt(), layout.vectors() == 0 ? accumulator : 0);
+    }
+  }
+
+  /** Removes a row if it exists, within a change that has begun. */
+  public void delete(long hash) {
+    long entry = rows.index.find(hash);
+    if (entry != 0) {
+      rows.remove(entry);
+      deletions.add(Hashes.keyOf(hash), rows.tick, rows.size());
+    }
+  }
+
+  /** Removes rows that the primary chose. */
+  public void evict(long[] hashes) {
+    rows.advance();
+    for (long hash : hashes) {
+      delete(hash);
+    }
+    evicted += hashes.length;
+  }
+
+  /** Chooses and removes the least recently written rows, and returns their hashes. */
+  public long[] evictOldest(int count, LongPredicate spared) {
+    long[] hashes = new long[count];
+    rows.advance();
+    for (int i = 0; i < count; i++) {
+      hashes[i] = evictionQueue.next(spared);
+      delete(hashes[i]);
+    }
+    evicted += count;
+    return hashes;
+  }
+
+  public TableStats stats() {
+    long bytes = rows.bytes() + admission.blocks.bytes() + deletions.bytes();
+    return new TableStats(def.id(), rows.size(), bytes, skipped, evicted);
+  }
+
+  public long digest() {
+    Scratch scratch = Scratch.get();
+    IndexWalk walk = new IndexWalk(rows.index, rows.index.firstHash());
+    long sum = 0;
+    for (int count = walk.next(); count > 0; count = walk.next()) {
+      for (int i = 0; i < count; i++) {
+        scratch.rows[i] = rows.address(walk.entries[i]);
+      }
+      scratch.touchRows(count, rows.rowBytes);
+      for (int i = 0; i < count; i++) {
+        sum += isStale(scratch.rows[i]) ? 0 : digest(Entry.hash(walk.entries[i]), scratch.rows[i]);
+      }
+    }
+    return sum;
+  }
+
+  private long digest(long hash, long row) {
+    int bytes = layout.modelBytes();
+    long digest = hash;
+    for (int at = 0; at + Long.BYTES <= bytes; at += Long.BYTES) {
+      digest = Keys.hash(digest ^ Memory.getLong(row + at));
+    }
+    return bytes % Long.BYTES == 0
+        ? digest
+        : Keys.hash(digest ^ Integer.toUnsignedLong(Memory.getInt(row + bytes - Integer.BYTES)));
+  }
+
+  public void close() {
+    rows.clear();
+    admission.blocks.clear();
+    deletions.forgetUpTo(rows.tick);
+  }
+}
