@@ -11,7 +11,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Supplier;
 
-/** Blocking, for the threads of checkpoints, which are no actors' threads. */
+/** Blocking waits and retries for the checkpoint threads. Never call these from an actor. */
 final class Blocking {
   static final Duration CALL_TIMEOUT = Duration.ofSeconds(10);
 
@@ -40,7 +40,10 @@ final class Blocking {
     }
   }
 
-  /** Repeats {@code attempt} while it says {@code retry}, for so long after it first did. */
+  /**
+   * Repeats {@code attempt} while it refuses with {@code retry}, for up to {@code timeout} after
+   * its first failure.
+   */
   static <T> T retrying(Duration timeout, Duration between, Supplier<T> attempt) {
     long giveUpNanos = 0;
     for (int failures = 0; ; failures++) {

@@ -17,8 +17,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
 
 /**
- * The primaries of one attempt, as the {@link CheckpointLeader} drives their {@link
- * CheckpointWorker}s.
+ * One attempt at a save or restore, as the {@link CheckpointLeader} runs it: sends each phase to
+ * the {@link CheckpointWorker} of every primary, and polls them until they are done.
  */
 final class CheckpointAttempt {
   private static final Duration CATCH_UP = Duration.ofSeconds(3);
@@ -44,7 +44,7 @@ final class CheckpointAttempt {
     }
   }
 
-  /** Waits a moment for every shard to be serving, with the order's tables. */
+  /** Waits a moment for every shard to be serving, with the assignment's tables. */
   void prepare(CheckpointWorker.Assignment assignment) {
     Blocking.retrying(
         CATCH_UP, Duration.ofMillis(20), () -> run(CheckpointWorker.PREPARE, assignment));
@@ -84,7 +84,7 @@ final class CheckpointAttempt {
     return report;
   }
 
-  /** Calls the attempt off. A server that does not hear this gives up by itself, later. */
+  /** Cancels the attempt. A worker that misses this gives up by itself once nobody polls it. */
   void cancel(CheckpointWorker.Assignment assignment) {
     CompletableFuture<?>[] answers =
         shardsOf.keySet().stream()

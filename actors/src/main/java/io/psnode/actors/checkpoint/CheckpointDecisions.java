@@ -22,8 +22,9 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What checkpoints ask the coordinator to commit. It may run on a node without the folder, so it
- * only hears of results. Every decision can be repeated.
+ * The changes to the cluster's state that saves and restores ask the coordinator to commit. The
+ * coordinator may run on a node without the checkpoint folder, so it is only told results. Every
+ * change is idempotent.
  */
 final class CheckpointDecisions {
   private static final String BEGIN = "checkpoint.decide.begin";
@@ -32,7 +33,7 @@ final class CheckpointDecisions {
   private static final String PASSED_OVER = "checkpoint.decide.passed_over";
   private static final String ALARM = "checkpoint.decide.alarm";
 
-  // Notes in the cluster's state.
+  // Keys in ClusterState.notes.
   private static final String ATTEMPT = "checkpoint.attempt";
   private static final String LATEST = "checkpoint.latest";
   private static final String LATEST_IS_EMPTY = "checkpoint.latest_is_empty";
@@ -41,7 +42,7 @@ final class CheckpointDecisions {
   private static final String DAMAGED = "checkpoint.damaged";
   private static final String PROBLEM = "checkpoint.problem";
 
-  /** Supersedes any earlier attempt, and stages these tables in place of its. */
+  /** Supersedes any earlier attempt, and replaces its staged tables with these. */
   record Begin(long attempt, List<TableDef> tables) {}
 
   /** {@code stagedIds} are in the order of the request's tables. */
@@ -59,7 +60,7 @@ final class CheckpointDecisions {
   /** {@code blocksStart} says that this is why a new cluster is not ready. */
   record Alarm(String event, boolean blocksStart) {}
 
-  /** The checkpoints that a new cluster tried in vain before the one that it started from. */
+  /** The checkpoints that a new cluster found damaged before the one that it started from. */
   record Damaged(List<Long> ids) {}
 
   private final NodeContext node;

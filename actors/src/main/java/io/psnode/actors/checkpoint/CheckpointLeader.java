@@ -122,7 +122,10 @@ final class CheckpointLeader {
     return saved;
   }
 
-  /** Tries again through failovers and moves. A final failure is an event of the cluster too. */
+  /**
+   * Retries through failovers and shard moves. A final failure is also recorded as an event of the
+   * cluster.
+   */
   private Manifest withRetries(String what, Supplier<Manifest> attempt) {
     try {
       return Blocking.retrying(TIMEOUT, Duration.ofMillis(500), attempt);
@@ -182,7 +185,8 @@ final class CheckpointLeader {
   }
 
   /**
-   * Does what nobody asks for, between jobs. Called often, by one thread, while this node directs.
+   * Between jobs, runs a new cluster's restore and the periodic saves. One thread calls it often
+   * while this node is the leader.
    */
   void tick() {
     if (backgroundTask.isDone()) {
@@ -220,7 +224,10 @@ final class CheckpointLeader {
         && Duration.ofNanos(System.nanoTime() - intervalStartNanos).compareTo(interval) >= 0;
   }
 
-  /** With no tables there is nothing to keep, unless, once, that they were dropped. */
+  /**
+   * False without tables, unless the latest checkpoint still has some: then one more save records
+   * that they were dropped.
+   */
   boolean isWorthSaving() {
     ClusterState state = node.state();
     return node.settings().checkpointKeep() > 0
@@ -243,7 +250,8 @@ final class CheckpointLeader {
       if (refusal.code() != ErrorCode.RETRY) {
         alarm(refusal.getMessage(), true);
         nextStartNanos = System.nanoTime() + startDelay.toNanos();
-        // Looking for a rival is cheap, and loading a model again is not.
+        // Back off, since loading a model again is costly. Checking whether another cluster still
+        // owns the folder is cheap, so that keeps its delay.
         if (refusal.code() != ErrorCode.CONFLICT && startDelay.compareTo(MAX_START_DELAY) < 0) {
           startDelay = startDelay.multipliedBy(2);
         }
@@ -251,7 +259,9 @@ final class CheckpointLeader {
     }
   }
 
-  /** A folder that cannot be written can still be restored from. */
+  /**
+   * Refuses only if another cluster owns the folder. A read-only folder can still be restored from.
+   */
   private void requireNoOtherOwner() {
     try {
       requireClaim.run();

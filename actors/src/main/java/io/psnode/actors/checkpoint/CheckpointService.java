@@ -16,9 +16,9 @@ import java.util.concurrent.CompletionStage;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A node's part in checkpoints. Any node takes clients' calls, and passes them to the server that
- * is the {@link CheckpointLeader}; that one has each primary's {@link CheckpointWorker} write or
- * read its own files.
+ * A node's entry point for checkpoints. Any node accepts clients' RPCs, and forwards them to the
+ * server that is the {@link CheckpointLeader}. The leader has each primary's {@link
+ * CheckpointWorker} write or read its own files.
  */
 public final class CheckpointService implements AutoCloseable {
   private final NodeContext node;

@@ -185,7 +185,9 @@ final class CheckpointWorker {
         .exceptionally(CheckpointWorker::reportDamage);
   }
 
-  /** A refusal that has crossed to another node no longer tells damage from other faults. */
+  /**
+   * Returns damage as a field of the report, since a refusal sent over RPC loses that distinction.
+   */
   private static Report reportDamage(Throwable failure) {
     Refusal refusal = Refusal.of(failure);
     if (!refusal.isDamage()) {

@@ -36,14 +36,15 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * All that a server with a checkpoint folder runs. Its threads are the only ones that touch files.
+ * The checkpoint threads and RPCs of a server that has the checkpoint folder. No other thread
+ * touches its files.
  */
 final class FolderService implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(FolderService.class);
 
   private static final Duration TICK = Duration.ofMillis(100);
 
-  /** Longer than the director keeps trying, so that its own verdict comes first. */
+  /** Longer than the leader keeps retrying, so that the leader's own error is the one reported. */
   private static final Duration LAST_STOP_TIMEOUT = Duration.ofSeconds(60);
 
   private final NodeContext node;
@@ -205,7 +206,7 @@ final class FolderService implements AutoCloseable {
       return Optional.ofNullable(Blocking.result(answer, "the last checkpoint").checkpoint())
           .map(Info::name);
     } catch (Refusal refusal) {
-      // The director is stopping too, and leaves as soon as the checkpoint is on disk.
+      // The leader is stopping too, and may have left as soon as the checkpoint was on disk.
       return Optional.of(leader.resultOf(request.requestId()).orElseThrow(() -> refusal).name());
     }
   }

@@ -34,7 +34,8 @@ final class Restorer {
   Manifest restore(CheckpointCalls.Restore request, CheckpointLeader.Job job) {
     long attempt = ThreadLocalRandom.current().nextLong();
     decisions.begin(attempt, List.of());
-    // An earlier attempt may have succeeded unheard, and a second would undo the writes since.
+    // An earlier attempt may have succeeded and lost its answer. Restoring again would undo the
+    // writes since.
     CheckpointDecisions.LastRestore last = CheckpointDecisions.lastRestore(node.state());
     if (last != null && last.requestId() == request.requestId()) {
       return folder.read(last.name());
@@ -106,9 +107,9 @@ final class Restorer {
   }
 
   /**
-   * Makes a new cluster ready, with the newest checkpoint that is sound. If there are checkpoints
-   * and none is, it refuses: training on from nothing would soon replace them. It also refuses, to
-   * be called again, after any fault that is not damage: that one may pass.
+   * Makes a new cluster ready, from the newest undamaged checkpoint. If there are checkpoints and
+   * all are damaged, it refuses, since training from scratch would soon prune them. After any fault
+   * other than damage it refuses too, and is called again, as that fault may be transient.
    */
   void coldStart(CheckpointLeader.Job job) {
     decisions.begin(0, List.of());
@@ -122,7 +123,8 @@ final class Restorer {
     faults.forEach(fault -> decisions.alarm("passing over a damaged checkpoint: " + fault, false));
     List<Long> damaged = new ArrayList<>();
     for (Manifest candidate : candidates) {
-      // Trainers resume from the latest one's blob, which must go with the rows that they find.
+      // Record the skipped ones first: trainers resume from the latest checkpoint's blob, which
+      // must match the restored rows.
       decisions.passedOver(damaged);
       try {
         restore(

@@ -29,7 +29,10 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The steps of a save. Until the last one, the folder shows nothing of it. */
+/**
+ * The steps of a save. It is written under a hidden name, and becomes visible only in the last
+ * step.
+ */
 final class Saver {
   private static final Logger LOG = LoggerFactory.getLogger(Saver.class);
 
@@ -101,7 +104,9 @@ final class Saver {
     }
   }
 
-  /** What follows a save, and cannot make it fail. */
+  /**
+   * Prunes old checkpoints and records the save as an event. A failure here does not fail the save.
+   */
   void announce(Manifest saved) {
     CheckpointCalls.Info info = CheckpointLeader.infoOf(saved);
     String event =
@@ -199,7 +204,10 @@ final class Saver {
     }
   }
 
-  /** Stops sync groups, lets each shard catch up with the furthest, and cuts there. */
+  /**
+   * Stops sync groups, lets each shard catch up with the furthest, and takes the snapshots at that
+   * step.
+   */
   private Map<String, Long> write(
       ClusterState state, CheckpointWorker.Assignment unscheduled, CheckpointLeader.Job job) {
     CheckpointAttempt workers = new CheckpointAttempt(node, state, job);
@@ -243,7 +251,8 @@ final class Saver {
   }
 
   /**
-   * Queues are as they were before the cut, so a restore may repeat a split but never skips one.
+   * Data queues are saved as they were before the snapshot, so a restore may repeat a split but
+   * never skips one.
    */
   private static Manifest.Training training(ClusterState state, Map<String, Long> steps) {
     return new Manifest.Training(

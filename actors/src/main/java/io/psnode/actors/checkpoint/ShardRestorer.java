@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Reads the files that this server's shards need, and applies them as replicated writes. */
 final class ShardRestorer {
-  /** Not fewer on few cores, as they also wait for the disk and for their shards. */
+  /** Independent of the number of cores, as readers also wait for the disk and for their shards. */
   private static final int READERS = 4;
 
   /** How many of a reader's batches may be on their way to the copies. */
@@ -33,7 +33,10 @@ final class ShardRestorer {
   private final Set<Integer> shards;
   private final CheckpointWorker.Task task;
 
-  /** Enough even if no two sections share one. Mostly a third of them are ever touched. */
+  /**
+   * Sized for the worst case, one buffer for each open section. Usually only a third of them are
+   * touched.
+   */
   private final BlockBuffers buffers =
       new BlockBuffers(READERS * ((OPEN_BATCHES + 1) * CheckpointLoader.BATCH_SECTIONS + 1));
 

@@ -52,7 +52,9 @@ final class ShardSaver implements AutoCloseable {
     this.task = task;
   }
 
-  /** Saves primaries once their sync groups reach the order's steps. Returns the steps reached. */
+  /**
+   * Saves primaries once their sync groups reach the assignment's steps. Returns the steps reached.
+   */
   List<Map<Integer, Long>> saveAtSteps(
       CheckpointWorker.Assignment assignment, @Nullable Manifest base) {
     for (int id : assignment.shards()) {
@@ -89,7 +91,8 @@ final class ShardSaver implements AutoCloseable {
                 assignment.tableIds(),
                 since == null ? 0 : since.storeId(),
                 since == null ? List.of() : since.tables());
-    // Sync steps, and writes that a backlog held, would otherwise be acknowledged after the cut.
+    // Seal the shard, or sync steps and deferred writes would be acknowledged after the last
+    // checkpoint's snapshot.
     if (assignment.last()) {
       shard.rows().seal();
     }
@@ -154,7 +157,10 @@ final class ShardSaver implements AutoCloseable {
         open, node.onShard(open.shard(), shard -> Optional.ofNullable(capture.take(spare, bytes))));
   }
 
-  /** Also ends cuts that come late. The visit makes a shard look at the writes that it held. */
+  /**
+   * Also closes snapshots that are only taken later. The extra task makes each shard run the writes
+   * that it deferred for its snapshot.
+   */
   @Override
   public void close() {
     files.forEach(open -> open.file().close());

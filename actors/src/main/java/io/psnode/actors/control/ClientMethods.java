@@ -20,7 +20,7 @@ import java.util.concurrent.CompletionStage;
 import java.util.function.BiFunction;
 import java.util.function.Function;
 
-/** Connects the calls about tables and groups to the code that decides them. */
+/** Registers the clients' RPCs about tables and groups, and passes them to the coordinator. */
 public final class ClientMethods {
   private final NodeContext node;
   private final ClusterView view;
@@ -110,7 +110,10 @@ public final class ClientMethods {
     return node.decide(change);
   }
 
-  /** A table declared before a new cluster's restore would hide the one that it brings back. */
+  /**
+   * Refuses until a new cluster has restored its checkpoint. A table declared earlier would hide
+   * the restored one of the same name.
+   */
   private void requireReady() {
     ClusterState state = view.state();
     if (!state.ready()) {

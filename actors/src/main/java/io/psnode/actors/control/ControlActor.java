@@ -38,8 +38,9 @@ import org.slf4j.LoggerFactory;
 import org.slf4j.event.Level;
 
 /**
- * A node's end of the control plane. It follows cluster membership, votes, hands committed states
- * to the shards, and passes mail to the coordinator when that runs here.
+ * A node's actor in the control plane. It follows cluster membership, runs the node's {@link
+ * Voter}, hands committed states to the shards, and forwards messages to the coordinator when that
+ * runs on this node.
  */
 public final class ControlActor extends AbstractBehavior<ControlCommand> {
 
@@ -83,7 +84,7 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
               return Behaviors.setup(
                   context -> new ControlActor(context, self, control, services, onMembers));
             });
-    // A restart would forget promises that others rely on.
+    // Resume after a failure: a restart would lose the voter's promises, on which consensus relies.
     return Behaviors.supervise(controlActor).onFailure(SupervisorStrategy.resume());
   }
 
@@ -168,8 +169,8 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
     }
     controlActors.put(id, ControlPlane.controlActorAt(getContext().getSystem(), member.address()));
     if (id == self.id()) {
-      // Only once everyone has seen a member may it hold shards, or a new coordinator could take it
-      // for gone.
+      // A member may hold shards only once all others have seen it. Otherwise a new coordinator
+      // could take it for removed.
       up = !status.equals(MemberStatus.joining());
     }
   }
@@ -226,18 +227,22 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
     }
   }
 
-  /** Shards hear first, so a frame that a session lets through finds them up to date. */
+  /**
+   * Updates the shards before the sessions' view, so that a frame which a session accepts under the
+   * new state finds its shards up to date.
+   */
   private void publish(ClusterState state) {
     if (!state.placements().isEmpty()) {
       ShardActor.Update update = new ShardActor.Update(state);
       services.shards().forEach(shard -> shard.tell(update));
     }
     services.view().publish(state);
-    // For the resolver, which Pekko starts out of our reach.
+    // Pekko starts the split brain resolver itself, so the event stream is the only way to reach
+    // it.
     getContext().getSystem().classicSystem().getEventStream().publish(state);
     dialPeers();
     for (Event event : state.events()) {
-      // What happened before this node started is in the logs of those that were there.
+      // Skip events from before this node started: the nodes that ran then have logged them.
       if (event.number() > lastEventLogged
           && (lastEventLogged > 0 || event.timeMillis() >= startMillis)) {
         lastEventLogged = event.number();

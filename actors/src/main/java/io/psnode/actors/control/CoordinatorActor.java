@@ -31,7 +31,10 @@ import org.slf4j.LoggerFactory;
 public final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Command> {
   private static final Logger LOG = LoggerFactory.getLogger("io.psnode.cluster");
 
-  /** Gossip may briefly lack a member that is there. */
+  /**
+   * How long the quorum must look lost before all nodes stop, as gossip may briefly lack a live
+   * member.
+   */
   private static final int QUORUM_LOST_TICKS = 5_000 / Coordinator.TICK_MILLIS;
 
   sealed interface Command extends DeadLetterSuppression {}
@@ -60,7 +63,7 @@ public final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Co
     INSTANCE
   }
 
-  /** What work may use, for as long as it runs. */
+  /** What a {@link Work} may use. It must not keep them, as only this actor may touch them. */
   public record Scope(Coordinator coordinator, GroupService groups) {}
 
   private final ActorRef<ControlCommand> controlActor;
@@ -71,7 +74,8 @@ public final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Co
 
   public static Behavior<Command> create(
       ControlPlane control, ActorRef<ControlCommand> controlActor) {
-    // It outlives the actor, which may start here again and must not reuse a ballot then.
+    // Created outside the actor: the singleton may start on this node again, and must not reuse a
+    // ballot then.
     Coordinator coordinator = new Coordinator(control.self(), control);
     Behavior<Command> actor =
         Behaviors.withTimers(
@@ -81,7 +85,7 @@ public final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Co
               return Behaviors.setup(
                   context -> new CoordinatorActor(context, coordinator, controlActor));
             });
-    // A restart would forget the members, and who waits for a decision.
+    // Resume after a failure: a restart would lose the members and the callers that await a commit.
     return Behaviors.supervise(actor).onFailure(SupervisorStrategy.resume());
   }
 
@@ -124,7 +128,10 @@ public final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Co
     return this;
   }
 
-  /** Going on could undo decisions that only the lost members knew of. */
+  /**
+   * Stops the whole cluster. Going on without a quorum could undo commits that only the lost voters
+   * held.
+   */
   private void downEveryone() {
     LOG.error(
         "most of the cluster's members were lost at once, and its placement with them; stopping all nodes");

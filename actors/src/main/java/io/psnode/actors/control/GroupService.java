@@ -20,7 +20,10 @@ import java.util.Locale;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 
-/** Answers the calls of groups' members, and holds those that wait. Runs inside the coordinator. */
+/**
+ * Serves the RPCs of groups' members: join, heartbeat, barrier, leave and take. Calls that must
+ * wait for other ranks are long-polled. Runs inside the coordinator's actor.
+ */
 public final class GroupService {
   private static final int HOLD_TICKS = 800 / Coordinator.TICK_MILLIS;
 
@@ -119,8 +122,8 @@ public final class GroupService {
   }
 
   /**
-   * Leases run only while the cluster is {@code allReachable}: heartbeats may be stuck at a lost
-   * server.
+   * Ages leases only while all nodes are reachable, since heartbeats may otherwise be stuck at a
+   * lost server.
    */
   void tick(boolean allReachable) {
     ticks++;
@@ -158,7 +161,8 @@ public final class GroupService {
   }
 
   /**
-   * Looks at each distinct thing awaited once, as a large group has many waits for the same one.
+   * Answers the held calls whose condition is met. It checks each distinct condition once, as a
+   * large group has many calls that wait for the same one.
    */
   private void release(Group group) {
     List<Wait> own =
@@ -185,7 +189,8 @@ public final class GroupService {
     Progress progress = progress(group, List.of());
     CompletableFuture<?> safe = CompletableFuture.completedFuture(true);
     if (!first.barrier().isEmpty()) {
-      // Committed, so that a member whose answer is lost passes under the next coordinator too.
+      // Commit the barrier's opening, so that a member whose answer is lost also passes it under
+      // the next coordinator.
       safe =
           coordinator.decide(
               draft ->

@@ -21,8 +21,9 @@ import java.util.function.Supplier;
 import org.apache.pekko.actor.typed.ActorRef;
 
 /**
- * What a feature may do on a running node. Thread-safe. Futures complete inside actors, so what is
- * chained to them must not block.
+ * What services such as checkpoints and status may use of a running node: its state, shards, RPCs
+ * and coordinator. Thread-safe. Futures complete inside actors, so what is chained to them must not
+ * block.
  */
 public final class NodeContext {
   private final RuntimeSettings settings;

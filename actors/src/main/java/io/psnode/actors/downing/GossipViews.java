@@ -13,7 +13,7 @@ import org.apache.pekko.cluster.MemberStatus;
 import org.apache.pekko.cluster.Reachability;
 import scala.jdk.javaapi.CollectionConverters;
 
-/** Puts Pekko's membership into plain terms. */
+/** Converts Pekko's membership state into a {@link GossipView}, which has no Pekko types. */
 public final class GossipViews {
   private GossipViews() {}
 

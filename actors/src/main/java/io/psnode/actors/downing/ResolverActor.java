@@ -16,7 +16,7 @@ import org.apache.pekko.remote.artery.ThisActorSystemQuarantinedEvent;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Shows a {@link Resolver} the gossip, and downs the members that it names. */
+/** Feeds Pekko's gossip to a {@link Resolver}, and downs the members that it names. */
 final class ResolverActor extends AbstractActorWithTimers {
   private static final Logger LOG = LoggerFactory.getLogger("io.psnode.cluster");
   private static final Duration TICK = Duration.ofMillis(250);
@@ -50,7 +50,10 @@ final class ResolverActor extends AbstractActorWithTimers {
     getTimers().startTimerWithFixedDelay(Tick.INSTANCE, Tick.INSTANCE, TICK);
   }
 
-  /** One actor sends events and snapshots, so a snapshot matches the suspicions before it. */
+  /**
+   * Pekko sends events and snapshots from one actor, so a snapshot matches the suspicions received
+   * before it.
+   */
   @Override
   public Receive createReceive() {
     return receiveBuilder()
@@ -79,7 +82,7 @@ final class ResolverActor extends AbstractActorWithTimers {
         .ifPresent(decision -> carryOut(decision, state));
   }
 
-  /** This node goes last, or it might stop before it has told of the others. */
+  /** Downs this node last, or it might stop before it has gossiped the downing of the others. */
   private void carryOut(Resolver.Decision decision, CurrentClusterState state) {
     String why =
         switch (decision.reason()) {

@@ -10,8 +10,8 @@ import scala.Option;
 import scala.concurrent.duration.FiniteDuration;
 
 /**
- * Gives Pekko our split brain resolver, under the settings of its own. Ours keeps the majority of
- * all members, so settings that ask for anything else get Pekko's.
+ * Gives Pekko our split brain resolver, configured by Pekko's usual settings. Ours implements only
+ * keep-majority over all members, so any other configuration gets Pekko's own resolver.
  */
 public final class ResolverProvider extends DowningProvider {
   private final Config settings;

@@ -10,7 +10,7 @@ import java.util.StringJoiner;
 /**
  * Decides, from what its seeds last said, what a node outside any cluster does next.
  *
- * <p>It joins any cluster that will have it. It forms one only if it has no seeds, or is the first
+ * <p>It joins any cluster that accepts it. It forms one only if it has no seeds, or is the first
  * seed and every other seed has said that it belongs to none. Silence is never taken for that
  * answer: the silent seed may be a member beyond a partition.
  */

@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Takes a node from its start to membership: calls on the seeds and follows {@link JoinRule}. */
+/** Takes a node from its start to membership: polls the seeds and follows {@link JoinRule}. */
 public final class Joiner {
   private static final Logger LOG = LoggerFactory.getLogger(Joiner.class);
 
@@ -26,13 +26,22 @@ public final class Joiner {
   private static final long FIRST_RETRY_MILLIS = 100;
   private static final long LONGEST_RETRY_MILLIS = 1_000;
 
-  /** Long enough for every member to have called since the port was bound. */
+  /**
+   * How long the first seed listens before it forms a cluster: long enough for every member of a
+   * running one to have contacted it.
+   */
   private static final long LISTEN_MILLIS = 2 * SeedWatch.ROUND_MILLIS;
 
-  /** For calls that queued up while the node started, and are answered together with its own. */
+  /**
+   * Extra time for handshakes that queued up while the node started, and are answered together with
+   * its handshake with itself.
+   */
   private static final long BACKLOG_MILLIS = 500;
 
-  /** Pekko ignores a welcome from any member but the last one asked, so stay with one a while. */
+  /**
+   * How long to keep asking one member, since Pekko ignores a welcome from any but the last one
+   * asked.
+   */
   private static final long MEMBER_TIMEOUT_MILLIS = 5_000;
 
   private static final long QUIET_MILLIS = 1_000;
@@ -118,7 +127,7 @@ public final class Joiner {
       SeedPoll poll = pollOf(seed);
       answers.putIfAbsent(seed, poll.answer);
       if (poll.answer instanceof SeedAnswer.Outside || poll.failures >= 10) {
-        // If it is still a member it calls again, so nothing is lost by forgetting it.
+        // If it is still a member it will contact this node again, so forgetting it loses nothing.
         handshaker.forgetCaller(member);
         polls.remove(seed);
       }
@@ -171,7 +180,7 @@ public final class Joiner {
     }
   }
 
-  /** Each request to join rests on a handshake of its own, so the cluster's id is never stale. */
+  /** Each request to join needs a fresh handshake, so that the cluster's id is never stale. */
   @SuppressWarnings("ReferenceEquality")
   private boolean isNewHandshake(Welcome member) {
     return member != lastAsked;
@@ -179,7 +188,7 @@ public final class Joiner {
 
   private void formAfterListening() {
     handshaker.waitFor("members of an earlier run to call, before it forms a cluster");
-    // No one can be calling on a port that was picked freely a moment ago.
+    // With port 0 there is no need to listen: no member can know a port that was just picked.
     if (settings.port != 0) {
       SeedPoll own = pollOf(ownAddress);
       if (own.attempts == 0

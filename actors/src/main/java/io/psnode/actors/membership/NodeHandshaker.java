@@ -15,11 +15,12 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Who this node is, which cluster it belongs to, and whom it lets in. Thread-safe.
+ * Answers handshakes according to this node's membership, tokens and TLS. Thread-safe.
  *
- * <p>What an outsider hears decides whether it forms a cluster, so there are three answers: "I
- * belong to none", "I belong to this one", and, on the way in or out, "ask again". Only a member's
- * refusal is final: a node that is outside itself may be the one with the wrong settings.
+ * <p>A joining node decides from the answer whether to form a cluster, so there are three: "I
+ * belong to no cluster", "I belong to this one", and, while joining or leaving, "ask again". Only a
+ * member's refusal is final, because a node that is in no cluster may itself have the wrong
+ * settings.
  */
 public final class NodeHandshaker implements Handshaker {
   private enum Standing {
@@ -141,7 +142,10 @@ public final class NodeHandshaker implements Handshaker {
     return hello(standing == Standing.OUTSIDE ? null : clusterId);
   }
 
-  /** The greeting of a node that looks for a cluster, whichever one it has tried before. */
+  /**
+   * The HELLO of a node that is looking for a cluster. It names no cluster id, not even one that
+   * the node has tried to join.
+   */
   Hello outsiderHello() {
     return hello(null);
   }
@@ -175,7 +179,7 @@ public final class NodeHandshaker implements Handshaker {
     return self;
   }
 
-  /** The member of some cluster that last called on this node while it was outside. */
+  /** The member of some cluster that last contacted this node before it had joined one. */
   synchronized @Nullable HostPort caller() {
     return caller;
   }
@@ -187,7 +191,10 @@ public final class NodeHandshaker implements Handshaker {
     }
   }
 
-  /** Takes a new cluster id, unless a member has called. */
+  /**
+   * Takes the id of a new cluster and returns true, unless a member of a running one has contacted
+   * this node.
+   */
   synchronized boolean tryBootstrap() {
     if (caller != null || standing != Standing.OUTSIDE) {
       return false;

@@ -2,7 +2,7 @@ package io.psnode.actors.membership;
 
 import io.psnode.transport.Handshake.Welcome;
 
-/** What a seed said when a node that looks for a cluster called on it. */
+/** A seed's reply to the handshake of a node that is looking for a cluster. */
 sealed interface SeedAnswer {
   /** The seed is the calling node itself, under whatever name. */
   record Self() implements SeedAnswer {}
@@ -10,10 +10,10 @@ sealed interface SeedAnswer {
   /** The seed belongs to no cluster. */
   record Outside() implements SeedAnswer {}
 
-  /** The seed is a member, and will have the caller. */
+  /** The seed is a member, and accepts the caller. */
   record Member(Welcome welcome) implements SeedAnswer {}
 
-  /** The seed is a member, and will never have the caller. */
+  /** The seed is a member, and refuses the caller for good. */
   record Refused(String reason) implements SeedAnswer {}
 
   /** Nothing can be concluded yet. */

@@ -52,7 +52,7 @@ public final class SeedCaller {
         .exceptionally(SeedCaller::failed);
   }
 
-  /** Calls as a member, which tells a seed that is outside where its cluster is. */
+  /** Connects as a member. If the seed is in no cluster, this tells it where to join. */
   CompletableFuture<Link> invite(Seed seed) {
     return dial(seed, handshaker.peerHello());
   }
@@ -68,7 +68,7 @@ public final class SeedCaller {
     if (advertised.equals(seed.address())) {
       return CompletableFuture.completedFuture(new SeedAnswer.Member(welcome));
     }
-    // Copies travel to the address that a member advertises, not to the one that we were given.
+    // Replication uses the address that a member advertises, not the seed's, so check that one too.
     return network
         .dial(advertised, handshaker.outsiderHello(), TIMEOUT)
         .handle(
@@ -117,7 +117,10 @@ public final class SeedCaller {
             });
   }
 
-  /** Tells the row port to a node that knows only the cluster port. Classic, to have a sender. */
+  /**
+   * Tells the row port to a node that knows only the cluster port. It is a classic actor, since it
+   * replies to the sender.
+   */
   private static final class Directory extends AbstractActor {
     private final String address;
 

@@ -13,9 +13,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A member's calls on one seed while that is absent, so that it rejoins after a restart and forms
- * no second cluster. A seed is present while Pekko can reach it and an idle link to it stays open:
- * the link notices a killed process at once, long before the failure detector does.
+ * Makes a member keep contacting one absent seed, so that a restarted seed rejoins instead of
+ * forming a second cluster. A seed is present while Pekko can reach it and an idle link to it stays
+ * open: the link notices a killed process at once, long before the failure detector does.
  */
 public final class SeedWatch {
   public static final long ROUND_MILLIS = 1_000;

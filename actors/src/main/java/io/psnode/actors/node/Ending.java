@@ -3,7 +3,7 @@ package io.psnode.actors.node;
 /** Why a node is no longer running. */
 public record Ending(Cause cause, String message) {
   public enum Cause {
-    /** It was asked to, and lost nothing by it. */
+    /** It was asked to stop, and lost nothing by it. */
     STOPPED,
     /** It was refused, or its time to join ran out. */
     NOT_JOINED,

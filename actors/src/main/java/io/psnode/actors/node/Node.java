@@ -168,7 +168,8 @@ public final class Node implements AutoCloseable {
   }
 
   /**
-   * Whether it is ready, and lost members are removed: until then they count against a majority.
+   * Whether it is ready, and no member is unreachable. Until a lost member is removed, it counts
+   * against a majority.
    */
   public boolean settled() {
     return ready() && cluster.state().getUnreachable().isEmpty();
@@ -190,7 +191,7 @@ public final class Node implements AutoCloseable {
     return ended();
   }
 
-  /** Stops at once, with no hand-over, checkpoint or farewell. */
+  /** Stops at once, with no hand-over or checkpoint, and without telling the cluster. */
   public CompletableFuture<Ending> abort() {
     shutdown.abort(new Ending(Cause.STOPPED, "stopped abruptly"));
     return ended();

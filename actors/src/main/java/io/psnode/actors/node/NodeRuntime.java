@@ -233,8 +233,9 @@ public final class NodeRuntime implements AutoCloseable {
   }
 
   /**
-   * For a drain that is slow or stuck: takes a checkpoint, and tells its name, if this node holds a
-   * shard that no staying server has in sync. If none stays, the drain takes one itself.
+   * For a drain that is slow or stuck: takes a checkpoint, and returns its name, if this node holds
+   * a shard that no remaining server has in sync. If no server remains, {@link #drain} takes the
+   * checkpoint itself.
    */
   public CompletionStage<Optional<String>> saveStrandedShards() {
     ClusterState state = context.state();

@@ -21,8 +21,9 @@ import org.slf4j.LoggerFactory;
 
 /**
  * The three ways out of a cluster. A node that is <em>stopped</em> drains its shards and leaves. A
- * node that is <em>downed</em>, in mid-drain too, rescues what it can. A node that is
- * <em>aborted</em> does neither. The first two run as Pekko's coordinated shutdown.
+ * node that is <em>downed</em>, in mid-drain too, saves a rescue checkpoint if it holds every
+ * shard. A node that is <em>aborted</em> does neither. The first two run as Pekko's coordinated
+ * shutdown.
  */
 final class Shutdown {
   private static final Logger LOG = LoggerFactory.getLogger(Shutdown.class);
@@ -35,7 +36,7 @@ final class Shutdown {
           "this node was removed from the cluster: it was frozen, cut off from the majority, or"
               + " left with too few other members. Start it again to rejoin");
 
-  /** Releasing blocks, and must not run on a thread of what it releases. */
+  /** Releasing the network blocks, so it must not run on one of the network's threads. */
   private static final Executor OWN_THREAD = task -> new Thread(task, "ps-node-shutdown").start();
 
   private final ActorSystem<?> system;
@@ -138,7 +139,10 @@ final class Shutdown {
                 : CompletableFuture.completedFuture(new Ending(Cause.STOPPED, "stopped")));
   }
 
-  /** The hand-over goes on meanwhile, as only that loses nothing. */
+  /**
+   * Takes a fallback checkpoint. The hand-over goes on meanwhile, since only a hand-over loses no
+   * writes.
+   */
   private void saveStrandedShards() {
     runtime
         .saveStrandedShards()

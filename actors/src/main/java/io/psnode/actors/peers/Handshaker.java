@@ -4,7 +4,10 @@ import io.psnode.transport.Handshake.Hello;
 import io.psnode.transport.Handshake.Welcome;
 import org.jspecify.annotations.Nullable;
 
-/** Who this node is, and whom it lets in. Thread-safe and never blocking. */
+/**
+ * This node's side of the handshake on the row port: its identity, and which clients and peers it
+ * admits. Thread-safe and never blocking.
+ */
 public interface Handshaker {
   /**
    * Answers a caller's first frame, or throws a {@code Refusal}.
@@ -13,7 +16,7 @@ public interface Handshaker {
    */
   Welcome admit(Hello hello, boolean certified);
 
-  /** What this node says when it dials another. */
+  /** The first frame that this node sends when it connects to another. */
   Hello peerHello();
 
   String clusterName();

@@ -15,14 +15,15 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * This server's outgoing links, one to each other server. Answers come back on theirs. Thread-safe.
+ * This server's outgoing replication links, one to each other server. Each link is one-way: a peer
+ * answers on its own link to this server. Thread-safe.
  */
 public final class PeerLinks {
   private static final Logger LOG = LoggerFactory.getLogger(PeerLinks.class);
   private static final Duration DIAL_TIMEOUT = Duration.ofSeconds(5);
   private static final long BACKOFF_NANOS = Duration.ofMillis(500).toNanos();
 
-  /** A server that has just died is the failure detector's to report, not this class's. */
+  /** Warn late, so that a server that has died is reported by the failure detector instead. */
   private static final int FAILURES_BEFORE_WARNING = 40;
 
   /** Only {@link Open} has anything to send on. */
@@ -65,7 +66,7 @@ public final class PeerLinks {
     }
   }
 
-  /** Dials the servers that have no link, and hangs up on those that are gone. */
+  /** Connects to the servers that have no link, and closes the links to those that are gone. */
   public synchronized void follow(ClusterState state) {
     for (Long node : Set.copyOf(links.keySet())) {
       if (state.node(node) == null && links.remove(node) instanceof Open open) {

@@ -8,7 +8,7 @@ import org.apache.pekko.actor.ActorSelection;
 import org.apache.pekko.actor.Address;
 import org.apache.pekko.actor.typed.ActorSystem;
 
-/** Sends to other members' agents over Artery, at most once. Thread-safe. */
+/** Sends messages to other members' control actors over Artery, at most once. Thread-safe. */
 public final class ControlPlane implements ControlLink {
   /** The name of each node's control actor. Other nodes address it by this, so it cannot change. */
   public static final String ACTOR_NAME = "psnode-agent";
@@ -23,8 +23,8 @@ public final class ControlPlane implements ControlLink {
 
   /**
    * A selection, and never a reference resolved from the path. A node that restarts on its address
-   * gets mail before its agent exists. Artery's compression would note that recipient as "nobody",
-   * and from its next table on deliver there all that is sent to such a reference.
+   * gets messages before its control actor exists. Artery's compression would note that recipient
+   * as "nobody", and from its next table on deliver there all that is sent to such a reference.
    */
   public static ActorSelection controlActorAt(ActorSystem<?> system, Address member) {
     return system.classicSystem().actorSelection(member + "/system/" + ACTOR_NAME);

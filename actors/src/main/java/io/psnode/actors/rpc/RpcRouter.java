@@ -20,7 +20,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The methods that clients and nodes call, and the way to the node that serves each. Thread-safe.
+ * The registry of RPC methods that clients and nodes call. It checks access, and routes each call
+ * to the node that serves it. Thread-safe.
  */
 public final class RpcRouter {
   private static final Logger LOG = LoggerFactory.getLogger(RpcRouter.class);

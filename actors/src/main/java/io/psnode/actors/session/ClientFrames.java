@@ -22,8 +22,9 @@ import org.apache.pekko.actor.typed.javadsl.ActorContext;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A client session's frames. It starts them in order while its window and the node's budgets have
- * room, and stops reading the socket while they have none. Runs inside the session's actor.
+ * Flow control for one client's frames. It starts them in order while the session's window and the
+ * node's budgets have room, and applies back-pressure by pausing the socket while they have none.
+ * Runs inside the session's actor.
  */
 final class ClientFrames {
   private static final int WINDOW_BYTES = 16 << 20;
@@ -34,10 +35,15 @@ final class ClientFrames {
   /** Replies this small skip the node's budget; the window still bounds them. */
   private static final int UNBUDGETED_BYTES = 16 << 10;
 
-  /** A decision reaches all nodes within moments of the client that asked for it. */
+  /**
+   * How long a frame waits for this node to learn of a state that its client already knows. A
+   * commit normally reaches every node within moments.
+   */
   private static final Duration CATCH_UP = Duration.ofSeconds(1);
 
-  /** A reader can be in no group, so its frames have no claim on the room for sync steps. */
+  /**
+   * A read-only client cannot join a group, so its frames may not use the budget for sync steps.
+   */
   private static final ShardResult NO_MEMBER =
       ShardResult.refused(
           ErrorCode.DENIED, "this token is read-only, and takes no part in sync steps");

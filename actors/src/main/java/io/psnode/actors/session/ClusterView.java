@@ -31,14 +31,15 @@ public final class ClusterView {
     return state;
   }
 
-  /** Whether clients' rows are taken. */
+  /** Whether this node accepts clients' pulls and pushes. */
   public boolean serving() {
     return serving && !stopped;
   }
 
   /**
-   * Whether sync steps are still taken though all servers are stopping. The last checkpoint needs
-   * them to bring every shard to one step, and its cut seals each primary against more.
+   * Whether sync steps are still accepted though all servers are stopping. The last checkpoint
+   * needs them to bring every shard to the same step, and then seals each primary against further
+   * writes.
    */
   boolean finishingSteps() {
     return finishingSteps && !stopped;
@@ -51,7 +52,7 @@ public final class ClusterView {
   public void publish(ClusterState newest) {
     List<Runnable> woken;
     synchronized (this) {
-      // A backup that has been promoted was not sealed.
+      // Stop accepting steps after any failover, since a promoted backup has not been sealed.
       finishingSteps =
           (serving || finishingSteps)
               && allStopping(newest)
@@ -73,7 +74,7 @@ public final class ClusterView {
     return now.placements().stream().map(Placement::epoch).toList();
   }
 
-  /** If the answer is no, {@code wake} runs at the next change. */
+  /** Whether this node knows that version. If it does not, {@code wake} runs at the next change. */
   public synchronized boolean knowsOrWait(long version, Runnable wake) {
     boolean knows = state.version() >= version;
     if (!knows) {

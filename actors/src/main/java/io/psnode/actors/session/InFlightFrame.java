@@ -18,14 +18,14 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 
 /**
- * One ROWS frame on its way through the shards. Each fills its own range of the reply, from any
- * thread; the last one ends the call.
+ * One ROWS frame while the shards work on it. Each shard fills its own range of the reply, from any
+ * thread, and the last to answer sends it.
  */
 final class InFlightFrame implements Session.Command {
   private static final byte[] NO_MESSAGES = new byte[0];
   private static final byte[] ZEROS = new byte[4_096];
 
-  /** No client may hold buffers for longer by asking to. */
+  /** Caps the wait that a client asks for, since a held frame ties up buffers. */
   private static final long MAX_WAIT_MILLIS = 60_000;
 
   final FrameBuffer request;
@@ -87,7 +87,10 @@ final class InFlightFrame implements Session.Command {
     return mustAnswerNow;
   }
 
-  /** The client has gone, so nothing is worth holding for it. */
+  /**
+   * Tells shards to stop holding this frame's parts for a sync step: the client has gone, or must
+   * send part of the frame again.
+   */
   void stopHolding() {
     mustAnswerNow = true;
   }

@@ -11,7 +11,7 @@ import java.util.concurrent.CompletionStage;
 import org.apache.pekko.actor.typed.ActorRef;
 
 /**
- * What all of a node's sessions share.
+ * The parts of a node that its sessions and its control actor share.
  *
  * @param shards empty on a scheduler
  * @param shardsStopped completes when no shard can touch a frame any more

@@ -30,8 +30,8 @@ import org.slf4j.LoggerFactory;
  * frame can arrive before it exists.
  *
  * <pre>
- * greeting -> client | peer   the gate admits its HELLO
- * any      -> hanging up      a refused HELLO, or bytes that break the protocol
+ * hello    -> client | peer   its HELLO is admitted
+ * any      -> closing         a refused HELLO, or bytes that break the protocol
  * any      -> stopped         the socket has closed, and the shards have returned all its frames
  * </pre>
  */

@@ -6,7 +6,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
 
-/** Counts what a node's sessions do. Thread-safe. */
+/** Counters of a node's client traffic: sessions, requests, keys and latency. Thread-safe. */
 public final class Traffic {
   /** Runs on the threads that serve rows, so it must be quick. */
   public interface Observer {

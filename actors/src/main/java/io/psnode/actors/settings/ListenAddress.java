@@ -3,11 +3,11 @@ package io.psnode.actors.settings;
 import java.net.InetAddress;
 import java.net.UnknownHostException;
 
-/** Decides whether a node may listen where its settings say. */
+/** Resolves the address that a node listens on, and refuses one that would expose it unsecured. */
 public final class ListenAddress {
   private ListenAddress() {}
 
-  /** Throws {@link StartException} unless the node is on loopback, secured or told not to care. */
+  /** Throws {@link StartException} unless the node is on loopback, secured or marked insecure. */
   public static void check(NodeSettings settings) {
     if (settings.aeron && settings.tls != null && !settings.insecure) {
       throw new StartException(

@@ -4,7 +4,7 @@ import io.psnode.api.internal.HostPort;
 import java.util.List;
 
 /**
- * A node to ask for the way into a cluster.
+ * A node to contact in order to join a cluster.
  *
  * @param byClusterPort the address is its Artery port, as in {@code pekko.cluster.seed-nodes}
  */

@@ -28,7 +28,8 @@ public final class Tls {
   public static Tls load(Path certificate, Path key, Path authority) {
     try {
       return new Tls(
-          // Optional, because clients show a token. The gate demands a certificate of peers.
+          // A certificate is optional here, because clients show a token. The handshake demands one
+          // of peers.
           SslContextBuilder.forServer(certificate.toFile(), key.toFile())
               .sslProvider(SslProvider.JDK)
               .trustManager(authority.toFile())

@@ -22,7 +22,7 @@ public record Tokens(@Nullable String readWrite, @Nullable String readOnly) {
     return matches(presented, readOnly) ? Access.READ : Access.NONE;
   }
 
-  /** Takes a time that depends on the presented token alone. */
+  /** Compares in a time that does not depend on the secret, to prevent timing attacks. */
   private static boolean matches(@Nullable String presented, @Nullable String secret) {
     return presented != null
         && secret != null

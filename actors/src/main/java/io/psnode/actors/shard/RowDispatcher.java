@@ -45,7 +45,10 @@ public final class RowDispatcher extends MessageDispatcherConfigurator {
           try {
             network.execute(task);
           } catch (RejectedExecutionException networkClosed) {
-            system.executionContext().execute(task); // Actors still have to stop.
+            system
+                .executionContext()
+                .execute(
+                    task); // The network has closed, but actors still need a thread to stop on.
           }
         };
     dispatchers.registerConfigurator(ID, new RowDispatcher(dispatchers, executor));
@@ -57,7 +60,7 @@ public final class RowDispatcher extends MessageDispatcherConfigurator {
     return dispatcher;
   }
 
-  /** Threads that are not Pekko's to shut down. */
+  /** Wraps the network's threads, and ignores Pekko's requests to shut them down. */
   private static final class Borrowed extends AbstractExecutorService {
     private final Executor executor;
 

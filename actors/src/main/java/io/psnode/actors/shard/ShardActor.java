@@ -69,7 +69,8 @@ public final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
       try {
         deliverDespiteBugs(context, command);
       } catch (Error error) {
-        // It may have struck between a write and its replication, so this copy must say no more.
+        // The error may have come between a write and its replication, so this copy must not answer
+        // anything more.
         fatal = error;
       } catch (RuntimeException second) {
         fatal = new AssertionError("a damaged copy could not give up its role: " + second, second);

@@ -12,7 +12,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 
 /**
- * What one node holds and has done.
+ * One node's figures: its rows, memory and traffic.
  *
  * @param shards those that it serves as primary, which {@code tables} adds up
  */
@@ -27,7 +27,7 @@ public record NodeStats(
     long latencyMicros) {
   static final NodeStats UNKNOWN = new NodeStats(List.of(), List.of(), 0, 0, 0, 0, 0, 0);
 
-  /** One table's share. The digest is 0 unless it was asked for. */
+  /** One table's figures on this node. The digest is 0 unless it was asked for. */
   public record Table(int id, long rows, long bytes, long skipped, long evicted, long digest) {
     static Table none(int id) {
       return new Table(id, 0, 0, 0, 0, 0);

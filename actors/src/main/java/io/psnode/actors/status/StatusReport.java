@@ -111,7 +111,10 @@ final class StatusReport {
     return !placement.learners().isEmpty() || placement.inSync().size() > wantedCopies;
   }
 
-  /** Training goes on while every shard keeps a copy, and most voters and most members live. */
+  /**
+   * How many more nodes may fail. Training goes on while every shard keeps a copy, and a majority
+   * of both voters and members is alive.
+   */
   private int toleratedFailures() {
     long copies = state.placements().stream().mapToLong(this::healthyCopies).min().orElse(0);
     long voters = state.voters().stream().filter(members::healthy).count();
@@ -185,7 +188,7 @@ final class StatusReport {
         sums.evicted());
   }
 
-  /** A digest of some of the shards would be a wrong answer, not a partial one. */
+  /** Refuses unless every shard is served, since a digest of only some would be silently wrong. */
   private String digest(String waitingFor) {
     if (!waitingFor.isEmpty()) {
       ErrorCode code = state.lostShards().isEmpty() ? ErrorCode.RETRY : ErrorCode.SHARD_LOST;

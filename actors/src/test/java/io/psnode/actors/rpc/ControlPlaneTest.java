@@ -22,7 +22,7 @@ class ControlPlaneTest {
   private final ActorSystem<Void> restarted = start();
   private final ControlPlane control = new ControlPlane(1);
 
-  /** A node that restarts on its address gets its predecessor's mail while it starts. */
+  /** A node that restarts on its address gets its predecessor's messages while it starts. */
   @Test
   void mailThatComesBeforeTheAgentDoesNotDivertLaterMail() {
     control.setControlActors(Map.of(2L, ControlPlane.controlActorAt(sender, restarted.address())));

@@ -11,7 +11,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 
-/** Decisions about the catalog. Each can be repeated without harm. */
+/** Changes to the catalog of tables. Each is idempotent. */
 public final class Tables {
   private static final int NAMES_LISTED = 20;
 

@@ -12,7 +12,7 @@ import java.util.Arrays;
  * a disk can fill each directly and in one piece. Thread-safe.
  */
 public final class BlockBuffers implements AutoCloseable {
-  /** Of each buffer's address. */
+  /** The alignment of each buffer's address, as direct I/O requires. */
   public static final int ALIGNMENT = 4 << 10;
 
   /** Holds four full blocks, with what surrounds them up to aligned places. */
@@ -26,7 +26,10 @@ public final class BlockBuffers implements AutoCloseable {
 
   private boolean closed;
 
-  /** Any beyond {@code count} at a time are left to the collector. */
+  /**
+   * Preallocates {@code count} buffers. Any more that are needed at once are ordinary direct
+   * buffers.
+   */
   public BlockBuffers(int count) {
     // Not allocateDirect, which would first fill all of it with zeros, page by small page.
     long allocated = Memory.allocate((long) count * BYTES + HugePages.BYTES);
@@ -68,7 +71,10 @@ public final class BlockBuffers implements AutoCloseable {
     }
   }
 
-  /** Frees them as soon as no shard reads one. If a shard never says so, the collector will. */
+  /**
+   * Frees the buffers once all have been given back. If one never is, the garbage collector frees
+   * them.
+   */
   @Override
   public synchronized void close() {
     closed = true;

@@ -62,7 +62,10 @@ public final class CheckpointFolder {
                   ErrorCode.NOT_FOUND.refusal("there is no checkpoint of all tables" + describe()));
     }
 
-    /** A manifest that could not be read just now may be the very one that is looked for. */
+    /**
+     * Throws any fault other than damage, since a manifest that is unreadable for the moment may be
+     * the one looked for.
+     */
     private void requireNoTransientFault() {
       for (Refusal fault : unreadable) {
         if (!fault.isDamage()) {
@@ -215,7 +218,10 @@ public final class CheckpointFolder {
     return root.resolve(PARTIAL + Long.toHexString(attempt));
   }
 
-  /** A rescue runs beside the cluster that downed it, whose tidying must leave it alone. */
+  /**
+   * Where a rescue checkpoint is written. It has its own prefix, so that the cluster that downed
+   * this node does not delete it as a leftover.
+   */
   public Path partialRescue(long attempt) {
     return root.resolve(".rescue-" + Long.toHexString(attempt));
   }
@@ -319,7 +325,10 @@ public final class CheckpointFolder {
     return highestAtFault.values().stream().max(Long::compare).orElse(0L);
   }
 
-  /** Leaves a mark, since the next cluster starts from a newer one and never tries this one. */
+  /**
+   * Whether a cluster skipped this checkpoint as damaged. That is marked on disk, since the next
+   * cluster starts from a newer one and never tries this one.
+   */
   private boolean passedOver(Manifest saved, List<Long> damaged) {
     Path mark = root.resolve(saved.name()).resolve(PASSED_OVER);
     if (damaged.contains(saved.id()) && Files.notExists(mark)) {

@@ -8,7 +8,7 @@ import java.nio.file.FileSystemException;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 
-/** Words a failure of the file system for the user. */
+/** Turns a failure of the file system into a refusal that names the file and the cause. */
 public final class FileFaults {
   /** A file was read, and holds what it should not. */
   static final class BadContent extends IOException {

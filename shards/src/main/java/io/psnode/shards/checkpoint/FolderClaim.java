@@ -13,8 +13,9 @@ import java.util.HashSet;
 import java.util.Set;
 
 /**
- * One server's share in its cluster's ownership of the checkpoint folder: a lock on a file named
- * for both. The system drops a dead process's locks, so a new cluster never waits for an old one.
+ * A file lock by which one server marks the checkpoint folder as its cluster's. The file is named
+ * for both the cluster and the server. The system drops a dead process's locks, so a new cluster
+ * never waits for an old one.
  */
 public final class FolderClaim implements AutoCloseable {
   /** Closing any channel to a file drops the process's lock on it, so these are never opened. */

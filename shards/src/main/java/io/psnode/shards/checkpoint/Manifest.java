@@ -37,7 +37,7 @@ public record Manifest(
   public static final String AUTOMATIC = "automatic";
   public static final String RESCUE = "rescue";
 
-  /** Of everything that the files depend on. */
+  /** The versions of everything that the files depend on. */
   public record Versions(int format, int keyHash, int initializers) {
     public static final Versions CURRENT =
         new Versions(1, Keys.HASH_VERSION, InitialValues.VERSION);

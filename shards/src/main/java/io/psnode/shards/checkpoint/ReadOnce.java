@@ -6,7 +6,7 @@ import java.nio.file.Path;
 /**
  * Asks Linux to drop a file from the page cache as it is read. A restore would otherwise fill as
  * much memory again as the model takes, and push out what others had cached. The same few pages now
- * serve for the whole file, which is quicker too. Elsewhere, nothing.
+ * serve for the whole file, which is quicker too. On other systems it does nothing.
  */
 final class ReadOnce implements AutoCloseable {
   /** A multiple of the cache's largest pages, which are dropped only whole. */

@@ -1,6 +1,8 @@
 package io.psnode.shards.consensus;
 
-/** A coordinator's term. The node breaks ties, so two coordinators never share one. */
+/**
+ * A Paxos ballot: a coordinator's term. The node breaks ties, so two coordinators never share one.
+ */
 public record Ballot(long term, long node) implements Comparable<Ballot> {
   public static final Ballot NONE = new Ballot(0, 0);
 

@@ -26,7 +26,7 @@ public sealed interface ControlMessage {
 
   record Accepted(Ballot ballot, long version) implements ToCoordinator {}
 
-  /** The node has promised a higher ballot. */
+  /** Rejects a message, because the node has promised a higher ballot. */
   record Outbid(Ballot promised) implements ToCoordinator {}
 
   /**

@@ -17,8 +17,9 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides who votes, where shards live, and whatever else it is asked to. Decisions pile up in a
- * draft while one proposal is under way, and nobody hears of them before they are committed.
+ * The one writer of the {@link ClusterState}: it decides who votes and where shards live, and
+ * commits the changes given to {@link #decide}. Changes collect in a draft while one proposal is
+ * under way, and nobody learns of them before they are committed.
  */
 public final class Coordinator {
   public static final int TICK_MILLIS = 200;
@@ -89,7 +90,10 @@ public final class Coordinator {
     advance(before == null || !before.equals(draft));
   }
 
-  /** The newest decisions, committed or not; null while this coordinator is not in office. */
+  /**
+   * The newest decisions, committed or not; null while this coordinator is without a quorum's
+   * promise.
+   */
   public @Nullable ClusterState draft() {
     return draft;
   }
@@ -124,7 +128,10 @@ public final class Coordinator {
     return done.thenApply(version -> new Decided<>(value, version));
   }
 
-  /** They have just joined and know no coordinator, or they follow a rival that may be gone. */
+  /**
+   * Silent members have just joined and know no coordinator, or follow another one that may be
+   * gone.
+   */
   private void contactSilentMembers() {
     for (long node : new TreeSet<>(members.present())) {
       Long heard = lastHeardTicks.get(node);
@@ -143,7 +150,8 @@ public final class Coordinator {
     if (draft == null) {
       draft = committed;
     }
-    // A coordinator that is cut off would otherwise blame everyone else once the network heals.
+    // Plan only with a healthy quorum. A coordinator that is cut off would otherwise fail over all
+    // other nodes, and commit that once the network heals.
     if (replan && proposer.healthyQuorum()) {
       draft = planner.plan(draft, members, nowMillis);
     }
@@ -170,7 +178,10 @@ public final class Coordinator {
     done.forEach(waiter -> waiter.complete(committed.version()));
   }
 
-  /** One at a time, so that the old set and the new both stay easy to reach. */
+  /**
+   * Adds or removes at most one voter, so that quorums of both the old set and the new stay easy to
+   * reach.
+   */
   private void changeOneVoter(ClusterState.Draft next) {
     List<Long> staying =
         next.nodes.stream()
@@ -195,13 +206,16 @@ public final class Coordinator {
     }
   }
 
-  /** Any later event makes this coordinator stand again, under a new ballot. */
+  /** Stops coordinating. Any later event makes it try again, under a new ballot. */
   public void stepDown() {
     proposer.resign();
     failUndecided();
   }
 
-  /** The next coordinator may still find and commit some of it. */
+  /**
+   * Fails the uncommitted decisions with {@code retry}. The next coordinator may still find and
+   * commit some of them.
+   */
   private void failUndecided() {
     List<CompletableFuture<Long>> undecided = awaitingProposal;
     undecided.addAll(awaitingDraft);

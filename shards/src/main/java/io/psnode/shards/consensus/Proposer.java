@@ -16,7 +16,8 @@ import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes the coordinator's decisions last: one versioned value, held by a majority of voters.
+ * The Paxos proposer, which commits the coordinator's decisions: one versioned value, held by a
+ * majority of voters.
  *
  * <pre>
  * preparing -> proposing   a majority of the newest state's voters has promised this ballot, which
@@ -63,7 +64,10 @@ final class Proposer {
     return askedAgain && quorumLooksLost();
   }
 
-  /** Before it gives up, it asks every member anew: a rival may have changed the voters since. */
+  /**
+   * Resends the open request. Before it reports a lost quorum it runs one more prepare round, as
+   * another coordinator may have changed the voters.
+   */
   void tick() {
     if (!askedAgain && quorumLooksLost()) {
       askedAgain = true;
@@ -101,7 +105,7 @@ final class Proposer {
     repeat();
   }
 
-  /** Sends the open question again to those who have not answered it. */
+  /** Sends the open Prepare or Accept again to the members that have not answered it. */
   void repeat() {
     for (long node : new TreeSet<>(members.present())) {
       if (answered.contains(node)) {
@@ -130,7 +134,8 @@ final class Proposer {
 
   void receive(long from, ControlMessage.ToCoordinator message) {
     if (message instanceof Outbid outbid && outbid.promised().compareTo(ballot) > 0) {
-      // The next tick asks again: asking at once would let two rivals outbid each other for ever.
+      // Wait for the next tick to prepare again, or two coordinators could outbid each other for
+      // ever.
       startOver(outbid.promised().term() + 1);
     } else if (message instanceof Promise promise && preparing && promise.ballot().equals(ballot)) {
       answered.add(from);

@@ -10,7 +10,10 @@ import io.psnode.shards.state.ClusterState;
 import java.util.List;
 import java.util.function.Consumer;
 
-/** A node's share of the coordinator's memory. Every node has one; the state says whose count. */
+/**
+ * The Paxos acceptor, which holds a copy of the coordinator's state. Every node runs one, but only
+ * those in {@link ClusterState#voters} count towards a quorum.
+ */
 public final class Voter {
   private final long self;
   private final ControlLink link;

@@ -10,9 +10,15 @@ import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
 
-/** Suspicions between members that are all alive, and the ways to be rid of them. */
+/**
+ * Partial partitions: suspicions between members that are all alive, and the sets of members whose
+ * removal would end them.
+ */
 final class Disputes {
-  /** The ways multiply with the parties, so beyond this the most disputed one simply goes. */
+  /**
+   * The choices grow exponentially with the members involved, so beyond this many the most disputed
+   * one is removed without a search.
+   */
   private static final int MAX_PARTIES_WEIGHED = 12;
 
   private final List<Suspicion> suspicions;
@@ -32,14 +38,17 @@ final class Disputes {
     return opponents;
   }
 
-  /** Sets of members whose going would end every dispute. */
+  /** Sets of members whose removal would end every dispute. */
   List<Set<Long>> resolutions() {
     List<Set<Long>> found = new ArrayList<>();
     collectResolutions(Set.of(), found);
     return found;
   }
 
-  /** Rows come first, then members, then the pause that a new coordinator costs. */
+  /**
+   * Orders removals by cost: first the shards that lose every copy, then the members removed, then
+   * whether the coordinator must move, then the copies to rebuild.
+   */
   static Comparator<Set<Long>> cheapestFirst(List<Placement> placements, long oldest) {
     return Comparator.<Set<Long>>comparingLong(
             going -> placements.stream().filter(shard -> losesAll(shard, going)).count())

@@ -7,7 +7,7 @@ import java.util.Set;
 import java.util.function.Predicate;
 
 /**
- * The members as one version of the gossip lists them, and which sets of them may go on alone.
+ * The members as one version of the gossip lists them, and which sets of them are a quorum.
  *
  * @param members by address, lowest first
  * @param oldest the member that runs the coordinator, or did until it was downed
@@ -60,8 +60,9 @@ public record GossipView(
   }
 
   /**
-   * Whether no other side can believe that it prevails. A downed member may be alive and counted by
-   * those who have not heard of its downing, so those who have must outweigh them too.
+   * Whether {@code side} is a quorum, so that no other side can believe that it is one. A downed
+   * member may be alive, and counted by those who have not heard of its downing, so those who have
+   * heard must be a majority of all members too.
    *
    * @param witnesses the members that know of every downing
    */
@@ -87,7 +88,10 @@ public record GossipView(
                 .anyMatch(lowest -> side.contains(lowest.id())));
   }
 
-  /** One that joins or leaves counts only against a side, as the other may be a step ahead. */
+  /**
+   * A side's votes minus those against it. A joining or leaving member counts only against, as the
+   * other side may already see it as up, or still do so.
+   */
   private static long lead(List<Entry> all, Predicate<Long> side) {
     long lead = 0;
     for (Entry member : all) {

@@ -18,20 +18,24 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * Decides which members are downed. Every member runs one, and shows it each version of the gossip.
+ * The split brain resolver: decides which members are downed. Every member runs one, and shows it
+ * each version of the gossip.
  *
  * <p>A member is <em>heard</em> once it has seen the current suspicions, which proves that it lived
  * and was in touch after the last of them. Only heard members' suspicions count, so those that the
- * dead leave behind do no harm. One of three things must last for the patience:
+ * dead leave behind do no harm. One of three things must last for {@code stable-after}:
  *
  * <pre>
- * outvoted   those not lost do not prevail           each of them downs itself
- * lost       a member is suspected and not heard     one member downs it, if the heard prevail
+ * outvoted   those not lost have no quorum           each of them downs itself
+ * lost       a member is suspected and not heard     one member downs it, if the heard are a quorum
  * disputed   a heard member suspects another         one member downs the cheapest party
  * </pre>
  */
 public final class Resolver {
-  /** Time that a process spent frozen tells it nothing about the others. */
+  /**
+   * Caps the time counted between two calls, since a process that was frozen learned nothing about
+   * the others meanwhile.
+   */
   private static final long LONGEST_STEP_MILLIS = 1_000;
 
   private static final long NEVER = Long.MAX_VALUE;
@@ -64,7 +68,7 @@ public final class Resolver {
     this.lastSeenMillis = nowMillis;
   }
 
-  /** Where the shards are, which settles who of two disputants goes. */
+  /** Where the shards are, which settles which side of a dispute is downed. */
   public void place(List<Placement> committed) {
     placements = committed;
   }
@@ -93,7 +97,8 @@ public final class Resolver {
             .collect(toSet());
     if (!standing.equals(suspicions)) {
       heard.clear();
-      disputedSince = NEVER; // A member that comes and goes looks like a disputant as it comes.
+      disputedSince =
+          NEVER; // Restart the timer: a flapping member looks like a dispute each time it returns.
     }
     suspicions = standing;
     heard.add(self);
@@ -122,7 +127,8 @@ public final class Resolver {
     boolean outvoted = !lost.isEmpty() && !gossip.hasQuorum(without(present, lost), witnesses);
     outvotedSince = outvoted ? Math.min(outvotedSince, awakeMillis) : NEVER;
     if (outvoted) {
-      // If this member was the one cut off, it must not return with grudges that have ripened.
+      // If this member was the one cut off, it must not down others on its return for the time that
+      // it could not hear them.
       lostSince.clear();
     }
   }
@@ -137,20 +143,26 @@ public final class Resolver {
         || !isDecider(gossip, disputes)) {
       return new Decision(Reason.LOST, Set.of());
     }
-    // The lost go first, as their shards' last copies may be on a disputant.
+    // Down lost members before settling disputes, as their shards' last copies may be on a party to
+    // a dispute.
     if (lostSince.isEmpty()) {
       return new Decision(Reason.DISPUTED, settle(gossip, disputes));
     }
-    // They hold up the removal of a downed coordinator, and with that its successor.
+    // Wait less if the coordinator is downed: lost members delay its removal, and so the start of
+    // its successor.
     long waitMillis = downed.contains(gossip.oldest()) ? stableAfterMillis / 2 : stableAfterMillis;
     Set<Long> overdue = lostFor(waitMillis);
-    // The downed may weigh more than the lost. If that would cost the majority, all go together.
+    // A downed member can count against a quorum more than a lost one. If downing only the overdue
+    // would cost the quorum, wait and down all the lost together.
     boolean now =
         overdue.equals(lostSince.keySet()) || gossip.downing(overdue).hasQuorum(heard, Set.of());
     return new Decision(Reason.LOST, now ? overdue : Set.of());
   }
 
-  /** One judge, since two might know different placements, and each down another party. */
+  /**
+   * Only one member decides, since two might know different placements and each down a different
+   * party.
+   */
   private boolean isDecider(GossipView gossip, Disputes disputes) {
     Set<Long> eligible = without(gossip.with(UP, LEAVING), lostSince.keySet());
     return gossip.members().stream()
@@ -161,7 +173,7 @@ public final class Resolver {
         .anyMatch(decider -> decider == self);
   }
 
-  /** If every remedy leaves too few, nobody goes: they are one side, and the links may mend. */
+  /** If every resolution would leave no quorum, nobody is downed, and the links may yet recover. */
   private Set<Long> settle(GossipView gossip, Disputes disputes) {
     if (!lasted(disputedSince, stableAfterMillis)) {
       return Set.of();

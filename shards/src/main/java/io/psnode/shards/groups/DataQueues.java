@@ -18,7 +18,7 @@ public final class DataQueues {
 
   private DataQueues() {}
 
-  /** What a taker says of the data. */
+  /** The data set as the calling member describes it. */
   public record Source(String queue, String text, int splits, int epochs) {}
 
   /** A ticket, or -1 while others hold all that is left. */

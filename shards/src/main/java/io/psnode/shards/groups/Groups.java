@@ -15,7 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 
-/** Decisions about who is in which group. Each can be repeated without harm. */
+/** Changes to the membership of trainer groups. Each is idempotent. */
 public final class Groups {
   private static final int BARRIERS_KEPT = 256;
   private static final long MIN_LEASE_MILLIS = 500;
@@ -23,10 +23,13 @@ public final class Groups {
 
   private Groups() {}
 
-  /** A member's place. */
+  /** The group and rank that a member was given. */
   public record Place(Group group, int rank) {}
 
-  /** Seats a member, at {@code step} if the group exists. Rank -1 is the lowest that is free. */
+  /**
+   * Gives a member a rank, at {@code step} if the group exists. Rank -1 asks for the lowest that is
+   * free.
+   */
   public static Place join(
       ClusterState.Draft draft, GroupDef asked, int rank, long member, long step, long nowMillis) {
     GroupDef wanted = checked(asked, Policy.of(draft.nodes).defaultGroupSize());
@@ -155,7 +158,10 @@ public final class Groups {
     return group.def().strict() ? "the others wait for a replacement" : "the others go on";
   }
 
-  /** A group that nobody works in makes way for a new run, unless the caller is its straggler. */
+  /**
+   * Whether a new run replaces this group: no member is active, and the caller is not a late member
+   * that the group still expects.
+   */
   private static boolean isOver(Group group, GroupDef wanted, int rank) {
     boolean expected =
         IntStream.range(0, group.seats().size())

@@ -11,12 +11,16 @@ import java.util.Map;
 import java.util.stream.IntStream;
 
 /**
- * What the coordinator hears from trainers. None of it is committed: members repeat it all, and a
- * new coordinator gives everyone a fresh lease. Time is counted in ticks, which stand still while
- * the coordinator does, so that a server's trouble never costs a trainer its seat.
+ * The coordinator's record of trainers' heartbeats, which drops a rank when its lease runs out.
+ * None of it is committed: members repeat it all, and a new coordinator gives everyone a fresh
+ * lease. Time is counted in ticks, which stand still while the coordinator does, so that a server's
+ * pause never costs a trainer its rank.
  */
 public final class Leases {
-  /** Starting a process takes longer than renewing a lease. */
+  /**
+   * How many lease periods a rank has to join, since starting a process takes longer than a
+   * heartbeat.
+   */
   private static final int LEASES_TO_ARRIVE = 4;
 
   /** What is known of one rank. */
@@ -72,7 +76,7 @@ public final class Leases {
       rankState = new RankState(seat);
       rankState.step = Math.max(rankState.step, group.def().firstStep());
       ranks.put(rank, rankState);
-      // Arrivals show that the job is still starting up.
+      // A new member shows that the job is still starting, so the ranks yet to join get more time.
       ranks.values().stream()
           .filter(other -> other.member == 0)
           .forEach(other -> other.silentMillis = 0);

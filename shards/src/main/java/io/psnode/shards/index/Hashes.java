@@ -2,7 +2,10 @@ package io.psnode.shards.index;
 
 import io.psnode.api.internal.Keys;
 
-/** Storage knows a row by its key's hash, which is a bijection. A shard is a range of hashes. */
+/**
+ * Arithmetic on key hashes. A row is stored under its key's hash, which is a bijection, and a shard
+ * is a range of hashes.
+ */
 public final class Hashes {
   private Hashes() {}
 

@@ -67,7 +67,10 @@ public final class RowIndex {
     return firstHash;
   }
 
-  /** A shard's range starts and ends on whole upper halves. */
+  /**
+   * Whether the hash belongs to this shard. Shards' ranges start and end at multiples of 2^32, so
+   * the upper 32 bits decide.
+   */
   public boolean covers(long hash) {
     return (hash - firstHash) >>> 32 <= lastOffset >>> 32;
   }
@@ -238,7 +241,9 @@ public final class RowIndex {
     }
   }
 
-  /** Forgets the keys that {@link #expect} was told of. */
+  /**
+   * Starts reserving room for another write, and forgets the keys that {@link #expect} was told of.
+   */
   public void startPlan() {
     plan++;
   }

@@ -22,7 +22,10 @@ final class Segment {
   /** How many leading bits of a place all its entries share. */
   final int depth;
 
-  /** Grows beyond this count. It varies, so that segments do not all grow in the same call. */
+  /**
+   * The segment grows once it holds more entries. The threshold is jittered, so that segments do
+   * not all grow in the same call.
+   */
   final int growAboveCount;
 
   int count;

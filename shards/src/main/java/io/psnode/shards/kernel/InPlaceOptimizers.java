@@ -10,14 +10,15 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Offers the {@link VectorKernels} once they are compiled. Uncompiled, they are a hundred times as
- * slow as the optimizers' own loops, so they are first run on rows of no table.
+ * slow as the optimizers' own loops, so they are first warmed up on dummy rows.
  */
 public final class InPlaceOptimizers {
   private static final int ROUNDS = 350;
 
   private static volatile @Nullable InPlaceOptimizers compiled;
 
-  // No constants, or the JIT would compile the kernels into their callers, where it may give up.
+  // Not static finals, or the JIT would inline the kernels into their callers, where it may fail to
+  // vectorize them.
   private final MethodHandle sgd;
   private final MethodHandle adagrad;
 

@@ -17,7 +17,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Random;
 
-/** Runs {@link InPlaceOptimizers} on rows of no table. */
+/** Warms up {@link InPlaceOptimizers} on dummy rows, and checks their results. */
 final class KernelTrial {
   private static final int MAX_ROWS = 8;
   private static final int MAX_DIM = 8 * VectorApi.LANES;
@@ -41,7 +41,10 @@ final class KernelTrial {
     return new TableOptimizer(new TableDef.Rule(kind, Map.of()));
   }
 
-  /** Only compiled kernels do. The shapes vary, so that the JIT takes none of them for granted. */
+  /**
+   * Whether the kernels run without allocating, which shows that the JIT has compiled them. The
+   * shapes vary, so that it specializes for none.
+   */
   boolean runsWithoutGarbage() {
     long before = threads.getCurrentThreadAllocatedBytes();
     for (int i = 0; i < optimizers.size(); i++) {
@@ -54,7 +57,9 @@ final class KernelTrial {
     return before > 0 && threads.getCurrentThreadAllocatedBytes() == before;
   }
 
-  /** The kernels rest on the JDK's internals, and one wrong bit would part a shard's copies. */
+  /**
+   * The kernels rest on the JDK's internals, and one wrong bit would make a shard's copies diverge.
+   */
   boolean agreesWithOptimizers() {
     return optimizers.stream().allMatch(this::agreesWith);
   }

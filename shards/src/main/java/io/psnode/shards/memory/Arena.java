@@ -76,7 +76,7 @@ public final class Arena implements AutoCloseable {
     if ((closed && limit != NO_LIMIT) || !tryCharge(size, limit)) {
       return 0;
     }
-    // Holes between blocks are resident too, so they have a bound of their own.
+    // Free gaps between blocks are resident too, so mapped memory has a limit of its own.
     long maxMapped = limit == NO_LIMIT ? NO_LIMIT : limit + budgetBytes / 16 + HugePages.BYTES;
     long address = regions.take(size, maxMapped);
     if (address == 0) {

@@ -7,10 +7,10 @@ import java.util.function.LongConsumer;
 import java.util.function.Predicate;
 
 /**
- * The huge pages of {@link Regions} in which no block has lain yet. A first touch can take many
- * milliseconds, when Linux must compact memory or a virtual machine must get it from its host. So
- * while blocks keep reaching fresh pages, a thread fetches the next few. When that stops, it gives
- * them back and ends. Thread-safe.
+ * Pre-faults the huge pages of {@link Regions} that no block has used yet. A first touch can take
+ * many milliseconds, when Linux must compact memory or a virtual machine must get it from its host.
+ * So while blocks keep reaching fresh pages, a thread fetches the next few. When that stops, it
+ * gives them back and ends. Thread-safe.
  */
 final class FreshPages {
   /** An index grows in bursts, since its segments fill up at about the same time. */
@@ -100,7 +100,10 @@ final class FreshPages {
     }
   }
 
-  /** Returns false once patience has run out, and the fetched pages have gone back. */
+  /**
+   * Returns false once no fresh page has been reached for the idle timeout, and the fetched pages
+   * have gone back.
+   */
   @SuppressWarnings("WaitNotInLoop") // Waking early only ends the thread early.
   private synchronized boolean awaitReach() {
     try {

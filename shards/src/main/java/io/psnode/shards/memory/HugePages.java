@@ -2,7 +2,10 @@ package io.psnode.shards.memory;
 
 import java.util.concurrent.atomic.AtomicBoolean;
 
-/** Asks Linux for huge pages, which halve the cost of a random cache miss. Elsewhere, nothing. */
+/**
+ * Asks Linux for huge pages, which halve the cost of a random cache miss. On other systems it does
+ * nothing.
+ */
 public final class HugePages {
   public static final long BYTES = 2 << 20;
 

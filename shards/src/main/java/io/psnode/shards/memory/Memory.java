@@ -129,7 +129,8 @@ public final class Memory {
 
   /** Copies {@code bytes}, a multiple of 4, from each of the rows to consecutive places. */
   public static void gather(long[] rows, int count, int skip, int bytes, float[] target) {
-    // Known to be an array, the target spares the loop a barrier around each store.
+    // The null check lets the JIT know that the target is an array, which spares a barrier around
+    // each store.
     gather(rows, count, skip, bytes, Objects.requireNonNull(target), FLOATS);
   }
 
@@ -218,7 +219,7 @@ public final class Memory {
     };
   }
 
-  /** Gradients mostly are, and it takes only the top bit of each exponent to tell. */
+  /** A fast path: gradients are mostly below two, which the top bit of each exponent shows. */
   private static boolean allBelowTwo(@Nullable Object base, long offset, long count, int element) {
     int width = element == Section.FLOAT32 ? 4 : 2;
     long end = offset + (count * width & -LINE_BYTES);

@@ -19,7 +19,7 @@ public final class RowBatch {
   /** State with one float for each row. */
   public final float[] scalars = new float[MAX_ROWS];
 
-  /** Room to spread a factor of each row over that row's elements. */
+  /** Scratch space in which a per-row factor is repeated for each of that row's elements. */
   final float[][] factors = new float[2][Limits.MAX_DIM];
 
   public int rows;

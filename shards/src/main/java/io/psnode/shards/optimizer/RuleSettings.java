@@ -44,7 +44,10 @@ final class RuleSettings {
     return value == 1;
   }
 
-  /** Every shard reads the settings in a table's first call, so no message is built in vain. */
+  /**
+   * Builds the message only on failure, since every shard parses the settings during a table's
+   * first call.
+   */
   private void requireThat(boolean condition, String name, double value, String demand) {
     if (!condition) {
       throw refusal(name + " is " + value + "; it must " + demand);

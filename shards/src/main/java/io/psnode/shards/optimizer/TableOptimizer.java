@@ -49,7 +49,7 @@ public final class TableOptimizer {
     return rule;
   }
 
-  /** What {@link #step} comes to, if that is one short formula. */
+  /** The equivalent of {@link #step} that can run in place, if there is one. */
   public @Nullable PlainRule plain() {
     return plain;
   }

@@ -68,7 +68,8 @@ final class Balancer {
         grow(shard);
       }
     }
-    // A server that looks lost may be back in a moment, and repairs come before tidiness.
+    // Rebalance only when no copy is missing and no member is unreachable: repairs come first, and
+    // an unreachable server may be back in a moment.
     boolean whole =
         draft.placements.stream().allMatch(placement -> kept(placement).size() >= wanted);
     if (whole && members.unreachable().isEmpty()) {
@@ -83,11 +84,11 @@ final class Balancer {
     }
   }
 
-  /** Empty copies are level with each other, so all of them start in sync. */
+  /** Empty copies are identical, so all of them start in sync. */
   private void placeEmpty(int shard) {
     List<Copy> copies = new ArrayList<>();
     while (copies.size() < wanted) {
-      // With mixed partners, all servers share the work of one that is lost.
+      // Prefer servers that share few shards, so that a lost server's work spreads over all others.
       long node =
           candidates(copies).stream()
               .min(
@@ -103,7 +104,7 @@ final class Balancer {
         new Placement(old.epoch() + 1, List.copyOf(copies), List.of(), 0, old.lostBelowId()));
   }
 
-  /** Hands over from, and then drops, the copies that others have made needless. */
+  /** Drops the surplus copies, first moving the primary role off one of them if need be. */
   private void trim(int shard) {
     for (Copy learner : at(shard).learners()) {
       if (!usable.containsKey(learner.node())) {
@@ -111,7 +112,9 @@ final class Balancer {
       }
     }
     if (at(shard).retiring() != 0 && kept(at(shard)).size() < wanted) {
-      set(shard, at(shard).withRetiring(0)); // Its successor failed.
+      set(
+          shard,
+          at(shard).withRetiring(0)); // The copy that was to replace the retiring one failed.
     }
     List<Copy> keptInSync = kept(at(shard)).stream().filter(at(shard).inSync()::contains).toList();
     if (keptInSync.size() < wanted) {
@@ -202,8 +205,9 @@ final class Balancer {
   }
 
   /**
-   * Gives one of a server's leads to one that has two fewer. Where they share no shard, those
-   * between them each take one lead and pass another on.
+   * Moves one primary role from this server to one that has at least two fewer. If they share no
+   * shard, a breadth-first search finds a chain of servers that each take one role and pass another
+   * on.
    */
   private boolean passLead(long from) {
     Map<Long, Integer> reachedByShard = new HashMap<>();

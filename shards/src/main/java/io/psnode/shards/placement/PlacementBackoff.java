@@ -3,7 +3,9 @@ package io.psnode.shards.placement;
 import java.util.HashMap;
 import java.util.Map;
 
-/** Keeps a shard away, for ever longer, from a server that has failed to hold a copy of it. */
+/**
+ * Exponential backoff before a shard is placed again on a server that failed to hold a copy of it.
+ */
 final class PlacementBackoff {
   private static final long FIRST_MILLIS = 5_000;
   private static final long LONGEST_MILLIS = 120_000;
@@ -14,7 +16,7 @@ final class PlacementBackoff {
 
   private final Map<Key, Ban> bans = new HashMap<>();
 
-  /** Returns whether the node was in good standing until now. */
+  /** Returns whether this is the node's first recent failure, for any shard. */
   boolean recordFailure(int shard, long node, long nowMillis) {
     bans.values().removeIf(ban -> nowMillis > ban.untilMillis() + LONGEST_MILLIS);
     boolean first = bans.keySet().stream().noneMatch(key -> key.node() == node);

@@ -15,7 +15,10 @@ import java.util.Map;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
-/** Answers changes of membership: who joined and who was lost, and which copies take over. */
+/**
+ * Turns changes of membership and primaries' reports into new placements: registers nodes, fails
+ * over from lost ones, and runs the {@link Balancer}.
+ */
 public final class Planner {
   /** Set once copies are missing, so that the end of their repair is announced once. */
   private static final String UNSETTLED = "unsettled";
@@ -39,7 +42,10 @@ public final class Planner {
         });
   }
 
-  /** Only the current primary is heeded: a deposed one knows nothing of the newer writes. */
+  /**
+   * Adds a learner to the in-sync set, or drops a copy. Only reports of the current epoch count, as
+   * a deposed primary knows nothing of newer writes.
+   */
   public ClusterState applyReport(ClusterState state, CopyReport report, long nowMillis) {
     Placement placement = state.placements().get(report.shard());
     Copy copy = report.copy();
@@ -74,8 +80,9 @@ public final class Planner {
   }
 
   /**
-   * A copy has reported itself damaged. The last one goes on as it is, under a new epoch that makes
-   * its learners start over: it holds every acknowledged write, and has nothing to differ from.
+   * Drops a copy that has reported itself damaged. The last in-sync copy is kept instead, under a
+   * new epoch that makes its learners start over: it holds every acknowledged write, and there is
+   * no other copy to differ from.
    */
   public ClusterState replaceDamaged(
       ClusterState state, CopyReport report, ClusterMembers members, long nowMillis) {
@@ -85,7 +92,7 @@ public final class Planner {
       return state;
     }
     if (placement.inSync().equals(List.of(copy))) {
-      // If the bug strikes whenever a copy is built, the attempts must grow rarer.
+      // Back off, in case building a copy is what triggers the bug.
       placement
           .learners()
           .forEach(learner -> backoff.recordFailure(report.shard(), learner.node(), nowMillis));
@@ -107,7 +114,7 @@ public final class Planner {
             .findFirst()
             .orElse(null);
     if (sound == null) {
-      return state; // It may soon be all there is.
+      return state; // No other copy is healthy, so keep this one: it may soon be the last.
     }
     Placement led = placement.ledBy(copy.node()) ? placement.promoting(sound) : placement;
     return applyReport(
@@ -183,7 +190,7 @@ public final class Planner {
             shard, new Placement(placement.epoch() + 1, List.of(), List.of(), 0, lostBelowId));
         outcome = "no copy is left of shards ";
       } else {
-        continue; // It may yet come back, and it is all there is.
+        continue; // The node is only unreachable, and no healthy copy can take over, so wait.
       }
       outcomes.computeIfAbsent(outcome, key -> new ArrayList<>()).add(shard);
     }

@@ -1,7 +1,8 @@
 package io.psnode.shards.replica;
 
 /**
- * One stay of a shard on one run of a node.
+ * Identifies one copy of a shard: the node that holds it, and a ticket that the coordinator issued
+ * when it placed the copy there.
  *
  * @param ticket never reused, so a copy that was dropped is not taken for its successor
  */

@@ -33,7 +33,10 @@ final class Follower {
     this.host = host;
   }
 
-  /** The primary's first probe may have come before this node knew of the placement. */
+  /**
+   * Reports to the primary unasked, since its first probe may have come before this node knew of
+   * the placement.
+   */
   void greet() {
     answer(Kind.REPORT, recent.index(), 0, ReplicaMessage.NO_PAYLOAD);
   }

@@ -14,7 +14,7 @@ final class FollowerStream {
   private static final int BACKLOG_BYTES = 8 << 20;
 
   enum Stage {
-    /** The follower has not said where it stands. */
+    /** The follower has not reported its position yet. */
     UNHEARD,
     /** A backup that has been heard, while the primary still levels with the others. */
     HEARD,

@@ -123,7 +123,7 @@ final class Primary {
       try {
         state.apply(report.payload());
       } catch (Refusal noRoom) {
-        // This copy is in sync and lacks the operation, so nobody was told that it is safe.
+        // Dropping the operation is safe: this in-sync copy lacks it, so it was never acknowledged.
         giveUp(
             backup, "it is ahead of its new primary, which cannot follow: " + noRoom.getMessage());
         return;
@@ -203,7 +203,11 @@ final class Primary {
     }
   }
 
-  /** The commit counts too: a snapshot brings no tail from which to level other backups. */
+  /**
+   * Whether a learner may join the in-sync set. The commit index must have passed its snapshot too,
+   * since a snapshot brings no recent operations with which it could level other backups if
+   * promoted.
+   */
   private boolean caughtUp(FollowerStream stream) {
     return !stream.inSync
         && stream.stage == Stage.REQUIRED

@@ -4,8 +4,8 @@ import java.util.ArrayDeque;
 import java.util.Iterator;
 
 /**
- * How far a copy has come, and the operations that some in-sync copy may still lack. Those are kept
- * so that whichever copy is promoted can bring the others level.
+ * A copy's applied and committed indexes, and, in memory, the operations between them. Some in-sync
+ * copy may still lack those, so whichever copy is promoted must be able to send them.
  */
 final class RecentOperations {
   private final ArrayDeque<byte[]> tail = new ArrayDeque<>();

@@ -1,6 +1,9 @@
 package io.psnode.shards.replica;
 
-/** The world around a replica. Whatever is sent may be lost, late or repeated. */
+/**
+ * A replica's outgoing messages, to other copies and to the coordinator. Whatever is sent may be
+ * lost, late or repeated.
+ */
 public interface ReplicaHost {
   void send(long node, ReplicaMessage message);
 

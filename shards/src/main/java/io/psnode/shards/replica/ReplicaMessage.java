@@ -29,7 +29,7 @@ public record ReplicaMessage(
   private static final int HEADER_BYTES = 40;
   private static final Kind[] KINDS = Kind.values();
 
-  /** The order is on the wire. */
+  /** The order of the constants is part of the wire format. */
   public enum Kind {
     /** An entry: apply this operation. */
     OPERATION,
@@ -43,7 +43,7 @@ public record ReplicaMessage(
     PROBE,
     /** The follower took an entry. */
     ACK,
-    /** Where the follower stands, with the primary's next operation if the follower is ahead. */
+    /** The follower's position, with the primary's next operation if the follower is ahead. */
     REPORT,
     /** The follower cannot take the next entry; the payload says why. */
     UNABLE

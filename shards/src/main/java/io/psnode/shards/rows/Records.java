@@ -6,9 +6,10 @@ import java.nio.ByteOrder;
 import java.util.function.IntFunction;
 
 /**
- * Whole rows outside a store: in snapshot chunks, in checkpoint files, and on their way back in.
- * They take the form of a {@link Section} with an operation that clients cannot send. Its keys are
- * followed by one record of {@code width} words for each: the change stamp, then the row.
+ * The format of whole rows outside a store: in snapshot chunks, in checkpoint files, and while they
+ * are loaded. They take the form of a {@link Section} with an operation that clients cannot send.
+ * Its keys are followed by one record of {@code width} words for each: the change stamp, then the
+ * row.
  */
 public final class Records {
   /** Rows of the table, as its {@link RowLayout} describes. */

@@ -23,7 +23,7 @@ final class OpenStep {
 
   private final TreeMap<Integer, Share> ranks = new TreeMap<>();
 
-  /** The first of two equal pieces stands for both. */
+  /** A duplicate of a piece is ignored. */
   void add(ShardRequest piece) {
     ranks
         .computeIfAbsent(piece.caller().rank(), rank -> new Share())

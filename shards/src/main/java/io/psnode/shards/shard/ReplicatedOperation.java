@@ -16,7 +16,7 @@ import java.nio.ByteOrder;
  * @param subject the client of a WRITE, the group of a STEP or FORGET_GROUP, the table of a DROP
  * @param number the sequence number of a WRITE, or the step of a STEP
  * @param decisions what storage decided by itself; for a DEFINE, the table
- * @param sections applied only if the verdict says so
+ * @param sections applied only if {@code result} says that the primary applied them
  */
 record ReplicatedOperation(
     Kind kind,
@@ -32,7 +32,7 @@ record ReplicatedOperation(
 
   private static final Kind[] KINDS = Kind.values();
 
-  /** The order is on the wire. */
+  /** The order of the constants is part of the wire format. */
   enum Kind {
     WRITE,
     STEP,

@@ -16,7 +16,10 @@ import java.util.Map;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** A primary's way to its rows: apply here, replicate, and answer once every copy has it. */
+/**
+ * The primary's read and write path. It applies a write to the local rows, replicates it, and
+ * answers once every in-sync copy has it.
+ */
 final class ReplicatedStore {
   private record Pending(long index, Consumer<@Nullable ShardResult> then) {}
 
@@ -52,7 +55,9 @@ final class ReplicatedStore {
     return nowMillis;
   }
 
-  /** The caller's group, or null if it names none. Refuses a caller that has lost its seat. */
+  /**
+   * The caller's group, or null if it names none. Refuses a caller that no longer holds its rank.
+   */
   @Nullable Group groupOf(Caller caller) {
     if (caller.group() == 0) {
       return null;
@@ -81,7 +86,7 @@ final class ReplicatedStore {
     }
   }
 
-  /** What a write would say of these sections, short of running out of memory. */
+  /** Validates these sections as a write would, without applying them or checking for memory. */
   ShardResult check(ByteBuffer in, int from, int to) {
     try {
       requireNotLost(in, from, to);
@@ -92,7 +97,10 @@ final class ReplicatedStore {
     }
   }
 
-  /** Applies and replicates sections. Of refusals, only that of a client's write is recorded. */
+  /**
+   * Applies and replicates sections. A refusal is recorded for a client's write, but not for a sync
+   * step, which may be sent again.
+   */
   ShardResult write(
       ReplicatedOperation.Kind kind,
       long subject,
@@ -152,7 +160,8 @@ final class ReplicatedStore {
   }
 
   /**
-   * A refusal is recorded too, or a late repeat could apply what its client was told had failed.
+   * Records and replicates a write's refusal. Otherwise a late duplicate could apply a write that
+   * its client was told had failed.
    */
   ShardResult decline(long client, long sequence, long floor, ShardResult result) {
     run(
@@ -184,7 +193,8 @@ final class ReplicatedStore {
   }
 
   /**
-   * Changes of the catalog are writes, so that every copy sees them between the same two pushes.
+   * Applies changes of the catalog as replicated operations, so that every copy sees them between
+   * the same two pushes.
    */
   void followCatalog() {
     if (catalogRevision == cluster.catalog().revision()) {
@@ -207,7 +217,10 @@ final class ReplicatedStore {
                         ReplicatedOperation.Kind.DROP, id, ReplicatedOperation.NO_DECISIONS)));
   }
 
-  /** A table's first push waits behind this in every shard, so only followers pay for JSON. */
+  /**
+   * Encodes the table as JSON only if there are followers, since the table's first push waits for
+   * this in every shard.
+   */
   private void define(TableDef table) {
     state.rows().define(table);
     replica.append(

@@ -88,7 +88,10 @@ public final class Shard implements AutoCloseable {
     runPending();
   }
 
-  /** Runs whatever has become possible. Call it after working on {@link #rows} directly. */
+  /**
+   * Runs the deferred requests that may now run, and answers committed ones. Call it after working
+   * on {@link #rows} directly.
+   */
   public void runPending() {
     if (replica.serving()) {
       store.followCatalog();
@@ -99,10 +102,12 @@ public final class Shard implements AutoCloseable {
     }
   }
 
-  /** An event broke off half way, so this copy may differ from the others and must be rebuilt. */
+  /**
+   * An exception interrupted an event, so this copy may differ from the others and must be rebuilt.
+   */
   public void damagedBy(RuntimeException bug) {
     if (replica.leading() && !replica.hasFollowers()) {
-      return; // Nothing can differ or take over, and starting anew might only meet the bug again.
+      return; // With no other copy, none can take over, and a restart might hit the same bug.
     }
     replica.damaged("it failed with " + bug);
     resign();
@@ -194,7 +199,10 @@ public final class Shard implements AutoCloseable {
     return replica.backlogged() || state.rows().congested();
   }
 
-  /** Left unanswered, a half-applied write would be sent and applied again. */
+  /**
+   * Answers even if serving throws, or the client would resend a half-applied write and apply it
+   * again.
+   */
   private void run(ShardRequest request) {
     try {
       serve(request);
@@ -255,7 +263,8 @@ public final class Shard implements AutoCloseable {
   private void resign() {
     replica.resign();
     steps.resign(moved);
-    // Not a retry, which would promise that nothing was applied: the next primary may have these.
+    // Answer WAITING, since RETRY promises that nothing was applied, and the next primary may hold
+    // these writes.
     store.resign(ShardResult.refused(ErrorCode.WAITING, moved.message()));
     stalePushes.clear();
     while (!deferred.isEmpty()) {

@@ -33,7 +33,11 @@ public interface ShardRequest {
 
   int outAt();
 
-  /** Whether holding this part would only delay its frame's news that others must be sent again. */
+  /**
+   * Whether the shard should answer now instead of holding this part for a sync step: the client
+   * has gone, or another part of the frame must be sent again, which the client learns only once
+   * all parts are answered.
+   */
   boolean mustAnswerNow();
 
   void answer(ShardResult result, long value);

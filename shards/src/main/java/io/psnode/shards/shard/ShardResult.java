@@ -8,7 +8,7 @@ import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A shard's answer.
+ * A shard's answer to one request: success, a refusal, or a push that was discarded as stale.
  *
  * @param refusal null when the request succeeded
  * @param discarded the push was too stale for its group, and was left out on purpose

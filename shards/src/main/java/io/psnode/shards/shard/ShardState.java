@@ -110,7 +110,9 @@ final class ShardState implements Replicated {
     }
   }
 
-  /** The first chunk holds the records; the rest are storage's own. */
+  /**
+   * The first chunk holds the records of writes and steps; the rest come from the {@link RowStore}.
+   */
   @Override
   public Snapshot snapshot() {
     Snapshot ofRows = rows.snapshot();

@@ -7,8 +7,9 @@ import java.util.HashMap;
 import java.util.Map;
 
 /**
- * Tells how many pushes of others a shard has applied since a member last pulled from it. Only the
- * primary counts; after a failover, gradients count as fresh until their member pulls again.
+ * Enforces a group's {@code max_lag}: counts how many pushes of others a shard has applied since a
+ * member last pulled from it. Only the primary counts; after a failover, gradients count as fresh
+ * until their member pulls again.
  */
 final class StalePushes {
   private static final class Tally {
@@ -27,7 +28,7 @@ final class StalePushes {
     }
   }
 
-  /** Whether to apply a write. One that is not a push alone always is. */
+  /** Whether to apply a write. A write with any section other than a push is always applied. */
   boolean admit(Group group, ShardRequest write) {
     if (group.def().maxLag() < 0) {
       return true;

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  * barrier. Reads that need a later step are held as well.
  */
 final class SyncSteps {
-  /** A checkpoint that dies halfway holds training up no longer than this. */
+  /** The longest that a checkpoint may stop training, in case its leader dies halfway. */
   private static final int CUT_TICKS = 10_000 / Replica.TICK_MILLIS;
 
   private record Held(ShardRequest request, long untilMillis) {}
@@ -114,7 +114,8 @@ final class SyncSteps {
 
   private boolean answerIfDue(ShardRequest request, long next) {
     if (request.kind() == ShardRequest.Kind.READ && request.number() <= next) {
-      // A joining member starts from this answer, so the step in it must survive a failover.
+      // Wait for replication: a joining member starts from the step in this answer, so that step
+      // must survive a failover.
       store.answerWhenSafe(request, store.read(request), next);
       return true;
     }
@@ -142,7 +143,8 @@ final class SyncSteps {
       try {
         result = apply(group, waiting.open, step);
       } catch (RuntimeException bug) {
-        // Were its pieces kept or sent again, a half-applied step could count twice.
+        // Fail the step's pieces for good. If they were kept or sent again, a half-applied step
+        // could count twice.
         refuse(waiting, step, ShardResult.failed(bug));
         reexamine(group, waiting);
         throw bug;
@@ -182,7 +184,10 @@ final class SyncSteps {
     return request.kind() == ShardRequest.Kind.STEP && request.number() == step;
   }
 
-  /** Answers what is due, has lost its seat or has waited long enough, and holds the rest. */
+  /**
+   * Answers the held requests that are due, whose member was dropped, or that have timed out, and
+   * keeps the rest.
+   */
   private void reexamine(@Nullable Group group, Waiting waiting) {
     List<Held> all = waiting.held;
     OpenStep before = waiting.open;

@@ -14,13 +14,14 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The outcome of every write that its client may still send again. A high-water mark would not do:
- * it would take a retry that a later write overtook for a repeat. Identical on every copy.
+ * The deduplication table, which makes writes exactly-once: the outcome of every write that its
+ * client may still send again. A high-water mark would not do, as it would mistake a retry that a
+ * later write overtook for a duplicate. Identical on every copy.
  */
 final class WriteRecords {
   static final int MAX_CLIENTS = 8_192;
 
-  /** Times from the clocks of different primaries are compared. */
+  /** A margin for comparing times that come from the clocks of different primaries. */
   private static final long CLOCK_SKEW_MILLIS = 60_000;
 
   private static final long NEVER = Long.MIN_VALUE;

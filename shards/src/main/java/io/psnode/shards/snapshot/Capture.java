@@ -16,9 +16,9 @@ import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One shard's part of a checkpoint: a snapshot of some tables, whole or as changes, whose early
- * rows wait in a bounded buffer. Only {@link #close} and the two accessors may be called from
- * outside the shard's thread.
+ * One shard's part of a checkpoint: a snapshot of some tables, whole or as changes, with a bounded
+ * buffer for the old values of rows that are overwritten meanwhile. Only {@link #close} and the two
+ * accessors may be called from outside the shard's thread.
  */
 public final class Capture implements AutoCloseable {
   private static final int MAX_BUFFER_BYTES = 2 << 20;
@@ -60,7 +60,7 @@ public final class Capture implements AutoCloseable {
     }
   }
 
-  /** Names the copy that was cut. Ticks of different copies need not mean the same. */
+  /** Identifies the copy that was captured. Ticks of different copies are not comparable. */
   public long storeId() {
     return storeId;
   }

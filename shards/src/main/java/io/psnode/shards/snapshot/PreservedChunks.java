@@ -4,7 +4,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.IntFunction;
 
-/** What a snapshot had to save early, until it is drained. */
+/**
+ * The old values of rows that changed before a snapshot reached them, held until they are drained.
+ */
 final class PreservedChunks {
   private final List<byte[]> chunks = new ArrayList<>();
 

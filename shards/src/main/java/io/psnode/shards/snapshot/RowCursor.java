@@ -13,9 +13,9 @@ import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One {@link RowMap} within a snapshot. It owes a row that its walk has not passed and whose stamp
- * is no newer than the snapshot. So it needs no memory of what it handed out early: the write that
- * caused that also stamped the row.
+ * A snapshot's copy-on-write cursor over one {@link RowMap}. A row is still <em>owed</em> to the
+ * snapshot if the walk has not passed it and its stamp is no newer than the snapshot. So the cursor
+ * need not remember which rows it preserved early: the write that caused that also stamped the row.
  */
 final class RowCursor implements RowMap.Observer {
   /** Bounds the time of one call when few rows qualify. */
@@ -74,7 +74,7 @@ final class RowCursor implements RowMap.Observer {
     }
   }
 
-  /** Moves the saved rows to the urgent chunks, and lets go of the room for more. */
+  /** Moves the saved rows to the preserved chunks, and frees the arrays that collected them. */
   void flush() {
     if (count > 0) {
       pack();

@@ -18,7 +18,7 @@ public interface Snapshot extends AutoCloseable {
    */
   List<byte[]> drainPreserved();
 
-  /** Takes back a chunk that nothing will read again, so that a move makes no garbage. */
+  /** Takes back a chunk that nothing will read again, so that a move can reuse its array. */
   default void recycle(byte[] chunk) {}
 
   @Override

@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param formerVoters while the voters change, the set before, which must hold the decision too
  * @param placements one for each shard; empty until enough servers are up
  * @param ready whether clients are served
- * @param notes small facts that features keep across coordinators
+ * @param notes small key-value facts, such as the latest checkpoint, that outlive a coordinator
  */
 public record ClusterState(
     long version,

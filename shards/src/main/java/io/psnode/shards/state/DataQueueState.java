@@ -3,7 +3,8 @@ package io.psnode.shards.state;
 import java.util.List;
 
 /**
- * Hands out tickets: split {@code ticket % splits} of epoch {@code ticket / splits}.
+ * The progress of one data queue. It hands out tickets, each of which stands for split {@code
+ * ticket % splits} of epoch {@code ticket / splits}.
  *
  * @param group the name of the group that it serves
  * @param groupId the run of that group that took from it last

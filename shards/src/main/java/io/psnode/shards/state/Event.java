@@ -1,4 +1,4 @@
 package io.psnode.shards.state;
 
-/** Something that an operator would want to know had happened. */
+/** An entry in the cluster's event list, which every node logs and {@code status} shows. */
 public record Event(long number, long timeMillis, boolean alarming, String text) {}

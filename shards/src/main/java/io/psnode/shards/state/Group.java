@@ -7,13 +7,14 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Trainers that work together.
+ * A group of trainers that work together. Each rank is a <em>seat</em>, which one member holds at a
+ * time.
  *
  * @param seats one for each rank, in order
  * @param barriers how often each barrier has opened, the most recent last
  */
 public record Group(GroupDef def, List<Seat> seats, Map<String, Long> barriers) {
-  /** The order is part of the messages between nodes. */
+  /** The order of the constants is part of the messages between nodes. */
   public enum State {
     EXPECTED,
     ACTIVE,

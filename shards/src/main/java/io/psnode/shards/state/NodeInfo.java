@@ -1,7 +1,7 @@
 package io.psnode.shards.state;
 
 /**
- * One run of a node.
+ * A node's identity and settings, for one run of its process.
  *
  * @param id random for each run
  * @param address its advertised row port

@@ -10,7 +10,10 @@ import java.util.List;
  */
 public record Policy(
     int shards, int copies, int minServers, int defaultGroupSize, boolean checkpoints) {
-  /** Servers agree on shards and copies, or they could not join. Any node may raise the numbers. */
+  /**
+   * The whole cluster's policy. Servers agree on shards and copies, or they could not have joined.
+   * For the other numbers, the highest of any node counts.
+   */
   public static Policy of(List<NodeInfo> nodes) {
     List<Policy> all = nodes.stream().map(NodeInfo::policy).toList();
     List<Policy> servers = nodes.stream().filter(NodeInfo::server).map(NodeInfo::policy).toList();

@@ -5,8 +5,9 @@ import io.psnode.shards.index.Scratch;
 import java.util.Arrays;
 
 /**
- * Where a store's last pulls found their keys. A push mostly names the keys of a pull shortly
- * before, and then need not search again. A bookmark is only a hint: each entry is checked.
+ * A cache of the index entries that a store's last pulls found. A push mostly names the keys of a
+ * pull shortly before, and can then skip the index search. A bookmark is only a hint: each entry is
+ * checked.
  */
 final class Bookmarks {
   /** Fewer keys would not repay the search for their bookmark. */

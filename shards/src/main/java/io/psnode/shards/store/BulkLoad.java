@@ -11,7 +11,7 @@ import io.psnode.shards.rows.RowMap;
 import io.psnode.shards.table.Table;
 
 /**
- * The short way in for {@link Records} whose keys are all new. Their rows go side by side, and
+ * The fast path for loading {@link Records} whose keys are all new. Their rows go side by side, and
  * those in hash order, as most of a snapshot's are, join the index by an {@link IndexMerge}. The
  * result is that of a {@link Write}, which takes every section that this declines.
  */

@@ -5,18 +5,21 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
-/** What a primary decided that is no function of the writes, in a form that backups can repeat. */
+/**
+ * Encodes the evictions, quotas and compactions that a primary chose. They depend on its memory and
+ * clock and not only on the writes, so backups replay them instead of choosing their own.
+ */
 final class MemoryDecisions {
   static final byte[] NONE = {};
 
   private static final int HEADER_BYTES = 1 + 2 * Integer.BYTES;
 
   enum Kind {
-    /** Rows of table {@code subject} that went before the write. */
+    /** Rows of table {@code subject} that were evicted before the write. */
     EVICT_BEFORE,
     /** Section {@code subject} found memory for only so many of its new keys. */
     QUOTA,
-    /** Rows of table {@code subject} that went after the write, or in maintenance. */
+    /** Rows of table {@code subject} that were evicted after the write, or in maintenance. */
     EVICT_AFTER,
     /** Table {@code subject} has memory to give back. */
     COMPACT

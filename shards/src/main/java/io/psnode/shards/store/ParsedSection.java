@@ -129,7 +129,7 @@ final class ParsedSection {
     }
   }
 
-  /** Refuses a write that is wrong in itself, and leaves its hashes in {@code scratch}. */
+  /** Refuses a malformed write, and leaves its hashes in {@code scratch}. */
   void validateWrite(Scratch scratch) {
     boolean hasValues = op == Section.PUSH || op == Section.ASSIGN || op == Section.ADD;
     if (!hasValues && op != Section.DELETE && !(Records.isRecords(op) && element == 0)) {

@@ -14,7 +14,7 @@ import java.util.Arrays;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** Pulls and scans. They never change a table. */
+/** Answers pulls and scans. They never change a table. */
 final class Reads {
   private Reads() {}
 

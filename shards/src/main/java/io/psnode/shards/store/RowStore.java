@@ -260,7 +260,9 @@ public final class RowStore implements AutoCloseable {
     return table == null ? 0 : table.digest();
   }
 
-  /** Asks writes to wait for good, as no later checkpoint will hold them. */
+  /**
+   * Makes all further writes wait, as the last checkpoint has been taken and would not hold them.
+   */
   public void seal() {
     sealed = true;
   }
@@ -280,8 +282,8 @@ public final class RowStore implements AutoCloseable {
   }
 
   /**
-   * Cuts these tables for a checkpoint. Where {@code baseMarks} came from this very copy, it takes
-   * only what has changed since.
+   * Takes a snapshot of these tables for a checkpoint. Where {@code baseMarks} came from this very
+   * copy, it takes only what has changed since.
    */
   public Capture capture(List<Integer> tableIds, long baseStoreId, List<TableMark> baseMarks) {
     if (!defined.keySet().containsAll(tableIds)) {
@@ -319,7 +321,8 @@ public final class RowStore implements AutoCloseable {
 
   private Table table(int id) {
     Table table = used.get(id);
-    // Behind the map's own call, the JIT does not compile a table's creation into every request.
+    // Creating through computeIfAbsent keeps the JIT from inlining a table's creation into every
+    // request.
     return table != null ? table : used.computeIfAbsent(id, this::create);
   }
 

@@ -19,7 +19,7 @@ import java.util.function.IntFunction;
  * not always optimize an iterator away.
  */
 final class Write {
-  /** Evicting frees slots all over the index, so a crammed part of it may need several rounds. */
+  /** Evicting frees slots all over the index, so an overfull part of it may need several rounds. */
   private static final int EVICTION_ROUNDS = 4;
 
   private final Arena arena;
@@ -27,7 +27,7 @@ final class Write {
   private final Scratch scratch;
   private boolean backupsFull;
 
-  /** Refuses the write if it is wrong in itself. */
+  /** Refuses the write if it is malformed. */
   Write(Arena arena, List<ParsedSection> sections, Scratch scratch) {
     this.arena = arena;
     this.sections = sections;
@@ -81,7 +81,8 @@ final class Write {
         sections.get(decision.subject()).quota = (int) decision.values()[0];
       }
     }
-    // Evictions make the room for their write, and there is no refusing once they have happened.
+    // Check for room before evicting, since a write cannot be refused once its evictions have
+    // happened.
     if (evicts ? arena.used() >= arena.budget() : !reserveAll(arena.budget())) {
       releaseReserved();
       throw ErrorCode.FULL.refusal(
@@ -160,7 +161,10 @@ final class Write {
     return reserved;
   }
 
-  /** Memory is short. Tables that refuse go first, because an eviction cannot be taken back. */
+  /**
+   * Applies each table's {@code when_full} policy. Tables that refuse go first, because an eviction
+   * cannot be undone.
+   */
   private void handleShortage(List<Decision> decisions) {
     startPlans();
     for (ParsedSection section : sections) {

@@ -8,7 +8,7 @@ import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The keys that a table lost lately, for incremental checkpoints. Each copy keeps its own, and
+ * The keys recently deleted from a table, for incremental checkpoints. Each copy keeps its own, and
  * forgets the oldest beyond half the table's rows or when memory is short. An increment that would
  * need forgotten ones saves this shard of the table whole.
  */

@@ -37,7 +37,10 @@ public final class EvictionQueue {
     }
   }
 
-  /** Rows were loaded with their old stamps, so the queue may have missed some. */
+  /**
+   * Call it after rows were loaded, since they keep their old stamps and the queue may have missed
+   * some.
+   */
   public void reset() {
     next = hashes.length;
   }

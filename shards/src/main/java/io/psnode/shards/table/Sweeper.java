@@ -19,7 +19,10 @@ public final class Sweeper {
   private int oldestSecond;
   private boolean boundsKnown;
 
-  /** Rows were loaded with their old ages. */
+  /**
+   * Call it after rows were loaded, since they keep their old ages and may be older than the
+   * bounds.
+   */
   public void reset() {
     boundsKnown = false;
     expiry = null;

@@ -82,12 +82,15 @@ public final class Table {
     return op == Records.SKETCH ? admission.blocks : rows;
   }
 
-  /** Whether new keys of this operation must earn their row first. */
+  /** Whether new keys of this operation get a row only after {@code admit_after} pushes. */
   public boolean requiresAdmission(int op) {
     return op == Section.PUSH && def.lifeCycle().admitAfter() > 1;
   }
 
-  /** A tensor's blocks lie in the order in which calls name them, so they need no fetching. */
+  /**
+   * Prefetches rows into the cache. A dense tensor needs none, as its blocks lie in the order in
+   * which calls name them.
+   */
   public void fetchRows(int count, int bytes, Scratch scratch) {
     if (!def.dense()) {
       scratch.touchRows(count, bytes);

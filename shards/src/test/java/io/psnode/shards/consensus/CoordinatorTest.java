@@ -14,7 +14,7 @@ import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
-/** A cluster of one node, whose mail arrives when the test says so. */
+/** A cluster of one node, whose messages arrive when the test says so. */
 class CoordinatorTest {
   private static final long SELF = 1;
 
