@@ -45,10 +45,8 @@ public final class RowDispatcher extends MessageDispatcherConfigurator {
           try {
             network.execute(task);
           } catch (RejectedExecutionException networkClosed) {
-            system
-                .executionContext()
-                .execute(
-                    task); // The network has closed, but actors still need a thread to stop on.
+            // The network has closed, but actors still need a thread to stop on.
+            system.executionContext().execute(task);
           }
         };
     dispatchers.registerConfigurator(ID, new RowDispatcher(dispatchers, executor));

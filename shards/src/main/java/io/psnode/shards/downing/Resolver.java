@@ -97,8 +97,8 @@ public final class Resolver {
             .collect(toSet());
     if (!standing.equals(suspicions)) {
       heard.clear();
-      disputedSince =
-          NEVER; // Restart the timer: a flapping member looks like a dispute each time it returns.
+      // Restart the timer: a flapping member looks like a dispute each time it returns.
+      disputedSince = NEVER;
     }
     suspicions = standing;
     heard.add(self);

@@ -112,9 +112,8 @@ final class Balancer {
       }
     }
     if (at(shard).retiring() != 0 && kept(at(shard)).size() < wanted) {
-      set(
-          shard,
-          at(shard).withRetiring(0)); // The copy that was to replace the retiring one failed.
+      // The copy that was to replace the retiring one failed.
+      set(shard, at(shard).withRetiring(0));
     }
     List<Copy> keptInSync = kept(at(shard)).stream().filter(at(shard).inSync()::contains).toList();
     if (keptInSync.size() < wanted) {
