@@ -1,6 +1,5 @@
 package io.psnode.api;
 
-import io.psnode.api.internal.ErrorCode;
 import java.io.Serializable;
 import java.util.Collections;
 import java.util.Map;
@@ -22,7 +21,8 @@ public final class Initializer implements Serializable {
     settings.forEach(
         (name, value) -> {
           if (!Double.isFinite(value)) {
-            throw ErrorCode.INVALID.exception("initializer setting " + name + " is " + value);
+            throw new PsException.Invalid(
+                "initializer setting " + name + " is " + value, Outcome.NOT_APPLIED);
           }
         });
     this.kind = kind;

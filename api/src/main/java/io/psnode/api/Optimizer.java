@@ -1,6 +1,5 @@
 package io.psnode.api;
 
-import io.psnode.api.internal.ErrorCode;
 import java.io.Serializable;
 import java.util.Collections;
 import java.util.Map;
@@ -78,7 +77,8 @@ public final class Optimizer implements Serializable {
   /** A copy with one setting changed. A switch is 0 or 1. */
   public Optimizer with(String setting, double value) {
     if (!Double.isFinite(value)) {
-      throw ErrorCode.INVALID.exception("optimizer setting " + setting + " is " + value);
+      throw new PsException.Invalid(
+          "optimizer setting " + setting + " is " + value, Outcome.NOT_APPLIED);
     }
     Optimizer copy = new Optimizer(kind, settings);
     copy.settings.put(setting, value);

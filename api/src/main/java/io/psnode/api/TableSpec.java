@@ -1,8 +1,6 @@
 package io.psnode.api;
 
-import io.psnode.api.internal.ErrorCode;
-import io.psnode.api.internal.Keys;
-import io.psnode.api.internal.Limits;
+import io.psnode.api.rules.SpecRules;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.Arrays;
@@ -42,22 +40,24 @@ public final class TableSpec implements Serializable {
   private WhenFull whenFull = WhenFull.REFUSE;
 
   private TableSpec(String name, int dim, List<Long> shape) {
-    this.name = Limits.checkName("table", name);
+    SpecRules.nameFault("table", name).ifPresent(TableSpec::refuse);
+    this.name = name;
     this.dim = dim;
     this.shape = shape;
-    this.seed = Keys.seedOf(name);
+    this.seed = SpecRules.defaultSeed(name);
   }
 
   /** A table of rows of {@code dim} floats, keyed by any {@code long}. */
   public static TableSpec sparse(String name, int dim) {
-    Limits.checkRange("dim", dim, 1, Limits.MAX_DIM);
+    SpecRules.rangeFault("dim", dim, 1, SpecRules.MAX_DIM).ifPresent(TableSpec::refuse);
     return new TableSpec(name, dim, List.of());
   }
 
   /** A tensor that is pulled and pushed whole, flattened in row-major order. */
   public static TableSpec dense(String name, long... shape) {
     List<Long> sizes = Arrays.stream(shape).boxed().toList();
-    return new TableSpec(name, Limits.blockFloats(sizes), sizes);
+    SpecRules.shapeFault(sizes).ifPresent(TableSpec::refuse);
+    return new TableSpec(name, SpecRules.blockFloats(sizes), sizes);
   }
 
   /** The update rule. The default is SGD at a rate of 0.01. */
@@ -89,7 +89,8 @@ public final class TableSpec implements Serializable {
 
   /** A key gets a row at its {@code pushes}-th push; earlier gradients are dropped. 0 is off. */
   public TableSpec admitAfter(int pushes) {
-    Limits.checkRange("admitAfter", pushes, 0, Limits.MAX_ADMIT_AFTER);
+    SpecRules.rangeFault("admitAfter", pushes, 0, SpecRules.MAX_ADMIT_AFTER)
+        .ifPresent(TableSpec::refuse);
     return changed(copy -> copy.admitAfter = pushes);
   }
 
@@ -99,7 +100,8 @@ public final class TableSpec implements Serializable {
 
   /** Removes rows that were not updated for this many steps. 0 is off. */
   public TableSpec expireAfterSteps(long steps) {
-    Limits.checkRange("expireAfterSteps", steps, 0, Integer.MAX_VALUE);
+    SpecRules.rangeFault("expireAfterSteps", steps, 0, Integer.MAX_VALUE)
+        .ifPresent(TableSpec::refuse);
     return changed(copy -> copy.expireAfterSteps = steps);
   }
 
@@ -110,8 +112,8 @@ public final class TableSpec implements Serializable {
   /** Removes rows that were not updated for this long, in whole seconds. Zero is off. */
   public TableSpec expireAfter(Duration age) {
     if (age.isNegative() || !age.equals(Duration.ofSeconds(age.toSeconds()))) {
-      throw ErrorCode.INVALID.exception(
-          "expireAfter is " + age + "; give whole seconds, 0 or more");
+      throw new PsException.Invalid(
+          "expireAfter is " + age + "; give whole seconds, 0 or more", Outcome.NOT_APPLIED);
     }
     return changed(copy -> copy.expireAfter = age);
   }
@@ -122,7 +124,7 @@ public final class TableSpec implements Serializable {
 
   /** Caps the table by evicting its least recently updated rows. 0 is off. */
   public TableSpec maxRows(long rows) {
-    Limits.checkRange("maxRows", rows, 0, Long.MAX_VALUE);
+    SpecRules.rangeFault("maxRows", rows, 0, Long.MAX_VALUE).ifPresent(TableSpec::refuse);
     return changed(copy -> copy.maxRows = rows);
   }
 
@@ -154,6 +156,10 @@ public final class TableSpec implements Serializable {
 
   public boolean isDense() {
     return !shape.isEmpty();
+  }
+
+  private static void refuse(String fault) {
+    throw new PsException.Invalid(fault, Outcome.NOT_APPLIED);
   }
 
   private TableSpec changed(Consumer<TableSpec> change) {

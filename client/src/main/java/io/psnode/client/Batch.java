@@ -1,6 +1,6 @@
 package io.psnode.client;
 
-import io.psnode.client.internal.OperationList;
+import io.psnode.client.internal.Client;
 import java.util.concurrent.CompletableFuture;
 
 /**
@@ -23,7 +23,7 @@ import java.util.concurrent.CompletableFuture;
  */
 public interface Batch {
   static Batch create() {
-    return new OperationList();
+    return Client.newBatch();
   }
 
   /** Sets the learning rate of the pushes that follow, in place of their tables' own. */

@@ -61,7 +61,7 @@ public final class TestCluster
   private final String name = "test-" + UUID.randomUUID();
 
   private final List<TestNode> nodes = new CopyOnWriteArrayList<>();
-  private final Cuts cuts = new Cuts();
+  private final NetworkPartitions cuts = new NetworkPartitions();
   private @Nullable ExtensionContext owner;
 
   private TestCluster(int servers, int schedulers, Consumer<NodeSettings> configure) {
@@ -134,13 +134,13 @@ public final class TestCluster
    * all its copies and none is moving.
    */
   public void awaitSettled() {
-    Waits.until("the cluster to settle", () -> Settling.obstacle(statusOrNull(), nodes()));
+    Waits.until("the cluster to settle", () -> SettledCheck.obstacle(statusOrNull(), nodes()));
   }
 
   /** Ends a node as {@code kill -9} would: its rows are gone, and it tells no one. */
   public void crash(TestNode node) {
     Node run = node.run();
-    nodes.forEach(other -> Cuts.setControl(run, other.run(), true));
+    nodes.forEach(other -> NetworkPartitions.setControl(run, other.run(), true));
     Waits.get(node + " to crash", run.abort());
   }
 

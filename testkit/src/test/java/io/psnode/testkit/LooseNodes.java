@@ -73,7 +73,7 @@ final class LooseNodes implements AfterEachCallback {
   }
 
   void crash(Node node) {
-    started.forEach(other -> Cuts.setControl(node, other, true));
+    started.forEach(other -> NetworkPartitions.setControl(node, other, true));
     node.close();
   }
 

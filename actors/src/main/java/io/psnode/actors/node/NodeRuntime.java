@@ -30,7 +30,7 @@ import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
 import io.psnode.shards.state.Policy;
 import io.psnode.transport.Status;
-import io.psnode.transport.netty.Accepted;
+import io.psnode.transport.netty.AcceptedSocket;
 import io.psnode.transport.netty.ByteBudget;
 import io.psnode.transport.netty.RowListener;
 import io.psnode.transport.netty.RowNetwork;
@@ -194,7 +194,7 @@ public final class NodeRuntime implements AutoCloseable {
     return List.copyOf(actors);
   }
 
-  private static Behavior<Accepted> sessions(NodeServices services, Props props) {
+  private static Behavior<AcceptedSocket> sessions(NodeServices services, Props props) {
     return Behaviors.receive(
         (parent, socket) -> {
           parent.spawnAnonymous(Session.create(socket, services), props);

@@ -11,7 +11,7 @@ import io.psnode.transport.Handshake.Hello;
 import io.psnode.transport.Handshake.Welcome;
 import io.psnode.transport.Json;
 import io.psnode.transport.MalformedFrameException;
-import io.psnode.transport.netty.Accepted;
+import io.psnode.transport.netty.AcceptedSocket;
 import io.psnode.transport.netty.Connection;
 import io.psnode.transport.netty.FrameBuffer;
 import io.psnode.transport.netty.FrameSink;
@@ -55,11 +55,11 @@ public final class Session {
   private final NodeServices services;
   private final Connection connection;
 
-  public static Behavior<Command> create(Accepted socket, NodeServices services) {
+  public static Behavior<Command> create(AcceptedSocket socket, NodeServices services) {
     return Behaviors.setup(context -> new Session(context, socket, services).awaitingHello());
   }
 
-  private Session(ActorContext<Command> context, Accepted socket, NodeServices services) {
+  private Session(ActorContext<Command> context, AcceptedSocket socket, NodeServices services) {
     this.context = context;
     this.services = services;
     this.connection = socket.open(sinkOf(context.getSelf()));

@@ -1,6 +1,6 @@
 package io.psnode.api.internal;
 
-import java.nio.charset.StandardCharsets;
+import io.psnode.api.rules.SpecRules;
 
 /** Version 1 of the key hash. Clients and stored models depend on every bit of it. */
 public final class Keys {
@@ -27,12 +27,8 @@ public final class Keys {
     return shardOfHash(hash(key), shards);
   }
 
-  /** A table's default seed: 64-bit FNV-1a of its name in UTF-8. */
+  /** The hash of a text, which is also the default seed of a table of that name. */
   public static long seedOf(String name) {
-    long hash = 0xCBF29CE484222325L;
-    for (byte next : name.getBytes(StandardCharsets.UTF_8)) {
-      hash = (hash ^ (next & 0xFF)) * 0x100000001B3L;
-    }
-    return hash;
+    return SpecRules.defaultSeed(name);
   }
 }

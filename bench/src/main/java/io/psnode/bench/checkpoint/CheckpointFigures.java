@@ -10,7 +10,7 @@ import io.psnode.api.internal.Limits;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
 import io.psnode.launcher.bench.Footprint;
-import io.psnode.launcher.cli.ServerProcess;
+import io.psnode.launcher.local.ServerProcess;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;

@@ -75,7 +75,7 @@ public final class CheckpointClient implements Checkpoints {
   private Checkpoint awaitRestore(@Nullable String name, List<String> tables) {
     Checkpoint restored =
         await(CheckpointCalls.RESTORE, new CheckpointCalls.Restore(newRequestId(), name, tables));
-    client.restores.incrementAndGet();
+    client.tables.restores.incrementAndGet();
     return restored;
   }
 

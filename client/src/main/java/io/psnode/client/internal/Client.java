@@ -1,9 +1,8 @@
 package io.psnode.client.internal;
 
 import io.psnode.api.TableSpec;
-import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Limits;
-import io.psnode.api.internal.TableDef;
+import io.psnode.client.Batch;
 import io.psnode.client.Checkpoints;
 import io.psnode.client.ConnectOptions;
 import io.psnode.client.DenseTensor;
@@ -11,36 +10,48 @@ import io.psnode.client.GroupMember;
 import io.psnode.client.GroupSpec;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
-import io.psnode.transport.Calls;
+import io.psnode.client.internal.call.ClusterWait;
+import io.psnode.client.internal.call.ControlCall;
+import io.psnode.client.internal.call.EventLoop;
+import io.psnode.client.internal.connection.ClientSettings;
+import io.psnode.client.internal.connection.Deadline;
+import io.psnode.client.internal.group.GroupClient;
+import io.psnode.client.internal.group.JoinedMember;
+import io.psnode.client.internal.table.OperationList;
+import io.psnode.client.internal.table.TableClient;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicInteger;
-import org.jspecify.annotations.Nullable;
 
-/** The {@link PsClient}, and the way for other modules to make any call of the protocol. */
+/**
+ * The {@link PsClient}, and the way for other modules to make any call of the protocol.
+ *
+ * <p>This is the only internal class that the public package refers to. Its static factories,
+ * {@link PsClient#connect} and {@link Batch#create}, must name some implementation.
+ */
 public final class Client implements PsClient {
   final EventLoop loop;
-  final RowCalls rows;
-  final Members members = new Members();
+  final TableClient tables;
 
-  /** How many restores this client has made. */
-  final AtomicInteger restores = new AtomicInteger();
-
-  private final Settings settings;
+  private final GroupClient members;
+  private final ClientSettings settings;
   private final AtomicBoolean closed = new AtomicBoolean();
 
-  /** A client that connects at its first call. */
-  Client(Settings settings, @Nullable String clusterId) {
+  private Client(ClientSettings settings) {
     this.settings = settings;
-    this.loop = new EventLoop(settings, clusterId);
-    this.rows = new RowCalls(loop, settings);
+    this.tables = new TableClient(settings, null);
+    this.loop = tables.loop;
+    this.members = new GroupClient(loop, tables.rows);
+  }
+
+  public static Batch newBatch() {
+    return new OperationList();
   }
 
   public static Client connect(String seeds, ConnectOptions options) {
-    Client client = new Client(Settings.of(seeds, options), null);
+    Client client = new Client(ClientSettings.of(seeds, options));
     try {
-      ClusterWait.anyNode(client.loop, client.rows.deadline());
+      ClusterWait.anyNode(client.loop, client.tables.rows.deadline());
       return client;
     } catch (RuntimeException e) {
       client.close();
@@ -63,85 +74,42 @@ public final class Client implements PsClient {
 
   @Override
   public SparseTable table(TableSpec spec) {
-    requireKind(spec.name(), spec.isDense(), false);
-    return new SparseHandle(restores.get(), declare(Calls.DECLARE, spec), () -> this, this::origin);
+    return tables.table(spec);
   }
 
   @Override
   public SparseTable table(String name) {
-    int restoresBefore = restores.get();
-    TableDef table = open(name, rows.deadline());
-    requireKind(name, table.dense(), false);
-    return new SparseHandle(restoresBefore, table, () -> this, this::origin);
+    return tables.table(name);
   }
 
   @Override
   public DenseTensor tensor(TableSpec spec) {
-    requireKind(spec.name(), spec.isDense(), true);
-    return new DenseHandle(restores.get(), declare(Calls.DECLARE, spec), () -> this, this::origin);
+    return tables.tensor(spec);
   }
 
   @Override
   public DenseTensor tensor(String name) {
-    int restoresBefore = restores.get();
-    TableDef table = open(name, rows.deadline());
-    requireKind(name, table.dense(), true);
-    return new DenseHandle(restoresBefore, table, () -> this, this::origin);
+    return tables.tensor(name);
   }
 
   /** A dense tensor as the table that it is stored in, whose keys number its blocks. */
   public SparseTable blocksOf(String tensor) {
-    int restoresBefore = restores.get();
-    TableDef table = open(tensor, rows.deadline());
-    requireKind(tensor, table.dense(), true);
-    return new SparseHandle(restoresBefore, table, () -> this, this::origin);
-  }
-
-  private static void requireKind(String name, boolean dense, boolean wantedDense) {
-    if (dense != wantedDense) {
-      String remedy = dense ? "a dense tensor; use tensor(...)" : "a sparse table; use table(...)";
-      throw ErrorCode.INVALID.exception("'" + name + "' is " + remedy);
-    }
-  }
-
-  private TableDef declare(String method, TableSpec spec) {
-    Deadline deadline = rows.deadline();
-    rows.shardCount(deadline);
-    Calls.Table answer =
-        loop.run(new ControlCall<>(loop, deadline, method, TableDef.of(spec), Calls.Table.class));
-    answer.warnings().forEach(Log::warn);
-    return answer.table();
-  }
-
-  TableDef open(String name, Deadline deadline) {
-    var request = new Calls.Name(Limits.checkName("table", name));
-    rows.shardCount(deadline);
-    return loop.run(new ControlCall<>(loop, deadline, Calls.OPEN, request, Calls.Table.class))
-        .table();
-  }
-
-  private ShippedTable.Origin origin() {
-    var cluster = new ShippedTable.Cluster(settings, loop.nodes.clusterId());
-    return new ShippedTable.Origin(cluster, loop.nodes.version());
+    return tables.blocksOf(tensor);
   }
 
   @Override
   public TableSpec alter(TableSpec spec) {
-    return declare(Calls.ALTER, spec).toSpec();
+    return tables.alter(spec);
   }
 
   @Override
   public List<TableSpec> tables() {
-    return call(Calls.LIST, new Calls.None(), Calls.Tables.class).tables().stream()
-        .map(TableDef::toSpec)
-        .toList();
+    return tables.tables();
   }
 
   @Override
   public void drop(String name) {
-    Deadline deadline = rows.deadline();
-    var request = new Calls.Drop(open(name, deadline).id());
-    loop.run(new ControlCall<>(loop, deadline, Calls.DROP, request, Calls.Version.class));
+    tables.drop(name);
   }
 
   @Override
@@ -151,14 +119,14 @@ public final class Client implements PsClient {
 
   @Override
   public GroupMember join(GroupSpec group) {
-    return Member.join(this, group, -1);
+    return JoinedMember.join(members, group, -1);
   }
 
   @Override
   public GroupMember join(GroupSpec group, int rank) {
     int size = group.size() == 0 ? Limits.MAX_GROUP_SIZE : group.size();
     Limits.checkRange("rank", rank, 0, size - 1);
-    return Member.join(this, group, rank);
+    return JoinedMember.join(members, group, rank);
   }
 
   @Override

@@ -1,6 +1,6 @@
 package io.psnode.launcher.bench;
 
-import io.psnode.launcher.cli.ServerProcess;
+import io.psnode.launcher.local.ServerProcess;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Collectors;

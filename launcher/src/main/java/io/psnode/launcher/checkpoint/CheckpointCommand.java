@@ -4,9 +4,9 @@ import io.psnode.api.PsException;
 import io.psnode.client.Checkpoints;
 import io.psnode.client.PsClient;
 import io.psnode.client.SaveOptions;
-import io.psnode.launcher.cli.ClientOptions;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.cli.Output;
+import io.psnode.launcher.settings.ClientOptions;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -65,7 +65,7 @@ public final class CheckpointCommand implements Runnable {
     }
     Output output = client.output();
     try (PsClient ps = client.connect()) {
-      Checkpoints checkpoints = new Meter(output, "saving").watching(ps);
+      Checkpoints checkpoints = new ProgressMeter(output, "saving").watching(ps);
       if (list) {
         list(checkpoints, output);
       } else if (delete != null) {
@@ -73,22 +73,23 @@ public final class CheckpointCommand implements Runnable {
       } else {
         SaveOptions options = SaveOptions.defaults().incremental(incremental);
         options = tables.isEmpty() ? options : options.tables(tables);
-        Summary saved = Summary.of(checkpoints.save(name == null ? options : options.name(name)));
+        CheckpointSummary saved =
+            CheckpointSummary.of(checkpoints.save(name == null ? options : options.name(name)));
         output.result(saved, "Saved " + saved.text());
       }
     }
   }
 
   private static void list(Checkpoints checkpoints, Output output) {
-    List<Summary> all = new ArrayList<>();
+    List<CheckpointSummary> all = new ArrayList<>();
     for (String each : checkpoints.names()) {
       try {
-        all.add(Summary.of(checkpoints.get(each)));
+        all.add(CheckpointSummary.of(checkpoints.get(each)));
       } catch (PsException.NotFound ignored) {
         // Retention removed it just now.
       }
     }
-    String text = all.stream().map(Summary::text).collect(Collectors.joining("\n"));
+    String text = all.stream().map(CheckpointSummary::text).collect(Collectors.joining("\n"));
     output.result(Map.of("checkpoints", all), all.isEmpty() ? "There are no checkpoints." : text);
   }
 

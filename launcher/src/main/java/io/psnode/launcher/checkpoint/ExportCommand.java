@@ -5,8 +5,11 @@ import io.psnode.api.internal.TableDef;
 import io.psnode.client.PsClient;
 import io.psnode.client.Rows;
 import io.psnode.client.internal.Client;
-import io.psnode.launcher.cli.ClientOptions;
 import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.launcher.export.ExportFolder;
+import io.psnode.launcher.export.ExportManifest;
+import io.psnode.launcher.export.TensorSlices;
+import io.psnode.launcher.settings.ClientOptions;
 import io.psnode.transport.Calls;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -71,7 +74,7 @@ public final class ExportCommand implements Callable<Integer> {
         throw CommandFailure.usage(
             "checkpoint " + since + " has no table " + name + "; export it whole");
       }
-      Meter meter = new Meter(client.output(), "exporting");
+      ProgressMeter meter = new ProgressMeter(client.output(), "exporting");
       // A dense tensor always goes whole.
       try (var output =
           new ExportFolder(
@@ -88,7 +91,8 @@ public final class ExportCommand implements Callable<Integer> {
   }
 
   private void exportRows(PsClient ps, TableDef table, ExportFolder output) throws IOException {
-    Changes changes = since == null ? null : new Changes(Client.of(ps), since, table, output);
+    ChangedRows changes =
+        since == null ? null : new ChangedRows(Client.of(ps), since, table, output);
     for (Rows page : ps.table(name).scan()) {
       for (int i = 0; i < page.keys().length; i++) {
         if (changes == null) {

@@ -4,8 +4,10 @@ import io.psnode.api.TableSpec;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.TableDef;
 import io.psnode.client.PsClient;
-import io.psnode.launcher.cli.ClientOptions;
 import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.launcher.export.ImportFolder;
+import io.psnode.launcher.export.TensorSlices;
+import io.psnode.launcher.settings.ClientOptions;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -58,7 +60,7 @@ public final class ImportCommand implements Callable<Integer> {
         throw CommandFailure.usage(
             "table " + name + " holds " + form + ", but " + folder + " holds " + input.form);
       }
-      Meter meter = new Meter(client.output(), "importing");
+      ProgressMeter meter = new ProgressMeter(client.output(), "importing");
       if (spec.isDense()) {
         input.loadInto(new TensorSlices(ps, ps.tensor(spec), meter));
       } else {

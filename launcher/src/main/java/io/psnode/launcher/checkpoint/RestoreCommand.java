@@ -2,7 +2,7 @@ package io.psnode.launcher.checkpoint;
 
 import io.psnode.client.PsClient;
 import io.psnode.client.internal.CheckpointClient;
-import io.psnode.launcher.cli.ClientOptions;
+import io.psnode.launcher.settings.ClientOptions;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -40,9 +40,9 @@ public final class RestoreCommand implements Runnable {
   @Override
   public void run() {
     try (PsClient ps = client.connect()) {
-      CheckpointClient checkpoints = new Meter(client.output(), "restoring").watching(ps);
-      Summary restored =
-          Summary.of(
+      CheckpointClient checkpoints = new ProgressMeter(client.output(), "restoring").watching(ps);
+      CheckpointSummary restored =
+          CheckpointSummary.of(
               tables.isEmpty() ? checkpoints.restore(name) : checkpoints.restore(name, tables));
       String which = tables.isEmpty() ? "" : String.join(", ", tables) + " from ";
       client.output().result(restored, "Restored " + which + restored.text());

@@ -61,7 +61,7 @@ public final class Logging extends ContextAwareBase implements Configurator {
   }
 
   /** For a server inside a command, whose comings and goings are of no interest. */
-  static void quietenNodes() {
+  public static void quietenNodes() {
     logger("io.psnode.actors").setLevel(Level.ERROR);
     logger("io.psnode.cluster").setLevel(Level.WARN);
     logger("org.apache.pekko").setLevel(Level.ERROR);

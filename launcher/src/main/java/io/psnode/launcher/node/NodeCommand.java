@@ -79,7 +79,7 @@ public final class NodeCommand implements Callable<Integer> {
         line.getCommandSpec().addOption(option(setting));
       }
     }
-    OldFlags.declare(line.getCommandSpec());
+    XdlPaddleFlags.declare(line.getCommandSpec());
     return line;
   }
 
@@ -133,7 +133,7 @@ public final class NodeCommand implements Callable<Integer> {
       }
     }
     Settings settings = Settings.read(flags, environment);
-    return NodePlan.of(settings, OldFlags.translate(parsed, settings));
+    return NodePlan.of(settings, XdlPaddleFlags.translate(parsed, settings));
   }
 
   static final class Version implements IVersionProvider {

@@ -2,7 +2,7 @@ package io.psnode.launcher.status;
 
 import io.psnode.client.PsClient;
 import io.psnode.client.internal.Client;
-import io.psnode.launcher.cli.ClientOptions;
+import io.psnode.launcher.settings.ClientOptions;
 import io.psnode.transport.Calls;
 import io.psnode.transport.Status;
 import java.time.Duration;

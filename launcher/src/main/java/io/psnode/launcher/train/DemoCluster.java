@@ -1,7 +1,7 @@
 package io.psnode.launcher.train;
 
 import io.psnode.launcher.cli.CommandFailure;
-import io.psnode.launcher.cli.ServerProcess;
+import io.psnode.launcher.local.ServerProcess;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Collectors;

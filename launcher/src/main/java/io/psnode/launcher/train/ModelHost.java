@@ -2,9 +2,9 @@ package io.psnode.launcher.train;
 
 import io.psnode.client.ConnectOptions;
 import io.psnode.client.PsClient;
-import io.psnode.launcher.cli.ClientOptions;
 import io.psnode.launcher.cli.CommandFailure;
-import io.psnode.launcher.cli.EmbeddedServer;
+import io.psnode.launcher.local.EmbeddedServer;
+import io.psnode.launcher.settings.ClientOptions;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;

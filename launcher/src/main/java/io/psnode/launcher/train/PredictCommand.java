@@ -2,8 +2,8 @@ package io.psnode.launcher.train;
 
 import com.google.gson.stream.JsonWriter;
 import io.psnode.client.ConnectOptions.WireType;
-import io.psnode.launcher.cli.ClientOptions;
 import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.launcher.settings.ClientOptions;
 import io.psnode.trainer.dataset.Dataset;
 import io.psnode.trainer.format.ReadMode;
 import io.psnode.trainer.model.Model;

@@ -1,8 +1,8 @@
 package io.psnode.launcher.train;
 
 import io.psnode.client.ConnectOptions;
-import io.psnode.launcher.cli.ClientOptions;
 import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.launcher.settings.ClientOptions;
 import io.psnode.trainer.dataset.Dataset;
 import io.psnode.trainer.feature.Format;
 import io.psnode.trainer.feature.Schema;

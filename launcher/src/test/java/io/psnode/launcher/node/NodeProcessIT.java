@@ -60,7 +60,7 @@ class NodeProcessIT {
     int paddlePort = FreePorts.next();
     String paddleLine =
         "--num_gradient_servers=150 --nics=%s --port=0%d --ports_num=1 --ports_num_for_sparse=1"
-                .formatted(OldFlagsTest.loopbackName(), paddlePort)
+                .formatted(XdlPaddleFlagsTest.loopbackName(), paddlePort)
             + " --rdma_tcp=tcp --comment=paddle_cluster_job";
     try (Jar xdl = Jar.start(words("-bc False -sp zfs://" + seed + " -si 1 -r server"));
         Jar paddle = Jar.start(Map.of("PSNODE_SEEDS", seed), words(paddleLine))) {

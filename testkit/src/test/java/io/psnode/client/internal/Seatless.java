@@ -1,6 +1,8 @@
 package io.psnode.client.internal;
 
 import io.psnode.client.PsClient;
+import io.psnode.client.internal.rows.RowClient;
+import io.psnode.client.internal.rows.StepContext;
 import io.psnode.transport.GroupCalls;
 
 /** A client that claims a seat in a sync group which it has not joined. */
@@ -8,8 +10,8 @@ public final class Seatless {
   private Seatless() {}
 
   public static void awaitStep(PsClient ps) {
-    RowCalls calls = Client.of(ps).rows;
-    Turn turn = new Turn(new GroupCalls.Seat(1, 0, 1), true, 5, false);
-    calls.sendEmpty(new int[] {0}, turn, calls.deadline());
+    RowClient calls = Client.of(ps).tables.rows;
+    StepContext context = new StepContext(new GroupCalls.Seat(1, 0, 1), true, 5, false);
+    calls.sendEmpty(new int[] {0}, context, calls.deadline());
   }
 }

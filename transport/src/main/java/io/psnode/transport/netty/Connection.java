@@ -24,13 +24,13 @@ public final class Connection {
   private final Channel channel;
   private final RowListener listener;
   private final FrameReader reader;
-  private final Outflow outflow;
+  private final WriteProgress writeProgress;
 
   Connection(Channel channel, RowListener listener, FrameSink sink) {
     this.channel = channel;
     this.listener = listener;
     this.reader = new FrameReader(channel, sink);
-    this.outflow = new Outflow(channel);
+    this.writeProgress = new WriteProgress(channel);
     repeatWhileOpen(STALL_SECONDS, this::closeIfStalled);
     channel
         .closeFuture()
@@ -45,7 +45,7 @@ public final class Connection {
           if (channel.pipeline().get(SslHandler.class) == null) {
             channel.config().setRecvByteBufAllocator(new ReadBuffers(reader));
           }
-          channel.pipeline().addFirst(outflow).addLast(reader);
+          channel.pipeline().addFirst(writeProgress).addLast(reader);
           reader.pause(false);
         });
   }
@@ -125,7 +125,7 @@ public final class Connection {
 
   private void closeIfStalled() {
     long minBytes = (long) MIN_BYTES_PER_SECOND * STALL_SECONDS;
-    if (reader.checkLagging(minBytes) || outflow.checkLagging(minBytes)) {
+    if (reader.checkLagging(minBytes) || writeProgress.checkLagging(minBytes)) {
       channel.close();
     }
   }

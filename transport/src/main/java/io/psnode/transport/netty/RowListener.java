@@ -22,7 +22,7 @@ public final class RowListener {
   public static final int HANDSHAKE_SECONDS = 10;
 
   private final Channel server;
-  private final CompletableFuture<Consumer<Accepted>> acceptor = new CompletableFuture<>();
+  private final CompletableFuture<Consumer<AcceptedSocket>> acceptor = new CompletableFuture<>();
   private final Map<Channel, Future<?>> handshakeDeadlines = new LinkedHashMap<>();
 
   RowListener(ServerBootstrap bootstrap, InetSocketAddress address, @Nullable SslContext tls)
@@ -54,7 +54,7 @@ public final class RowListener {
   }
 
   /** Starts accepting. Until now, callers have waited in the system's backlog. */
-  public void start(Consumer<Accepted> onAccepted) {
+  public void start(Consumer<AcceptedSocket> onAccepted) {
     acceptor.complete(onAccepted);
     server.config().setAutoRead(true);
   }
@@ -72,7 +72,7 @@ public final class RowListener {
           channel.eventLoop().schedule(() -> channel.close(), HANDSHAKE_SECONDS, TimeUnit.SECONDS));
     }
     channel.closeFuture().addListener(closed -> handshakeEnded(channel));
-    acceptor.join().accept(new Accepted(channel, this));
+    acceptor.join().accept(new AcceptedSocket(channel, this));
   }
 
   void handshakeEnded(Channel channel) {

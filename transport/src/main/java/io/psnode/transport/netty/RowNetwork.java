@@ -35,7 +35,8 @@ import org.jspecify.annotations.Nullable;
 public final class RowNetwork implements AutoCloseable {
   private static final int MAX_READ_BYTES = 256 << 10;
 
-  private static final FastThreadLocal<@Nullable Backlog> SHARED = new FastThreadLocal<>();
+  private static final FastThreadLocal<@Nullable WorkStealingQueue> SHARED =
+      new FastThreadLocal<>();
 
   private static final PooledByteBufAllocator BUFFERS =
       new PooledByteBufAllocator(
@@ -50,7 +51,7 @@ public final class RowNetwork implements AutoCloseable {
           PooledByteBufAllocator.isDirectMemoryCacheAlignmentSupported() ? Frame.ALIGNMENT : 0);
 
   private final EventLoopGroup loops;
-  private final Map<EventExecutor, Backlog> backlogs = new HashMap<>();
+  private final Map<EventExecutor, WorkStealingQueue> backlogs = new HashMap<>();
   private final ExecutorService resolver =
       Executors.newCachedThreadPool(new DefaultThreadFactory("psnode-resolver", true));
   private final @Nullable SslContext accepting;
@@ -58,7 +59,7 @@ public final class RowNetwork implements AutoCloseable {
 
   public RowNetwork(int threads, @Nullable SslContext accepting, @Nullable SslContext dialling) {
     this.loops = new RowThreads(threads);
-    loops.forEach(thread -> backlogs.put(thread, new Backlog(thread)));
+    loops.forEach(thread -> backlogs.put(thread, new WorkStealingQueue(thread)));
     this.accepting = accepting;
     this.dialling = dialling;
   }
@@ -103,7 +104,7 @@ public final class RowNetwork implements AutoCloseable {
           .group(loops)
           .channel(NioSocketChannel.class)
           .option(ChannelOption.ALLOCATOR, BUFFERS)
-          .handler(new Dial(to, hello, dialling, result))
+          .handler(new OutgoingHandshake(to, hello, dialling, result))
           .connect(InetAddress.getByName(to.host()), to.port())
           .addListener(
               connected -> {
@@ -121,7 +122,7 @@ public final class RowNetwork implements AutoCloseable {
    * threads; otherwise on any of them. Work that starts from a socket thus wakes no other thread.
    */
   public void execute(Runnable task) {
-    Backlog shared = SHARED.get();
+    WorkStealingQueue shared = SHARED.get();
     EventExecutor thread = ThreadExecutorMap.currentExecutor();
     if (shared != null) {
       shared.add(task);
@@ -141,7 +142,7 @@ public final class RowNetwork implements AutoCloseable {
    */
   public void share(int helpers, Runnable work) {
     EventExecutor thread = ThreadExecutorMap.currentExecutor();
-    Backlog backlog = thread == null ? null : backlogs.get(thread);
+    WorkStealingQueue backlog = thread == null ? null : backlogs.get(thread);
     SHARED.set(backlog);
     try {
       work.run();

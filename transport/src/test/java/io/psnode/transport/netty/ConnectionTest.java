@@ -127,7 +127,9 @@ class ConnectionTest {
     var hello = new Handshake.Hello(Handshake.PEER, null, null, null, node);
     var welcome = new Handshake.Welcome("name", "id", node, false);
     CompletableFuture<Link> link = new CompletableFuture<>();
-    var dialler = new EmbeddedChannel(new Dial(HostPort.parse(node.address()), hello, null, link));
+    var dialler =
+        new EmbeddedChannel(
+            new OutgoingHandshake(HostPort.parse(node.address()), hello, null, link));
     dialler.freezeTime();
     dialler.writeInbound(Unpooled.wrappedBuffer(Frame.of(Frame.RESULT, 1, Json.write(welcome))));
     assertThat(link).isCompleted();

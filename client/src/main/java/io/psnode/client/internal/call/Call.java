@@ -1,0 +1,84 @@
+package io.psnode.client.internal.call;
+
+import io.psnode.api.Outcome;
+import io.psnode.api.PsException;
+import io.psnode.client.internal.connection.Deadline;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.Condition;
+import org.jspecify.annotations.Nullable;
+
+/** Something that a caller waits for. Once started, it is guarded by the event loop's lock. */
+public abstract class Call<T> {
+  public final EventLoop loop;
+  public final Deadline deadline;
+
+  /** Set while a blocked caller waits for another thread to run the loop. */
+  @Nullable Condition waiter;
+
+  /** Set for an asynchronous call. */
+  @Nullable CompletableFuture<T> future;
+
+  private @Nullable T result;
+  private @Nullable PsException failure;
+
+  protected Call(EventLoop loop, Deadline deadline) {
+    this.loop = loop;
+    this.deadline = deadline;
+  }
+
+  /** Sends whatever is due. Runs at the start, at each tick, and when the cluster has changed. */
+  protected abstract void advance(long nowNanos);
+
+  /** Ends the sentence "timed out waiting for". */
+  protected abstract String awaited(long nowNanos);
+
+  /** What the call would have done to the model if it failed now. */
+  protected Outcome outcome() {
+    return Outcome.NOT_APPLIED;
+  }
+
+  /** The caller's bytes that an asynchronous call keeps alive; 0 exempts it from back-pressure. */
+  protected long weightBytes() {
+    return 0;
+  }
+
+  /** Runs once, when the call has ended either way. */
+  protected void release() {}
+
+  public final boolean isDone() {
+    return result != null || failure != null;
+  }
+
+  protected final void succeed(T value) {
+    if (!isDone()) {
+      result = value;
+      loop.ended(this);
+    }
+  }
+
+  protected final void fail(PsException cause) {
+    if (!isDone()) {
+      failure = cause;
+      loop.ended(this);
+    }
+  }
+
+  final T resultOrThrow() {
+    if (failure != null) {
+      // It may come from another thread's turn at the loop; the caller wants its own stack.
+      failure.fillInStackTrace();
+      throw failure;
+    }
+    return Objects.requireNonNull(result);
+  }
+
+  final void completeFuture() {
+    CompletableFuture<T> promised = Objects.requireNonNull(future);
+    if (failure != null) {
+      promised.completeExceptionally(failure);
+    } else {
+      promised.complete(result);
+    }
+  }
+}

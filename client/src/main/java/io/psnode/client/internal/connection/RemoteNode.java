@@ -1,0 +1,51 @@
+package io.psnode.client.internal.connection;
+
+import io.psnode.api.internal.HostPort;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** What the client knows of one address. Guarded by the event loop's lock. */
+public final class RemoteNode {
+  private static final long SUSPECT_NANOS = TimeUnit.SECONDS.toNanos(2);
+
+  /** A path that was cut and healed may have lost the connection without either end knowing. */
+  static final long GIVE_UP_NANOS = TimeUnit.SECONDS.toNanos(10);
+
+  public final HostPort address;
+  public final RetryBackoff redial = new RetryBackoff();
+  public @Nullable NodeConnection connection;
+  boolean dialling;
+
+  /** Why the last connection or dial failed. */
+  @Nullable String problem;
+
+  boolean denied;
+  boolean probing;
+  long probedNanos;
+
+  RemoteNode(HostPort address) {
+    this.address = address;
+  }
+
+  /** How long a question that the node answers by itself has met with silence. */
+  long unansweredNanos(long nowNanos) {
+    return connection == null || !probing
+        ? 0
+        : Math.min(nowNanos - probedNanos, connection.silenceNanos(nowNanos));
+  }
+
+  public boolean responsive(long nowNanos) {
+    return connection != null && unansweredNanos(nowNanos) < SUSPECT_NANOS;
+  }
+
+  /** The address and its trouble, for an error message. */
+  public String describe(long nowNanos) {
+    if (connection == null) {
+      return address + " (" + (problem == null ? "no answer to the handshake yet" : problem) + ")";
+    }
+    if (!responsive(nowNanos)) {
+      return address + " (connected, but silent)";
+    }
+    return address + (problem == null ? "" : " (earlier: " + problem + ")");
+  }
+}

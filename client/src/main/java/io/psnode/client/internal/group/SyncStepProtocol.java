@@ -1,0 +1,63 @@
+package io.psnode.client.internal.group;
+
+import io.psnode.client.internal.connection.Deadline;
+import io.psnode.client.internal.rows.RowClient;
+import io.psnode.client.internal.rows.StepContext;
+import io.psnode.client.internal.rows.TableOperation;
+import io.psnode.transport.GroupCalls;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+
+/** Sync mode. The shards hold each member back, so the coordinator has no part in a step. */
+final class SyncStepProtocol implements StepProtocol {
+  private final RowClient calls;
+  private final Lease lease;
+
+  SyncStepProtocol(GroupClient groups, Lease lease) {
+    this.calls = groups.rows;
+    this.lease = lease;
+  }
+
+  /** A rank's previous holder may have died in mid-push, leaving shards at different steps. */
+  @Override
+  public long firstStep(GroupCalls.Joined joined, Deadline deadline) {
+    int[] shards = IntStream.range(0, calls.shardCount(deadline)).toArray();
+    long[] collecting = calls.sendEmpty(shards, context(0, false), deadline);
+    long lowest = Arrays.stream(collecting).min().orElseThrow();
+    long highest = Arrays.stream(collecting).max().orElseThrow();
+    if (lease.group.strict()) {
+      return lowest;
+    }
+    for (long step = lowest; step < highest; step++) {
+      long missed = step;
+      int[] behind = Arrays.stream(shards).filter(shard -> collecting[shard] <= missed).toArray();
+      calls.sendEmpty(behind, context(missed, true), deadline);
+    }
+    return highest;
+  }
+
+  @Override
+  public void pull(List<TableOperation> pulls, long step, Deadline deadline) {
+    calls.run(pulls, context(step, false), deadline);
+  }
+
+  @Override
+  public void endStep(List<TableOperation> operations, long step, Deadline deadline) {
+    calls.run(operations, context(step, true), deadline);
+    lease.reached(step + 1);
+  }
+
+  @Override
+  public CompletableFuture<Void> endStepAsync(
+      List<TableOperation> operations, long step, Deadline deadline) {
+    return calls
+        .submit(operations, context(step, true), deadline)
+        .thenRun(() -> lease.reached(step + 1));
+  }
+
+  private StepContext context(long step, boolean endsStep) {
+    return new StepContext(lease.seat, true, step, endsStep);
+  }
+}

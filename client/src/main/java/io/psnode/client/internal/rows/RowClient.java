@@ -1,0 +1,119 @@
+package io.psnode.client.internal.rows;
+
+import io.psnode.api.PsException;
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Section;
+import io.psnode.client.internal.call.ClusterWait;
+import io.psnode.client.internal.call.EventLoop;
+import io.psnode.client.internal.connection.ClientSettings;
+import io.psnode.client.internal.connection.Deadline;
+import io.psnode.transport.RowsFrame;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+
+/** Plans calls on the caller's thread, outside the lock, and follows tables through a restore. */
+public final class RowClient {
+  private final EventLoop loop;
+  private final RowsSender sender;
+  private final ClientSettings settings;
+  private final KeyPlanPool pool = new KeyPlanPool();
+
+  public RowClient(EventLoop loop, ClientSettings settings) {
+    this.loop = loop;
+    this.sender = new RowsSender(loop.nodes);
+    this.settings = settings;
+  }
+
+  public Deadline deadline() {
+    return Deadline.after(settings.timeout());
+  }
+
+  public int shardCount(Deadline deadline) {
+    return ClusterWait.shardCount(loop, deadline);
+  }
+
+  public RowCall run(List<TableOperation> operations, StepContext context, Deadline deadline) {
+    try {
+      return loop.run(plan(operations, context, deadline).split());
+    } catch (PsException.RolledBack restored) {
+      return afterRestore(restored, operations, context, deadline);
+    }
+  }
+
+  public CompletableFuture<RowCall> submit(
+      List<TableOperation> operations, StepContext context, Deadline deadline) {
+    return loop.submit(plan(operations, context, deadline).split())
+        .exceptionallyCompose(
+            failure ->
+                failure instanceof PsException.RolledBack restored
+                    ? CompletableFuture.completedFuture(
+                        afterRestore(restored, operations, context, deadline))
+                    : CompletableFuture.failedFuture(failure));
+  }
+
+  /** A pull is repeated on the restored table. A write was meant for the old one, and fails. */
+  private RowCall afterRestore(
+      PsException restored,
+      List<TableOperation> operations,
+      StepContext context,
+      Deadline deadline) {
+    boolean repeatable =
+        !context.endsStep() && operations.stream().allMatch(TableOperation::isRead);
+    try {
+      for (TableRef table : operations.stream().map(TableOperation::table).distinct().toList()) {
+        table.reopen(deadline);
+      }
+    } catch (PsException e) {
+      if (repeatable) {
+        throw e;
+      }
+      restored.addSuppressed(e);
+    }
+    if (!repeatable) {
+      throw restored;
+    }
+    return loop.run(plan(operations, context, deadline).split());
+  }
+
+  /** Checks and sorts. Nothing has been sent when this throws. */
+  private RowCall plan(List<TableOperation> operations, StepContext context, Deadline deadline) {
+    for (TableOperation operation : operations) {
+      if (operation.table().calls() != this) {
+        throw ErrorCode.INVALID.exception(
+            "table '" + operation.table().name() + "' belongs to another client");
+      }
+      if (context.endsStep() && !operation.isRead() && operation.op() != Section.PUSH) {
+        throw ErrorCode.INVALID.exception(
+            "a sync step takes only pushes and pulls; run other writes as a batch of their own");
+      }
+      operation.table().followOwnRestores(deadline);
+    }
+    int shards = shardCount(deadline);
+    List<RowTransfer> transfers = new ArrayList<>(operations.size());
+    for (TableOperation operation : PushMerger.merge(operations, context.endsStep())) {
+      KeyPlan plan = operation.isRead() ? pool.take() : pool.takeFor(operation.keys());
+      transfers.add(new RowTransfer(operation, plan, shards, settings.element()));
+    }
+    return new RowCall(loop, sender, deadline, context, transfers, pool);
+  }
+
+  /** Fetches one page of one shard into the operation's arrays. */
+  public RowTransfer scan(TableOperation operation, int shard, Deadline deadline) {
+    RowTransfer page =
+        new RowTransfer(operation, pool.take(), shardCount(deadline), Section.FLOAT32);
+    RowCall call = new RowCall(loop, sender, deadline, StepContext.NO_GROUP, List.of(page), pool);
+    call.addPart(shard, RowsFrame.READ).add(page, 0, operation.keys().length);
+    loop.run(call);
+    return page;
+  }
+
+  /** Sends each of these shards an empty part, and returns the values of their statuses. */
+  public long[] sendEmpty(int[] shards, StepContext context, Deadline deadline) {
+    RowCall call = new RowCall(loop, sender, deadline, context, List.of(), pool);
+    for (int shard : shards) {
+      call.addPart(shard, context.endsStep() ? RowsFrame.STEP : RowsFrame.READ);
+    }
+    return loop.run(call).tasks.stream().mapToLong(task -> task.value).toArray();
+  }
+}

@@ -1,0 +1,148 @@
+package io.psnode.launcher.export;
+
+import io.psnode.api.internal.TableDef;
+import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.transport.Json;
+import java.io.IOException;
+import java.nio.FloatBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import java.util.function.LongConsumer;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * An export being written, one bounded part at a time. Parts get their real names last, so that an
+ * export that was cut off cannot be taken for a smaller table.
+ */
+public final class ExportFolder implements AutoCloseable {
+  private static final String UNFINISHED = ".unfinished";
+
+  private final Path folder;
+  private final TableDef table;
+  private final @Nullable String since;
+  private final long partBytes;
+  private final LongConsumer bytesDone;
+  private final List<ExportManifest.Part> parts = new ArrayList<>();
+  private long[] keys = {};
+  private float[] weights = {};
+  private long[] deleted = {};
+  private int rows;
+  private int deletedCount;
+
+  public ExportFolder(
+      Path folder, TableDef table, @Nullable String since, long partBytes, LongConsumer bytesDone)
+      throws IOException {
+    this.folder = folder;
+    this.table = table;
+    this.since = since;
+    this.partBytes = partBytes;
+    this.bytesDone = bytesDone;
+    if (Files.exists(folder) && !Files.isDirectory(folder)) {
+      throw CommandFailure.usage(folder + " is a file; --output names a folder");
+    }
+    Files.createDirectories(folder);
+    try (Stream<Path> present = Files.list(folder)) {
+      if (present.findAny().isPresent()) {
+        throw CommandFailure.usage(folder + " is not empty; export to a new folder");
+      }
+    }
+  }
+
+  public void addRow(long key, float[] values, int from) throws IOException {
+    int dim = table.dim();
+    makeRoom(rowBytes());
+    if (rows == keys.length) {
+      keys = Arrays.copyOf(keys, (int) Math.min(2L * rows, partBytes / rowBytes()) + 1);
+      weights = Arrays.copyOf(weights, keys.length * dim);
+    }
+    System.arraycopy(values, from, weights, rows * dim, dim);
+    keys[rows++] = key;
+  }
+
+  public void addDeleted(long key) throws IOException {
+    makeRoom(Long.BYTES);
+    if (deletedCount == deleted.length) {
+      deleted = Arrays.copyOf(deleted, 2 * deletedCount + 1);
+    }
+    deleted[deletedCount++] = key;
+  }
+
+  public void addTensor(Stream<FloatBuffer> slices) throws IOException {
+    write(new SafetensorsWriter().float32("weights", table.shape(), slices));
+  }
+
+  private long rowBytes() {
+    return Long.BYTES + (long) Float.BYTES * table.dim();
+  }
+
+  private void makeRoom(long bytes) throws IOException {
+    long held = rows * rowBytes() + (long) Long.BYTES * deletedCount;
+    if (held > 0 && held + bytes > partBytes) {
+      flush();
+    }
+  }
+
+  private void flush() throws IOException {
+    SafetensorsWriter part = new SafetensorsWriter().int64("keys", keys, rows);
+    if (since != null) {
+      part.int64("deleted_keys", deleted, deletedCount);
+    }
+    write(part.float32("weights", List.of((long) rows, (long) table.dim()), weights));
+    rows = 0;
+    deletedCount = 0;
+  }
+
+  private void write(SafetensorsWriter part) throws IOException {
+    Path file = unfinished(parts.size());
+    String checksum = part.write(file);
+    parts.add(
+        new ExportManifest.Part(
+            nameOf(parts.size()), rows, deletedCount, Files.size(file), checksum));
+    bytesDone.accept(parts.stream().mapToLong(ExportManifest.Part::bytes).sum());
+  }
+
+  public ExportManifest finish() throws IOException {
+    if (rows + deletedCount > 0 || parts.isEmpty()) {
+      flush();
+    }
+    var manifest =
+        new ExportManifest(
+            ExportManifest.FORMAT,
+            table.withId(0),
+            since,
+            parts.stream().mapToLong(ExportManifest.Part::rows).sum(),
+            parts.stream().mapToLong(ExportManifest.Part::deletedKeys).sum(),
+            List.copyOf(parts));
+    Files.write(
+        folder.resolve(ExportManifest.FILE),
+        Json.write(manifest),
+        StandardOpenOption.CREATE_NEW,
+        StandardOpenOption.SYNC);
+    for (int number = 0; number < parts.size(); number++) {
+      Files.move(unfinished(number), folder.resolve(nameOf(number)));
+    }
+    return manifest;
+  }
+
+  private static String nameOf(int number) {
+    return String.format(Locale.ROOT, "part-%05d.safetensors", number);
+  }
+
+  private Path unfinished(int number) {
+    return folder.resolve(nameOf(number) + UNFINISHED);
+  }
+
+  /** Removes what a failed export wrote, so that it can be run again. */
+  @Override
+  public void close() throws IOException {
+    for (int number = 0; number <= parts.size(); number++) {
+      Files.deleteIfExists(unfinished(number));
+    }
+  }
+}

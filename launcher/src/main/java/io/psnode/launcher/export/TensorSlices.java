@@ -1,0 +1,77 @@
+package io.psnode.launcher.export;
+
+import io.psnode.client.DenseTensor;
+import io.psnode.client.PsClient;
+import io.psnode.client.SparseTable;
+import io.psnode.client.internal.Client;
+import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.transport.Calls;
+import java.io.IOException;
+import java.nio.FloatBuffer;
+import java.util.Arrays;
+import java.util.function.LongConsumer;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+
+/** Reads and writes a dense tensor a slice at a time, so that it need not fit the heap. */
+public final class TensorSlices {
+  /** A multiple of the blocks of every tensor that has more than one. */
+  private static final int SLICE_FLOATS = 1 << 20;
+
+  /** Where the values come from. */
+  public interface Source {
+    float[] read(long first, int count) throws IOException;
+  }
+
+  private final Client client;
+  private final SparseTable blocks;
+  private final int size;
+  private final LongConsumer bytesDone;
+
+  public TensorSlices(PsClient ps, DenseTensor tensor, LongConsumer bytesDone) {
+    this.client = Client.of(ps);
+    this.blocks = client.blocksOf(tensor.name());
+    this.size = tensor.size();
+    this.bytesDone = bytesDone;
+  }
+
+  /** Pulls each slice only when the stream gets to it. Fails unless all are from this table id. */
+  public Stream<FloatBuffer> pull(int tableId) {
+    return IntStream.iterate(0, first -> first < size, first -> first + SLICE_FLOATS)
+        .mapToObj(first -> pullSlice(first, tableId));
+  }
+
+  private FloatBuffer pullSlice(int first, int tableId) {
+    bytesDone.accept((long) Float.BYTES * first);
+    float[] values = blocks.pull(blocksAt(first));
+    // A pull follows a restore silently, and the slices would then be of two models.
+    if (first + SLICE_FLOATS >= size
+        && client.call(Calls.OPEN, new Calls.Name(blocks.name()), Calls.Table.class).table().id()
+            != tableId) {
+      throw CommandFailure.failed(
+          "tensor " + blocks.name() + " was restored during the export; run it again");
+    }
+    return FloatBuffer.wrap(values, 0, floatsAt(first));
+  }
+
+  /** A restore meanwhile makes the next slice fail as rolled back. */
+  public void assign(Source source) throws IOException {
+    for (int first = 0; first < size; first += SLICE_FLOATS) {
+      bytesDone.accept((long) Float.BYTES * first);
+      long[] keys = blocksAt(first);
+      // The last block is padded with zeros.
+      blocks.assign(
+          keys, Arrays.copyOf(source.read(first, floatsAt(first)), keys.length * blocks.dim()));
+    }
+  }
+
+  private int floatsAt(int first) {
+    return Math.min(SLICE_FLOATS, size - first);
+  }
+
+  private long[] blocksAt(int first) {
+    int dim = blocks.dim();
+    return LongStream.rangeClosed(first / dim, (first + floatsAt(first) - 1) / dim).toArray();
+  }
+}

@@ -1,0 +1,55 @@
+package io.psnode.launcher.local;
+
+import io.psnode.actors.node.Node;
+import io.psnode.actors.settings.NodeSettings;
+import io.psnode.launcher.cli.Logging;
+import io.psnode.launcher.node.NodeCommand;
+import io.psnode.launcher.settings.Setting;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.UUID;
+
+/** A lone server inside this process, on free loopback ports. */
+public final class EmbeddedServer implements AutoCloseable {
+  private final Node node;
+
+  private EmbeddedServer(Node node) {
+    this.node = node;
+  }
+
+  /**
+   * Takes a node's flags. Returns once it listens; a client's first call waits until it is ready.
+   */
+  public static EmbeddedServer start(String... nodeFlags) {
+    return new EmbeddedServer(Node.start(settings(nodeFlags)));
+  }
+
+  /** Restores the folder's latest checkpoint, and neither claims the folder nor writes to it. */
+  public static EmbeddedServer startReadOnly(Path checkpointDir, String... nodeFlags) {
+    NodeSettings settings = settings(nodeFlags);
+    settings.checkpointDir = checkpointDir;
+    settings.checkpointKeep = 0;
+    return new EmbeddedServer(Node.start(settings));
+  }
+
+  private static NodeSettings settings(String... nodeFlags) {
+    Logging.quietenNodes();
+    // In place of the user's variables, which describe a cluster that this server must not join.
+    Map<String, String> unlessSet =
+        Map.of(
+            Setting.PORT.variable(), "0",
+            Setting.COPIES.variable(), "1",
+            Setting.CLUSTER_NAME.variable(), "embedded-" + UUID.randomUUID());
+    return NodeCommand.plan(unlessSet, nodeFlags).node();
+  }
+
+  public String seeds() {
+    return node.address().toString();
+  }
+
+  /** Discards the model. */
+  @Override
+  public void close() {
+    node.close();
+  }
+}

@@ -1,0 +1,18 @@
+package io.psnode.client.internal.group;
+
+import io.psnode.client.GroupMember;
+import io.psnode.client.internal.rows.RowClient;
+import io.psnode.client.internal.rows.StepContext;
+
+/** Leaves the shards as a trainer that dies in mid-push does. */
+public final class TornStep {
+  private TornStep() {}
+
+  /** Ends the member's step, with no keys, at these shards alone. */
+  public static void endOnlyAt(GroupMember member, int... shards) {
+    RowClient calls = ((JoinedMember) member).groups.rows;
+    StepContext context =
+        new StepContext(((JoinedMember) member).lease.seat, true, member.step(), true);
+    calls.sendEmpty(shards, context, calls.deadline());
+  }
+}
