@@ -58,6 +58,7 @@ from psnode._queue import DataQueue, Split
 from psnode._schedule import Schedule
 from psnode._spec import TableSpec
 from psnode._tables import DenseTensor, SparseTable
+from psnode._text_ids import hash_ids
 
 __all__ = [
     "FTRL",
@@ -105,6 +106,7 @@ __all__ = [
     "XavierUniform",
     "Zeros",
     "connect",
+    "hash_ids",
     "local",
 ]
 

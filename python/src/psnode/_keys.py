@@ -13,6 +13,7 @@ Floats = NDArray[np.float32]
 Spans = dict[int, tuple[int, int]]
 """For each shard that has keys, where they start and end among the sorted keys."""
 
+FNV_BASIS, FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
 _MASK = (1 << 64) - 1
 _MAX_REMEMBERED_KEYS = 1 << 17
 _MAX_FINGERPRINTED_KEYS = 1 << 15
@@ -39,7 +40,7 @@ def as_ids(ids: ArrayLike) -> Ids:
             return _from_python_integers([int(one) for one in boxed.flat]).reshape(boxed.shape)
     raise Invalid(
         f"ids must be integers, not {array.dtype}: floats lose the low bits of large ids, "
-        "and text must be hashed first"
+        "and text goes through psnode.hash_ids first"
     )
 
 
@@ -116,10 +117,15 @@ class Routing:
 
 def seed_of(name: str) -> int:
     """A table's default seed: 64-bit FNV-1a of its name, signed."""
-    value = 0xCBF29CE484222325
-    for byte in name.encode():
-        value = ((value ^ byte) * 0x100000001B3) & _MASK
+    value = fnv1a(name.encode())
     return value - (1 << 64) if value >> 63 else value
+
+
+def fnv1a(data: bytes, value: int = FNV_BASIS) -> int:
+    """Unsigned. `value` is the hash of the bytes that came before."""
+    for byte in data:
+        value = ((value ^ byte) * FNV_PRIME) & _MASK
+    return value
 
 
 def has_duplicates(keys: Ids) -> bool:
