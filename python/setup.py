@@ -1,4 +1,4 @@
-"""Bundles the server's jar, which `psnode.local()` runs. All else is in pyproject.toml."""
+"""Bundles the server's jar, for `ps-node` and `psnode.local()`. All else is in pyproject.toml."""
 
 import os
 import shutil
@@ -37,7 +37,7 @@ class BuildWithJar(build_py):
         if jar := find_jar():
             shutil.copyfile(jar, package / "ps-node.jar")
         else:
-            self.warn("no jar is bundled, so psnode.local() will need PSNODE_JAR")
+            self.warn("no jar is bundled, so ps-node and psnode.local() will need PSNODE_JAR")
 
 
 setup(cmdclass={"build_py": BuildWithJar})

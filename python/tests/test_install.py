@@ -46,6 +46,12 @@ def environment(**variables):
     return {key: value for key, value in os.environ.items() if key != "PSNODE_JAR"} | variables
 
 
+def run_command(site, *arguments, **variables):
+    command = [site / "bin/ps-node", *arguments]
+    settings = environment(PYTHONPATH=str(site), **variables)
+    return subprocess.run(command, cwd=site.parent, env=settings, capture_output=True, text=True)
+
+
 def test_a_wheel_brings_a_server_that_never_outlives_its_user(source, tmp_path):
     (source.parent / "launcher/target").mkdir(parents=True)
     shutil.copy(find_jar(), source.parent / "launcher/target/ps-node.jar")
@@ -54,6 +60,9 @@ def test_a_wheel_brings_a_server_that_never_outlives_its_user(source, tmp_path):
     subprocess.run([*PIP, "install", *OFFLINE, "-t", site, *tmp_path.glob("*.whl")], check=True)
     shutil.rmtree(source.parent)
     assert (site / "psnode/py.typed").exists()
+    assert "--role" in run_command(site, "--help").stdout
+    no_java = run_command(site, "status", JAVA_HOME="", PATH=str(site / "bin"))
+    assert no_java.returncode == 2 and no_java.stderr.startswith("ps-node: Java 17 or later")
 
     with subprocess.Popen(
         [sys.executable, "-c", NOTEBOOK],
@@ -87,6 +96,7 @@ def test_the_client_alone_installs_from_a_git_url(ps, source, tmp_path):
     )
     assert user.stdout == "True\n"
     assert "installed without the server" in user.stderr
+    assert "installed without the server" in run_command(site, "--help").stderr
 
 
 def test_the_readmes_example_runs_twice_in_one_interpreter():
@@ -109,4 +119,9 @@ def test_local_says_why_it_cannot_start(monkeypatch, tmp_path):
         psnode.local()
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
     with pytest.raises(psnode.NotFound, match="Java 17"):
+        psnode.local()
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/java").touch(0o755)
+    (tmp_path / "release").write_text('IMPLEMENTOR="x"\nJAVA_VERSION="11.0.2"\n')
+    with pytest.raises(psnode.NotFound, match="is older"):
         psnode.local()

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import re
 import shutil
 import subprocess
 import threading
@@ -99,7 +100,18 @@ def find_java() -> str:
     java = shutil.which("java", path=os.path.join(home, "bin") if home else None)
     if java is None:
         where = f"JAVA_HOME ({home})" if home else "PATH"
-        raise NotFound(f"psnode.local() needs Java 17 or later, and there is no java in {where}")
+        raise NotFound(
+            f"Java 17 or later is needed, and there is no java in {where}. "
+            "Install it, or set JAVA_HOME"
+        )
+    # An older Java would only complain of a class file version. Its "release" file gives the
+    # version without the delay of starting a second JVM.
+    release = Path(java).resolve().parent.parent / "release"
+    found = release.is_file() and re.search(rb'^JAVA_VERSION="(\d+)', release.read_bytes(), re.M)
+    if found and int(found[1]) < 17:
+        raise NotFound(
+            f"Java 17 or later is needed, and {java} is older. Set JAVA_HOME to a newer one"
+        )
     return java
 
 
