@@ -7,6 +7,7 @@ import io.psnode.actors.session.NodeServices;
 import io.psnode.actors.shard.ShardActor;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.consensus.ControlMessage;
+import io.psnode.shards.consensus.VoteStore;
 import io.psnode.shards.consensus.Voter;
 import io.psnode.shards.replica.Replica;
 import io.psnode.shards.state.ClusterMembers;
@@ -99,7 +100,7 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
     this.control = control;
     this.services = services;
     this.onMembers = onMembers;
-    this.voter = new Voter(self.id(), control, this::publish);
+    this.voter = new Voter(self.id(), control, VoteStore.EPHEMERAL, this::publish);
     ActorRef<ClusterEvent.ClusterDomainEvent> events =
         context.messageAdapter(ClusterEvent.ClusterDomainEvent.class, Membership::new);
     Cluster.get(context.getSystem())

@@ -5,6 +5,7 @@ import io.psnode.actors.rpc.ControlPlane;
 import io.psnode.shards.consensus.ControlMessage;
 import io.psnode.shards.consensus.Coordinator;
 import io.psnode.shards.state.ClusterMembers;
+import io.psnode.shards.state.NodeRun;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
@@ -18,25 +19,12 @@ import org.apache.pekko.actor.typed.javadsl.AbstractBehavior;
 import org.apache.pekko.actor.typed.javadsl.ActorContext;
 import org.apache.pekko.actor.typed.javadsl.Behaviors;
 import org.apache.pekko.actor.typed.javadsl.Receive;
-import org.apache.pekko.cluster.Member;
-import org.apache.pekko.cluster.typed.Cluster;
-import org.apache.pekko.cluster.typed.Down;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * The cluster singleton. It delivers events to a {@link Coordinator} and to its {@link
  * GroupService}.
  */
 public final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Command> {
-  private static final Logger LOG = LoggerFactory.getLogger("io.psnode.cluster");
-
-  /**
-   * How long the quorum must look lost before all nodes stop, as gossip may briefly lack a live
-   * member.
-   */
-  private static final int QUORUM_LOST_TICKS = 5_000 / Coordinator.TICK_MILLIS;
-
   sealed interface Command extends DeadLetterSuppression {}
 
   record Delivery(long from, ControlMessage.ToCoordinator message) implements Command {}
@@ -70,13 +58,12 @@ public final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Co
   private final Coordinator coordinator;
   private final Scope scope;
   private ClusterMembers members = ClusterMembers.NONE;
-  private int quorumLostTicks;
 
   public static Behavior<Command> create(
       ControlPlane control, ActorRef<ControlCommand> controlActor) {
     // Created outside the actor: the singleton may start on this node again, and must not reuse a
     // ballot then.
-    Coordinator coordinator = new Coordinator(control.self(), control);
+    Coordinator coordinator = new Coordinator(control.self(), NodeRun.ONLY.number(), control);
     Behavior<Command> actor =
         Behaviors.withTimers(
             timers -> {
@@ -120,28 +107,8 @@ public final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Co
     } else {
       coordinator.tick(nowMillis);
       scope.groups().tick(members.unreachable().isEmpty());
-      quorumLostTicks = coordinator.quorumLost() ? quorumLostTicks + 1 : 0;
-      if (quorumLostTicks == QUORUM_LOST_TICKS) {
-        downEveryone();
-      }
     }
     return this;
-  }
-
-  /**
-   * Stops the whole cluster. Going on without a quorum could undo commits that only the lost voters
-   * held.
-   */
-  private void downEveryone() {
-    LOG.error(
-        "most of the cluster's members were lost at once, and its placement with them; stopping all nodes");
-    Cluster cluster = Cluster.get(getContext().getSystem());
-    for (Member member : cluster.state().getMembers()) {
-      if (!member.equals(cluster.selfMember())) {
-        cluster.manager().tell(new Down(member.address()));
-      }
-    }
-    cluster.manager().tell(new Down(cluster.selfMember().address()));
   }
 
   private Behavior<Command> onStop() {

@@ -20,6 +20,7 @@ import io.psnode.actors.shard.ShardActor;
 import io.psnode.actors.status.NodeStats;
 import io.psnode.actors.status.StatusService;
 import io.psnode.shards.consensus.ControlMessage;
+import io.psnode.shards.log.CopyLog;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.replica.CopyReport;
 import io.psnode.shards.replica.ReplicaHost;
@@ -28,6 +29,7 @@ import io.psnode.shards.shard.Shard;
 import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
+import io.psnode.shards.state.NodeRun;
 import io.psnode.shards.state.Policy;
 import io.psnode.transport.Status;
 import io.psnode.transport.netty.AcceptedSocket;
@@ -107,7 +109,7 @@ public final class NodeRuntime implements AutoCloseable {
     int count = settings.server() ? settings.shards() : 0;
     List<Shard> shards =
         IntStream.range(0, count)
-            .mapToObj(id -> new Shard(self.id(), id, count, arena, host))
+            .mapToObj(id -> new Shard(self, id, arena, CopyLog.EPHEMERAL, host))
             .toList();
     services =
         new NodeServices(
@@ -147,16 +149,20 @@ public final class NodeRuntime implements AutoCloseable {
             settings.copies(),
             settings.minServers(),
             settings.defaultGroupSize(),
-            settings.checkpointDir() != null);
+            settings.checkpointDir() != null,
+            0);
     return new NodeInfo(
         id,
+        NodeRun.ONLY,
         settings.address().toString(),
         settings.address().host(),
         settings.name(),
         settings.label(),
         settings.server(),
+        false,
         policy,
-        false);
+        false,
+        "");
   }
 
   private static ReplicaHost hostOf(ControlPlane control, PeerLinks peers) {

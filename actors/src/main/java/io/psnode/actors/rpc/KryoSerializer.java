@@ -14,12 +14,14 @@ import io.psnode.shards.consensus.ControlMessage;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.CopyReport;
 import io.psnode.shards.replica.Placement;
+import io.psnode.shards.replica.Restart;
 import io.psnode.shards.state.Catalog;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.DataQueueState;
 import io.psnode.shards.state.Event;
 import io.psnode.shards.state.Group;
 import io.psnode.shards.state.NodeInfo;
+import io.psnode.shards.state.NodeRun;
 import io.psnode.shards.state.Policy;
 import java.io.NotSerializableException;
 import java.util.ArrayList;
@@ -72,7 +74,11 @@ public final class KryoSerializer extends SerializerWithStringManifest {
           GroupDef.class,
           DataQueueState.class,
           DataQueueState.Lease.class,
-          Event.class);
+          Event.class,
+          NodeRun.class,
+          Restart.class,
+          Restart.Trust.class,
+          CopyReport.Kind.class);
 
   // Artery's lanes call in parallel, and a Kryo serves one thread.
   private final Pool<Kryo> pool =

@@ -18,6 +18,7 @@ import io.psnode.shards.replica.CopyReport;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
+import io.psnode.shards.state.NodeRun;
 import io.psnode.shards.state.Policy;
 import java.io.NotSerializableException;
 import java.time.Duration;
@@ -26,13 +27,24 @@ import org.junit.jupiter.api.Test;
 
 class KryoSerializerTest {
   private static final NodeInfo NODE =
-      new NodeInfo(-5, "h:1", "h", "", "", true, new Policy(4, 2, 1, 0, false), false);
+      new NodeInfo(
+          -5,
+          NodeRun.ONLY,
+          "h:1",
+          "h",
+          "",
+          "",
+          true,
+          true,
+          new Policy(4, 2, 1, 0, false, 9),
+          false,
+          "");
 
   private final KryoSerializer serializer = new KryoSerializer();
 
   @Test
   void everyControlMessageSurvivesARoundTrip() throws Exception {
-    Ballot ballot = new Ballot(2, -5);
+    Ballot ballot = new Ballot(2, -5, 1);
     ClusterState state = state(2);
     for (Object body :
         List.of(
@@ -43,7 +55,8 @@ class KryoSerializerTest {
             new ControlMessage.Accepted(ballot, 3),
             new ControlMessage.Outbid(ballot),
             new ControlMessage.Presence(NODE, 3),
-            new ControlMessage.Report(new CopyReport(1, 2, new Copy(3, 4), "why")))) {
+            new ControlMessage.Report(
+                new CopyReport(CopyReport.Kind.FAILED, 1, 2, new Copy(3, 4), "why")))) {
       Envelope sent = new Envelope(1, 2, body);
       assertThat(serializer.fromBinary(serializer.toBinary(sent), serializer.manifest(sent)))
           .isEqualTo(sent);
@@ -71,7 +84,9 @@ class KryoSerializerTest {
         draft -> {
           draft.nodes.add(NODE);
           draft.placements.add(
-              new Placement(1, List.of(new Copy(-5, 1)), List.of(new Copy(6, 2)), 0, 0));
+              Placement.NOWHERE
+                  .fallingBackOn(List.of(new Copy(-5, 1)))
+                  .withLearner(new Copy(6, 2)));
           for (int i = 0; i < tables; i++) {
             Tables.declare(
                 draft,

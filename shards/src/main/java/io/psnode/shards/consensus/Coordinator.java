@@ -4,9 +4,9 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.consensus.ControlMessage.Presence;
 import io.psnode.shards.consensus.ControlMessage.Report;
 import io.psnode.shards.placement.Planner;
+import io.psnode.shards.placement.RecoveryPlan;
 import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
-import io.psnode.shards.state.NodeInfo;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -24,7 +24,6 @@ import org.jspecify.annotations.Nullable;
 public final class Coordinator {
   public static final int TICK_MILLIS = 200;
 
-  private static final int MAX_VOTERS = 7;
   private static final int MAX_WAITING = 16_384;
 
   /** A node announces itself at every tick, to the last coordinator that it has heard from. */
@@ -41,8 +40,8 @@ public final class Coordinator {
   private long nowMillis;
 
   /** Make one for each run of a node: a second would use the ballots of the first again. */
-  public Coordinator(long self, ControlLink link) {
-    this.proposer = new Proposer(self, link);
+  public Coordinator(long self, long run, ControlLink link) {
+    this.proposer = new Proposer(self, run, link);
   }
 
   public void members(ClusterMembers now, long timeMillis) {
@@ -60,7 +59,7 @@ public final class Coordinator {
   public void tick(long timeMillis) {
     nowMillis = timeMillis;
     ticks++;
-    proposer.tick();
+    proposer.repeat();
     contactSilentMembers();
     advance(true);
   }
@@ -79,10 +78,7 @@ public final class Coordinator {
       }
     } else if (message instanceof Report report) {
       if (draft != null) {
-        draft =
-            from == report.report().copy().node()
-                ? planner.replaceDamaged(draft, report.report(), members, nowMillis)
-                : planner.applyReport(draft, report.report(), nowMillis);
+        draft = planner.applyReport(draft, report.report(), members, nowMillis);
       }
     } else {
       proposer.receive(from, message);
@@ -103,9 +99,41 @@ public final class Coordinator {
     return committed == null ? 0 : committed.version();
   }
 
-  /** Whether so many voters are gone for good that nothing can ever be decided again. */
-  public boolean quorumLost() {
-    return proposer.quorumLost();
+  /**
+   * What going on without the absent nodes would cost. Null until every member that is here has
+   * said what it knows; ask again.
+   */
+  public @Nullable RecoveryPlan planRecovery() {
+    ClusterState known = recoverable();
+    return known == null ? null : RecoveryPlan.of(known, members, draft != null);
+  }
+
+  /**
+   * Carries out a plan that an operator has agreed to, unless it is out of date. It has been
+   * committed once {@link #planRecovery} finds nothing more to do.
+   */
+  public void recover(RecoveryPlan agreed) {
+    ClusterState known = recoverable();
+    if (known == null) {
+      throw ErrorCode.RETRY.refusal("the coordinator has not heard from every member yet");
+    }
+    if (!agreed.equals(RecoveryPlan.of(known, members, draft != null))) {
+      throw ErrorCode.CONFLICT.refusal("the cluster has changed meanwhile; run recover again");
+    }
+    ClusterState recovered = known.edit(next -> agreed.apply(next, nowMillis));
+    if (draft == null) {
+      proposer.overrule(recovered.edit(next -> VoterChanges.replaceAll(next, members)));
+    } else {
+      draft = recovered;
+      advance(true);
+    }
+  }
+
+  private @Nullable ClusterState recoverable() {
+    if (proposer.stuck()) {
+      stepDown(); // Only a new round of promises tells what the other members hold.
+    }
+    return draft != null ? draft : proposer.newestWithoutQuorum();
   }
 
   /** A committed decision: what {@code decide} returned, and the version that holds it. */
@@ -117,7 +145,7 @@ public final class Coordinator {
    */
   public <T> CompletableFuture<Decided<T>> decide(Function<ClusterState.Draft, T> change) {
     if (draft == null || awaitingDraft.size() >= MAX_WAITING) {
-      throw ErrorCode.RETRY.refusal("the coordinator is waiting for a majority of the members");
+      throw ErrorCode.RETRY.refusal("the coordinator is waiting for a quorum of the voters");
     }
     ClusterState.Draft edited = new ClusterState.Draft(draft);
     T value = change.apply(edited);
@@ -164,7 +192,7 @@ public final class Coordinator {
     draft =
         draft.edit(
             next -> {
-              changeOneVoter(next);
+              VoterChanges.apply(next, members);
               next.formerVoters =
                   next.voters.equals(committed.voters()) ? List.of() : committed.voters();
             });
@@ -176,34 +204,6 @@ public final class Coordinator {
       proposer.propose(draft);
     }
     done.forEach(waiter -> waiter.complete(committed.version()));
-  }
-
-  /**
-   * Adds or removes at most one voter, so that quorums of both the old set and the new stay easy to
-   * reach.
-   */
-  private void changeOneVoter(ClusterState.Draft next) {
-    List<Long> staying =
-        next.nodes.stream()
-            .filter(node -> !node.leaving() && !members.gone(node.id()))
-            .map(NodeInfo::id)
-            .toList();
-    List<Long> leaving = next.nodes.stream().filter(NodeInfo::leaving).map(NodeInfo::id).toList();
-    for (Long voter : next.voters) {
-      if (members.gone(voter) && next.voters.size() > 1) {
-        next.voters.remove(voter);
-        return;
-      }
-    }
-    for (Long node : staying) {
-      if (next.voters.size() < MAX_VOTERS && !next.voters.contains(node) && members.healthy(node)) {
-        next.voters.add(node);
-        return;
-      }
-    }
-    if (next.voters.stream().anyMatch(staying::contains) && members.unreachable().isEmpty()) {
-      leaving.stream().filter(next.voters::contains).findFirst().ifPresent(next.voters::remove);
-    }
   }
 
   /** Stops coordinating. Any later event makes it try again, under a new ballot. */

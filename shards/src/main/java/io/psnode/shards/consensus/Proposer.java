@@ -10,20 +10,20 @@ import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import java.util.Comparator;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The Paxos proposer, which commits the coordinator's decisions: one versioned value, held by a
- * majority of voters.
+ * Makes the coordinator's decisions last: one versioned value, held by a quorum of voters.
+ * Membership only says whom to ask. Without a quorum the proposer waits, for ever if need be.
  *
  * <pre>
- * preparing -> proposing   a majority of the newest state's voters has promised this ballot, which
+ * preparing -> proposing   a quorum of the newest state's voters has promised this ballot, which
  *                          fences every earlier coordinator; that state is proposed again
- * proposing -> idle        a majority holds the proposal: it is committed
- * idle      -> proposing   the next decision, which may add or remove one voter
+ * preparing -> proposing   an operator overrules the voters that are gone
+ * proposing -> idle        a quorum holds the proposal: it is committed
+ * idle      -> proposing   the next decision. If it changes the voters, old and new must hold it
  * any       -> preparing   a node has promised a higher ballot, or this coordinator resigns
  * </pre>
  */
@@ -33,21 +33,21 @@ final class Proposer {
           .thenComparingLong(promise -> promise.held().version())
           .thenComparingInt(promise -> promise.held().voters().size());
 
-  private final long self;
+  /** More terms and versions than voters that are gone can have used unknown to the others. */
+  private static final long OVERRULING_LEAP = 1L << 32;
+
   private final ControlLink link;
   private final Set<Long> answered = new HashSet<>();
   private ClusterMembers members = ClusterMembers.NONE;
   private Ballot ballot;
   private boolean preparing = true;
-  private boolean askedAgain;
   private @Nullable Promise newest;
   private @Nullable ClusterState proposed;
   private @Nullable ClusterState committed;
 
-  Proposer(long self, ControlLink link) {
-    this.self = self;
+  Proposer(long self, long run, ControlLink link) {
     this.link = link;
-    this.ballot = new Ballot(1, self);
+    this.ballot = new Ballot(1, self, run);
   }
 
   /** The last state committed under the current ballot. */
@@ -59,44 +59,33 @@ final class Proposer {
     return committed != null && proposed == null;
   }
 
-  /** Whether so many voters are gone for good that nothing can ever be decided again. */
-  boolean quorumLost() {
-    return askedAgain && quorumLooksLost();
-  }
-
-  /**
-   * Resends the open request. Before it reports a lost quorum it runs one more prepare round, as
-   * another coordinator may have changed the voters.
-   */
-  void tick() {
-    if (!askedAgain && quorumLooksLost()) {
-      askedAgain = true;
-      resign();
-    }
-    repeat();
-  }
-
-  private boolean quorumLooksLost() {
-    ClusterState state = preparing ? newestHeld() : proposed != null ? proposed : committed;
-    if (state == null || (preparing && !answered.containsAll(members.present()))) {
-      return false;
-    }
-    return state.voters().isEmpty()
-        || mostlyGone(state.voters())
-        || mostlyGone(state.formerVoters());
-  }
-
   /** Whether a proposal could be committed by the members that look healthy. */
   boolean healthyQuorum() {
-    Set<Long> healthy = new HashSet<>(members.present());
-    healthy.removeAll(members.unreachable());
-    return committed != null && quorum(committed.voters(), healthy);
+    return committed != null && ClusterState.isQuorum(committed.voters(), members.healthy());
+  }
+
+  /** Whether it has had its promises, and has lost its quorum since. */
+  boolean stuck() {
+    return proposed != null
+        ? !proposed.isQuorum(members.healthy())
+        : !preparing && !healthyQuorum();
+  }
+
+  /** The newest state that the healthy members hold, once all have promised and are too few. */
+  @Nullable ClusterState newestWithoutQuorum() {
+    boolean known = preparing && answered.containsAll(members.healthy());
+    return known && newest != null && !newest.held().voters().isEmpty() ? newest.held() : null;
+  }
+
+  /** Proposes a state with new voters, though the old ones have not agreed. */
+  void overrule(ClusterState state) {
+    startOver(ballot.term() + OVERRULING_LEAP);
+    preparing = false;
+    propose(state.edit(draft -> draft.version += OVERRULING_LEAP));
   }
 
   void members(ClusterMembers now) {
-    askedAgain &= now.present().equals(members.present());
     members = now;
-    advance();
   }
 
   void propose(ClusterState state) {
@@ -105,7 +94,7 @@ final class Proposer {
     repeat();
   }
 
-  /** Sends the open Prepare or Accept again to the members that have not answered it. */
+  /** Sends the open question again to those who have not answered it. */
   void repeat() {
     for (long node : new TreeSet<>(members.present())) {
       if (answered.contains(node)) {
@@ -121,7 +110,7 @@ final class Proposer {
 
   /** Makes a node turn to this coordinator, or say that it has promised a later one. */
   void introduce(long node) {
-    if (!preparing) {
+    if (!preparing || answered.contains(node)) {
       link.send(node, new Prepare(ballot));
     }
   }
@@ -134,8 +123,7 @@ final class Proposer {
 
   void receive(long from, ControlMessage.ToCoordinator message) {
     if (message instanceof Outbid outbid && outbid.promised().compareTo(ballot) > 0) {
-      // Wait for the next tick to prepare again, or two coordinators could outbid each other for
-      // ever.
+      // The next tick asks again: asking at once would let two rivals outbid each other for ever.
       startOver(outbid.promised().term() + 1);
     } else if (message instanceof Promise promise && preparing && promise.ballot().equals(ballot)) {
       answered.add(from);
@@ -156,7 +144,7 @@ final class Proposer {
   }
 
   private void startOver(long term) {
-    ballot = new Ballot(term, self);
+    ballot = new Ballot(term, ballot.node(), ballot.run());
     preparing = true;
     newest = null;
     proposed = null;
@@ -164,45 +152,14 @@ final class Proposer {
     answered.clear();
   }
 
-  private @Nullable ClusterState newestHeld() {
-    return newest == null ? null : newest.held();
-  }
-
-  private boolean mostlyGone(List<Long> voters) {
-    return 2 * voters.stream().filter(members::gone).count() > voters.size();
-  }
-
-  /**
-   * Half of one set of voters need not overlap a majority of the next, so a change needs both sets,
-   * also when a successor finds it unfinished.
-   */
-  private boolean acceptedByQuorum(ClusterState state) {
-    return quorum(state.voters(), answered)
-        && (state.formerVoters().isEmpty() || quorum(state.formerVoters(), answered));
-  }
-
   private void advance() {
-    if (preparing && newest != null && acceptedByQuorum(newest.held())) {
+    if (preparing && newest != null && newest.held().isQuorum(answered)) {
       preparing = false;
       propose(newest.held().edit(draft -> draft.version++));
-    } else if (proposed != null && acceptedByQuorum(proposed)) {
+    } else if (proposed != null && proposed.isQuorum(answered)) {
       committed = proposed;
       proposed = null;
       new TreeSet<>(members.present()).forEach(this::tellCommitted);
     }
-  }
-
-  /**
-   * A majority; or exactly half, when the split brain resolver has removed the other half and every
-   * remaining member has answered. Every majority overlaps that half, and the resolver never keeps
-   * both. Without this, two members could not outlive a restart of one.
-   */
-  private boolean quorum(List<Long> voters, Set<Long> nodes) {
-    long count = voters.stream().filter(nodes::contains).count();
-    return 2 * count > voters.size()
-        || (count > 0
-            && 2 * count == voters.size()
-            && voters.stream().allMatch(voter -> nodes.contains(voter) || members.gone(voter))
-            && nodes.containsAll(members.present()));
   }
 }

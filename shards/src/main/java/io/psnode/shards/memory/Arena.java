@@ -23,6 +23,7 @@ public final class Arena implements AutoCloseable {
   private final AtomicLong usedBytes = new AtomicLong();
   private final Regions regions;
   private volatile boolean closed;
+  private final ThreadLocal<Boolean> overcommitting = ThreadLocal.withInitial(() -> false);
 
   public Arena(long budgetBytes) {
     this.budgetBytes = Math.min(budgetBytes, Long.MAX_VALUE / 2);
@@ -39,6 +40,21 @@ public final class Arena implements AutoCloseable {
 
   public long budget() {
     return budgetBytes;
+  }
+
+  /** How much may be in use when rows arrive that a primary has taken already. */
+  public long copiesLimit() {
+    return overcommitting.get() ? NO_LIMIT : budgetBytes;
+  }
+
+  /** Lifts {@link #copiesLimit} for the calling thread, while it loads rows that it must keep. */
+  public void overcommitDuring(Runnable load) {
+    overcommitting.set(true);
+    try {
+      load.run();
+    } finally {
+      overcommitting.set(false);
+    }
   }
 
   /**

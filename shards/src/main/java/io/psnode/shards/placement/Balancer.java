@@ -30,9 +30,11 @@ final class Balancer {
   private final ClusterState.Draft draft;
   private final Map<Long, NodeInfo> usable = new LinkedHashMap<>();
   private final ClusterMembers members;
+  private final int copies;
   private final int wanted;
   private final long hosts;
   private final PlacementBackoff backoff;
+  private final Absences absences;
   private final long nowMillis;
   private final Map<Long, Integer> load = new HashMap<>();
   private final Map<Long, Integer> leading = new HashMap<>();
@@ -44,12 +46,15 @@ final class Balancer {
       ClusterMembers members,
       int copies,
       PlacementBackoff backoff,
+      Absences absences,
       long nowMillis) {
     this.draft = draft;
     this.members = members;
     this.wanted = Math.min(copies, servers.size());
     this.hosts = servers.stream().map(NodeInfo::host).distinct().count();
     this.backoff = backoff;
+    this.absences = absences;
+    this.copies = copies;
     this.nowMillis = nowMillis;
     servers.forEach(server -> usable.put(server.id(), server));
     draft.placements.forEach(placement -> tally(placement, 1));
@@ -63,7 +68,7 @@ final class Balancer {
       Copy primary = at(shard).primary();
       if (primary == null) {
         placeEmpty(shard);
-      } else if (members.healthy(primary.node())) {
+      } else if (members.healthy(primary.node()) && at(shard).restarts().isEmpty()) {
         trim(shard);
         grow(shard);
       }
@@ -71,7 +76,9 @@ final class Balancer {
     // Rebalance only when no copy is missing and no member is unreachable: repairs come first, and
     // an unreachable server may be back in a moment.
     boolean whole =
-        draft.placements.stream().allMatch(placement -> kept(placement).size() >= wanted);
+        draft.placements.stream()
+            .allMatch(
+                placement -> kept(placement).size() >= wanted && placement.restarts().isEmpty());
     if (whole && members.unreachable().isEmpty()) {
       for (int shard = 0; shard < draft.placements.size(); shard++) {
         separate(shard);
@@ -86,22 +93,19 @@ final class Balancer {
 
   /** Empty copies are identical, so all of them start in sync. */
   private void placeEmpty(int shard) {
-    List<Copy> copies = new ArrayList<>();
-    while (copies.size() < wanted) {
+    List<Copy> chosen = new ArrayList<>();
+    while (chosen.size() < wanted) {
       // Prefer servers that share few shards, so that a lost server's work spreads over all others.
       long node =
-          candidates(copies).stream()
+          candidates(chosen).stream()
               .min(
                   Comparator.comparingInt(this::load)
-                      .thenComparingLong(other -> shared(other, copies)))
+                      .thenComparingLong(other -> shared(other, chosen)))
               .orElseThrow();
-      copies.add(new Copy(node, draft.takeId()));
+      chosen.add(new Copy(node, draft.takeId()));
     }
-    copies.sort(Comparator.comparingInt(copy -> leading(copy.node())));
-    Placement old = at(shard);
-    set(
-        shard,
-        new Placement(old.epoch() + 1, List.copyOf(copies), List.of(), 0, old.lostBelowId()));
+    chosen.sort(Comparator.comparingInt(copy -> leading(copy.node())));
+    set(shard, at(shard).startingEmptyOn(chosen));
   }
 
   /** Drops the surplus copies, first moving the primary role off one of them if need be. */
@@ -115,7 +119,7 @@ final class Balancer {
       // The copy that was to replace the retiring one failed.
       set(shard, at(shard).withRetiring(0));
     }
-    List<Copy> keptInSync = kept(at(shard)).stream().filter(at(shard).inSync()::contains).toList();
+    List<Copy> keptInSync = keptInSync(at(shard));
     if (keptInSync.size() < wanted) {
       return;
     }
@@ -132,12 +136,42 @@ final class Balancer {
         set(shard, at(shard).without(copy));
       }
     }
+    // With fewer servers than copies the shard is not whole, so rows in a data folder stay.
+    for (long node : at(shard).away()) {
+      NodeInfo holder = draft.node(node);
+      if (wanted == copies || holder == null || !holder.durable()) {
+        set(shard, at(shard).releasing(node));
+      }
+    }
   }
 
+  /**
+   * A copy that is away is cheaper to bring up to date than a new one, and so is awaited a while.
+   */
   private void grow(int shard) {
-    if (kept(at(shard)).size() < wanted) {
+    int returning = 0;
+    int awaited = 0;
+    for (long node : at(shard).away()) {
+      if (at(shard).copyOn(node) != null) {
+        returning++;
+      } else if (usable.containsKey(node) && !backoff.banned(shard, node, nowMillis)) {
+        if (keptInSync(at(shard)).size() + returning < wanted) {
+          addLearner(shard, node);
+          returning++;
+        }
+      } else if (absences.awaited(draft, shard, node)) {
+        awaited++;
+      }
+    }
+    int have = kept(at(shard)).size();
+    // If no copy is on a usable server, as when the last one is leaving, it must move at once.
+    if (have < wanted && (have + awaited < copies || have == 0)) {
       target(shard, kept(at(shard))).ifPresent(node -> addLearner(shard, node));
     }
+  }
+
+  private List<Copy> keptInSync(Placement placement) {
+    return kept(placement).stream().filter(placement.inSync()::contains).toList();
   }
 
   /** Moves a copy off a host that has two, to one that has none. */

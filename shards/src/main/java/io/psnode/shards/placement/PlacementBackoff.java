@@ -31,6 +31,11 @@ final class PlacementBackoff {
     bans.remove(new Key(shard, node));
   }
 
+  /** The server has restarted, or is reachable again, which may well have been the trouble. */
+  void resetAll(long node) {
+    bans.keySet().removeIf(key -> key.node() == node);
+  }
+
   boolean banned(int shard, long node, long nowMillis) {
     Ban ban = bans.get(new Key(shard, node));
     return ban != null && nowMillis < ban.untilMillis();

@@ -3,149 +3,244 @@ package io.psnode.shards.placement;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.CopyReport;
 import io.psnode.shards.replica.Placement;
+import io.psnode.shards.replica.Restart;
 import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
 import io.psnode.shards.state.Policy;
-import io.psnode.shards.state.Ranges;
-import java.util.ArrayList;
-import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
-import java.util.TreeMap;
-import org.jspecify.annotations.Nullable;
+import java.util.Set;
+import java.util.function.LongPredicate;
 
 /**
- * Turns changes of membership and primaries' reports into new placements: registers nodes, fails
- * over from lost ones, and runs the {@link Balancer}.
+ * Answers what happens to nodes and copies: who joined, restarted or is absent, and which copies
+ * take over. Absence alone never gives up a row; see {@link Losses} for what does.
  */
 public final class Planner {
   /** Set once copies are missing, so that the end of their repair is announced once. */
   private static final String UNSETTLED = "unsettled";
 
   private final PlacementBackoff backoff = new PlacementBackoff();
+  private final Absences absences = new Absences();
 
+  /**
+   * The nodes that have described themselves since they were last unhealthy. Any other may have
+   * restarted with less than it had, so no copy is set aside in favour of its.
+   */
+  private final Set<Long> heard = new HashSet<>();
+
+  private final Set<Long> announcedAbsent = new HashSet<>();
+
+  /** Takes a node's description of itself. */
   public ClusterState register(ClusterState state, NodeInfo node, long nowMillis) {
     NodeInfo known = state.node(node.id());
-    if (known != null && (known.leaving() || !node.leaving())) {
+    boolean restarted = known != null && node.run().number() > known.run().number();
+    if (known != null && node.run().number() < known.run().number()) {
       return state;
     }
-    return state.edit(
-        draft -> {
-          if (known == null) {
-            draft.nodes.add(node);
-          } else {
-            draft.nodes.set(draft.nodes.indexOf(known), node);
-          }
-          draft.record(
-              nowMillis, false, node.describe() + (node.leaving() ? " is leaving" : " joined"));
-        });
-  }
-
-  /**
-   * Adds a learner to the in-sync set, or drops a copy. Only reports of the current epoch count, as
-   * a deposed primary knows nothing of newer writes.
-   */
-  public ClusterState applyReport(ClusterState state, CopyReport report, long nowMillis) {
-    Placement placement = state.placements().get(report.shard());
-    Copy copy = report.copy();
-    if (placement.epoch() != report.epoch() || !placement.copies().contains(copy)) {
-      return state;
+    if (heard.add(node.id()) || restarted) {
+      backoff.resetAll(node.id());
     }
-    if (report.trouble().isEmpty()) {
-      if (!placement.learners().contains(copy)) {
-        return state;
-      }
-      backoff.reset(report.shard(), copy.node());
-      return state.edit(
-          draft -> draft.placements.set(report.shard(), placement.withCaughtUp(copy)));
-    }
-    boolean firstOfItsKind = backoff.recordFailure(report.shard(), copy.node(), nowMillis);
-    NodeInfo node = state.node(copy.node());
-    return state.edit(
-        draft -> {
-          draft.placements.set(report.shard(), placement.without(copy));
-          if (firstOfItsKind && node != null) {
-            draft.record(
-                nowMillis,
-                true,
-                "dropped the copy of shard "
-                    + report.shard()
-                    + " on "
-                    + node.address()
-                    + ", and will drop others like it: "
-                    + report.trouble());
-          }
-        });
-  }
-
-  /**
-   * Drops a copy that has reported itself damaged. The last in-sync copy is kept instead, under a
-   * new epoch that makes its learners start over: it holds every acknowledged write, and there is
-   * no other copy to differ from.
-   */
-  public ClusterState replaceDamaged(
-      ClusterState state, CopyReport report, ClusterMembers members, long nowMillis) {
-    Placement placement = state.placements().get(report.shard());
-    Copy copy = report.copy();
-    if (placement.epoch() != report.epoch() || !placement.copies().contains(copy)) {
-      return state;
-    }
-    if (placement.inSync().equals(List.of(copy))) {
-      // Back off, in case building a copy is what triggers the bug.
-      placement
-          .learners()
-          .forEach(learner -> backoff.recordFailure(report.shard(), learner.node(), nowMillis));
+    if (known == null) {
       return state.edit(
           draft -> {
-            draft.placements.set(report.shard(), placement.restarted());
-            draft.record(
-                nowMillis,
-                true,
-                "the last copy of shard "
-                    + report.shard()
-                    + " goes on, though "
-                    + report.trouble());
+            draft.nodes.add(node);
+            draft.record(nowMillis, false, node.describe() + " joined");
           });
     }
-    Copy sound =
-        placement.inSync().stream()
-            .filter(other -> !other.equals(copy) && members.healthy(other.node()))
-            .findFirst()
-            .orElse(null);
-    if (sound == null) {
-      return state; // No other copy is healthy, so keep this one: it may soon be the last.
+    if (!restarted && (known.equals(node) || (known.leaving() && !node.leaving()))) {
+      return state;
     }
-    Placement led = placement.ledBy(copy.node()) ? placement.promoting(sound) : placement;
-    return applyReport(
-        state.edit(draft -> draft.placements.set(report.shard(), led)),
-        new CopyReport(report.shard(), led.epoch(), copy, report.trouble()),
-        nowMillis);
+    return state.edit(
+        draft -> {
+          draft.nodes.set(draft.nodes.indexOf(known), node);
+          if (restarted) {
+            boolean intact = node.run().continues(known.run());
+            RestartedCopies.mark(
+                draft, node.id(), intact ? Restart.Trust.INTACT : Restart.Trust.UNSYNCED);
+            String doubt = intact || !node.server() ? "" : ", but its log may lack its last writes";
+            draft.record(nowMillis, !doubt.isEmpty(), node.describe() + " has restarted" + doubt);
+          } else if (node.leaving() != known.leaving()) {
+            draft.record(nowMillis, false, node.describe() + " is leaving");
+          } else {
+            boolean mended = node.diskFault().isEmpty();
+            String news = mended ? " can write to its disk again" : ": " + node.diskFault();
+            draft.record(nowMillis, !mended, node.describe() + news);
+          }
+        });
+  }
+
+  /** Only reports of the current epoch count: a deposed primary knows nothing of newer writes. */
+  public ClusterState applyReport(
+      ClusterState state, CopyReport report, ClusterMembers members, long nowMillis) {
+    Placement placement = state.placements().get(report.shard());
+    if (placement.epoch() != report.epoch() || !placement.copies().contains(report.copy())) {
+      return state;
+    }
+    return state.edit(
+        draft -> {
+          switch (report.kind()) {
+            case CAUGHT_UP -> admit(draft, report);
+            case FAILED -> drop(draft, report, nowMillis);
+            case DAMAGED -> replaceDamaged(draft, report, members, nowMillis);
+            case LOADED, UNREADABLE -> noteLoaded(draft, report, nowMillis);
+          }
+        });
+  }
+
+  private void admit(ClusterState.Draft draft, CopyReport report) {
+    Placement placement = draft.placements.get(report.shard());
+    if (placement.learners().contains(report.copy())) {
+      backoff.reset(report.shard(), report.copy().node());
+      draft.placements.set(report.shard(), placement.withCaughtUp(report.copy()));
+    }
+  }
+
+  private void drop(ClusterState.Draft draft, CopyReport report, long nowMillis) {
+    int shard = report.shard();
+    draft.placements.set(shard, draft.placements.get(shard).without(report.copy()));
+    NodeInfo node = draft.node(report.copy().node());
+    if (backoff.recordFailure(shard, report.copy().node(), nowMillis) && node != null) {
+      draft.record(
+          nowMillis,
+          true,
+          "set aside the copy of shard %d on %s, and will set aside others like it: %s"
+              .formatted(shard, node.address(), report.trouble()));
+    }
+  }
+
+  /**
+   * The last copy goes on as it is, under a new epoch that makes its learners start over: it holds
+   * every acknowledged write, and has nothing to differ from.
+   */
+  private void replaceDamaged(
+      ClusterState.Draft draft, CopyReport report, ClusterMembers members, long nowMillis) {
+    int shard = report.shard();
+    Placement placement = draft.placements.get(shard);
+    Copy copy = report.copy();
+    if (placement.inSync().equals(List.of(copy))) {
+      // If the bug strikes whenever a copy is built, the attempts must grow rarer.
+      placement.learners().forEach(other -> backoff.recordFailure(shard, other.node(), nowMillis));
+      draft.placements.set(shard, placement.skippingEpochs(1));
+      String text = "the last copy of shard " + shard + " goes on, though " + report.trouble();
+      draft.record(nowMillis, true, text);
+      return;
+    }
+    // Without a healthy successor it stays, as it may soon be all there is.
+    placement.inSync().stream()
+        .filter(other -> !other.equals(copy) && members.healthy(other.node()))
+        .findFirst()
+        .ifPresent(
+            sound -> {
+              if (placement.ledBy(copy.node())) {
+                draft.placements.set(shard, placement.promoting(sound));
+              }
+              drop(draft, report, nowMillis);
+            });
+  }
+
+  private static void noteLoaded(ClusterState.Draft draft, CopyReport report, long nowMillis) {
+    Placement placement = draft.placements.get(report.shard());
+    Restart restart = placement.restartOf(report.copy().node());
+    NodeInfo node = draft.node(report.copy().node());
+    if (restart == null || restart.index() != Restart.LOADING || node == null) {
+      return;
+    }
+    boolean readable = report.kind() == CopyReport.Kind.LOADED;
+    long index = readable ? report.index() : Restart.UNREADABLE;
+    draft.placements.set(
+        report.shard(), placement.withRestart(new Restart(node.id(), restart.trust(), index)));
+    if (!readable) {
+      draft.record(
+          nowMillis,
+          true,
+          "%s cannot read its copy of shard %d: %s"
+              .formatted(node.describe(), report.shard(), report.trouble()));
+    }
   }
 
   public ClusterState plan(ClusterState state, ClusterMembers members, long nowMillis) {
+    heard.removeIf(node -> !members.healthy(node));
+    announcedAbsent.removeIf(node -> !members.gone(node));
     return state.edit(
         draft -> {
-          for (NodeInfo node : state.nodes()) {
-            if (!members.healthy(node.id())) {
-              failOver(draft, node, members, nowMillis);
-            }
-          }
+          RestartedCopies.choose(draft, heard::contains, nowMillis);
           List<NodeInfo> usable =
               draft.nodes.stream()
-                  .filter(node -> node.server() && !node.leaving() && members.healthy(node.id()))
+                  .filter(node -> node.server() && node.available() && members.healthy(node.id()))
                   .toList();
+          LongPredicate fit =
+              id ->
+                  heard.contains(id)
+                      && draft.nodes.stream().anyMatch(node -> node.id() == id && isFit(node));
+          for (NodeInfo node : state.nodes()) {
+            answerTrouble(draft, node, members, fit, nowMillis);
+          }
           Policy policy = Policy.of(draft.nodes);
           // A member that has not introduced itself may be the one that asks for more servers.
-          boolean allKnown = draft.nodes.size() == members.present().size();
+          boolean allKnown = members.present().stream().allMatch(id -> draft.node(id) != null);
           if (draft.placements.isEmpty()
               && allKnown
               && usable.size() >= Math.max(1, policy.minServers())) {
             start(draft, policy, usable, nowMillis);
           }
-          new Balancer(draft, usable, members, policy.copies(), backoff, nowMillis).run();
+          absences.update(draft, members, nowMillis);
+          new Balancer(draft, usable, members, policy.copies(), backoff, absences, nowMillis).run();
+          removeDeparted(draft, members, nowMillis);
           announceIfSettled(draft, usable.size(), members, nowMillis);
         });
+  }
+
+  /** A leaving node without a data folder serves on until its copies have been built elsewhere. */
+  private static boolean isFit(NodeInfo node) {
+    return node.diskFault().isEmpty() && !(node.leaving() && node.durable());
+  }
+
+  private void answerTrouble(
+      ClusterState.Draft draft,
+      NodeInfo node,
+      ClusterMembers members,
+      LongPredicate fit,
+      long nowMillis) {
+    boolean healthy = members.healthy(node.id());
+    if (healthy && isFit(node)) {
+      return;
+    }
+    // A node that is only leaving is still better than one that does not answer.
+    LongPredicate successor =
+        healthy
+            ? fit
+            : id ->
+                heard.contains(id)
+                    && draft.nodes.stream()
+                        .anyMatch(other -> other.id() == id && other.diskFault().isEmpty());
+    String outcomes = Failover.stepAside(draft, node, successor);
+    boolean newlyAbsent = members.gone(node.id()) && announcedAbsent.add(node.id());
+    if (!outcomes.isEmpty() || (newlyAbsent && !node.leaving() && node.durable())) {
+      String state = healthy ? " steps aside" : newlyAbsent ? " is absent" : " is unreachable";
+      draft.record(nowMillis, !(healthy && node.leaving()), node.describe() + state + outcomes);
+    }
+    if (!node.durable() && Absences.replaced(draft, node, members)) {
+      draft.record(nowMillis, !node.leaving(), departure(node));
+      Losses.forget(draft, List.of(node.id()), nowMillis);
+    }
+  }
+
+  /** A node that holds nothing, and is not awaited, simply joins anew if it ever comes back. */
+  private void removeDeparted(ClusterState.Draft draft, ClusterMembers members, long nowMillis) {
+    for (NodeInfo node : List.copyOf(draft.nodes)) {
+      if (members.gone(node.id())
+          && !absences.awaited(draft, node.id())
+          && draft.placements.stream().noneMatch(placement -> placement.keptOn(node.id()))) {
+        draft.nodes.remove(node);
+        draft.record(nowMillis, !node.leaving(), departure(node));
+      }
+    }
+  }
+
+  private static String departure(NodeInfo node) {
+    return node.describe() + (node.leaving() ? " left" : " was lost and removed");
   }
 
   private static void start(
@@ -166,73 +261,10 @@ public final class Planner {
             + " of each");
   }
 
-  private static void failOver(
-      ClusterState.Draft draft, NodeInfo node, ClusterMembers members, long nowMillis) {
-    boolean gone = members.gone(node.id());
-    Map<String, List<Integer>> outcomes = new TreeMap<>();
-    for (int shard = 0; shard < draft.placements.size(); shard++) {
-      Placement placement = draft.placements.get(shard);
-      Copy copy = placement.copyOn(node.id());
-      if (copy == null) {
-        continue;
-      }
-      Copy successor =
-          placement.ledBy(node.id()) ? successor(draft, placement, members) : placement.primary();
-      String outcome;
-      if (successor != null && (gone || members.healthy(successor.node()))) {
-        boolean promoted = placement.ledBy(node.id());
-        draft.placements.set(
-            shard, (promoted ? placement.promoting(successor) : placement).without(copy));
-        outcome = promoted ? "promoted the backups of shards " : "dropped its copies of shards ";
-      } else if (gone) {
-        int lostBelowId = draft.takeId();
-        draft.placements.set(
-            shard, new Placement(placement.epoch() + 1, List.of(), List.of(), 0, lostBelowId));
-        outcome = "no copy is left of shards ";
-      } else {
-        continue; // The node is only unreachable, and no healthy copy can take over, so wait.
-      }
-      outcomes.computeIfAbsent(outcome, key -> new ArrayList<>()).add(shard);
-    }
-    if (gone) {
-      draft.nodes.remove(node);
-    }
-    if (gone || !outcomes.isEmpty()) {
-      boolean orderly = gone && node.leaving() && outcomes.isEmpty();
-      StringBuilder text = new StringBuilder(node.describe());
-      text.append(orderly ? " left" : gone ? " was lost and removed" : " is unreachable");
-      outcomes.forEach(
-          (outcome, shards) -> text.append("; ").append(outcome).append(Ranges.of(shards)));
-      draft.record(nowMillis, !orderly, text.toString());
-    }
-  }
-
-  /** The backup to promote: a healthy one if there is any, on the node that leads the fewest. */
-  private static @Nullable Copy successor(
-      ClusterState.Draft draft, Placement placement, ClusterMembers members) {
-    return placement.backups().stream()
-        .filter(backup -> !members.gone(backup.node()))
-        .min(
-            Comparator.comparing((Copy backup) -> !members.healthy(backup.node()))
-                .thenComparingLong(
-                    backup ->
-                        draft.placements.stream()
-                            .filter(other -> other.ledBy(backup.node()))
-                            .count()))
-        .orElse(null);
-  }
-
   private static void announceIfSettled(
       ClusterState.Draft draft, int usable, ClusterMembers members, long nowMillis) {
     int wanted = Math.min(Policy.of(draft.nodes).copies(), usable);
-    boolean anyShort =
-        draft.placements.stream()
-            .anyMatch(
-                placement ->
-                    placement.inSync().size() < wanted
-                        || !placement.inSync().stream()
-                            .allMatch(copy -> members.healthy(copy.node())));
-    if (anyShort) {
+    if (!draft.placements.stream().allMatch(shard -> Readiness.isWhole(shard, wanted, members))) {
       draft.notes.put(UNSETTLED, "");
     } else if (draft.placements.stream().allMatch(shard -> shard.copies().size() == wanted)
         && draft.notes.remove(UNSETTLED) != null

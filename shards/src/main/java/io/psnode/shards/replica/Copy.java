@@ -1,9 +1,9 @@
 package io.psnode.shards.replica;
 
 /**
- * Identifies one copy of a shard: the node that holds it, and a ticket that the coordinator issued
- * when it placed the copy there.
+ * A node's copy of a shard, for as long as it follows the primary without a break.
  *
- * @param ticket never reused, so a copy that was dropped is not taken for its successor
+ * @param node the node's lasting id
+ * @param ticket never reused, so that messages meant for an earlier stay are not taken for this one
  */
 public record Copy(long node, int ticket) {}

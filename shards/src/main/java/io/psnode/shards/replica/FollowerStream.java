@@ -7,78 +7,112 @@ import org.jspecify.annotations.Nullable;
 
 /** A primary's stream to one follower: what it has sent, and what the follower has confirmed. */
 final class FollowerStream {
-  /** A snapshot runs this far ahead of its acknowledgements, which bounds the cost of a move. */
-  private static final int SNAPSHOT_WINDOW_BYTES = 1 << 20;
+  /**
+   * A snapshot or a catch-up runs this far ahead of its acknowledgements, which bounds its cost.
+   */
+  private static final int WINDOW_BYTES = 1 << 20;
 
   /** Past this, new writes wait. */
   private static final int BACKLOG_BYTES = 8 << 20;
 
   enum Stage {
-    /** The follower has not reported its position yet. */
+    /** The follower has not said where it stands. */
     UNHEARD,
     /** A backup that has been heard, while the primary still levels with the others. */
     HEARD,
-    /** A learner that is receiving a snapshot. Writes do not wait for it. */
+    /** A learner that gets a snapshot, or the operations that it missed. No write waits for it. */
     LOADING,
     /** Writes are acknowledged only once this follower has them. */
     REQUIRED,
+    /** A backup that is too far behind to be levelled. Writes wait until it is dropped. */
+    BEHIND,
     /** A learner that the primary has given up on. */
     ABANDONED
   }
 
   final Copy copy;
+
   private final int shard;
   private final int epoch;
-  private final RecentOperations recent;
+  private final LocalCopy own;
   private final ReplicaHost host;
   private final ArrayDeque<ReplicaMessage> unconfirmed = new ArrayDeque<>();
   private long unconfirmedBytes;
   private long sentPosition;
   private long toldCommit;
   private @Nullable Snapshot snapshot;
+  private @Nullable MissedOperations missed;
   private long endPosition = Long.MAX_VALUE;
 
   Stage stage = Stage.UNHEARD;
   boolean inSync;
   boolean full;
+  boolean congested;
+  boolean synced;
   boolean announced;
   long confirmedIndex;
   int silentTicks;
+
+  /** Why the follower should be dropped, other than for silence; empty if it should not. */
   String trouble = "";
 
   /** The last operation that may have been acknowledged without this follower. */
   long requiredAfter;
 
-  FollowerStream(Copy copy, int shard, int epoch, RecentOperations recent, ReplicaHost host) {
+  FollowerStream(Copy copy, int shard, int epoch, LocalCopy own, ReplicaHost host) {
     this.copy = copy;
     this.shard = shard;
     this.epoch = epoch;
-    this.recent = recent;
+    this.own = own;
     this.host = host;
   }
 
-  void startSnapshot(Snapshot opened) {
-    stage = Stage.LOADING;
-    snapshot = opened;
-    enqueue(Kind.BEGIN, recent.index(), ReplicaMessage.NO_PAYLOAD);
-    sendPreservedChunks();
-    sendChunks();
+  /** Sends a learner only what it missed, where its rows and the primary's log allow that. */
+  void startLearning(EpochHistory theirs) {
+    long common = own.recent.history().commonIndex(theirs);
+    MissedOperations fromLog = new MissedOperations(own.log, common, own.recent.index());
+    if (common == 0 || fromLog.failed()) {
+      fromLog.close();
+      startSnapshot();
+    } else if (common < theirs.lastIndex()) {
+      fromLog.close();
+      host.send(copy.node(), message(Kind.DROP_BACK, 0, common, 0, ReplicaMessage.NO_PAYLOAD));
+    } else {
+      stage = Stage.LOADING;
+      missed = fromLog;
+      enqueue(Kind.RESUME, common, 0, ReplicaMessage.NO_PAYLOAD);
+    }
+    fillWindow();
   }
 
-  void sendOperation(long index, byte[] operation) {
+  private void startSnapshot() {
+    stage = Stage.LOADING;
+    snapshot = own.state.snapshot();
+    enqueue(Kind.BEGIN, own.recent.index(), 0, own.recent.history().encode());
+    sendPreservedChunks();
+  }
+
+  void send(NumberedOperation operation) {
+    if (missed != null) {
+      missed.add(operation);
+      return;
+    }
     // The learner must hold a row's old value before it repeats the write that changed it.
     sendPreservedChunks();
-    enqueue(Kind.OPERATION, index, operation);
+    enqueue(Kind.OPERATION, operation.index(), operation.epoch(), operation.bytes());
   }
 
   void probe() {
     host.send(
-        copy.node(), message(Kind.PROBE, sentPosition, recent.index(), ReplicaMessage.NO_PAYLOAD));
+        copy.node(),
+        message(Kind.PROBE, sentPosition, own.recent.index(), 0, ReplicaMessage.NO_PAYLOAD));
   }
 
-  /** Takes an ACK or a REPORT. */
+  /** Takes an ACK, or the answer to a probe. */
   void confirm(ReplicaMessage answer) {
-    full = answer.full();
+    full = answer.has(ReplicaMessage.FULL);
+    congested = answer.has(ReplicaMessage.CONGESTED);
+    synced |= answer.has(ReplicaMessage.SYNCED);
     confirmedIndex = Math.max(confirmedIndex, answer.index());
     while (!unconfirmed.isEmpty() && unconfirmed.element().position() <= answer.position()) {
       ReplicaMessage entry = unconfirmed.remove();
@@ -88,22 +122,26 @@ final class FollowerStream {
       }
       silentTicks = 0;
     }
-    if (answer.kind() == Kind.REPORT && answer.position() < answer.mark()) {
+    if (answer.position() < answer.mark()) {
       unconfirmed.forEach(entry -> host.send(copy.node(), entry));
     }
     if (stage == Stage.LOADING && answer.position() >= endPosition) {
       stage = Stage.REQUIRED;
-      requiredAfter = recent.index();
+      requiredAfter = own.recent.index();
     }
-    sendChunks();
+    fillWindow();
   }
 
   boolean awaitsAnswer() {
     return stage == Stage.UNHEARD || !unconfirmed.isEmpty();
   }
 
-  boolean behindOnCommit() {
-    return toldCommit < recent.commit();
+  /** Whether only another answer from the follower can move things on. */
+  boolean outdated() {
+    return toldCommit < own.recent.commit()
+        || full
+        || congested
+        || (!inSync && stage == Stage.REQUIRED && !synced);
   }
 
   boolean backlogged() {
@@ -122,48 +160,70 @@ final class FollowerStream {
   void close() {
     unconfirmed.clear();
     unconfirmedBytes = 0;
-    closeSnapshot();
+    closeSources();
+  }
+
+  /** Sends a learner as much as it may have unconfirmed, and as the log has ready. */
+  void fillWindow() {
+    while (missed != null && unconfirmedBytes < WINDOW_BYTES) {
+      NumberedOperation next = missed.next();
+      if (next != null) {
+        enqueue(Kind.OPERATION, next.index(), next.epoch(), next.bytes());
+      } else if (missed.ended()) {
+        sendEnd();
+      } else if (missed.failed()) {
+        closeSources();
+        startSnapshot();
+      } else {
+        return;
+      }
+    }
+    while (snapshot != null && unconfirmedBytes < WINDOW_BYTES) {
+      byte[] chunk = snapshot.next();
+      if (chunk != null) {
+        enqueue(Kind.CHUNK, own.recent.index(), 0, chunk);
+      } else {
+        sendPreservedChunks(); // A refused write sends no operation, yet may have set rows aside.
+        sendEnd();
+      }
+    }
   }
 
   private void sendPreservedChunks() {
     if (snapshot != null) {
       for (byte[] chunk : snapshot.drainPreserved()) {
-        enqueue(Kind.CHUNK, recent.index(), chunk);
+        enqueue(Kind.CHUNK, own.recent.index(), 0, chunk);
       }
     }
   }
 
-  private void sendChunks() {
-    while (snapshot != null && unconfirmedBytes < SNAPSHOT_WINDOW_BYTES) {
-      byte[] chunk = snapshot.next();
-      if (chunk != null) {
-        enqueue(Kind.CHUNK, recent.index(), chunk);
-      } else {
-        sendPreservedChunks(); // A refused write sends no operation, yet may have set rows aside.
-        closeSnapshot();
-        enqueue(Kind.END, recent.index(), ReplicaMessage.NO_PAYLOAD);
-        endPosition = sentPosition;
-      }
-    }
+  private void sendEnd() {
+    closeSources();
+    enqueue(Kind.END, own.recent.index(), 0, ReplicaMessage.NO_PAYLOAD);
+    endPosition = sentPosition;
   }
 
-  private void closeSnapshot() {
+  private void closeSources() {
     if (snapshot != null) {
       snapshot.close();
       snapshot = null;
     }
+    if (missed != null) {
+      missed.close();
+      missed = null;
+    }
   }
 
-  private void enqueue(Kind kind, long index, byte[] payload) {
-    ReplicaMessage entry = message(kind, ++sentPosition, index, payload);
+  private void enqueue(Kind kind, long index, int origin, byte[] payload) {
+    ReplicaMessage entry = message(kind, ++sentPosition, index, origin, payload);
     unconfirmed.add(entry);
     unconfirmedBytes += entry.encodedBytes();
     host.send(copy.node(), entry);
   }
 
-  private ReplicaMessage message(Kind kind, long position, long index, byte[] payload) {
-    toldCommit = recent.commit();
+  private ReplicaMessage message(Kind kind, long position, long index, int origin, byte[] payload) {
+    toldCommit = own.recent.commit();
     return new ReplicaMessage(
-        kind, shard, epoch, copy.ticket(), position, index, toldCommit, false, payload);
+        kind, shard, epoch, copy.ticket(), position, index, toldCommit, origin, 0, payload);
   }
 }

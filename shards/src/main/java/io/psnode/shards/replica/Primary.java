@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.replica.FollowerStream.Stage;
 import io.psnode.shards.replica.ReplicaMessage.Kind;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -12,7 +13,7 @@ import java.util.List;
  * A copy's role as primary, for one epoch. It starts by levelling: it hears from every backup,
  * takes the operations that any of them has beyond its own, and sends each what that one lacks.
  * Only then does it serve. A backup that has answered refuses older epochs, which fences the old
- * primary.
+ * primary. An operation is committed once it is in the log here and at every backup.
  */
 final class Primary {
   private static final int TICKS_PER_SECOND = 1000 / Replica.TICK_MILLIS;
@@ -23,17 +24,22 @@ final class Primary {
 
   private final int shard;
   private final int epoch;
+  private final Copy self;
+  private final LocalCopy own;
   private final RecentOperations recent;
-  private final Replicated state;
   private final ReplicaHost host;
   private final List<FollowerStream> streams = new ArrayList<>();
   private boolean level;
 
-  Primary(int shard, int epoch, RecentOperations recent, Replicated state, ReplicaHost host) {
+  /** The last operation that every backup has, whatever this copy's own disk is doing. */
+  private long atBackups;
+
+  Primary(int shard, int epoch, Copy self, LocalCopy own, ReplicaHost host) {
     this.shard = shard;
     this.epoch = epoch;
-    this.recent = recent;
-    this.state = state;
+    this.self = self;
+    this.own = own;
+    this.recent = own.recent;
     this.host = host;
   }
 
@@ -46,13 +52,13 @@ final class Primary {
     streams.removeIf(stream -> !followers.contains(stream.copy));
     for (Copy follower : followers) {
       if (streams.stream().noneMatch(stream -> stream.copy.equals(follower))) {
-        FollowerStream stream = new FollowerStream(follower, shard, epoch, recent, host);
+        FollowerStream stream = new FollowerStream(follower, shard, epoch, own, host);
         streams.add(stream);
         stream.probe();
       }
     }
     streams.forEach(stream -> stream.inSync = placement.inSync().contains(stream.copy));
-    advance();
+    commit();
   }
 
   boolean level() {
@@ -65,7 +71,8 @@ final class Primary {
 
   boolean backlogged() {
     for (int i = 0; i < streams.size(); i++) {
-      if (streams.get(i).backlogged()) {
+      FollowerStream stream = streams.get(i);
+      if (stream.backlogged() || (stream.congested && stream.inSync)) {
         return true;
       }
     }
@@ -81,15 +88,23 @@ final class Primary {
     return false;
   }
 
-  void append(byte[] operation) {
-    recent.append(operation);
+  /** The backups log an operation while this copy does, so the two waits overlap. */
+  void append(byte[] head, ByteBuffer body) {
+    byte[] bytes = ReplicaMessage.NO_PAYLOAD;
+    if (hasFollowers()) {
+      bytes = new byte[head.length + body.remaining()];
+      System.arraycopy(head, 0, bytes, 0, head.length);
+      body.get(body.position(), bytes, head.length, body.remaining());
+    }
+    NumberedOperation operation = new NumberedOperation(epoch, recent.index() + 1, bytes);
+    own.record(operation, head, body);
     for (int i = 0; i < streams.size(); i++) {
       FollowerStream stream = streams.get(i);
       if (stream.stage == Stage.LOADING || stream.stage == Stage.REQUIRED) {
-        stream.sendOperation(recent.index(), operation);
+        stream.send(operation);
       }
     }
-    advance();
+    commit();
   }
 
   void receive(ReplicaMessage answer) {
@@ -98,22 +113,36 @@ final class Primary {
         receive(stream, answer);
       }
     }
-    advance();
+    commit();
+  }
+
+  /** The log has news. */
+  void advance() {
+    for (int i = 0; i < streams.size(); i++) {
+      streams.get(i).fillWindow();
+    }
+    commit();
   }
 
   private void receive(FollowerStream stream, ReplicaMessage answer) {
-    if (answer.kind() == Kind.UNABLE) {
-      giveUp(stream, new String(answer.payload(), UTF_8));
-      return;
-    }
-    stream.confirm(answer);
-    if (!stream.inSync) {
-      if (stream.stage == Stage.UNHEARD && level) {
-        stream.silentTicks = 0;
-        stream.startSnapshot(state.snapshot());
+    switch (answer.kind()) {
+      case UNABLE -> giveUp(stream, new String(answer.payload(), UTF_8));
+      case LOADING -> stream.silentTicks = 0;
+      case AHEAD -> {
+        if (!level && answer.index() > recent.index()) {
+          String why = "a backup is further ahead than it can be levelled from";
+          host.report(new CopyReport(CopyReport.Kind.DAMAGED, shard, epoch, self, why));
+        }
       }
-    } else if (!level && answer.kind() == Kind.REPORT) {
-      levelWith(stream, answer);
+      default -> {
+        stream.confirm(answer);
+        if (answer.kind() == Kind.HISTORY && stream.stage == Stage.UNHEARD && level) {
+          stream.silentTicks = 0;
+          stream.startLearning(EpochHistory.decode(answer.payload()));
+        } else if (answer.kind() == Kind.REPORT && stream.inSync && !level) {
+          levelWith(stream, answer);
+        }
+      }
     }
   }
 
@@ -121,14 +150,13 @@ final class Primary {
   private void levelWith(FollowerStream backup, ReplicaMessage report) {
     if (report.payload().length > 0 && report.index() == recent.index() + 1) {
       try {
-        state.apply(report.payload());
+        own.apply(new NumberedOperation(report.origin(), report.index(), report.payload()));
       } catch (Refusal noRoom) {
-        // Dropping the operation is safe: this in-sync copy lacks it, so it was never acknowledged.
+        // This copy is in sync and lacks the operation, so nobody was told that it is safe.
         giveUp(
             backup, "it is ahead of its new primary, which cannot follow: " + noRoom.getMessage());
         return;
       }
-      recent.append(report.payload());
       backup.silentTicks = 0;
       backup.probe();
     } else if (report.payload().length == 0 && report.index() <= recent.index()) {
@@ -143,23 +171,20 @@ final class Primary {
     for (FollowerStream stream : streams) {
       boolean owed = stream.awaitsAnswer() && (level || stream.inSync);
       stream.silentTicks = owed ? stream.silentTicks + 1 : 0;
-      if (stream.stage != Stage.ABANDONED && stream.trouble.isEmpty()) {
-        if (stream.silentTicks > SILENCE_SECONDS * TICKS_PER_SECOND) {
-          giveUp(stream, "it has not answered its primary for " + SILENCE_SECONDS + " s");
-        } else if (!stream.inSync
-            && stream.backlogged()
-            && stream.silentTicks >= LEARNER_STALL_TICKS) {
-          giveUp(stream, "it was too slow to be built while writes go on");
-        }
+      if (!stream.inSync && stream.backlogged() && stream.silentTicks >= LEARNER_STALL_TICKS) {
+        stream.giveUp("it was too slow to be built while writes go on");
       }
       boolean stuck = stream.stage == Stage.UNHEARD || stream.silentTicks % 3 == 2;
-      // Only an answer can tell that a full backup has room again.
-      boolean outdated = !owed && (stream.behindOnCommit() || stream.full);
-      if (stream.stage != Stage.ABANDONED && (stuck || outdated)) {
+      if (stream.stage != Stage.ABANDONED && (stuck || (!owed && stream.outdated()))) {
         stream.probe();
       }
-      if (!stream.trouble.isEmpty() || caughtUp(stream)) {
-        report(stream);
+      // Silence is not held against a follower once it answers again, as after a network outage.
+      if (stream.silentTicks > SILENCE_SECONDS * TICKS_PER_SECOND) {
+        reportFailed(stream, "it has not answered its primary for " + SILENCE_SECONDS + " s");
+      } else if (!stream.trouble.isEmpty()) {
+        reportFailed(stream, stream.trouble);
+      } else if (caughtUp(stream)) {
+        reportCaughtUp(stream);
       }
     }
   }
@@ -168,7 +193,7 @@ final class Primary {
     streams.forEach(FollowerStream::close);
   }
 
-  private void advance() {
+  private void commit() {
     if (!level) {
       if (streams.stream().anyMatch(stream -> stream.inSync && stream.stage != Stage.HEARD)) {
         return;
@@ -176,18 +201,19 @@ final class Primary {
       level = true;
       streams.forEach(this::start);
     }
-    long everywhere = recent.index();
+    atBackups = recent.index();
     for (int i = 0; i < streams.size(); i++) {
-      if (streams.get(i).stage == Stage.REQUIRED) {
-        everywhere = Math.min(everywhere, streams.get(i).confirmedIndex);
+      FollowerStream stream = streams.get(i);
+      if (stream.stage == Stage.REQUIRED || stream.stage == Stage.BEHIND) {
+        atBackups = Math.min(atBackups, stream.confirmedIndex);
       }
     }
-    recent.commitUpTo(everywhere);
+    recent.commitUpTo(Math.min(atBackups, own.writtenIndex()));
     for (int i = 0; i < streams.size(); i++) {
       FollowerStream stream = streams.get(i);
       if (!stream.announced && caughtUp(stream)) {
         stream.announced = true;
-        report(stream);
+        reportCaughtUp(stream);
       }
     }
   }
@@ -199,27 +225,35 @@ final class Primary {
     }
     stream.stage = Stage.REQUIRED;
     for (long missing = stream.confirmedIndex + 1; missing <= recent.index(); missing++) {
-      stream.sendOperation(missing, recent.get(missing));
+      NumberedOperation operation = recent.get(missing);
+      if (operation == null) {
+        stream.stage = Stage.BEHIND;
+        giveUp(stream, "it is further behind than its new primary can level it from memory");
+        return;
+      }
+      stream.send(operation);
     }
   }
 
-  /**
-   * Whether a learner may join the in-sync set. The commit index must have passed its snapshot too,
-   * since a snapshot brings no recent operations with which it could level other backups if
-   * promoted.
-   */
+  /** The other backups count too: a snapshot brings no tail from which to level them. */
   private boolean caughtUp(FollowerStream stream) {
     return !stream.inSync
         && stream.stage == Stage.REQUIRED
-        && Math.min(stream.confirmedIndex, recent.commit()) >= stream.requiredAfter;
+        && stream.synced
+        && stream.trouble.isEmpty()
+        && atBackups >= stream.requiredAfter;
   }
 
   private void giveUp(FollowerStream stream, String reason) {
     stream.giveUp(reason);
-    report(stream);
+    reportFailed(stream, reason);
   }
 
-  private void report(FollowerStream stream) {
-    host.report(new CopyReport(shard, epoch, stream.copy, stream.trouble));
+  private void reportFailed(FollowerStream stream, String reason) {
+    host.report(new CopyReport(CopyReport.Kind.FAILED, shard, epoch, stream.copy, reason));
+  }
+
+  private void reportCaughtUp(FollowerStream stream) {
+    host.report(new CopyReport(CopyReport.Kind.CAUGHT_UP, shard, epoch, stream.copy, ""));
   }
 }

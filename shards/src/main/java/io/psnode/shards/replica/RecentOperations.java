@@ -2,57 +2,57 @@ package io.psnode.shards.replica;
 
 import java.util.ArrayDeque;
 import java.util.Iterator;
+import org.jspecify.annotations.Nullable;
 
 /**
- * A copy's applied and committed indexes, and, in memory, the operations between them. Some in-sync
- * copy may still lack those, so whichever copy is promoted must be able to send them.
+ * How far a copy has come, and the operations that some in-sync copy may still lack. Those stay in
+ * memory so that whichever copy is promoted can bring the others level.
  */
 final class RecentOperations {
-  private final ArrayDeque<byte[]> tail = new ArrayDeque<>();
-  private long index;
+  private final ArrayDeque<NumberedOperation> tail = new ArrayDeque<>();
+  private EpochHistory history = new EpochHistory();
   private long commit;
+
+  EpochHistory history() {
+    return history;
+  }
 
   /** The last operation applied here. */
   long index() {
-    return index;
+    return history.lastIndex();
   }
 
-  /** The last operation that every in-sync copy is known to hold. */
+  /** The last operation that every in-sync copy is known to have in its log. */
   long commit() {
     return commit;
   }
 
-  void append(byte[] operation) {
-    index++;
+  void append(NumberedOperation operation) {
+    history.append(operation.epoch());
     tail.add(operation);
   }
 
   void commitUpTo(long newCommit) {
-    commit = Math.max(commit, Math.min(newCommit, index));
-    while (tail.size() > index - commit) {
+    commit = Math.max(commit, Math.min(newCommit, index()));
+    while (tail.size() > index() - commit) {
       tail.remove();
     }
   }
 
-  void restartAt(long newIndex) {
+  void restartAt(EpochHistory newHistory) {
     tail.clear();
-    index = newIndex;
+    history = newHistory;
     commit = 0;
   }
 
-  boolean holds(long wanted) {
-    return wanted <= index && wanted > index - tail.size();
-  }
-
-  byte[] get(long wanted) {
-    if (!holds(wanted)) {
-      throw new IllegalStateException(
-          "operation " + wanted + " is not among the last " + tail.size() + " up to " + index);
+  /** Null if it is no longer kept, or never was. */
+  @Nullable NumberedOperation get(long wanted) {
+    for (Iterator<NumberedOperation> newest = tail.descendingIterator(); newest.hasNext(); ) {
+      NumberedOperation operation = newest.next();
+      if (operation.index() <= wanted) {
+        return operation.index() == wanted && operation.bytes().length > 0 ? operation : null;
+      }
     }
-    Iterator<byte[]> newestFirst = tail.descendingIterator();
-    for (long skipped = index; skipped > wanted; skipped--) {
-      newestFirst.next();
-    }
-    return newestFirst.next();
+    return null;
   }
 }

@@ -1,16 +1,22 @@
 package io.psnode.shards.replica;
 
+import io.psnode.shards.log.CopyLog;
+import io.psnode.shards.replica.CopyReport.Kind;
+import java.nio.ByteBuffer;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One node's part in the replication of one shard. Committed placements alone decide its role:
  *
  * <pre>
- * none     -> primary, backup   at the first placement, when every copy is empty
- * none     -> learner -> backup once the primary reports that it has caught up
- * backup  <-> primary           under a new epoch
- * any      -> none              the copy is dropped, and its memory freed
- * any      -> damaged           it has no role until it is dropped, or is the last copy
+ * none      -> primary, backup    at the first placement, when every copy is empty
+ * none      -> learner -> backup  once the primary reports that it has caught up
+ * backup   <-> primary            under a new epoch
+ * in sync   -> away -> learner    it keeps its rows, and fetches what it missed
+ * restarted -> in sync, away      it replays its log and reports; the coordinator chooses
+ * any       -> none               the shard is whole without it, and its rows are deleted
+ * any       -> damaged            it has no role until it is dropped, or is the last copy
  * </pre>
  *
  * A message of any other epoch than the one that this node knows is ignored. The sender repeats it
@@ -22,67 +28,120 @@ public final class Replica {
 
   private final long self;
   private final int shard;
-  private final Replicated state;
+  private final LocalCopy local;
   private final ReplicaHost host;
-  private final RecentOperations recent = new RecentOperations();
-  private int epoch;
+  private Placement placement = Placement.NOWHERE;
   private @Nullable Copy copy;
   private @Nullable Primary primary;
   private @Nullable Follower follower;
   private @Nullable String damage;
 
-  public Replica(long self, int shard, Replicated state, ReplicaHost host) {
+  public Replica(long self, int shard, Replicated state, CopyLog log, ReplicaHost host) {
     this.self = self;
     this.shard = shard;
-    this.state = state;
+    this.local = new LocalCopy(state, log);
     this.host = host;
   }
 
-  /** Placements come in the order of their commits, though some may be skipped. */
-  public void place(Placement placement) {
-    Copy own = placement.copyOn(self);
+  /**
+   * Placements come in the order of their commits, though some may be skipped. Each must have been
+   * decided after the coordinator heard of this run of the node.
+   */
+  public void place(Placement newest) {
+    Copy own = newest.copyOn(self);
     boolean sameCopy = own != null && own.equals(copy);
-    if (!sameCopy || placement.epoch() != epoch) {
+    boolean sameRole = sameCopy && newest.epoch() == placement.epoch();
+    placement = newest;
+    copy = own;
+    if (!sameRole) {
       resign();
-      if (!sameCopy && copy != null) {
-        state.clear();
-        recent.restartAt(0);
+      if (!newest.keptOn(self) || (damage != null && !sameCopy)) {
+        local.clear();
+        damage = null;
+      } else if (damage != null && newest.inSync().equals(List.of(own))) {
+        local.diverged();
+        damage = null;
       }
-      copy = own;
-      epoch = placement.epoch();
-      if (damage != null && sameCopy && !(placement.ledBy(self) && placement.backups().isEmpty())) {
-        return;
-      }
-      damage = null;
-      Copy leader = placement.primary();
-      if (placement.ledBy(self)) {
-        primary = new Primary(shard, epoch, recent, state, host);
-      } else if (own != null && leader != null) {
-        follower = new Follower(shard, epoch, own.ticket(), leader.node(), recent, state, host);
-        follower.greet();
-      }
+      takeRole();
+    } else if (primary != null) {
+      primary.place(newest);
     }
-    if (primary != null) {
+  }
+
+  private void takeRole() {
+    boolean inSync = copy != null && placement.inSync().contains(copy);
+    if (copy == null || damage != null || (inSync && local.loading())) {
+      return;
+    }
+    if (inSync && local.unreadable() == null && lastEpoch() < placement.firstEpoch()) {
+      local.clear();
+    }
+    if (!placement.restarts().isEmpty()) {
+      reportRestart();
+      return;
+    }
+    if (local.unreadable() != null) {
+      local.clear(); // The coordinator knows, so this copy is being built anew.
+    }
+    if (placement.ledBy(self)) {
+      primary = new Primary(shard, placement.epoch(), copy, local, host);
       primary.place(placement);
+    } else {
+      follower = new Follower(shard, placement, copy, local, host);
+      follower.advance();
+    }
+  }
+
+  private int lastEpoch() {
+    return local.recent.history().lastEpoch();
+  }
+
+  private void reportRestart() {
+    Restart restart = placement.restartOf(self);
+    if (copy != null && restart != null && restart.index() == Restart.LOADING && !local.loading()) {
+      String unreadable = local.unreadable();
+      host.report(
+          unreadable == null
+              ? new CopyReport(Kind.LOADED, shard, epoch(), copy, index(), "")
+              : new CopyReport(Kind.UNREADABLE, shard, epoch(), copy, unreadable));
     }
   }
 
   public void receive(ReplicaMessage message) {
-    if (message.epoch() != epoch) {
+    if (message.epoch() != epoch()) {
       return;
     }
     if (primary != null) {
       primary.receive(message);
     } else if (follower != null) {
       follower.receive(message);
+      if (local.loading()) {
+        local.advance();
+      }
+    }
+  }
+
+  /** Goes on with whatever waited for the disk. */
+  public void logAdvanced() {
+    boolean wasLoading = local.loading();
+    local.advance();
+    if (primary != null) {
+      primary.advance();
+    } else if (follower != null) {
+      follower.advance();
+    } else if (wasLoading && !local.loading()) {
+      takeRole();
     }
   }
 
   public void tick() {
+    logAdvanced();
     if (primary != null) {
       primary.tick();
     } else if (damage != null && copy != null) {
-      host.report(new CopyReport(shard, epoch, copy, damage));
+      host.report(new CopyReport(Kind.DAMAGED, shard, epoch(), copy, damage));
+    } else {
+      reportRestart();
     }
   }
 
@@ -92,12 +151,20 @@ public final class Replica {
     resign();
   }
 
-  /** Replicates an operation that this primary has just applied. */
-  public void append(byte[] operation) {
+  /** A shard's only copy goes on with rows that its operations no longer explain. */
+  public void diverged() {
+    local.diverged();
+  }
+
+  /**
+   * Logs and replicates an operation that this primary has just applied. Its bytes are {@code head}
+   * and then what remains of {@code body}, and are copied.
+   */
+  public void append(byte[] head, ByteBuffer body) {
     if (primary == null || !primary.level()) {
-      throw new IllegalStateException("shard " + shard + " is not serving in epoch " + epoch);
+      throw new IllegalStateException("shard " + shard + " is not serving in epoch " + epoch());
     }
-    primary.append(operation);
+    primary.append(head, body);
   }
 
   public boolean leading() {
@@ -109,40 +176,66 @@ public final class Replica {
     return primary != null && primary.level();
   }
 
-  /** When false, an appended operation is never read, so it need not be encoded. */
+  /** Whether the log is being replayed, so that the rows in memory are incomplete. */
+  public boolean loading() {
+    return local.loading();
+  }
+
   public boolean hasFollowers() {
     return primary != null && primary.hasFollowers();
   }
 
-  /** Whether a follower is so far behind that new writes should wait. */
+  /** When false, an appended operation is never read, so it need not be encoded. */
+  public boolean keepsOperations() {
+    return local.log.durable() || hasFollowers();
+  }
+
+  /** Whether a follower or a disk is so far behind that new writes should wait. */
   public boolean backlogged() {
-    return primary != null && primary.backlogged();
+    return local.congested() || (primary != null && primary.backlogged());
+  }
+
+  /** Why this node's disk takes no writes; empty if it does. */
+  public String diskFault() {
+    return local.log.fault();
   }
 
   public boolean backupsFull() {
     return primary != null && primary.backupsFull();
   }
 
+  public Placement placement() {
+    return placement;
+  }
+
   public int epoch() {
-    return epoch;
+    return placement.epoch();
   }
 
   /** The last operation applied here. */
   public long index() {
-    return recent.index();
+    return local.recent.index();
   }
 
-  /** The last operation that every in-sync copy holds, and so may be acknowledged. */
+  /** The last operation that every in-sync copy has in its log, and so may be acknowledged. */
   public long commit() {
-    return recent.commit();
+    return local.recent.commit();
   }
 
-  /** Gives up the current role. */
+  /** Gives up the current role. Half a snapshot is of no use to any other, and is deleted. */
   public void resign() {
     if (primary != null) {
       primary.close();
     }
+    if (follower != null && local.partial() && !local.loading()) {
+      local.clear();
+    }
     primary = null;
     follower = null;
+  }
+
+  public void close() {
+    resign();
+    local.close();
   }
 }

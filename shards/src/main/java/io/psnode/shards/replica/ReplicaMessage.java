@@ -7,11 +7,13 @@ import java.nio.ByteBuffer;
  * entries; a stream is known by the epoch and the follower's ticket.
  *
  * @param position an entry's number; in a PROBE the last one sent; from a follower the last one
- *     held
- * @param index the last operation that the sender has applied
- * @param mark from a primary, its commit index; in a REPORT, the position of the PROBE that it
- *     answers
- * @param full from a follower: its server has no room for new rows
+ *     that it has in its log
+ * @param index from a primary, the last operation that it has applied, or the one that this entry
+ *     names; from a follower, the last one that it has in its log
+ * @param mark from a primary, its commit index; in the answer to a PROBE, that probe's position if
+ *     the follower lacks entries up to it
+ * @param origin with an operation, the epoch in which it was first applied
+ * @param flags from a follower: {@link #FULL}, {@link #CONGESTED} and {@link #SYNCED}
  */
 public record ReplicaMessage(
     Kind kind,
@@ -21,32 +23,59 @@ public record ReplicaMessage(
     long position,
     long index,
     long mark,
-    boolean full,
+    int origin,
+    int flags,
     byte[] payload) {
   public static final byte[] NO_PAYLOAD = new byte[0];
 
-  private static final int VERSION = 1;
-  private static final int HEADER_BYTES = 40;
+  /** Its server has no room for new rows. */
+  public static final int FULL = 1;
+
+  /** Its disk is so far behind that new writes should wait. */
+  public static final int CONGESTED = 2;
+
+  /** A learner has synced its log up to the END entry. */
+  public static final int SYNCED = 4;
+
+  private static final int VERSION = 2;
+
+  /** The header gives its own length, so a later release can add fields that this one skips. */
+  private static final int HEADER_BYTES = 48;
+
   private static final Kind[] KINDS = Kind.values();
 
-  /** The order of the constants is part of the wire format. */
+  /** The order is on the wire. */
   public enum Kind {
     /** An entry: apply this operation. */
     OPERATION,
-    /** An entry: a snapshot at {@code index} follows. */
+    /** An entry: a snapshot follows. The payload is its epoch history. */
     BEGIN,
     /** An entry: part of that snapshot. */
     CHUNK,
-    /** An entry: the snapshot is whole. */
+    /** An entry: the snapshot is whole, or the missed operations have all been sent. */
     END,
-    /** Asks for a REPORT. */
+    /** Asks where the follower stands. */
     PROBE,
-    /** The follower took an entry. */
+    /** The follower has more entries in its log. */
     ACK,
-    /** The follower's position, with the primary's next operation if the follower is ahead. */
+    /** Where the follower stands, with the primary's next operation if the follower is ahead. */
     REPORT,
     /** The follower cannot take the next entry; the payload says why. */
-    UNABLE
+    UNABLE,
+    /** A learner that has had no entry yet gives the epoch history of the rows that it has. */
+    HISTORY,
+    /** Asks that learner to undo its operations after {@code index}, which the primary lacks. */
+    DROP_BACK,
+    /** The learner is replaying its log, and will answer when it is done. */
+    LOADING,
+    /** An entry: the learner keeps its rows, and the operations after {@code index} follow. */
+    RESUME,
+    /** A backup is ahead of its new primary, and no longer has the next operation in memory. */
+    AHEAD
+  }
+
+  public boolean has(int flag) {
+    return (flags & flag) != 0;
   }
 
   public int encodedBytes() {
@@ -55,13 +84,14 @@ public record ReplicaMessage(
 
   @SuppressWarnings("EnumOrdinal")
   public void encode(ByteBuffer out) {
-    out.put((byte) VERSION).put((byte) kind.ordinal()).putShort((short) (full ? 1 : 0));
+    out.put((byte) VERSION).put((byte) kind.ordinal()).putShort((short) HEADER_BYTES);
     out.putInt(shard).putInt(epoch).putInt(ticket).putLong(position).putLong(index).putLong(mark);
-    out.put(payload);
+    out.putInt(origin).putInt(flags).put(payload);
   }
 
   /** Reads all that remains of {@code in}. */
   public static ReplicaMessage decode(ByteBuffer in) {
+    int start = in.position();
     if (in.remaining() < HEADER_BYTES || in.get() != VERSION) {
       throw new IllegalArgumentException("not a peer message of version " + VERSION);
     }
@@ -69,7 +99,7 @@ public record ReplicaMessage(
     if (kind >= KINDS.length) {
       throw new IllegalArgumentException("a peer message of unknown kind " + kind);
     }
-    boolean full = in.getShort() != 0;
+    int payloadAt = start + Math.max(HEADER_BYTES, in.getShort());
     return new ReplicaMessage(
         KINDS[kind],
         in.getInt(),
@@ -78,8 +108,9 @@ public record ReplicaMessage(
         in.getLong(),
         in.getLong(),
         in.getLong(),
-        full,
-        rest(in));
+        in.getInt(),
+        in.getInt(),
+        rest(in.position(payloadAt)));
   }
 
   private static byte[] rest(ByteBuffer in) {

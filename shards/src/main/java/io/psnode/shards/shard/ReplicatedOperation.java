@@ -9,6 +9,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.Arrays;
 
 /**
  * What a primary did, in a form that its followers can repeat.
@@ -32,7 +33,7 @@ record ReplicatedOperation(
 
   private static final Kind[] KINDS = Kind.values();
 
-  /** The order of the constants is part of the wire format. */
+  /** The order of the constants is part of the wire format, and of the log's. */
   enum Kind {
     WRITE,
     STEP,
@@ -41,7 +42,9 @@ record ReplicatedOperation(
     MAINTAIN,
     DEFINE,
     DROP,
-    FORGET_GROUP
+    FORGET_GROUP,
+    /** The table {@code subject} keeps its rows under the id of a new definition. */
+    RENUMBER
   }
 
   static ReplicatedOperation of(Kind kind, long subject, byte[] decisions) {
@@ -49,8 +52,9 @@ record ReplicatedOperation(
         kind, subject, 0, 0, 0, ShardResult.DONE, decisions, NO_SECTIONS);
   }
 
+  /** The bytes that come before the sections. */
   @SuppressWarnings("EnumOrdinal")
-  byte[] encode() {
+  byte[] head() {
     ByteArrayOutputStream head = new ByteArrayOutputStream(64);
     try (DataOutputStream out = new DataOutputStream(head)) {
       out.writeByte(kind.ordinal());
@@ -64,11 +68,7 @@ record ReplicatedOperation(
     } catch (IOException impossible) {
       throw new UncheckedIOException(impossible);
     }
-    int start = (int) Section.padded(head.size());
-    byte[] bytes = new byte[start + sections.limit()];
-    System.arraycopy(head.toByteArray(), 0, bytes, 0, head.size());
-    sections.get(0, bytes, start, sections.limit());
-    return bytes;
+    return Arrays.copyOf(head.toByteArray(), (int) Section.padded(head.size()));
   }
 
   static ReplicatedOperation decode(byte[] bytes) {

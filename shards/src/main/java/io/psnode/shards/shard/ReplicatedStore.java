@@ -148,15 +148,14 @@ final class ReplicatedStore {
       ByteBuffer in,
       int from,
       int to) {
-    if (!replica.hasFollowers()) {
-      replica.append(ReplicatedOperation.NO_DECISIONS);
+    if (!replica.keepsOperations()) {
+      replica.append(ReplicatedOperation.NO_DECISIONS, ReplicatedOperation.NO_SECTIONS);
       return;
     }
     ByteBuffer sections = in.slice(from, to - from);
-    replica.append(
+    append(
         new ReplicatedOperation(
-                kind, subject, number, floor, nowMillis, ShardResult.DONE, decisions, sections)
-            .encode());
+            kind, subject, number, floor, nowMillis, ShardResult.DONE, decisions, sections));
   }
 
   /**
@@ -180,8 +179,7 @@ final class ReplicatedStore {
   void maintain() {
     byte[] decisions = state.rows().maintain(nowMillis);
     if (decisions != null) {
-      replica.append(
-          ReplicatedOperation.of(ReplicatedOperation.Kind.MAINTAIN, 0, decisions).encode());
+      append(ReplicatedOperation.of(ReplicatedOperation.Kind.MAINTAIN, 0, decisions));
     }
     for (int group : List.copyOf(state.steps().keySet())) {
       if (cluster.group(group) == null) {
@@ -201,6 +199,12 @@ final class ReplicatedStore {
       return;
     }
     catalogRevision = cluster.catalog().revision();
+    for (TableDef held : state.rows().tables()) {
+      TableDef renumbered = cluster.catalog().successorOf(held.id());
+      if (renumbered != null) {
+        run(ShardState.renumbering(held.id(), renumbered));
+      }
+    }
     Map<Integer, TableDef> surplus = new HashMap<>();
     state.rows().tables().forEach(table -> surplus.put(table.id(), table));
     for (TableDef table : cluster.catalog().stored()) {
@@ -218,15 +222,16 @@ final class ReplicatedStore {
   }
 
   /**
-   * Encodes the table as JSON only if there are followers, since the table's first push waits for
+   * Encodes the table as JSON only for a log or a follower, since the table's first push waits for
    * this in every shard.
    */
   private void define(TableDef table) {
     state.rows().define(table);
     replica.append(
-        replica.hasFollowers()
-            ? ShardState.defining(table).encode()
-            : ReplicatedOperation.NO_DECISIONS);
+        replica.keepsOperations()
+            ? ShardState.defining(table).head()
+            : ReplicatedOperation.NO_DECISIONS,
+        ReplicatedOperation.NO_SECTIONS);
   }
 
   /** Answers once every in-sync copy holds all that has been applied so far. */
@@ -258,7 +263,11 @@ final class ReplicatedStore {
 
   private void run(ReplicatedOperation operation) {
     state.apply(operation);
-    replica.append(operation.encode());
+    append(operation);
+  }
+
+  private void append(ReplicatedOperation operation) {
+    replica.append(operation.head(), operation.sections());
   }
 
   private void requireNotLost(ByteBuffer in, int from, int to) {
@@ -289,7 +298,8 @@ final class ReplicatedStore {
       if (cluster.catalog().rolledBack().contains(Section.table(in, at))) {
         return ShardResult.refused(
             ErrorCode.ROLLED_BACK,
-            "the table was rolled back to a checkpoint after this call began");
+            "the table was rolled back after this call began, by a restore or after a loss of writes;"
+                + " status lists the event");
       }
     }
     return ShardResult.refused(refusal);

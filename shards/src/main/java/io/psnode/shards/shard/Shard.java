@@ -2,12 +2,15 @@ package io.psnode.shards.shard;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
+import io.psnode.shards.log.CopyLog;
 import io.psnode.shards.memory.Arena;
+import io.psnode.shards.replica.Placement;
 import io.psnode.shards.replica.Replica;
 import io.psnode.shards.replica.ReplicaHost;
 import io.psnode.shards.replica.ReplicaMessage;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.Group;
+import io.psnode.shards.state.NodeInfo;
 import io.psnode.shards.store.RowStore;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
@@ -22,6 +25,7 @@ import java.util.function.Consumer;
  * message from another copy, and a tick; they must come one at a time.
  */
 public final class Shard implements AutoCloseable {
+  private final NodeInfo node;
   private final int id;
   private final ShardState state;
   private final Replica replica;
@@ -33,10 +37,12 @@ public final class Shard implements AutoCloseable {
   /** Requests that wait, in order, for levelling to end or for a backlog to shrink. */
   private final ArrayDeque<ShardRequest> deferred = new ArrayDeque<>();
 
-  public Shard(long node, int id, int shardCount, Arena arena, ReplicaHost host) {
+  /** It starts to replay its log at the first tick. */
+  public Shard(NodeInfo node, int id, Arena arena, CopyLog log, ReplicaHost host) {
+    this.node = node;
     this.id = id;
-    this.state = new ShardState(arena, id, shardCount);
-    this.replica = new Replica(node, id, state, host);
+    this.state = new ShardState(arena, id, node.policy().shards());
+    this.replica = new Replica(node.id(), id, state, log, host);
     this.store = new ReplicatedStore(id, state, replica);
     this.steps = new SyncSteps(id, state, store);
     this.moved =
@@ -44,6 +50,10 @@ public final class Shard implements AutoCloseable {
   }
 
   public void update(ClusterState cluster, long nowMillis) {
+    // Any other state may show this copy as an earlier run left it, or not show it at all.
+    if (cluster.placements().isEmpty() || !cluster.knowsRunOf(node)) {
+      return;
+    }
     store.setTime(nowMillis);
     store.update(cluster);
     if (cluster.placements().get(id).epoch() != replica.epoch()) {
@@ -61,7 +71,7 @@ public final class Shard implements AutoCloseable {
   public void handle(ShardRequest request, long nowMillis) {
     store.setTime(nowMillis);
     if (!replica.leading()) {
-      request.answer(moved, 0);
+      request.answer(notLeading(), 0);
     } else if (deferred.isEmpty() && mayRun(request)) {
       run(request);
     } else {
@@ -72,6 +82,13 @@ public final class Shard implements AutoCloseable {
   public void receive(ReplicaMessage message, long nowMillis) {
     store.setTime(nowMillis);
     replica.receive(message);
+    runPending();
+  }
+
+  /** The log has woken this shard. */
+  public void logAdvanced(long nowMillis) {
+    store.setTime(nowMillis);
+    replica.logAdvanced();
     runPending();
   }
 
@@ -107,7 +124,9 @@ public final class Shard implements AutoCloseable {
    */
   public void damagedBy(RuntimeException bug) {
     if (replica.leading() && !replica.hasFollowers()) {
-      return; // With no other copy, none can take over, and a restart might hit the same bug.
+      // With no other copy, none can take over, and a restart might hit the same bug.
+      replica.diverged();
+      return;
     }
     replica.damaged("it failed with " + bug);
     resign();
@@ -116,6 +135,11 @@ public final class Shard implements AutoCloseable {
   /** Whether this copy is the primary, and level with its backups. */
   public boolean serving() {
     return replica.serving();
+  }
+
+  /** Whether the log is being replayed, so that {@link #rows} are incomplete. */
+  public boolean loading() {
+    return replica.loading();
   }
 
   /** For reading only. It is closed, and replaced, when this node's copy is dropped. */
@@ -182,6 +206,7 @@ public final class Shard implements AutoCloseable {
   @Override
   public void close() {
     resign();
+    replica.close();
     state.rows().close();
   }
 
@@ -191,12 +216,33 @@ public final class Shard implements AutoCloseable {
     }
   }
 
+  private ShardResult notLeading() {
+    Placement placement = replica.placement();
+    if (placement.unreadable()) {
+      return ShardResult.refused(
+          ErrorCode.SHARD_LOST,
+          "the files of every in-sync copy of shard "
+              + id
+              + " are damaged; repair them and restart the server, or run recover");
+    }
+    return placement.restarts().isEmpty() && !replica.loading()
+        ? moved
+        : ShardResult.refused(
+            ErrorCode.RETRY, "shard " + id + " waits for its copies to be back after a restart");
+  }
+
+  /** A write to a failed disk is answered at once, so that it keeps no pull waiting behind it. */
   private boolean mayRun(ShardRequest request) {
-    return replica.serving() && (request.kind() == ShardRequest.Kind.READ || !holdsWrites());
+    return replica.serving()
+        && (request.kind() == ShardRequest.Kind.READ || !holdsWrites() || diskFailed());
+  }
+
+  private boolean diskFailed() {
+    return !replica.diskFault().isEmpty();
   }
 
   private boolean holdsWrites() {
-    return replica.backlogged() || state.rows().congested();
+    return replica.backlogged() || state.rows().congested() || diskFailed();
   }
 
   /**
@@ -213,6 +259,12 @@ public final class Shard implements AutoCloseable {
   }
 
   private void serve(ShardRequest request) {
+    if (request.kind() != ShardRequest.Kind.READ && diskFailed()) {
+      // Not a final refusal, which would have to be in the log before the client heard of it.
+      String cause = node.describe() + " takes no writes: " + replica.diskFault();
+      request.answer(ShardResult.refused(ErrorCode.RETRY, cause), 0);
+      return;
+    }
     if (request.kind() == ShardRequest.Kind.WRITE) {
       ShardResult earlier =
           state.writes().earlierResult(request.caller(), request.number(), store.nowMillis());

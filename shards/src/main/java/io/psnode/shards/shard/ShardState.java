@@ -66,6 +66,20 @@ final class ShardState implements Replicated {
         ReplicatedOperation.Kind.DEFINE, table.id(), GSON.toJson(table).getBytes(UTF_8));
   }
 
+  static ReplicatedOperation renumbering(int formerId, TableDef table) {
+    return ReplicatedOperation.of(
+        ReplicatedOperation.Kind.RENUMBER, formerId, GSON.toJson(table).getBytes(UTF_8));
+  }
+
+  private static TableDef tableOf(ReplicatedOperation operation) {
+    return GSON.fromJson(new String(operation.decisions(), UTF_8), TableDef.class);
+  }
+
+  @Override
+  public void beyondBudget(Runnable replay) {
+    arena.overcommitDuring(replay);
+  }
+
   @Override
   public void apply(byte[] encoded) {
     apply(ReplicatedOperation.decode(encoded));
@@ -88,8 +102,8 @@ final class ShardState implements Replicated {
             operation.nowMillis());
       }
       case MAINTAIN -> rows.replayMaintenance(operation.decisions());
-      case DEFINE ->
-          rows.define(GSON.fromJson(new String(operation.decisions(), UTF_8), TableDef.class));
+      case DEFINE -> rows.define(tableOf(operation));
+      case RENUMBER -> rows.renumber((int) operation.subject(), tableOf(operation));
       case DROP -> rows.drop((int) operation.subject());
       case FORGET_GROUP -> steps.remove((int) operation.subject());
     }

@@ -1,6 +1,7 @@
 package io.psnode.shards.state;
 
 import java.util.Set;
+import java.util.stream.Collectors;
 
 /**
  * What cluster membership says now. It steers decisions; their safety rests on ballots and epochs.
@@ -13,6 +14,10 @@ public record ClusterMembers(Set<Long> present, Set<Long> unreachable) {
 
   public boolean gone(long node) {
     return !present.contains(node);
+  }
+
+  public Set<Long> healthy() {
+    return present.stream().filter(this::healthy).collect(Collectors.toSet());
   }
 
   public boolean healthy(long node) {

@@ -2,6 +2,7 @@ package io.psnode.shards.state;
 
 import io.psnode.shards.replica.Placement;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -14,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param version grows with every commit
  * @param nextId the next id for a table, a group or a copy; they share it so that ids give an order
- * @param voters a decision holds once a majority of them has it
+ * @param voters a decision holds once a quorum of them has it; the first breaks ties
  * @param formerVoters while the voters change, the set before, which must hold the decision too
  * @param placements one for each shard; empty until enough servers are up
  * @param ready whether clients are served
@@ -57,6 +58,24 @@ public record ClusterState(
 
   public @Nullable NodeInfo node(long id) {
     return nodes.stream().filter(node -> node.id() == id).findAny().orElse(null);
+  }
+
+  /** Whether this state was decided after the coordinator heard of this run of the node. */
+  public boolean knowsRunOf(NodeInfo node) {
+    NodeInfo known = node(node.id());
+    return known != null && known.run().equals(node.run());
+  }
+
+  /** Whether these nodes together can commit a decision. */
+  public boolean isQuorum(Collection<Long> ids) {
+    return isQuorum(voters, ids) && (formerVoters.isEmpty() || isQuorum(formerVoters, ids));
+  }
+
+  /** A majority, or exactly half with the first voter. Any two such sets share a voter. */
+  public static boolean isQuorum(List<Long> voters, Collection<Long> ids) {
+    long count = voters.stream().filter(ids::contains).count();
+    return 2 * count > voters.size()
+        || (count > 0 && 2 * count == voters.size() && ids.contains(voters.get(0)));
   }
 
   public @Nullable Group group(int id) {
@@ -117,6 +136,15 @@ public record ClusterState(
       queues = new ArrayList<>(state.queues);
       events = new ArrayList<>(state.events);
       notes = new HashMap<>(state.notes);
+    }
+
+    public @Nullable NodeInfo node(long id) {
+      return nodes.stream().filter(node -> node.id() == id).findAny().orElse(null);
+    }
+
+    /** Leaves out ids that decisions which are lost for good may have given away. */
+    public void skipIds(int count) {
+      nextId = Math.addExact(nextId, count);
     }
 
     public int takeId() {

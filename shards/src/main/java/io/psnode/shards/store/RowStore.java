@@ -69,6 +69,17 @@ public final class RowStore implements AutoCloseable {
     defined.put(table.id(), table);
   }
 
+  /** Gives a table's rows the id of {@code table}. */
+  public void renumber(int formerId, TableDef table) {
+    defined.remove(formerId);
+    Table rows = used.remove(formerId);
+    if (rows != null) {
+      used.put(table.id(), rows);
+      parser.forgetTables();
+    }
+    define(table);
+  }
+
   public void drop(int tableId) {
     defined.remove(tableId);
     Table table = used.remove(tableId);
@@ -156,7 +167,7 @@ public final class RowStore implements AutoCloseable {
     Scratch scratch = Scratch.get();
     try {
       ParsedSection rows = new ParsedSection(table(Section.table(section, 0)), section, 0);
-      return rows.end == section.limit() && BulkLoad.tryLoad(rows, arena.budget(), scratch);
+      return rows.end == section.limit() && BulkLoad.tryLoad(rows, arena.copiesLimit(), scratch);
     } finally {
       finish(section, scratch);
     }

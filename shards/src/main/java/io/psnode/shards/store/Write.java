@@ -83,7 +83,7 @@ final class Write {
     }
     // Check for room before evicting, since a write cannot be refused once its evictions have
     // happened.
-    if (evicts ? arena.used() >= arena.budget() : !reserveAll(arena.budget())) {
+    if (evicts ? arena.used() >= arena.copiesLimit() : !reserveAll(arena.copiesLimit())) {
       releaseReserved();
       throw ErrorCode.FULL.refusal(
           "no room for a copy of new rows: the server uses " + arena.describeUse());
@@ -99,7 +99,7 @@ final class Write {
   private long newRowsLimit() {
     // A model that was saved at the limit must fit again, though its index is laid out anew.
     if (!sections.isEmpty() && isLoad(sections.get(0))) {
-      return arena.budget();
+      return arena.copiesLimit();
     }
     return backupsFull ? 0 : arena.newRowsLimit();
   }

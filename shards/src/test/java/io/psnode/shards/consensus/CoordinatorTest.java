@@ -20,8 +20,10 @@ class CoordinatorTest {
 
   private final ArrayDeque<ControlMessage> mail = new ArrayDeque<>();
   private final List<ClusterState> published = new ArrayList<>();
-  private final Voter voter = new Voter(SELF, (to, message) -> mail.add(message), published::add);
-  private final Coordinator coordinator = new Coordinator(SELF, (to, message) -> mail.add(message));
+  private final Voter voter =
+      new Voter(SELF, (to, message) -> mail.add(message), VoteStore.EPHEMERAL, published::add);
+  private final Coordinator coordinator =
+      new Coordinator(SELF, 1, (to, message) -> mail.add(message));
 
   @BeforeEach
   void found() {

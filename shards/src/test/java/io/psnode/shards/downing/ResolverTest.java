@@ -301,7 +301,7 @@ class ResolverTest {
 
   private static Placement heldBy(long... nodes) {
     List<Copy> copies = LongStream.of(nodes).mapToObj(node -> new Copy(node, 1)).toList();
-    return new Placement(1, copies, List.of(), 0, 0);
+    return Placement.NOWHERE.startingEmptyOn(copies);
   }
 
   private static int spare(Standing... standings) {

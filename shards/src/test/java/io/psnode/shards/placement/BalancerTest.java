@@ -128,7 +128,7 @@ class BalancerTest {
         long chosen = servers.get(random.nextInt(servers.size()));
         switch (servers.size() < 2 ? 0 : random.nextInt(4)) {
           case 1 -> plans.startLeaving(chosen);
-          case 2 -> plans.remove(chosen);
+          case 2 -> plans.forget(chosen);
           default -> plans.join("h" + random.nextInt(4));
         }
         plans.settle();
@@ -169,14 +169,17 @@ class BalancerTest {
   }
 
   @Test
-  void theOnlyCopyIsGivenUpOnlyWhenItsServerIsRemoved() {
+  void theOnlyCopyIsGivenUpOnlyWhenAnOperatorSaysSo() {
     Plans plans = onOwnHosts(4, 1, 2);
     List<Placement> before = plans.state.placements();
     plans.unreachable.add(1L);
     plans.settle();
     assertThat(plans.state.placements()).isEqualTo(before);
-
     plans.remove(1);
+    plans.settle();
+    assertThat(plans.state.placements()).isEqualTo(before);
+
+    plans.forget(1);
     plans.settle();
     assertThat(plans.state.placements()).filteredOn(shard -> shard.lostBelowId() > 0).hasSize(2);
     assertThat(plans.events()).anyMatch(event -> event.contains("no copy is left of shards 0, 2"));
@@ -187,7 +190,9 @@ class BalancerTest {
     Plans plans = onOwnHosts(1, 2, 2);
     for (long banMillis : List.of(5_000L, 10_000L, 20_000L)) {
       Placement placement = plans.state.placements().get(0);
-      plans.report(new CopyReport(0, placement.epoch(), placement.copies().get(1), "no room"));
+      plans.report(
+          new CopyReport(
+              CopyReport.Kind.FAILED, 0, placement.epoch(), placement.copies().get(1), "no room"));
       plans.nowMillis += banMillis - 1;
       plans.plan();
       assertThat(plans.state.placements().get(0).copies()).hasSize(1);
@@ -207,7 +212,8 @@ class BalancerTest {
     ClusterState before = plans.state;
     Copy backup = before.placements().get(0).backups().get(0);
 
-    plans.report(new CopyReport(0, old.epoch(), backup, "it does not answer"));
+    plans.report(
+        new CopyReport(CopyReport.Kind.FAILED, 0, old.epoch(), backup, "it does not answer"));
 
     assertThat(plans.state).isEqualTo(before);
   }

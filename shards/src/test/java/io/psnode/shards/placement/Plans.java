@@ -7,6 +7,7 @@ import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.Event;
 import io.psnode.shards.state.NodeInfo;
+import io.psnode.shards.state.NodeRun;
 import io.psnode.shards.state.Policy;
 import java.util.HashSet;
 import java.util.List;
@@ -25,7 +26,7 @@ final class Plans {
 
   /** Starts a server on each of the hosts, numbered from 1, and places the shards. */
   Plans(int shards, int copies, List<String> hosts) {
-    policy = new Policy(shards, copies, hosts.size(), 0, false);
+    policy = new Policy(shards, copies, hosts.size(), 0, false, 0);
     hosts.forEach(this::join);
     settle();
   }
@@ -33,7 +34,9 @@ final class Plans {
   long join(String host) {
     long id = ++lastId;
     present.add(id);
-    meet(new NodeInfo(id, host + ":" + id, host, "", "", true, policy, false));
+    meet(
+        new NodeInfo(
+            id, NodeRun.ONLY, host + ":" + id, host, "", "", true, false, policy, false, ""));
     return id;
   }
 
@@ -46,19 +49,28 @@ final class Plans {
     unreachable.remove(id);
   }
 
+  /** The node is gone for good, and an operator says so. */
+  void forget(long id) {
+    remove(id);
+    state = state.edit(draft -> Losses.forget(draft, List.of(id), nowMillis));
+  }
+
   void plan() {
     state = planner.plan(state, new ClusterMembers(present, unreachable), nowMillis);
   }
 
   void report(CopyReport report) {
-    state = planner.applyReport(state, report, nowMillis);
+    state = planner.applyReport(state, report, new ClusterMembers(present, unreachable), nowMillis);
   }
 
   void reportDamage(int shard, Copy copy) {
-    CopyReport report =
-        new CopyReport(shard, state.placements().get(shard).epoch(), copy, "it broke");
-    state =
-        planner.replaceDamaged(state, report, new ClusterMembers(present, unreachable), nowMillis);
+    report(
+        new CopyReport(
+            CopyReport.Kind.DAMAGED,
+            shard,
+            state.placements().get(shard).epoch(),
+            copy,
+            "it broke"));
   }
 
   /** Lets every learner catch up, and returns how many there were. */
@@ -67,7 +79,7 @@ final class Plans {
     for (int shard = 0; shard < state.placements().size(); shard++) {
       Placement placement = state.placements().get(shard);
       for (Copy learner : placement.learners()) {
-        report(new CopyReport(shard, placement.epoch(), learner, ""));
+        report(new CopyReport(CopyReport.Kind.CAUGHT_UP, shard, placement.epoch(), learner, ""));
         built++;
       }
     }

@@ -12,7 +12,8 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 class ReplicaMessageTest {
   private static ReplicaMessage message(Kind kind) {
-    return new ReplicaMessage(kind, 1, 2, 3, 4L << 32, 5L << 32, 6L << 32, true, new byte[] {7, 8});
+    return new ReplicaMessage(
+        kind, 1, 2, 3, 4L << 32, 5L << 32, 6L << 32, 9, ReplicaMessage.FULL, new byte[] {7, 8});
   }
 
   private static byte[] encoded(ReplicaMessage message) {
@@ -30,10 +31,23 @@ class ReplicaMessageTest {
   }
 
   @Test
+  void fieldsThatALaterReleaseAddsToTheHeaderAreSkipped() {
+    byte[] known = encoded(message(Kind.OPERATION));
+    int headerBytes = known.length - 2;
+    ByteBuffer later = ByteBuffer.allocate(known.length + 8);
+    later.put(known, 0, headerBytes).putLong(-1).put(known, headerBytes, 2);
+    later.putShort(2, (short) (headerBytes + 8));
+
+    assertThat(ReplicaMessage.decode(later.flip()))
+        .usingRecursiveComparison()
+        .isEqualTo(message(Kind.OPERATION));
+  }
+
+  @Test
   void aShortMessageAnotherVersionAndAnUnknownKindAreRefused() {
     byte[] good = encoded(message(Kind.ACK));
     byte[] otherVersion = good.clone();
-    otherVersion[0] = 2;
+    otherVersion[0] = 1;
     byte[] unknownKind = good.clone();
     unknownKind[1] = -1;
 

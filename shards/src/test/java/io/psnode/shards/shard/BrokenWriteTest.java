@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.shards.log.CopyLog;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.CopyReport;
@@ -18,7 +19,8 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class BrokenWriteTest implements ReplicaHost {
-  private final Shard shard = new Shard(1, 0, 1, new Arena(1 << 20), this);
+  private final Shard shard =
+      new Shard(LoneShard.NODE, 0, new Arena(1 << 20), CopyLog.EPHEMERAL, this);
   private final List<CopyReport> reports = new ArrayList<>();
 
   @Test
@@ -50,17 +52,23 @@ class BrokenWriteTest implements ReplicaHost {
     assertThat(shard.serving()).isFalse();
     assertThat(reports).singleElement().extracting(CopyReport::copy).isEqualTo(new Copy(1, 1));
 
-    place(new Placement(2, List.of(new Copy(1, 1)), List.of(), 0, 0));
+    place(Placement.NOWHERE.startingEmptyOn(List.of(new Copy(1, 1))).skippingEpochs(1));
     assertThat(shard.serving()).isTrue();
   }
 
   private void place(Integer... nodes) {
     List<Copy> copies = Stream.of(nodes).map(node -> new Copy(node, node)).toList();
-    place(new Placement(1, copies, List.of(), 0, 0));
+    place(Placement.NOWHERE.startingEmptyOn(copies));
   }
 
   private void place(Placement placement) {
-    shard.update(ClusterState.UNKNOWN.edit(draft -> draft.placements.add(placement)), 0);
+    shard.update(
+        ClusterState.UNKNOWN.edit(
+            draft -> {
+              draft.nodes.add(LoneShard.NODE);
+              draft.placements.add(placement);
+            }),
+        0);
   }
 
   @Override

@@ -7,6 +7,7 @@ import io.psnode.api.internal.GroupDef;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.groups.Groups;
+import io.psnode.shards.log.CopyLog;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.CopyReport;
@@ -14,6 +15,9 @@ import io.psnode.shards.replica.Placement;
 import io.psnode.shards.replica.ReplicaHost;
 import io.psnode.shards.replica.ReplicaMessage;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeInfo;
+import io.psnode.shards.state.NodeRun;
+import io.psnode.shards.state.Policy;
 import io.psnode.shards.store.Requests;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -64,7 +68,21 @@ final class LoneShard implements ReplicaHost {
     }
   }
 
-  final Shard shard = new Shard(1, 0, 1, new Arena(1 << 20), this);
+  static final NodeInfo NODE =
+      new NodeInfo(
+          1,
+          NodeRun.ONLY,
+          "h:1",
+          "h",
+          "",
+          "",
+          true,
+          false,
+          new Policy(1, 1, 1, 0, false, 0),
+          false,
+          "");
+
+  final Shard shard = new Shard(NODE, 0, new Arena(1 << 20), CopyLog.EPHEMERAL, this);
   final int groupId;
   private ClusterState state = ClusterState.UNKNOWN;
   private long nextSequence;
@@ -72,7 +90,8 @@ final class LoneShard implements ReplicaHost {
   LoneShard(GroupDef group) {
     decide(
         draft -> {
-          draft.placements.add(new Placement(1, List.of(new Copy(1, 1)), List.of(), 0, 0));
+          draft.nodes.add(NODE);
+          draft.placements.add(Placement.NOWHERE.startingEmptyOn(List.of(new Copy(1, 1))));
           draft.catalog = draft.catalog.withTables(List.of(NARROW, WIDE));
           for (int rank = 0; rank < group.size(); rank++) {
             Groups.join(draft, group, rank, rank + 1L, 0, 0);

@@ -2,12 +2,12 @@ package io.psnode.shards.simulator;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Keys;
-import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.replica.ReplicaMessage;
+import io.psnode.shards.replica.Restart;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.shard.ShardRequest;
 import io.psnode.shards.shard.ShardResult;
@@ -31,6 +31,7 @@ import java.util.function.Consumer;
 final class Audit {
   /** What a copy held at one index. */
   private static final class Reading {
+    final Node run;
     final long index;
 
     /** The shard's total, and then each write's row. */
@@ -38,7 +39,8 @@ final class Audit {
 
     Long fingerprint;
 
-    Reading(long index, float[] counts) {
+    Reading(Node run, long index, float[] counts) {
+      this.run = run;
       this.index = index;
       this.counts = counts;
     }
@@ -54,7 +56,9 @@ final class Audit {
     final Map<Copy, Reading> readings = new HashMap<>();
     long[] keys = {};
     ByteBuffer pull;
+    int pulledTable;
     int newestServingEpoch;
+    int rolledBackBelowEpoch;
   }
 
   private final World world;
@@ -62,6 +66,8 @@ final class Audit {
   private final Map<Integer, Long> snapshotMillisByTicket = new HashMap<>();
   private final Set<Integer> ticketsInMidSnapshot = new HashSet<>();
   private TableDef table;
+  private long tableVersion;
+  private final Set<Integer> everUnreadable = new HashSet<>();
   private long nextKey;
 
   /** Hashing a large shard after every write would take most of a run's time. */
@@ -81,6 +87,30 @@ final class Audit {
     table = counts;
   }
 
+  /** The version of the state that gave the counting table its present id. */
+  long tableVersion() {
+    return tableVersion;
+  }
+
+  boolean rolledBack() {
+    return world.state().catalog().losses() > 0 || world.history.wasOverruled();
+  }
+
+  /** Whether an operator's recovery went back to before the counting table was declared. */
+  boolean tableForgotten() {
+    return table != null && world.state().catalog().named(table.name()) == null;
+  }
+
+  /** Whether a loss that the cluster has announced is reason enough for this refusal. */
+  boolean explains(ErrorCode code, int shard) {
+    return switch (code) {
+      case SHARD_LOST -> lost(shard) || everUnreadable.contains(shard) || rolledBack();
+      case ROLLED_BACK, DROPPED -> rolledBack();
+      case NOT_FOUND -> world.history.wasOverruled();
+      default -> false;
+    };
+  }
+
   long freshKey(int shard) {
     while (Keys.shardOf(nextKey, world.shape.shards()) != shard) {
       nextKey++;
@@ -94,7 +124,7 @@ final class Audit {
     own.writes.add(write);
     own.keys = Arrays.copyOf(own.keys, own.keys.length + 1);
     own.keys[own.keys.length - 1] = write.key;
-    own.pull = Requests.section(table, Section.PULL, own.keys);
+    own.pull = null;
     return write;
   }
 
@@ -130,7 +160,8 @@ final class Audit {
     }
     Copy copy = known.copyOn(node.id);
     Reading last = copy == null ? null : own.readings.get(copy);
-    boolean changed = last == null || last.index != node.shards.get(shard).index();
+    boolean changed =
+        last == null || !last.run.equals(node) || last.index != node.shards.get(shard).index();
     if (copy != null && changed && world.placement(shard).inSync().contains(copy)) {
       checkCopies(shard, !comparesAtCommitsOnly);
     }
@@ -142,7 +173,10 @@ final class Audit {
     Books own = books.get(shard);
     Placement known = node.placement(shard);
     int number = part.kind() == ShardRequest.Kind.WRITE ? numberOf(own, part) : -1;
-    if (number < 0 || !known.ledBy(node.id)) {
+    if (number < 0
+        || !known.ledBy(node.id)
+        || !isLoaded(node, shard)
+        || !known.restarts().isEmpty()) {
       return verdict -> {};
     }
     Write write = own.writes.get(number);
@@ -158,7 +192,9 @@ final class Audit {
             known.lostBelowId() < table.id(),
             Rule.HONEST_LOSS,
             () -> node + " acknowledged " + write + " into a lost shard");
-        write.fate = Write.Fate.ACKNOWLEDGED;
+        // The answer of a primary that is deposed by now may be older than a rollback.
+        boolean excused = known.epoch() < own.rolledBackBelowEpoch;
+        write.fate = excused ? Write.Fate.ROLLED_BACK : Write.Fate.ACKNOWLEDGED;
       } else if (verdict.refusal() == ErrorCode.FULL) {
         write.fate = Write.Fate.REFUSED;
       } else if (verdict.refusal() == ErrorCode.WAITING) {
@@ -192,6 +228,8 @@ final class Audit {
           world.reached(HardCase.LEVELLED_FROM_A_BACKUP_AHEAD);
         }
       }
+      case RESUME -> world.reached(HardCase.CAUGHT_UP_FROM_THE_LOG);
+      case DROP_BACK -> world.reached(HardCase.DROPPED_BACK);
       case UNABLE -> world.reached(HardCase.FOLLOWER_OUT_OF_MEMORY);
       default -> {}
     }
@@ -204,22 +242,88 @@ final class Audit {
   }
 
   private void committed(ClusterState before, ClusterState after) {
-    for (int shard = 0; shard < before.placements().size(); shard++) {
+    TableDef renumbered = table == null ? null : after.catalog().named(table.name());
+    if (renumbered != null && renumbered.id() != table.id()) {
+      table = renumbered;
+      tableVersion = after.version();
+    }
+    int shards = Math.min(before.placements().size(), after.placements().size());
+    for (int shard = 0; shard < shards; shard++) {
       Placement old = before.placements().get(shard);
       Placement now = after.placements().get(shard);
+      if (now.restarts().stream().anyMatch(restart -> restart.index() == Restart.UNREADABLE)) {
+        world.reached(HardCase.UNREADABLE_COPY);
+        everUnreadable.add(shard);
+      }
+      boolean rolledBack =
+          after.catalog().losses() != before.catalog().losses()
+              && now.restarts().isEmpty()
+              && noDiskSurvives(shard, old);
+      if (now.lostBelowId() != old.lostBelowId()) {
+        world.require(
+            noDiskSurvives(shard, old),
+            Rule.HONEST_LOSS,
+            () -> old + " was given up though an in-sync disk survives");
+      } else if (rolledBack) {
+        excuseLostWrites(shard, now);
+      }
+      for (Copy copy : now.restarts().isEmpty() ? now.inSync() : List.<Copy>of()) {
+        Node holder = world.node(copy.node());
+        if (after.knowsRunOf(holder.info()) && !holder.stopped()) {
+          holder.machine.trustedWith(shard);
+        }
+      }
       if (now.epoch() != old.epoch()) {
         world.reached(lost(shard) ? HardCase.SHARD_LOST : HardCase.PRIMARY_CHANGED);
       }
-      if (!now.inSync().equals(old.inSync())) {
+      if (!now.inSync().equals(old.inSync()) || !old.restarts().isEmpty()) {
         checkCopies(shard, true);
       }
     }
+  }
+
+  /** A shard that fell back on older copies had no sound one when it did. */
+  private boolean noDiskSurvives(int shard, Placement placement) {
+    return world.history.wasOverruled()
+        || placement.restarts().stream().anyMatch(copy -> copy.trust() == Restart.Trust.STALE)
+        || placement.inSync().stream()
+            .allMatch(copy -> world.node(copy.node()).machine.mayHaveLost(shard));
+  }
+
+  private void excuseLostWrites(int shard, Placement now) {
+    world.reached(HardCase.ROLLED_BACK);
+    Books own = books.get(shard);
+    own.rolledBackBelowEpoch = now.epoch();
+    Node chosen = world.node(now.primary().node());
+    Reading kept = isLoaded(chosen, shard) ? read(chosen, shard, now.primary()) : null;
+    for (int number = 0; number < own.writes.size(); number++) {
+      Write write = own.writes.get(number);
+      if (write.fate != Write.Fate.OPEN && (kept == null || kept.count(number) < 1)) {
+        if (kept != null && write.fate == Write.Fate.ACKNOWLEDGED) {
+          world.reached(HardCase.ACKNOWLEDGED_WRITE_ROLLED_BACK);
+        }
+        write.fate = Write.Fate.ROLLED_BACK;
+      }
+    }
+  }
+
+  /**
+   * Whether this run of the node holds its rows in memory, and the coordinator knows of the run.
+   */
+  private boolean isLoaded(Node node, int shard) {
+    return !node.stopped()
+        && !node.shards.get(shard).loading()
+        && world.state().knowsRunOf(node.info())
+        && node.state().knowsRunOf(node.info());
   }
 
   private void noteHardCases(Node node, Write write, boolean repeat, boolean deposed) {
     int ticket = node.placement(write.shard).primary().ticket();
     if (repeat && write.appliedMillis < snapshotMillisByTicket.getOrDefault(ticket, 0L)) {
       world.reached(HardCase.REPEAT_AFTER_A_MOVE);
+    }
+    if (repeat && write.appliedMillis < node.startMillis) {
+      world.reached(HardCase.REPEAT_AFTER_A_RESTART);
     }
     if (deposed) {
       world.reached(HardCase.WRITE_TO_A_DEPOSED_PRIMARY);
@@ -246,16 +350,17 @@ final class Audit {
   }
 
   private void checkCopies(int shard, boolean compare) {
-    List<Copy> inSync = world.placement(shard).inSync();
+    Placement placement = world.placement(shard);
+    List<Copy> inSync = placement.restarts().isEmpty() ? placement.inSync() : List.of();
     List<Copy> seen = new ArrayList<>(inSync.size());
     for (Copy copy : inSync) {
       Node node = world.node(copy.node());
-      if (node.stopped()) {
+      if (!isLoaded(node, shard)) {
         continue;
       }
       // A node that has yet to hear of its first placement holds nothing.
       boolean held = copy.equals(node.placement(shard).copyOn(node.id));
-      checkCounts(shard, copy, held ? read(node, shard, copy) : new Reading(0, new float[1]));
+      checkCounts(shard, copy, held ? read(node, shard, copy) : new Reading(node, 0, new float[1]));
       if (held && compare) {
         seen.forEach(other -> compare(shard, other, copy));
         seen.add(copy);
@@ -264,7 +369,7 @@ final class Audit {
   }
 
   private void checkCounts(int shard, Copy copy, Reading reading) {
-    List<Write> writes = lost(shard) ? List.of() : books.get(shard).writes;
+    List<Write> writes = lost(shard) || tableForgotten() ? List.of() : books.get(shard).writes;
     float sum = 0;
     for (int number = 0; number < writes.size(); number++) {
       Write write = writes.get(number);
@@ -277,7 +382,7 @@ final class Audit {
       sum += count;
     }
     float total = reading.counts[0];
-    if (total != sum && !lost(shard)) {
+    if (total != sum && !lost(shard) && !tableForgotten()) {
       world.require(
           false,
           total < sum ? Rule.NO_WRITE_LOST : Rule.NO_WRITE_DOUBLED,
@@ -309,8 +414,8 @@ final class Audit {
     Books own = books.get(shard);
     Shard held = node.shards.get(shard);
     Reading reading = own.readings.get(copy);
-    if (reading == null || reading.index != held.index()) {
-      reading = new Reading(held.index(), counts(own, held));
+    if (reading == null || !reading.run.equals(node) || reading.index != held.index()) {
+      reading = new Reading(node, held.index(), counts(own, held));
       own.readings.put(copy, reading);
       for (int number = 0; number < own.writes.size(); number++) {
         Write write = own.writes.get(number);
@@ -322,15 +427,18 @@ final class Audit {
     return reading;
   }
 
-  private static float[] counts(Books own, Shard held) {
+  /** The copy may still have the table under an earlier id, or not have it yet. */
+  private float[] counts(Books own, Shard held) {
     float[] counts = new float[own.keys.length];
-    try {
-      if (own.pull != null) {
+    for (TableDef stored : table == null ? List.<TableDef>of() : held.rows().tables()) {
+      if (stored.name().equals(table.name())) {
+        if (own.pull == null || own.pulledTable != stored.id()) {
+          own.pull = Requests.section(stored, Section.PULL, own.keys);
+          own.pulledTable = stored.id();
+        }
         Requests.read(held.rows(), own.pull).asFloatBuffer().get(counts);
       }
-      return counts;
-    } catch (Refusal tableNotDefinedYet) {
-      return counts;
     }
+    return counts;
   }
 }

@@ -37,6 +37,10 @@ final class Faults {
             this::leave,
             node -> join(),
             node -> changeWeather());
+    if (world.shape.durableShare() > 0) {
+      all = new ArrayList<>(all);
+      all.addAll(new DiskFaults(world, this).all());
+    }
     for (int kinds = timeline.between(2, 9); kinds > 0; kinds--) {
       mix.add(timeline.anyOf(all));
     }
@@ -54,6 +58,7 @@ final class Faults {
   void heal() {
     List.copyOf(repairs).forEach(this::repair);
     world.network.heal();
+    world.machines().forEach(Machine::heal);
     world.membership.heal();
     int needed = world.state().placements().isEmpty() ? world.shape.servers() : 1;
     for (long have = stayingServers(); have < needed; have++) {
@@ -61,34 +66,33 @@ final class Faults {
     }
   }
 
-  private void crash(Node node) {
-    long after = liveMembers().stream().filter(Node::running).count() - 1;
+  /** Whether a run that is not reckless can do without this node for ever. */
+  boolean mayLoseForGood(Node node) {
+    List<Long> others =
+        liveMembers().stream().filter(other -> !other.equals(node)).map(other -> other.id).toList();
     boolean survivable =
-        2 * after > world.membership.members().size()
+        world.state().isQuorum(others)
             && world.state().placements().stream()
                 .allMatch(
                     placement ->
-                        placement.inSync().stream()
-                            .anyMatch(
-                                copy ->
-                                    copy.node() != node.id && !world.node(copy.node()).stopped()));
-    if ((reckless && liveMembers().size() > 1) || survivable) {
+                        placement.inSync().stream().anyMatch(copy -> others.contains(copy.node())));
+    return (reckless && !others.isEmpty()) || survivable;
+  }
+
+  /** A node with a data folder is started again when the run is healed, at the latest. */
+  private void crash(Node node) {
+    if (node.info().durable() || mayLoseForGood(node)) {
       note(Fault.CRASH, node);
       noteIfMoving(HardCase.CRASH_IN_MID_MOVE);
       node.crash();
     }
   }
 
-  /** A node that comes back on its old address removes its predecessor at once. */
   private void restart(Node node) {
     crash(node);
     if (node.stopped()) {
       note(Fault.RESTART, node);
-      lasting(
-          () -> {
-            world.membership.remove(node);
-            world.start(node.info().server());
-          });
+      lasting(node.machine::restart);
     }
   }
 
@@ -174,6 +178,10 @@ final class Faults {
       note(Fault.LEAVE, node);
       noteIfMoving(HardCase.LEAVE_IN_MID_MOVE);
       node.leave();
+      if (node.info().durable()) {
+        node.machine.retired = timeline.chance(0.3);
+        lasting(node.machine::restartOnceStopped);
+      }
     }
   }
 
@@ -197,7 +205,7 @@ final class Faults {
   }
 
   /** Some faults outlast a primary's patience with its backups. */
-  private void lasting(Runnable repair) {
+  void lasting(Runnable repair) {
     repairs.add(repair);
     timeline.after(
         timeline.between(50, timeline.chance(0.2) ? 8_000 : 2_000), () -> repair(repair));
@@ -209,7 +217,7 @@ final class Faults {
     }
   }
 
-  private void note(Fault fault, Object subject) {
+  void note(Fault fault, Object subject) {
     world.struck.add(fault);
     world.trace(() -> fault + ": " + subject);
   }
@@ -221,8 +229,8 @@ final class Faults {
     }
   }
 
-  private List<Node> liveMembers() {
-    return world.membership.members().stream().filter(node -> !node.stopped()).toList();
+  List<Node> liveMembers() {
+    return world.alive();
   }
 
   private long stayingServers() {

@@ -2,18 +2,15 @@ package io.psnode.shards.simulator;
 
 import io.psnode.shards.consensus.Ballot;
 import io.psnode.shards.consensus.ControlMessage;
-import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.simulator.Violation.Rule;
 import io.psnode.shards.state.ClusterState;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Objects;
-import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.BiConsumer;
 
@@ -26,7 +23,7 @@ final class History {
   private final NavigableMap<Long, ClusterState> committed = new TreeMap<>();
   private final Map<String, Long> decidedNotes = new HashMap<>();
   private final List<BiConsumer<ClusterState, ClusterState>> listeners = new ArrayList<>();
-  private final Set<List<Long>> proposedVoters = new HashSet<>(Set.of(List.of(1L)));
+  private long overruledAfter = -1;
   private ClusterState newest = ClusterState.UNKNOWN;
   private Ballot newestBallot = Ballot.NONE;
 
@@ -39,13 +36,6 @@ final class History {
     return newest;
   }
 
-  /** The sets of voters that a coordinator may still need: the newest, and those proposed since. */
-  List<List<Long>> voterSets() {
-    List<List<Long>> sets = new ArrayList<>(List.of(newest.voters(), newest.formerVoters()));
-    sets.addAll(proposedVoters);
-    return sets;
-  }
-
   /** The listener gets the state before and the state after. */
   void onCommit(BiConsumer<ClusterState, ClusterState> listener) {
     listeners.add(listener);
@@ -53,6 +43,9 @@ final class History {
 
   /** A coordinator has said that every state from {@code version} on has this note. */
   void decided(String note, long version) {
+    if (version <= overruledAfter) {
+      return;
+    }
     decidedNotes.put(note, version);
     committed.tailMap(version).values().forEach(this::requireDecisions);
   }
@@ -73,27 +66,14 @@ final class History {
     }
   }
 
-  /** One event has changed a coordinator's draft. A shard may be given up only for a reason. */
-  void drafted(ClusterState before, ClusterState after) {
-    if (before == null || after == null || before.equals(after)) {
-      return;
-    }
-    for (int shard = 0; shard < before.placements().size(); shard++) {
-      Placement old = before.placements().get(shard);
-      if (after.placements().get(shard).lostBelowId() != old.lostBelowId()) {
-        world.require(
-            world.membership.anyLost() || before.version() < newest.version(),
-            Rule.HONEST_LOSS,
-            () -> old + " was given up though every departure was orderly");
-        for (Copy copy : old.inSync()) {
-          // A removed coordinator may not have seen the newest members, but it commits nothing.
-          world.require(
-              world.membership.removed(copy.node()) || before.version() < newest.version(),
-              Rule.HONEST_LOSS,
-              () -> old + " was given up though " + copy + " is still a member");
-        }
-      }
-    }
+  /** An operator has overruled the voters, so what only the lost ones held may be forgotten. */
+  void overruled() {
+    overruledAfter = newest.version();
+    decidedNotes.clear();
+  }
+
+  boolean wasOverruled() {
+    return overruledAfter >= 0;
   }
 
   private void proposed(Ballot ballot, ClusterState state) {
@@ -102,9 +82,6 @@ final class History {
         known == null || known.equals(state),
         Rule.ONE_HISTORY,
         () -> ballot + " proposes two states as version " + state.version());
-    if (state.version() > newest.version()) {
-      proposedVoters.add(state.voters());
-    }
   }
 
   private void admit(Node from, ControlMessage.Committed commit) {
@@ -119,7 +96,6 @@ final class History {
     noteHardCases(from, commit);
     ClusterState before = newest;
     newest = state;
-    proposedVoters.clear();
     newestBallot = commit.ballot();
     listeners.forEach(listener -> listener.accept(before, state));
   }
@@ -149,6 +125,9 @@ final class History {
   }
 
   private void requireOrder(ClusterState earlier, ClusterState later) {
+    if (earlier.version() <= overruledAfter && later.version() > overruledAfter) {
+      return;
+    }
     boolean follows =
         earlier.nextId() <= later.nextId()
             && earlier.placements().size() <= later.placements().size();

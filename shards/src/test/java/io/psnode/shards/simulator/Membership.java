@@ -2,8 +2,6 @@ package io.psnode.shards.simulator;
 
 import io.psnode.shards.simulator.Network.Plane;
 import io.psnode.shards.state.ClusterMembers;
-import io.psnode.shards.state.ClusterState;
-import io.psnode.shards.state.NodeInfo;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -12,10 +10,10 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * Membership as Pekko Cluster gives it. Joins and removals form one history, because the split
- * brain resolver lets only one side remove the other. Each node learns that history late, has its
- * own suspicions, and runs the coordinator while it takes itself for the oldest member. A removed
- * node runs on for a while.
+ * Membership as Pekko Cluster gives it. Joins and removals form one history, because only a side
+ * with a quorum of voters removes the other. Each node learns that history late, has its own
+ * suspicions, and runs the coordinator while it takes itself for the oldest member. A removed node
+ * runs on, and joins again once it hears of its removal.
  */
 final class Membership {
   /** What one node has heard. */
@@ -33,9 +31,6 @@ final class Membership {
 
   /** Oldest first; replaced at every change. */
   private List<Node> members = List.of();
-
-  private int lost;
-  private boolean lostOneOfFewVoters;
 
   /** The chance that a node hears no gossip in one tick. */
   double lag;
@@ -61,29 +56,11 @@ final class Membership {
     views.put(node, new View());
   }
 
-  /** Whether a member has been removed that did not leave in good order. */
-  boolean anyLost() {
-    return lost > 0;
-  }
-
-  /** Whether more was lost than the one member of three that a cluster promises to outlive. */
-  boolean beyondThePromise() {
-    return lost > 1 || lostOneOfFewVoters;
-  }
-
   void remove(Node node) {
-    if (members.contains(node)) {
-      lost++;
-      lostOneOfFewVoters |= world.state().voters().size() < 3;
-      release(node);
-    }
-  }
-
-  private void release(Node node) {
     if (members.contains(node)) {
       world.trace(() -> node + " is removed");
       members = members.stream().filter(member -> !member.equals(node)).toList();
-      timeline.after(timeline.between(0, 3_000), node::crash);
+      outsideSinceMillis.remove(node);
     }
   }
 
@@ -118,7 +95,11 @@ final class Membership {
     if (news && !timeline.chance(lag) && hearsGossip(node, view)) {
       view.members = members;
       if (!members.contains(node)) {
-        node.crash();
+        world.reached(HardCase.REMOVED_NODE_REJOINED);
+        node.coordinating(false);
+        node.see(ClusterMembers.NONE);
+        node.up = false;
+        join(node);
         return;
       }
     }
@@ -132,20 +113,18 @@ final class Membership {
       }
     }
     node.see(new ClusterMembers(present, unreachable));
-    node.coordinating(node.up && (view.usurping || view.members.get(0).equals(node)));
-    if (node.info().leaving() && drained(node)) {
-      release(node);
-    }
+    node.coordinating(node.up && (view.usurping || view.members.indexOf(node) == 0));
   }
 
   private boolean hearsGossip(Node node, View view) {
     return view.members.size() < 2
         || members.stream().anyMatch(other -> connected(node, other) && !other.equals(node))
-        || members.equals(List.of(node));
+        || members.stream().allMatch(other -> other.equals(node) || other.stopped());
   }
 
   private boolean converged() {
-    return members.stream().allMatch(member -> views.get(member).members.equals(members));
+    return members.stream()
+        .allMatch(member -> member.stopped() || views.get(member).members.equals(members));
   }
 
   private boolean suspects(Node node, View view, Node other) {
@@ -164,23 +143,12 @@ final class Membership {
         && !world.network.isCut(Plane.CONTROL, other.id, one.id);
   }
 
-  /** The conditions on which a real node goes on to leave the cluster. */
-  private static boolean drained(Node node) {
-    ClusterState state = node.state();
-    NodeInfo known = state.node(node.id);
-    return known != null
-        && known.leaving()
-        && state.placements().stream().allMatch(placement -> placement.copyOn(node.id) == null)
-        && !state.voters().contains(node.id);
-  }
-
-  /** Keeps the majority, or the half with the oldest member. With neither, nobody is removed. */
+  /** Keeps the side that has a quorum of the voters. With none, nobody is removed. */
   private void resolve() {
     timeline.after(200, this::resolve);
     for (Node center : members) {
       List<Node> side = members.stream().filter(other -> connected(center, other)).toList();
-      if (2 * side.size() > members.size()
-          || (2 * side.size() == members.size() && side.contains(members.get(0)))) {
+      if (center.voter.held().isQuorum(side.stream().map(node -> node.id).toList())) {
         removeAllBut(side);
         return;
       }

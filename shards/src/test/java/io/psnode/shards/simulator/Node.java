@@ -7,6 +7,7 @@ import io.psnode.shards.consensus.Coordinator;
 import io.psnode.shards.consensus.Voter;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.memory.MemoryHog;
+import io.psnode.shards.placement.Drain;
 import io.psnode.shards.replica.CopyReport;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.replica.Replica;
@@ -28,6 +29,8 @@ final class Node implements ControlLink, ReplicaHost {
       ShardResult.refused(ErrorCode.RETRY, "this node is behind");
 
   final long id;
+  final Machine machine;
+  final long startMillis;
   final Arena arena = new Arena(1L << 30);
   final MemoryHog hog = new MemoryHog(arena);
   final List<Shard> shards = new ArrayList<>();
@@ -36,7 +39,9 @@ final class Node implements ControlLink, ReplicaHost {
   private final World world;
   private final Coordinator coordinator;
   private final List<Runnable> heldByFreeze = new ArrayList<>();
+  private final Storage storage;
   private NodeInfo info;
+  private Drain drain;
   private ClusterMembers members = ClusterMembers.NONE;
   private boolean coordinating;
   private boolean frozen;
@@ -46,14 +51,17 @@ final class Node implements ControlLink, ReplicaHost {
   /** Whether every member has seen this one. */
   boolean up;
 
-  Node(World world, NodeInfo info) {
+  Node(World world, Machine machine) {
     this.world = world;
-    this.info = info;
-    this.id = info.id();
-    this.voter = new Voter(id, this, this::publish);
-    this.coordinator = new Coordinator(id, this);
+    this.machine = machine;
+    this.id = machine.id;
+    this.startMillis = world.nowMillis();
+    this.storage = new Storage(world, this);
+    this.info = machine.describe(storage.run());
+    this.voter = new Voter(id, this, storage.votes(), this::publish);
+    this.coordinator = new Coordinator(id, info.run().number(), this);
     for (int shard = 0; info.server() && shard < world.shape.shards(); shard++) {
-      shards.add(new Shard(id, shard, world.shape.shards(), arena, this));
+      shards.add(new Shard(info, shard, arena, world.bug.logOf(storage.logOf(shard)), this));
     }
     world.timeline.after(world.timeline.between(1, Replica.TICK_MILLIS), this::tick);
   }
@@ -82,8 +90,8 @@ final class Node implements ControlLink, ReplicaHost {
     return coordinating && !stopped;
   }
 
-  boolean hopeless() {
-    return coordinating() && coordinator.quorumLost();
+  String diskFault() {
+    return storage.fault();
   }
 
   int openRequests() {
@@ -119,7 +127,19 @@ final class Node implements ControlLink, ReplicaHost {
   }
 
   void leave() {
-    info = info.asLeaving();
+    if (drain == null) {
+      info = info.asLeaving();
+      drain = new Drain(info);
+    }
+  }
+
+  /** The log has news for a shard. */
+  void wake(int shard) {
+    run(
+        () -> {
+          shards.get(shard).logAdvanced(world.nowMillis());
+          world.audit.inspect(this, shard);
+        });
   }
 
   void see(ClusterMembers now) {
@@ -140,9 +160,7 @@ final class Node implements ControlLink, ReplicaHost {
   /** Does nothing unless the coordinator runs here. */
   void coordinate(Consumer<Coordinator> event) {
     if (coordinating) {
-      ClusterState before = coordinator.draft();
       event.accept(coordinator);
-      world.history.drafted(before, coordinator.draft());
     }
   }
 
@@ -173,22 +191,21 @@ final class Node implements ControlLink, ReplicaHost {
   public void send(long node, ControlMessage message) {
     world.history.sent(this, message);
     if (!members.gone(node)) {
-      Node to = world.node(node);
-      world.network.send(Plane.CONTROL, id, node, () -> to.run(() -> to.receive(id, message)));
+      // Whichever run of the node is there by then gets it.
+      world.network.send(Plane.CONTROL, id, node, () -> world.node(node).receive(id, message));
     }
   }
 
   @Override
   public void send(long node, ReplicaMessage message) {
-    Node to = world.node(node);
     ReplicaMessage sent = world.bug.sending(world, this, message);
     world.audit.sent(sent);
-    world.network.send(Plane.ROWS, id, node, () -> to.receive(sent));
+    world.network.send(Plane.ROWS, id, node, () -> world.node(node).receive(sent));
   }
 
   @Override
   public void report(CopyReport report) {
-    if (!report.trouble().isEmpty()) {
+    if (report.kind() == CopyReport.Kind.FAILED) {
       world.reached(HardCase.FOLLOWER_DROPPED_BY_ITS_PRIMARY);
     }
     send(voter.coordinator(), new ControlMessage.Report(report));
@@ -204,6 +221,10 @@ final class Node implements ControlLink, ReplicaHost {
   }
 
   private void receive(long from, ControlMessage message) {
+    run(() -> deliver(from, message));
+  }
+
+  private void deliver(long from, ControlMessage message) {
     if (members.gone(from)) {
       return;
     }
@@ -225,7 +246,8 @@ final class Node implements ControlLink, ReplicaHost {
     return message.toString().replaceFirst(", nextId=.*", "...");
   }
 
-  private void run(Runnable event) {
+  /** Runs an event now, after a freeze, or never if the process has ended. */
+  void run(Runnable event) {
     if (running()) {
       event.run();
     } else if (!stopped) {
@@ -238,15 +260,33 @@ final class Node implements ControlLink, ReplicaHost {
       world.membership.gossip(this);
     }
     if (running()) {
+      storage.tick();
+      if (!info.diskFault().equals(storage.fault())) {
+        info = info.withDiskFault(storage.fault());
+        world.reached(HardCase.STEPPED_ASIDE_FOR_ITS_DISK);
+      }
       for (int shard = 0; shard < shards.size(); shard++) {
         shards.get(shard).tick(world.nowMillis());
         world.audit.inspect(this, shard);
       }
       announce();
       coordinate(running -> running.tick(world.nowMillis()));
+      drain();
     }
     if (!stopped) {
       world.timeline.after(Replica.TICK_MILLIS, this::tick);
+    }
+  }
+
+  private void drain() {
+    Drain.Stage stage = drain == null ? null : drain.tick(state(), members);
+    if (stage == Drain.Stage.SAVING) {
+      drain.saved();
+    } else if (stage == Drain.Stage.DONE) {
+      world.trace(() -> this + " stops in good order");
+      crash();
+      storage.close();
+      world.membership.remove(this);
     }
   }
 

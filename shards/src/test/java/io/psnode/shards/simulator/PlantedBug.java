@@ -1,7 +1,9 @@
 package io.psnode.shards.simulator;
 
+import io.psnode.shards.log.CopyLog;
 import io.psnode.shards.replica.ReplicaMessage;
 import io.psnode.shards.replica.ReplicaMessage.Kind;
+import java.lang.reflect.Proxy;
 import java.nio.ByteBuffer;
 
 /**
@@ -42,7 +44,32 @@ enum PlantedBug {
       byte[] noRecords = ByteBuffer.allocate(16).putLong(Long.MIN_VALUE).array();
       return altered(message, Kind.CHUNK, message.epoch(), noRecords);
     }
-  };
+  },
+
+  /** A copy takes an entry for written while it is still in the log's buffer. */
+  ACKNOWLEDGED_BEFORE_THE_APPEND {
+    @Override
+    CopyLog logOf(CopyLog log) {
+      return (CopyLog)
+          Proxy.newProxyInstance(
+              CopyLog.class.getClassLoader(),
+              new Class<?>[] {CopyLog.class},
+              (proxy, method, arguments) ->
+                  method.getName().equals("written")
+                      ? (Object) Long.MAX_VALUE
+                      : method.invoke(log, arguments));
+    }
+  },
+
+  /** A node takes a restart of its machine for one of its process. */
+  POWER_CUT_UNNOTICED,
+
+  /** A voter answers before its vote is on the disk. */
+  VOTE_NOT_AWAITED;
+
+  CopyLog logOf(CopyLog log) {
+    return log;
+  }
 
   ReplicaMessage sending(World world, Node from, ReplicaMessage message) {
     return message;
@@ -62,7 +89,8 @@ enum PlantedBug {
         message.position(),
         message.index(),
         message.mark(),
-        message.full(),
+        message.origin(),
+        message.flags(),
         payload);
   }
 }

@@ -20,7 +20,8 @@ final class Router {
   }
 
   long version() {
-    return version;
+    // A client learns of a table's new id from a node that knows the state which gave it.
+    return Math.max(version, world.audit.tableVersion());
   }
 
   int epoch(int shard) {
@@ -43,19 +44,19 @@ final class Router {
     if (primary == null) {
       return;
     }
-    Node server = world.node(primary.node());
     Consumer<Part.Answer> back =
         answer -> {
-          long serverVersion = server.state().version();
+          long serverVersion = world.node(primary.node()).state().version();
           world.network.send(
               Plane.CLIENTS,
-              server.id,
+              primary.node(),
               0,
               () -> {
                 version = Math.max(version, serverVersion);
                 reply.accept(answer);
               });
         };
-    world.network.send(Plane.CLIENTS, 0, server.id, () -> server.take(part, back));
+    world.network.send(
+        Plane.CLIENTS, 0, primary.node(), () -> world.node(primary.node()).take(part, back));
   }
 }

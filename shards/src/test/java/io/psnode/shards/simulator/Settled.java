@@ -17,8 +17,11 @@ final class Settled {
   static String whatIsMissing(World world) {
     ClusterState state = world.state();
     List<Node> members = world.membership.members();
-    for (Node node : members) {
-      if (!node.running() || node.info().leaving() || !node.info().equals(state.node(node.id))) {
+    for (Node node : world.alive()) {
+      if (!node.running()
+          || !members.contains(node)
+          || node.info().leaving()
+          || !node.info().equals(state.node(node.id))) {
         return "the arrival or departure of " + node;
       } else if (node.state().version() != state.version()) {
         return "the newest state at " + node;
@@ -55,7 +58,11 @@ final class Settled {
     List<NodeInfo> holders =
         placement.inSync().stream().map(copy -> state.node(copy.node())).toList();
     int wanted = Math.min(world.shape.copies(), servers.size());
-    if (holders.isEmpty() || holders.size() != wanted || !placement.learners().isEmpty()) {
+    if (holders.isEmpty()
+        || holders.size() != wanted
+        || !placement.learners().isEmpty()
+        || !placement.away().isEmpty()
+        || !placement.restarts().isEmpty()) {
       return "whole copies";
     } else if (hosts(holders) != Math.min(wanted, hosts(servers))) {
       return "a host for each copy";

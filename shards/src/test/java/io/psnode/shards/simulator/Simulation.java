@@ -1,6 +1,5 @@
 package io.psnode.shards.simulator;
 
-import io.psnode.shards.simulator.Violation.Rule;
 import io.psnode.shards.state.ClusterState;
 import java.util.List;
 
@@ -17,8 +16,7 @@ final class Simulation {
   Simulation(long seed, PlantedBug bug) {
     this.seed = seed;
     timeline = new Timeline(seed);
-    world = new World(timeline, Shape.random(timeline));
-    world.bug = bug;
+    world = new World(timeline, Shape.random(timeline), bug);
   }
 
   /** Throws an error that says how to replay the run, with what went wrong as its cause. */
@@ -98,27 +96,16 @@ final class Simulation {
     }
   }
 
-  /** Returns false if the cluster has to stop instead, as it does without most of its voters. */
+  /** Returns false if an operator's recovery has left no table to check. */
   private boolean awaitRest() {
-    world.await(() -> beyondRepair() ? "" : whatIsMissing(), 200);
-    if (!beyondRepair()) {
-      return true;
-    }
-    world.reached(HardCase.MOST_VOTERS_LOST);
-    world.require(
-        world.membership.beyondThePromise()
-            && world.history.voterSets().stream().anyMatch(this::mostlyRemoved),
-        Rule.PROGRESS,
-        () -> "the coordinator gave up on voters " + world.state().voters());
-    return false;
-  }
-
-  private boolean mostlyRemoved(List<Long> voters) {
-    return 2 * voters.stream().filter(world.membership::removed).count() > voters.size();
-  }
-
-  private boolean beyondRepair() {
-    return world.membership.members().get(0).hopeless();
+    Operator operator = new Operator(world);
+    world.await(
+        () -> {
+          operator.look();
+          return world.audit.tableForgotten() ? "" : whatIsMissing();
+        },
+        200);
+    return !world.audit.tableForgotten();
   }
 
   private String whatIsMissing() {

@@ -55,7 +55,7 @@ final class SyncJob {
 
   /** Checks the weights in every shard. */
   void verify() {
-    for (int shard = 0; !failed && shard < keys.length; shard++) {
+    for (int shard = 0; !failed && !world.audit.rolledBack() && shard < keys.length; shard++) {
       if (!world.audit.lost(shard)) {
         requireWeight(
             shard,
@@ -204,7 +204,7 @@ final class SyncJob {
       } else {
         failed = true;
         world.require(
-            code == ErrorCode.SHARD_LOST && world.audit.lost(shard),
+            world.audit.explains(code, shard),
             Rule.PROPER_ANSWERS,
             () -> "rank " + sender.rank + " got " + answer.verdict());
       }

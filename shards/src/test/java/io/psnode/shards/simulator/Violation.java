@@ -13,7 +13,9 @@ final class Violation extends AssertionError {
     COPIES_AGREE,
     /** Committed states of one version are identical, and later ones keep every decision. */
     ONE_HISTORY,
-    /** A shard is given up only with all its in-sync copies, and then its calls say so. */
+    /**
+     * A shard is rolled back or given up only if no in-sync disk survives, and then calls say so.
+     */
     HONEST_LOSS,
     /** A sync group's weights are those of a local computation. */
     SYNC_EXACT,

@@ -4,8 +4,6 @@ import io.psnode.shards.consensus.Coordinator;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.simulator.Violation.Rule;
 import io.psnode.shards.state.ClusterState;
-import io.psnode.shards.state.NodeInfo;
-import io.psnode.shards.state.Policy;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
@@ -29,13 +27,14 @@ final class World implements AutoCloseable {
   final Audit audit;
   final Set<HardCase> reached = EnumSet.noneOf(HardCase.class);
   final Set<Fault> struck = EnumSet.noneOf(Fault.class);
-  PlantedBug bug = PlantedBug.NONE;
+  PlantedBug bug;
   boolean tracing;
 
-  private final List<Node> nodes = new ArrayList<>();
+  private final List<Machine> machines = new ArrayList<>();
   private int serversStarted;
 
-  World(Timeline timeline, Shape shape) {
+  World(Timeline timeline, Shape shape, PlantedBug bug) {
+    this.bug = bug;
     this.timeline = timeline;
     this.shape = shape;
     this.network = new Network(timeline);
@@ -45,35 +44,40 @@ final class World implements AutoCloseable {
     for (int i = 0; i < shape.servers() + shape.schedulers(); i++) {
       start(i >= schedulersFirst && i < schedulersFirst + shape.servers());
     }
-    nodes.get(0).voter.bootstrap();
+    node(1).voter.bootstrap();
   }
 
   /** A cluster that has placed its shards, in calm weather. */
   static World settled(long seed, Shape shape) {
-    World world = new World(new Timeline(seed), shape);
+    World world = new World(new Timeline(seed), shape, PlantedBug.NONE);
     world.awaitSettled();
     return world;
   }
 
   Node start(boolean server) {
-    long id = nodes.size() + 1L;
     String host = "host" + (server ? serversStarted++ % shape.hosts() : 0);
-    Policy policy = new Policy(shape.shards(), shape.copies(), shape.servers(), 0, false);
-    Node node =
-        new Node(this, new NodeInfo(id, host + ":" + id, host, "", "", server, policy, false));
-    nodes.add(node);
-    membership.join(node);
-    trace(() -> node + " starts as " + node.info().describe());
-    return node;
+    return start(server, host, host + ":" + (machines.size() + 1));
   }
 
+  /** Starts a node that has never run before. */
+  Node start(boolean server, String host, String address) {
+    Machine machine = new Machine(this, machines.size() + 1L, server, host, address);
+    machines.add(machine);
+    return machine.start();
+  }
+
+  /** The node's latest run. */
   Node node(long id) {
-    return nodes.get((int) id - 1);
+    return machines.get((int) id - 1).node;
+  }
+
+  List<Machine> machines() {
+    return List.copyOf(machines);
   }
 
   /** Those that have not stopped, members or not. */
   List<Node> alive() {
-    return nodes.stream().filter(node -> !node.stopped()).toList();
+    return machines.stream().map(machine -> machine.node).filter(node -> !node.stopped()).toList();
   }
 
   /** The newest state that any coordinator has committed. */
@@ -125,7 +129,7 @@ final class World implements AutoCloseable {
             timeline.after(0, () -> then.accept(decided));
           }
         };
-    for (Node node : nodes) {
+    for (Node node : alive()) {
       if (node.running()) {
         node.coordinate(
             coordinator -> {
@@ -177,6 +181,6 @@ final class World implements AutoCloseable {
 
   @Override
   public void close() {
-    nodes.forEach(Node::crash);
+    alive().forEach(Node::crash);
   }
 }

@@ -5,7 +5,9 @@ final class Write {
   enum Fate {
     OPEN,
     ACKNOWLEDGED,
-    REFUSED
+    REFUSED,
+    /** It was acknowledged, and the cluster has since announced that it may be lost. */
+    ROLLED_BACK
   }
 
   final long client;

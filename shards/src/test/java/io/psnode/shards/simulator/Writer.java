@@ -135,7 +135,7 @@ final class Writer {
     } else if (open.remove(write.sequence) != null && code != null) {
       failures.add(code);
       world.require(
-          code == ErrorCode.FULL || (code == ErrorCode.SHARD_LOST && world.audit.lost(write.shard)),
+          code == ErrorCode.FULL || world.audit.explains(code, write.shard),
           Rule.PROPER_ANSWERS,
           () -> "write " + write.sequence + " of client " + id + " got " + answer.verdict());
     }

@@ -1,0 +1,165 @@
+package io.psnode.shards.folder;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.gson.Gson;
+import com.google.gson.JsonParseException;
+import io.psnode.shards.consensus.Vote;
+import io.psnode.shards.consensus.VoteStore;
+import io.psnode.shards.disk.CoalescedTask;
+import io.psnode.shards.disk.Disk;
+import io.psnode.shards.disk.TwinFile;
+import io.psnode.shards.log.LogHost;
+import io.psnode.shards.log.LogScan;
+import io.psnode.shards.log.LogSettings;
+import io.psnode.shards.log.WriteAheadLog;
+import io.psnode.shards.state.NodeRun;
+import java.io.IOException;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a node keeps on its {@link Disk}: who it is, its vote, and its log. Making one only reads,
+ * so a folder that turns out to be the wrong one is left as it was. Thread-safe.
+ */
+public final class NodeStore implements VoteStore {
+  static final String FILE = "node";
+
+  private static final Gson GSON = new Gson();
+
+  private final Disk disk;
+  private final TwinFile file;
+  private final StoredNode found;
+
+  // Guarded by this.
+  private StoredNode newest;
+  private @Nullable String clusterId;
+  private long newestNumber;
+  private @Nullable CoalescedTask write;
+
+  private volatile long savedNumber;
+  private volatile String fault = "";
+
+  /** {@code id} and {@code shards} are for a disk that holds no node yet. */
+  public NodeStore(Disk disk, long id, int shards) throws IOException {
+    this.disk = disk;
+    this.file = new TwinFile(disk, FILE);
+    byte[] json = file.read();
+    try {
+      found =
+          json == null
+              ? new StoredNode(id, shards, new NodeRun(0, 0, 0), null, Vote.NONE)
+              : GSON.fromJson(new String(json, UTF_8), StoredNode.class);
+    } catch (JsonParseException unknown) {
+      throw new IOException("its description of the node cannot be read: " + unknown.getMessage());
+    }
+    newest = found;
+    clusterId = found.clusterId();
+  }
+
+  public long nodeId() {
+    return found.id();
+  }
+
+  /** 0 for a scheduler. */
+  public int shards() {
+    return found.shards();
+  }
+
+  /** The cluster that an earlier run belonged to; null for none. */
+  public @Nullable String clusterId() {
+    return found.clusterId();
+  }
+
+  /** This run, once it has started. */
+  public synchronized NodeRun run() {
+    return newest.run();
+  }
+
+  /**
+   * Begins a run, and opens the log, which for a scheduler stays empty. It blocks.
+   *
+   * @param wallMillis keeps runs in order even if the folder was put back from a backup
+   * @param votes runs one task at a time, and blocks on the disk
+   * @param onVoteSaved called on that executor
+   */
+  public WriteAheadLog start(
+      LogSettings settings, LogHost host, long wallMillis, Executor votes, Runnable onVoteSaved)
+      throws IOException {
+    LogScan scan = new LogScan(disk, settings);
+    try {
+      NodeRun last = found.run();
+      long number = Math.max(last.number() + 1, wallMillis);
+      NodeRun run = new NodeRun(number, last.number(), scan.intact() ? last.intactSince() : number);
+      StoredNode started = new StoredNode(nodeId(), shards(), run, clusterId(), found.vote());
+      // The doubt is on the disk before the log is repaired, which removes the evidence for it.
+      file.write(GSON.toJson(started).getBytes(UTF_8));
+      synchronized (this) {
+        newest = started;
+        write = new CoalescedTask(votes, () -> writeNewest(onVoteSaved));
+      }
+      return new WriteAheadLog(scan, host);
+    } catch (IOException failure) {
+      scan.close();
+      throw failure;
+    }
+  }
+
+  /**
+   * Call it before the node votes in a cluster. The id is saved with the first state that the node
+   * holds, so no crash leaves a node that belongs to a cluster of which nobody holds a state.
+   */
+  public synchronized void joined(String id) {
+    clusterId = id;
+  }
+
+  @Override
+  public Vote initial() {
+    return found.vote();
+  }
+
+  @Override
+  public synchronized long save(Vote vote) {
+    String cluster = vote.held().voters().isEmpty() ? null : clusterId;
+    newest = new StoredNode(nodeId(), shards(), newest.run(), cluster, vote);
+    newestNumber++;
+    retry();
+    return newestNumber;
+  }
+
+  @Override
+  public long saved() {
+    return savedNumber;
+  }
+
+  /** Why the last vote could not be saved; empty if it was. */
+  public String fault() {
+    return fault;
+  }
+
+  /** Saves the newest vote if it is not saved yet. Call it at every tick. */
+  public synchronized void retry() {
+    if (write != null && savedNumber < newestNumber) {
+      write.request();
+    }
+  }
+
+  private void writeNewest(Runnable onSaved) {
+    StoredNode node;
+    long number;
+    synchronized (this) {
+      node = newest;
+      number = newestNumber;
+    }
+    try {
+      if (number > savedNumber) {
+        file.write(GSON.toJson(node).getBytes(UTF_8));
+        savedNumber = number;
+        fault = "";
+        onSaved.run();
+      }
+    } catch (IOException failure) {
+      fault = "saving its vote failed: " + failure.getMessage();
+    }
+  }
+}

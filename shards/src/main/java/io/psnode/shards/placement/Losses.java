@@ -1,0 +1,108 @@
+package io.psnode.shards.placement;
+
+import io.psnode.shards.replica.Copy;
+import io.psnode.shards.replica.Placement;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.Ranges;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.stream.Stream;
+
+/**
+ * The decisions that give up acknowledged writes. Each is an event, and each reaches the clients.
+ */
+public final class Losses {
+  /** The note in the cluster's state that describes the last rollback, for {@code status}. */
+  public static final String LAST_ROLLBACK = "rollback";
+
+  private Losses() {}
+
+  /**
+   * Goes on without nodes that are gone for good. A shard with no other in-sync copy falls back on
+   * an older one, or is lost.
+   */
+  public static void forget(ClusterState.Draft draft, Collection<Long> nodes, long nowMillis) {
+    List<Integer> bereft = new ArrayList<>();
+    for (int shard = 0; shard < draft.placements.size(); shard++) {
+      Placement placement = draft.placements.get(shard);
+      Copy survivor =
+          placement.inSync().stream()
+              .filter(copy -> !nodes.contains(copy.node()))
+              .findFirst()
+              .orElse(null);
+      if (survivor == null && !placement.inSync().isEmpty()) {
+        bereft.add(shard);
+      } else if (survivor != null) {
+        draft.placements.set(shard, without(placement, survivor, nodes));
+      }
+    }
+    fallBack(draft, bereft, nodes, nowMillis);
+    draft.nodes.removeIf(node -> nodes.contains(node.id()));
+  }
+
+  private static Placement without(Placement placement, Copy survivor, Collection<Long> nodes) {
+    Placement next =
+        survivor.equals(placement.primary()) ? placement : placement.promoting(survivor);
+    for (long node : nodes) {
+      Copy copy = next.copyOn(node);
+      next = (copy == null ? next : next.without(copy)).releasing(node);
+    }
+    return next;
+  }
+
+  /** Lets these shards go on from whichever of their copies, in sync or away, has the most. */
+  static void fallBack(
+      ClusterState.Draft draft, List<Integer> shards, Collection<Long> gone, long nowMillis) {
+    List<Integer> lost = new ArrayList<>();
+    for (int shard : shards) {
+      Placement placement = draft.placements.get(shard);
+      List<Copy> left =
+          Stream.concat(placement.inSync().stream().map(Copy::node), placement.away().stream())
+              .filter(node -> !gone.contains(node))
+              .map(node -> new Copy(node, draft.takeId()))
+              .toList();
+      if (left.isEmpty()) {
+        lost.add(shard);
+      } else {
+        draft.placements.set(shard, placement.fallingBackOn(left));
+      }
+    }
+    giveUp(draft, lost, nowMillis);
+  }
+
+  /** Calls that need these shards fail from now on, until their table is restored or dropped. */
+  static void giveUp(ClusterState.Draft draft, List<Integer> shards, long nowMillis) {
+    for (int shard : shards) {
+      draft.placements.set(shard, draft.placements.get(shard).lostBelow(draft.takeId()));
+    }
+    if (!shards.isEmpty()) {
+      draft.record(nowMillis, true, "no copy is left of shards " + Ranges.of(shards));
+    }
+  }
+
+  /** These shards go on from a copy that may lack acknowledged writes. */
+  static void announceRollback(
+      ClusterState.Draft draft, List<Integer> shards, boolean stale, long nowMillis) {
+    if (shards.isEmpty() || draft.catalog.stored().isEmpty()) {
+      return;
+    }
+    // A table that has lost a shard keeps its id, since the id is what marks it as lost.
+    int firstId = draft.placements.stream().mapToInt(Placement::lostBelowId).max().orElse(0);
+    draft.catalog = draft.catalog.afterLoss(firstId, draft::takeId);
+    // A snapshot that is on its way to a learner has the old ids, so those start over.
+    draft.placements.replaceAll(placement -> placement.skippingEpochs(1));
+    // Shards may now be at different steps, so sync groups must form again.
+    draft.groups.removeIf(group -> group.def().sync());
+    String text =
+        "acknowledged writes to shards "
+            + Ranges.of(shards)
+            + " may be lost: "
+            + (stale
+                ? "they go on from copies that were not known to be up to date"
+                : "no copy's log is known to be complete, as after a power cut")
+            + ". Each client's next write fails as rolled back";
+    draft.notes.put(LAST_ROLLBACK, text);
+    draft.record(nowMillis, true, text);
+  }
+}
