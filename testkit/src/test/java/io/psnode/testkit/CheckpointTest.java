@@ -166,8 +166,8 @@ class CheckpointTest {
     assertThat(middle.rows()).isEqualTo(150);
 
     push(table, range(250, 260), 4);
-    push(table, range(10_000, 12_000), 5);
-    assertThat(checkpoints.save(CHANGES.name("last")).rows()).isEqualTo(2_010);
+    push(table, range(10_000, 13_000), 5);
+    assertThat(checkpoints.save(CHANGES.name("last")).rows()).isEqualTo(3_010);
     Map<Long, Float> rows = firstColumn(table);
     assertThat(rows).as("the cap has evicted some").hasSize(4_000);
     String before = digest(ps);

@@ -300,32 +300,4 @@ class ColdStartTest {
           .isSubsetOf(acknowledged.floatValue(), acknowledged.floatValue() + 1);
     }
   }
-
-  @Test
-  void aDownedServerLeavesARescueThatIsRestoredOnlyByName() {
-    String saved;
-    String last;
-    try (TestCluster first = cluster().servers(2).schedulers(1).build().start();
-        PsClient ps = first.connect()) {
-      train(ps, 1_000, 1);
-      saved = digest(ps);
-      ps.checkpoints().save();
-      train(ps, 2_000, 2);
-      last = digest(ps);
-      TestNode survivor = first.nodes().get(1);
-      first.crash(first.nodes().get(2));
-      first.crash(first.nodes().get(0));
-      patiently().until(() -> !survivor.isRunning());
-    }
-    try (TestCluster second = cluster().build().start();
-        PsClient ps = second.connect()) {
-      assertThat(digest(ps)).isEqualTo(saved);
-      String rescue = ps.checkpoints().names().get(1);
-      assertThat(rescue).startsWith("rescue-");
-      patiently()
-          .until(() -> events(ps).stream().anyMatch(event -> event.endsWith("--name " + rescue)));
-      ps.checkpoints().restore(rescue);
-      assertThat(digest(ps)).isEqualTo(last);
-    }
-  }
 }

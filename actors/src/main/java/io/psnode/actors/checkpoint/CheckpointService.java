@@ -3,71 +3,107 @@ package io.psnode.actors.checkpoint;
 import io.psnode.actors.control.NodeContext;
 import io.psnode.actors.rpc.RpcRouter.Access;
 import io.psnode.actors.rpc.RpcRouter.Place;
+import io.psnode.actors.session.ClusterView;
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Limits;
+import io.psnode.shards.checkpoint.CheckpointFolder;
+import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.leader.CheckpointLeader;
+import io.psnode.shards.checkpoint.leader.CheckpointNode;
+import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
+import io.psnode.shards.checkpoint.protocol.RestoreRequest;
+import io.psnode.shards.checkpoint.protocol.SaveRequest;
 import io.psnode.shards.state.ClusterState;
-import io.psnode.shards.state.NodeInfo;
 import io.psnode.transport.Calls;
 import io.psnode.transport.CheckpointCalls;
+import io.psnode.transport.CheckpointCalls.Progress;
 import io.psnode.transport.Status;
 import java.nio.file.Path;
+import java.util.Base64;
+import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.function.Function;
+import org.apache.pekko.actor.typed.ActorSystem;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A node's entry point for checkpoints. Any node accepts clients' RPCs, and forwards them to the
- * server that is the {@link CheckpointLeader}. The leader has each primary's {@link
- * CheckpointWorker} write or read its own files.
+ * A node's calls about checkpoints. Any node takes them from clients, and passes them to the server
+ * that runs the {@link CheckpointLeader}.
  */
 public final class CheckpointService implements AutoCloseable {
   private final NodeContext node;
-  private final @Nullable FolderService service;
+  private final ActorHost host;
+  private final ExecutorService lookupThread =
+      Executors.newSingleThreadExecutor(ActorHost.daemons("ps-node-checkpoint-lookup"));
 
-  public CheckpointService(NodeContext node) {
+  public CheckpointService(ActorSystem<?> system, NodeContext node, ClusterView view) {
+    Path root = node.settings().server() ? node.settings().checkpointDir() : null;
     this.node = node;
-    CheckpointDecisions decisions = new CheckpointDecisions(node);
-    Path folder = node.settings().checkpointDir();
-    service =
-        folder != null && node.settings().server()
-            ? new FolderService(node, folder, decisions)
-            : null;
+    this.host = new ActorHost(system, node, view, root == null ? null : new CheckpointFolder(root));
+    FolderLookups lookups = new FolderLookups(host);
     route(
         CheckpointCalls.SAVE,
         Access.WRITING_CLIENT,
         CheckpointCalls.Save.class,
-        CheckpointCalls.Progress.class);
+        Progress.class,
+        this::save);
     route(
         CheckpointCalls.RESTORE,
         Access.WRITING_CLIENT,
         CheckpointCalls.Restore.class,
-        CheckpointCalls.Progress.class);
+        Progress.class,
+        this::restore);
     route(
         CheckpointCalls.DELETE,
         Access.WRITING_CLIENT,
         CheckpointCalls.Name.class,
-        Calls.None.class);
-    route(CheckpointCalls.LIST, Access.ANY_CLIENT, Calls.None.class, CheckpointCalls.Listing.class);
+        Calls.None.class,
+        blocking(lookups::delete));
+    route(
+        CheckpointCalls.LIST,
+        Access.ANY_CLIENT,
+        Calls.None.class,
+        CheckpointCalls.Listing.class,
+        blocking(none -> lookups.list()));
     route(
         CheckpointCalls.DESCRIBE,
         Access.ANY_CLIENT,
         CheckpointCalls.Name.class,
-        CheckpointCalls.Info.class);
+        CheckpointCalls.Info.class,
+        blocking(lookups::describe));
     route(
         CheckpointCalls.KEYS,
         Access.ANY_CLIENT,
         CheckpointCalls.KeysRequest.class,
-        CheckpointCalls.KeysPage.class);
+        CheckpointCalls.KeysPage.class,
+        blocking(lookups::keys));
   }
 
-  private <T> void route(String method, Access access, Class<T> request, Class<?> result) {
+  private <T> void route(
+      String method,
+      Access access,
+      Class<T> request,
+      Class<?> result,
+      Function<T, CompletionStage<?>> atLeader) {
     node.rpc()
-        .serve(
-            method, access, Place.ANY_NODE, request, body -> forward(node, method, body, result));
+        .serve(method, access, Place.ANY_NODE, request, body -> forward(method, body, result));
+    node.rpc().serve(atLeader(method), Access.NODES_ONLY, Place.ANY_NODE, request, atLeader);
   }
 
-  static <R> CompletableFuture<R> forward(
-      NodeContext node, String method, Object request, Class<R> result) {
+  private <T> Function<T, CompletionStage<?>> blocking(Function<T, Object> lookup) {
+    return request -> CompletableFuture.supplyAsync(() -> lookup.apply(request), lookupThread);
+  }
+
+  static String atLeader(String method) {
+    return method + ".here";
+  }
+
+  private CompletableFuture<?> forward(String method, Object request, Class<?> result) {
     ClusterState state = node.state();
     if (!state.placements().isEmpty()
         && state.policy().shards() > 0
@@ -75,61 +111,77 @@ public final class CheckpointService implements AutoCloseable {
       throw ErrorCode.INVALID.refusal(
           "the servers have no checkpoint folder; start them with --checkpoint-dir");
     }
-    long leader = leader(node);
+    long leader = CheckpointLeader.of(state, host::healthy);
     if (leader == 0) {
       throw ErrorCode.RETRY.refusal("no server with a checkpoint folder is up");
     }
-    return node.rpc().call(leader, atLeader(method), request, result, Blocking.CALL_TIMEOUT);
+    return node.rpc().call(leader, atLeader(method), request, result, ActorHost.CALL_TIMEOUT);
   }
 
-  /** The longest-serving server that has the folder and can be reached; 0 if there is none. */
-  static long leader(NodeContext node) {
-    return node.state().nodes().stream()
-        .filter(
-            other ->
-                other.server()
-                    && other.policy().checkpoints()
-                    && node.members().healthy(other.id()))
-        .mapToLong(NodeInfo::id)
-        .findFirst()
-        .orElse(0);
+  private CompletionStage<Progress> save(CheckpointCalls.Save call) {
+    if (call.name() != null) {
+      CheckpointFolder.checkName(call.name());
+    }
+    String blob = Objects.requireNonNullElse(call.blob(), "");
+    try {
+      Limits.checkRange(
+          "the blob's size",
+          Base64.getDecoder().decode(blob).length,
+          0,
+          CheckpointCalls.MAX_BLOB_BYTES);
+    } catch (IllegalArgumentException notBase64) {
+      throw ErrorCode.INVALID.refusal("the blob is not Base64");
+    }
+    var request =
+        new SaveRequest(
+            call.requestId(), call.name(), orAll(call.tables()), call.incremental(), blob);
+    return host.call(machines -> machines.leader().save(request)).thenApply(this::progressOf);
   }
 
-  static String atLeader(String method) {
-    return method + ".here";
+  private CompletionStage<Progress> restore(CheckpointCalls.Restore call) {
+    if (call.name() != null) {
+      CheckpointFolder.checkName(call.name());
+    }
+    var request = new RestoreRequest(call.requestId(), call.name(), orAll(call.tables()));
+    return host.call(machines -> machines.leader().restore(request)).thenApply(this::progressOf);
   }
 
-  /** Called on each server that still holds shards when all servers are leaving. */
+  private static List<String> orAll(@Nullable List<String> tables) {
+    return tables == null ? List.of() : tables.stream().distinct().toList();
+  }
+
+  /** A finished job's version is one that shows a restore's tables. */
+  private Progress progressOf(CheckpointLeader.JobStatus job) {
+    Manifest saved = job.checkpoint();
+    return saved == null
+        ? new Progress(0, job.bytes(), job.awaited(), null)
+        : new Progress(
+            node.state().version(), job.bytes(), "", FolderLookups.infoOf(saved, saved.blob()));
+  }
+
+  /** See {@link CheckpointNode#lastCheckpoint}. */
   public CompletionStage<Void> beforeLastStop() {
-    return service == null ? CompletableFuture.completedFuture(null) : service.beforeLastStop();
+    return host.call(CheckpointNode::lastCheckpoint).thenAccept(name -> {});
   }
 
   /** Saves all tables, and tells the name; none without a folder or anything to save. */
   public CompletionStage<Optional<String>> saveNow() {
-    return service == null
-        ? CompletableFuture.completedFuture(Optional.empty())
-        : service.saveNow();
-  }
-
-  /** Called on a node that has been downed. */
-  public CompletionStage<Void> rescue() {
-    return service == null ? CompletableFuture.completedFuture(null) : service.rescue();
+    return host.call(CheckpointNode::saveNow);
   }
 
   /** What a new cluster that has placed its shards still waits for. */
   public static String awaitedRestore(ClusterState state) {
-    String problem = CheckpointDecisions.problem(state);
-    return "the restore of the latest checkpoint" + (problem == null ? "" : " (" + problem + ")");
+    return CheckpointNotes.awaitedRestore(state);
   }
 
   public Status.@Nullable Checkpoint latest(ClusterState state) {
-    return CheckpointDecisions.latest(state);
+    CheckpointNotes.Latest latest = CheckpointNotes.latest(state);
+    return latest == null ? null : new Status.Checkpoint(latest.name(), latest.createdMillis());
   }
 
   @Override
   public void close() {
-    if (service != null) {
-      service.close();
-    }
+    lookupThread.shutdownNow();
+    host.close();
   }
 }

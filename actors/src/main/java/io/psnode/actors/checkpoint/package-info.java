@@ -1,4 +1,4 @@
-/** Internal: saves and restores checkpoints on a running cluster. */
+/** Internal: delivers calls, ticks and the results of file I/O to the machines of checkpoints. */
 @NullMarked
 package io.psnode.actors.checkpoint;
 

@@ -132,7 +132,7 @@ public final class NodeRuntime implements AutoCloseable {
             Props.empty());
     context = new NodeContext(settings, arena, control, services, controlActor, members::get);
     new ClientMethods(context, services.view()).serve();
-    checkpoints = new CheckpointService(context);
+    checkpoints = new CheckpointService(system, context, services.view());
     statuses =
         new StatusService(
             context, Cluster.get(system), services.view(), services.traffic(), checkpoints);
@@ -285,12 +285,9 @@ public final class NodeRuntime implements AutoCloseable {
     return changed.thenComposeAsync(newer -> when(condition), context.executor());
   }
 
-  /**
-   * For a node that has been downed: it stops serving, and saves the model if it holds all of it.
-   */
-  public CompletionStage<Void> rescue() {
+  /** For a node that has been downed. */
+  public void stopServing() {
     services.view().stopServing();
-    return checkpoints.rescue();
   }
 
   public CompletionStage<Status> status(boolean digest) {

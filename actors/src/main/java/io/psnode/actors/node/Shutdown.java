@@ -21,9 +21,8 @@ import org.slf4j.LoggerFactory;
 
 /**
  * The three ways out of a cluster. A node that is <em>stopped</em> drains its shards and leaves. A
- * node that is <em>downed</em>, in mid-drain too, saves a rescue checkpoint if it holds every
- * shard. A node that is <em>aborted</em> does neither. The first two run as Pekko's coordinated
- * shutdown.
+ * node that is <em>downed</em>, in mid-drain too, stops serving. A node that is <em>aborted</em>
+ * does neither. The first two run as Pekko's coordinated shutdown.
  */
 final class Shutdown {
   private static final Logger LOG = LoggerFactory.getLogger(Shutdown.class);
@@ -110,7 +109,7 @@ final class Shutdown {
     if (reason.isDone()) {
       return CompletableFuture.completedFuture(Done.done());
     }
-    CompletableFuture<Ending> outcome = asked && !removed.isDone() ? drain() : rescue();
+    CompletableFuture<Ending> outcome = asked && !removed.isDone() ? drain() : stopServing();
     return outcome
         .orTimeout(timeout.toMillis(), MILLISECONDS)
         .exceptionally(this::unsaved)
@@ -135,7 +134,7 @@ final class Shutdown {
     return over.thenCompose(
         unused ->
             removed.isDone()
-                ? rescue()
+                ? stopServing()
                 : CompletableFuture.completedFuture(new Ending(Cause.STOPPED, "stopped")));
   }
 
@@ -159,17 +158,9 @@ final class Shutdown {
             });
   }
 
-  private CompletableFuture<Ending> rescue() {
-    return runtime
-        .rescue()
-        .toCompletableFuture()
-        .handle(
-            (done, failure) -> {
-              if (failure != null) {
-                LOG.error("The rescue checkpoint failed: {}", Failures.describe(failure));
-              }
-              return REMOVED;
-            });
+  private CompletableFuture<Ending> stopServing() {
+    runtime.stopServing();
+    return CompletableFuture.completedFuture(REMOVED);
   }
 
   private Ending unsaved(@Nullable Throwable failure) {

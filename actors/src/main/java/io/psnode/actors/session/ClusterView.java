@@ -37,9 +37,8 @@ public final class ClusterView {
   }
 
   /**
-   * Whether sync steps are still accepted though all servers are stopping. The last checkpoint
-   * needs them to bring every shard to the same step, and then seals each primary against further
-   * writes.
+   * Whether sync steps are still taken though all servers are stopping. The last checkpoint needs
+   * them to bring every shard to one step, and the write fence keeps each primary from more.
    */
   boolean finishingSteps() {
     return finishingSteps && !stopped;
@@ -83,7 +82,7 @@ public final class ClusterView {
     return knows;
   }
 
-  synchronized void stopWaiting(Runnable wake) {
+  public synchronized void stopWaiting(Runnable wake) {
     waiting.remove(wake);
   }
 

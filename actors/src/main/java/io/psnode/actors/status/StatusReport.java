@@ -4,6 +4,7 @@ import io.psnode.actors.control.NodeContext;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.downing.GossipView;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
@@ -83,6 +84,8 @@ final class StatusReport {
   private String outage() {
     if (!state.lostShards().isEmpty()) {
       return "a restore: every copy of shards " + Ranges.of(state.lostShards()) + " was lost";
+    } else if (!state.catalog().freed().isEmpty()) {
+      return CheckpointNotes.awaitedRestore(state);
     }
     List<Integer> unserved = shardsNotServedOnce();
     return unserved.isEmpty() ? "" : "the primaries of shards " + Ranges.of(unserved);

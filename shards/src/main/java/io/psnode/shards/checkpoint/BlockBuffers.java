@@ -6,6 +6,7 @@ import io.psnode.shards.rows.Records;
 import java.lang.ref.Cleaner;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The buffers that one restore reads blocks into. They are aligned, and lie on huge pages, so that
@@ -18,8 +19,8 @@ public final class BlockBuffers implements AutoCloseable {
   /** Holds four full blocks, with what surrounds them up to aligned places. */
   public static final int BYTES = 4 * Records.CHUNK_BYTES + 2 * ALIGNMENT;
 
-  private final ByteBuffer slab;
-  private final Cleaner.Cleanable allocation;
+  private ByteBuffer slab = ByteBuffer.allocate(0);
+  private Cleaner.@Nullable Cleanable allocation;
 
   /** For each buffer, how many of its parts are in use. */
   private final int[] users;
@@ -31,19 +32,25 @@ public final class BlockBuffers implements AutoCloseable {
    * buffers.
    */
   public BlockBuffers(int count) {
+    this.users = new int[count];
+  }
+
+  private void allocate(int count) {
     // Not allocateDirect, which would first fill all of it with zeros, page by small page.
     long allocated = Memory.allocate((long) count * BYTES + HugePages.BYTES);
     long start = (allocated + HugePages.BYTES - 1) & -HugePages.BYTES;
     HugePages.advise(start, (long) count * BYTES);
     this.slab = Memory.view(start, count * BYTES);
     this.allocation = Memory.CLEANER.register(slab, () -> Memory.free(allocated));
-    this.users = new int[count];
   }
 
   /** A buffer of this length, a multiple of {@link #ALIGNMENT}, with any contents. */
   public synchronized ByteBuffer take(int length) {
     for (int i = 0; i < users.length && length <= BYTES && !closed; i++) {
       if (users[i] == 0) {
+        if (allocation == null) {
+          allocate(users.length);
+        }
         users[i] = 1;
         return slab.slice(i * BYTES, length);
       }
@@ -63,7 +70,10 @@ public final class BlockBuffers implements AutoCloseable {
 
   private synchronized void countUsers(ByteBuffer part, int change) {
     long place = Memory.offset(part) - Memory.offset(slab);
-    if (part.isDirect() && place >= 0 && place < (long) users.length * BYTES) {
+    if (allocation != null
+        && part.isDirect()
+        && place >= 0
+        && place < (long) users.length * BYTES) {
       users[(int) (place / BYTES)] += change;
       if (closed) {
         close();
@@ -78,7 +88,7 @@ public final class BlockBuffers implements AutoCloseable {
   @Override
   public synchronized void close() {
     closed = true;
-    if (Arrays.stream(users).allMatch(count -> count == 0)) {
+    if (allocation != null && Arrays.stream(users).allMatch(count -> count == 0)) {
       allocation.clean();
     }
   }

@@ -3,24 +3,16 @@ package io.psnode.shards.checkpoint;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
 import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.channels.FileChannel;
-import java.nio.file.DirectoryIteratorException;
-import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
-import java.nio.file.NoSuchFileException;
-import java.nio.file.NotDirectoryException;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * under a hidden name and renamed once all of it is on disk. Failures are refusals that name a
  * file.
  */
-public final class CheckpointFolder {
+public final class CheckpointFolder implements CheckpointStore {
   private static final String MANIFEST = "manifest.json";
   private static final String PARTIAL = ".partial-";
   private static final String PASSED_OVER = "passed-over";
@@ -38,60 +30,6 @@ public final class CheckpointFolder {
       Pattern.compile("[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9])?");
 
   private record Versioned(Manifest.@Nullable Versions versions) {}
-
-  /**
-   * What the folder holds.
-   *
-   * @param readable oldest first
-   * @param unreadable what is wrong with each of the others
-   */
-  public record Listing(List<Manifest> readable, List<Refusal> unreadable) {
-    /** Those that a new cluster would try, newest first. */
-    public List<Manifest> resumable() {
-      requireNoTransientFault();
-      return readable.stream().filter(Manifest::resumable).sorted(OLDEST_FIRST.reversed()).toList();
-    }
-
-    /** The newest of those, leaving out the ones with these ids. */
-    public Manifest latest(List<Long> damaged) {
-      return resumable().stream()
-          .filter(saved -> !damaged.contains(saved.id()))
-          .findFirst()
-          .orElseThrow(
-              () ->
-                  ErrorCode.NOT_FOUND.refusal("there is no checkpoint of all tables" + describe()));
-    }
-
-    /**
-     * Throws any fault other than damage, since a manifest that is unreadable for the moment may be
-     * the one looked for.
-     */
-    private void requireNoTransientFault() {
-      for (Refusal fault : unreadable) {
-        if (!fault.isDamage()) {
-          throw fault;
-        }
-      }
-    }
-
-    /** The folder of an increment's base, which may have been renamed or copied. */
-    private String nameOf(Manifest.Base base) {
-      List<String> names =
-          readable.stream().filter(saved -> saved.id() == base.id()).map(Manifest::name).toList();
-      return names.isEmpty() || names.contains(base.name()) ? base.name() : names.get(0);
-    }
-
-    String describe() {
-      List<String> names = readable.stream().map(Manifest::name).toList();
-      return (names.isEmpty()
-              ? ""
-              : "; the newest are " + names.subList(Math.max(0, names.size() - 10), names.size()))
-          + (unreadable.isEmpty() ? "" : "; " + unreadable.get(0).getMessage());
-    }
-  }
-
-  private static final Comparator<Manifest> OLDEST_FIRST =
-      Comparator.comparingLong(Manifest::sequence).thenComparingLong(Manifest::createdMillis);
 
   private final Path root;
 
@@ -114,14 +52,16 @@ public final class CheckpointFolder {
     return name;
   }
 
+  @Override
   public boolean exists(String name) {
     return Files.exists(root.resolve(checkName(name)));
   }
 
-  public Listing list() {
+  @Override
+  public CheckpointListing list() {
     List<Manifest> readable = new ArrayList<>();
     List<Refusal> unreadable = new ArrayList<>();
-    for (Path child : children(root, "*")) {
+    for (Path child : Folders.children(root, "*")) {
       String name = child.getFileName().toString();
       try {
         if (NAME.matcher(name).matches() && isCheckpoint(child)) {
@@ -133,15 +73,16 @@ public final class CheckpointFolder {
         }
       }
     }
-    readable.sort(OLDEST_FIRST);
-    return new Listing(readable, unreadable);
+    readable.sort(CheckpointListing.OLDEST_FIRST);
+    return new CheckpointListing(readable, unreadable);
   }
 
   /** Users keep other things beside checkpoints, such as exports, which have a manifest too. */
   private static boolean isCheckpoint(Path folder) {
-    return !children(folder, "{shard-*.rows," + MANIFEST + ".crc32c}").isEmpty();
+    return !Folders.children(folder, "{shard-*.rows," + MANIFEST + ".crc32c}").isEmpty();
   }
 
+  @Override
   public Manifest read(String name) {
     if (!isCheckpoint(root.resolve(checkName(name)))) {
       throw ErrorCode.NOT_FOUND.refusal("there is no checkpoint " + name + list().describe());
@@ -164,7 +105,7 @@ public final class CheckpointFolder {
     }
   }
 
-  /** Follows a checkpoint back to a full one, and checks that every file is there in full. */
+  @Override
   public Chain chain(String name) {
     List<Manifest> links = new ArrayList<>(List.of(read(name)));
     for (Manifest.Base base = links.get(0).base(); base != null; base = links.get(0).base()) {
@@ -177,7 +118,7 @@ public final class CheckpointFolder {
       links.add(0, earlier);
     }
     links.forEach(link -> checkSizes(root.resolve(link.name()), link.shards()));
-    return new Chain(root, links);
+    return Chain.inFolders(links, link -> root.resolve(link.name()));
   }
 
   /** Tries the name first, as that spares reading every manifest. */
@@ -188,7 +129,7 @@ public final class CheckpointFolder {
         return named;
       }
     }
-    Listing listing = list();
+    CheckpointListing listing = list();
     for (Manifest saved : listing.readable()) {
       if (saved.id() == base.id()) {
         return saved;
@@ -214,19 +155,13 @@ public final class CheckpointFolder {
   }
 
   /** Where an attempt at a checkpoint is written. */
-  public Path partial(long attempt) {
+  private Path partial(long attempt) {
     return root.resolve(PARTIAL + Long.toHexString(attempt));
   }
 
-  /**
-   * Where a rescue checkpoint is written. It has its own prefix, so that the cluster that downed
-   * this node does not delete it as a leftover.
-   */
-  public Path partialRescue(long attempt) {
-    return root.resolve(".rescue-" + Long.toHexString(attempt));
-  }
-
-  public void create(Path partial) {
+  @Override
+  public void create(long attempt) {
+    Path partial = partial(attempt);
     try {
       Files.createDirectories(partial);
     } catch (IOException e) {
@@ -234,8 +169,19 @@ public final class CheckpointFolder {
     }
   }
 
-  /** Gathers what each shard's writer left for the manifest. */
-  public List<Manifest.Part> collectParts(Path partial, int shardCount) {
+  @Override
+  public SectionWriter write(long attempt, int shard) {
+    Path partial = partial(attempt);
+    if (!Files.isDirectory(partial)) {
+      throw ErrorCode.FAILED.refusal(
+          "it does not see " + partial + "; all servers must share one --checkpoint-dir");
+    }
+    return new ShardFileWriter(partial, shard);
+  }
+
+  @Override
+  public List<Manifest.Part> collectParts(long attempt, int shardCount) {
+    Path partial = partial(attempt);
     List<Manifest.Part> parts = new ArrayList<>();
     for (int shard = 0; shard < shardCount; shard++) {
       Path file = ShardFileWriter.partFileOf(partial, shard);
@@ -250,34 +196,26 @@ public final class CheckpointFolder {
     return parts;
   }
 
-  /** Makes a finished checkpoint visible, in one step that survives a power cut. */
-  public synchronized void publish(Path partial, Manifest manifest) {
+  @Override
+  public synchronized void publish(long attempt, Manifest manifest) {
+    Path partial = partial(attempt);
     Manifest.Base base = manifest.base();
     if (base != null && !exists(base.name())) {
       throw ErrorCode.RETRY.refusal("its base, " + base.name() + ", was deleted meanwhile");
     }
     try {
       JsonFiles.writeDurably(partial.resolve(MANIFEST), manifest);
-      syncEntries(partial);
+      Folders.sync(partial);
       Files.move(partial, root.resolve(manifest.name()), StandardCopyOption.ATOMIC_MOVE);
-      syncEntries(root);
+      Folders.sync(root);
     } catch (IOException e) {
       throw FileFaults.cannot("publish", root.resolve(manifest.name()), e);
     }
   }
 
-  private static void syncEntries(Path folder) throws IOException {
-    // Windows cannot open a folder, and journals its entries anyway.
-    if (folder.getFileSystem().supportedFileAttributeViews().contains("posix")) {
-      try (FileChannel channel = FileChannel.open(folder)) {
-        channel.force(true);
-      }
-    }
-  }
-
   /** Removes a checkpoint if it is there, unless another builds on it. */
   public synchronized void delete(String name) {
-    Listing listing = list();
+    CheckpointListing listing = list();
     for (Manifest other : listing.readable()) {
       if (other.base() != null && listing.nameOf(other.base()).equals(name) && exists(name)) {
         throw ErrorCode.CONFLICT.refusal(
@@ -289,18 +227,15 @@ public final class CheckpointFolder {
     }
   }
 
-  /**
-   * Removes automatic checkpoints but for the newest {@code keep} and their bases. Those of picked
-   * tables, or of none, cannot push out one of a whole model. Those with the {@code damaged} ids
-   * are neither counted nor removed, now or by a later cluster.
-   */
+  @Override
   public synchronized void prune(int keep, List<Long> damaged) {
-    Listing listing = list();
+    CheckpointListing listing = list();
     long sparedSequence = highestPossibleBase(listing);
     Map<Boolean, Integer> seen = new HashMap<>();
     int empties = 0;
     Set<Long> bases = new HashSet<>();
-    for (Manifest saved : listing.readable().stream().sorted(OLDEST_FIRST.reversed()).toList()) {
+    for (Manifest saved :
+        listing.readable().stream().sorted(CheckpointListing.OLDEST_FIRST.reversed()).toList()) {
       int place = 0;
       if (saved.kind().equals(Manifest.AUTOMATIC) && !passedOver(saved, damaged)) {
         place =
@@ -317,7 +252,7 @@ public final class CheckpointFolder {
   }
 
   /** An unreadable checkpoint may build on any that was there when it was first seen. */
-  private long highestPossibleBase(Listing listing) {
+  private long highestPossibleBase(CheckpointListing listing) {
     long highest = listing.readable().stream().mapToLong(Manifest::sequence).max().orElse(0);
     List<String> faults = listing.unreadable().stream().map(Refusal::getMessage).toList();
     highestAtFault.keySet().retainAll(faults);
@@ -344,45 +279,22 @@ public final class CheckpointFolder {
   /** Hides it first, so that a crash cannot leave half a checkpoint. */
   private void remove(String name) {
     Path hidden = root.resolve(PARTIAL + "removing-" + name);
-    discard(hidden);
+    Folders.remove(hidden);
     try {
       Files.move(root.resolve(name), hidden, StandardCopyOption.ATOMIC_MOVE);
     } catch (IOException e) {
       throw FileFaults.cannot("remove", root.resolve(name), e);
     }
-    discard(hidden);
+    Folders.remove(hidden);
   }
 
-  /** Removes what earlier attempts left. */
-  public synchronized void discardPartials() {
-    children(root, PARTIAL + "*").forEach(this::discard);
+  @Override
+  public void discard(long attempt) {
+    Folders.remove(partial(attempt));
   }
 
-  /** Removes what it can; the next save tries again. */
-  public void discard(Path partial) {
-    try (Stream<Path> files = Files.walk(partial)) {
-      for (Path file : files.sorted(Comparator.reverseOrder()).toList()) {
-        Files.deleteIfExists(file);
-      }
-    } catch (IOException | UncheckedIOException ignored) {
-      // It is gone already, or a server that has not heard of the failure is still writing to it.
-    }
-  }
-
-  private static List<Path> children(Path folder, String glob) {
-    List<Path> children = new ArrayList<>();
-    // Both tests also say no when the disk fails; opening it tells that from an absent folder.
-    if (Files.isDirectory(folder) || !Files.exists(folder)) {
-      try (DirectoryStream<Path> entries = Files.newDirectoryStream(folder, glob)) {
-        entries.forEach(children::add);
-      } catch (NoSuchFileException | NotDirectoryException absent) {
-        return List.of();
-      } catch (DirectoryIteratorException e) {
-        throw FileFaults.cannot("list", folder, new IOException(e.getMessage(), e));
-      } catch (IOException e) {
-        throw FileFaults.cannot("list", folder, e);
-      }
-    }
-    return children;
+  @Override
+  public synchronized void discardAttempts() {
+    Folders.children(root, PARTIAL + "*").forEach(Folders::remove);
   }
 }

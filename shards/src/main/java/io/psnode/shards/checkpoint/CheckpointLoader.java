@@ -3,7 +3,6 @@ package io.psnode.shards.checkpoint;
 import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
-import io.psnode.shards.index.Hashes;
 import io.psnode.shards.rows.Records;
 import io.psnode.shards.rows.RowLayout;
 import io.psnode.shards.store.RowStore;
@@ -16,6 +15,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Turns a checkpoint's files into writes for the shards of a cluster, which may have another number
@@ -23,12 +23,10 @@ import java.util.stream.IntStream;
  */
 public final class CheckpointLoader {
   /**
-   * Takes sections for one shard, which must be applied in order. To use one after it has returned,
-   * the sink calls {@link BlockBuffers#keep}.
+   * Sections for one shard, which must be applied in order. Each lasts until it is handed to {@link
+   * BlockBuffers#give}.
    */
-  public interface Sink {
-    void accept(int shard, List<ByteBuffer> sections);
-  }
+  public record Batch(int shard, List<ByteBuffer> sections) {}
 
   /** A section of a file, and its table. */
   private record Block(ByteBuffer section, Source source) {}
@@ -40,11 +38,13 @@ public final class CheckpointLoader {
   /** Sections, each of about 256 KiB, go to a shard in batches, since waking it has a cost. */
   public static final int BATCH_SECTIONS = 4;
 
+  private static final int MAX_BLOCKS_SEEN = 256;
+
   private final Chain chain;
   private final Map<Integer, Integer> newIds;
   private final int shardCount;
   private final long nowMillis;
-  private final Map<Integer, Long> tableRows = new HashMap<>();
+  private final Map<Integer, Long> tableRows;
 
   /** {@code newIds} maps the saved id of each wanted table to the id that it gets. */
   public CheckpointLoader(
@@ -53,70 +53,92 @@ public final class CheckpointLoader {
     this.newIds = newIds;
     this.shardCount = shardCount;
     this.nowMillis = nowMillis;
-    for (Manifest.Part part : chain.last().shards()) {
-      part.tables().forEach(mark -> tableRows.merge(mark.tableId(), mark.rows(), Long::sum));
+    this.tableRows = chain.last().rowsByTable();
+  }
+
+  /** Starts on one saved shard, for what belongs to the {@code wanted} shards. It reads nothing. */
+  public Cursor open(int savedShard, Set<Integer> wanted, BlockBuffers buffers) {
+    return new Cursor(savedShard, wanted, buffers);
+  }
+
+  /** A pass through one saved shard, link by link. One thread at a time may use it. */
+  public final class Cursor implements AutoCloseable {
+    private final int savedShard;
+    private final BlockBuffers buffers;
+    private final Map<Integer, Source> sources;
+
+    /** The step of each table, by shard of the cluster. */
+    private final Map<Integer, Map<Integer, Long>> steps = new TreeMap<>();
+
+    private int link;
+    private @Nullable SectionReader file;
+    private boolean started;
+
+    private Cursor(int savedShard, Set<Integer> wanted, BlockBuffers buffers) {
+      this.savedShard = savedShard;
+      this.buffers = buffers;
+      this.sources = sourcesOf(savedShard);
+      this.link = chain.firstLinkOf(savedShard, sources.keySet());
+      Chain.overlap(savedShard, chain.shardCount(), shardCount)
+          .filter(wanted::contains)
+          .forEach(shard -> steps.put(shard, stepsOf(shard)));
     }
-  }
 
-  /** The saved shards whose keys can belong to this shard of the cluster. */
-  public IntStream savedShardsOf(int shard) {
-    return overlap(shard, shardCount, chain.shardCount());
-  }
-
-  private static IntStream overlap(int shard, int count, int otherCount) {
-    return IntStream.rangeClosed(
-        Keys.shardOfHash(Hashes.firstOf(shard, count), otherCount),
-        Keys.shardOfHash(Hashes.firstOf(shard + 1, count) - 1, otherCount));
-  }
-
-  /** Reads one saved shard, and hands on what belongs to the {@code wanted} shards. */
-  public void load(int savedShard, Set<Integer> wanted, BlockBuffers buffers, Sink sink) {
-    Map<Integer, Source> sources = sourcesOf(savedShard);
-    Map<Integer, Map<Integer, Long>> steps = new TreeMap<>();
-    overlap(savedShard, chain.shardCount(), shardCount)
-        .filter(wanted::contains)
-        .forEach(shard -> steps.put(shard, startTables(shard, sources, sink)));
-    int firstLink =
-        sources.values().stream().mapToInt(Source::firstLink).min().orElse(chain.links().size());
-    List<Block> batch = new ArrayList<>();
-    for (int link = firstLink; link < chain.links().size(); link++) {
-      try (ShardFileReader file = chain.open(link, savedShard, 0, buffers)) {
-        while (readBatch(file, link, sources, buffers, batch)) {
-          for (Map.Entry<Integer, Map<Integer, Long>> shard : steps.entrySet()) {
-            sink.accept(shard.getKey(), sharesOf(batch, shard.getKey(), shard.getValue()));
-          }
-          giveBack(batch, buffers);
+    /** One batch for each shard, or null at the end. */
+    public @Nullable List<Batch> next() {
+      List<Batch> batches = new ArrayList<>();
+      if (!started) {
+        started = true;
+        steps.forEach((shard, step) -> batches.add(new Batch(shard, startsOf(sources, step))));
+        return batches;
+      }
+      List<Block> blocks = new ArrayList<>();
+      try {
+        if (!read(blocks)) {
+          return null;
         }
+        steps.forEach(
+            (shard, step) -> batches.add(new Batch(shard, sharesOf(blocks, shard, step))));
+        batches.forEach(batch -> batch.sections().forEach(buffers::keep));
+        return batches;
       } finally {
-        giveBack(batch, buffers);
+        blocks.forEach(block -> buffers.give(block.section()));
       }
     }
-  }
 
-  /** Adds the next wanted blocks to an empty batch, and keeps them. Returns false at the end. */
-  private static boolean readBatch(
-      ShardFileReader file,
-      int link,
-      Map<Integer, Source> sources,
-      BlockBuffers buffers,
-      List<Block> batch) {
-    while (batch.size() < BATCH_SECTIONS) {
-      ByteBuffer section = file.next();
-      if (section == null) {
-        break;
+    /**
+     * Adds the wanted ones among the next blocks, and keeps them. Returns false at the end. It
+     * returns now and then while it passes other tables by, so that progress shows.
+     */
+    private boolean read(List<Block> blocks) {
+      for (int seen = 0; seen < MAX_BLOCKS_SEEN && blocks.size() < BATCH_SECTIONS; seen++) {
+        if (link == chain.links().size()) {
+          return seen > 0;
+        }
+        file = file != null ? file : chain.open(link, savedShard, 0, buffers);
+        ByteBuffer section = file.next();
+        if (section == null) {
+          close();
+          link++;
+          continue;
+        }
+        Source source = sources.get(Section.table(section, 0));
+        if (source != null && link >= source.firstLink()) {
+          buffers.keep(section);
+          blocks.add(new Block(section.putInt(Section.TABLE, source.newId()), source));
+        }
       }
-      Source source = sources.get(Section.table(section, 0));
-      if (source != null && link >= source.firstLink()) {
-        buffers.keep(section);
-        batch.add(new Block(section.putInt(Section.TABLE, source.newId()), source));
+      return true;
+    }
+
+    @Override
+    public void close() {
+      SectionReader open = file;
+      file = null;
+      if (open != null) {
+        open.close();
       }
     }
-    return !batch.isEmpty();
-  }
-
-  private static void giveBack(List<Block> batch, BlockBuffers buffers) {
-    batch.forEach(block -> buffers.give(block.section()));
-    batch.clear();
   }
 
   private Map<Integer, Source> sourcesOf(int savedShard) {
@@ -135,22 +157,32 @@ public final class CheckpointLoader {
     return sources;
   }
 
-  /** Sets each table's step, to the highest among the saved shards that make up this one. */
-  private Map<Integer, Long> startTables(int shard, Map<Integer, Source> sources, Sink sink) {
+  /** A table's step is the highest among the saved shards that make up this one. */
+  private Map<Integer, Long> stepsOf(int shard) {
     Map<Integer, Long> steps = new HashMap<>();
-    savedShardsOf(shard)
+    chain
+        .savedShardsOf(shard, shardCount)
         .mapToObj(chain.last().shards()::get)
         .flatMap(part -> part.tables().stream())
         .forEach(mark -> steps.merge(mark.tableId(), mark.step(), Math::max));
+    return steps;
+  }
+
+  /** Sections with no rows, which set what a table has besides them. */
+  private List<ByteBuffer> startsOf(Map<Integer, Source> sources, Map<Integer, Long> steps) {
     List<ByteBuffer> starts = new ArrayList<>();
     sources.forEach(
         (savedId, source) -> {
           int width = Records.width(Records.ROWS, source.layout());
           long step = steps.getOrDefault(savedId, 0L);
-          starts.add(Records.allocate(source.newId(), Records.ROWS, 0, width, step));
+          ByteBuffer start = Records.allocate(source.newId(), Records.ROWS, 0, width, step);
+          // On another number of shards keys fall unevenly again, and no shard may evict for that.
+          if (source.mark().atMaxRows() && shardCount == chain.shardCount()) {
+            start.putShort(Section.FLAGS, (short) Records.AT_MAX_ROWS);
+          }
+          starts.add(start);
         });
-    sink.accept(shard, starts);
-    return steps;
+    return starts;
   }
 
   private List<ByteBuffer> sharesOf(List<Block> batch, int shard, Map<Integer, Long> steps) {

@@ -63,7 +63,7 @@ public final class KeyPages {
     Limits.checkRange("the cursor's link", link, 0, chain.links().size() - 1);
     KeyPages page = new KeyPages(table, mark.step());
     try (BlockBuffers buffers = new BlockBuffers(2);
-        ShardFileReader file = chain.open(link, shard, Long.parseLong(place[1]), buffers)) {
+        SectionReader file = chain.open(link, shard, Long.parseLong(place[1]), buffers)) {
       String nextLink = link + 1 < chain.links().size() ? (link + 1) + ":0" : "";
       String next = page.fill(file) ? link + ":" + file.position() : nextLink;
       return new Page(page.removed.build().toArray(), page.added.build().toArray(), next);
@@ -71,7 +71,7 @@ public final class KeyPages {
   }
 
   /** Returns whether the file has more. */
-  private boolean fill(ShardFileReader file) {
+  private boolean fill(SectionReader file) {
     long start = file.position();
     for (int keys = 0; keys < PAGE_KEYS && file.position() - start < PAGE_READ_BYTES; ) {
       ByteBuffer section = file.next();

@@ -6,6 +6,7 @@ import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.optimizer.InitialValues;
 import io.psnode.shards.table.TableMark;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -35,6 +36,8 @@ public record Manifest(
     List<Part> shards) {
   public static final String NAMED = "named";
   public static final String AUTOMATIC = "automatic";
+
+  /** What a downed server of the first release left. It is restored only by name. */
   public static final String RESCUE = "rescue";
 
   /** The versions of everything that the files depend on. */
@@ -75,6 +78,22 @@ public record Manifest(
   /** Whether a new cluster may restore it unasked. */
   public boolean resumable() {
     return allTables && !kind.equals(RESCUE);
+  }
+
+  /** How many rows each table has, by its id, whether or not they changed since the base. */
+  public Map<Integer, Long> rowsByTable() {
+    Map<Integer, Long> rows = new HashMap<>();
+    shards.forEach(
+        part -> part.tables().forEach(mark -> rows.merge(mark.tableId(), mark.rows(), Long::sum)));
+    return rows;
+  }
+
+  public long rows() {
+    return shards.stream().mapToLong(Part::rows).sum();
+  }
+
+  public long bytes() {
+    return shards.stream().mapToLong(Part::bytes).sum();
   }
 
   /** The tables with these names, or all if there are none. */

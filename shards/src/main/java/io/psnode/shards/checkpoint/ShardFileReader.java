@@ -9,7 +9,7 @@ import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
 /** Reads what {@link ShardFileWriter} wrote, and refuses any byte that has changed since. */
-final class ShardFileReader implements AutoCloseable {
+final class ShardFileReader implements SectionReader {
   /** Far above the blocks that are written, and checked before one is allocated. */
   private static final int MAX_BLOCK_BYTES = 16 << 20;
 
@@ -35,12 +35,13 @@ final class ShardFileReader implements AutoCloseable {
     }
   }
 
-  long position() {
+  @Override
+  public long position() {
     return position;
   }
 
-  /** The next section, or null at the end. It lasts until the next call, unless it is kept. */
-  @Nullable ByteBuffer next() {
+  @Override
+  public @Nullable ByteBuffer next() {
     if (position == 0) {
       ByteBuffer header = read(ShardFileWriter.HEADER_BYTES);
       if (header.getLong() != ShardFileWriter.MAGIC

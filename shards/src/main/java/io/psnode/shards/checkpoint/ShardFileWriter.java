@@ -3,17 +3,18 @@ package io.psnode.shards.checkpoint;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
 import io.psnode.shards.rows.Records;
-import io.psnode.shards.snapshot.Capture;
+import io.psnode.shards.table.TableMark;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.List;
 import java.util.Locale;
 import java.util.zip.CRC32C;
 
 /** Writes one shard's file: a header, then blocks that each hold one section and its checksum. */
-public final class ShardFileWriter implements AutoCloseable {
+final class ShardFileWriter implements SectionWriter {
   /** "PSNROWS" and a zero byte. */
   static final long MAGIC = 0x0053574F524E5350L;
 
@@ -27,7 +28,7 @@ public final class ShardFileWriter implements AutoCloseable {
   private long bytes;
   private long rows;
 
-  public ShardFileWriter(Path folder, int shard) {
+  ShardFileWriter(Path folder, int shard) {
     this.file = fileOf(folder, shard);
     this.partFile = partFileOf(folder, shard);
     try {
@@ -52,25 +53,23 @@ public final class ShardFileWriter implements AutoCloseable {
     return folder.resolve("shard-" + shard + ".json");
   }
 
-  public void append(byte[] section) {
-    ByteBuffer body = Records.wrap(section);
+  @Override
+  public void append(ByteBuffer body) {
     if (Section.count(body, 0) == 0) {
       return;
     }
     rows += Section.op(body, 0) == Records.ROWS ? Section.count(body, 0) : 0;
     CRC32C crc = new CRC32C();
-    crc.update(section);
+    crc.update(body.duplicate());
     ByteBuffer header = Records.wrap(new byte[BLOCK_HEADER_BYTES]);
-    header.putInt(section.length).putInt((int) crc.getValue()).flip();
+    header.putInt(body.limit()).putInt((int) crc.getValue()).flip();
     checksums.update(Records.unwrap(header));
-    write(header, body);
+    write(header, body.duplicate());
   }
 
-  /** Syncs the file, and leaves its description for whoever writes the manifest. */
-  public void finish(Capture capture, long cutMillis) {
-    var part =
-        new Manifest.Part(
-            bytes, checksums.getValue(), rows, cutMillis, capture.storeId(), capture.marks());
+  @Override
+  public void finish(long cutMillis, long storeId, List<TableMark> marks) {
+    var part = new Manifest.Part(bytes, checksums.getValue(), rows, cutMillis, storeId, marks);
     try {
       channel.force(true);
       channel.close();

@@ -215,7 +215,7 @@ public final class RowIndex {
       return;
     }
     presizedRows = rows;
-    int bits = Math.min(MAX_DEPTH, Long.SIZE - Long.numberOfLeadingZeros(rows / SPLIT_COUNT));
+    int bits = presizedDepth(rows);
     Segment[] sized = new Segment[1 << bits];
     for (int slot = 0; slot < sized.length; slot++) {
       Segment segment =
@@ -239,6 +239,29 @@ public final class RowIndex {
       }
       segments.free(segment);
     }
+  }
+
+  private static int presizedDepth(long rows) {
+    return Math.min(MAX_DEPTH, Long.SIZE - Long.numberOfLeadingZeros(rows / SPLIT_COUNT));
+  }
+
+  /**
+   * The most memory that so many rows take, if they are loaded after {@code presize(announced)}.
+   */
+  public static long bytesToLoad(long rows, long announced) {
+    if (announced < MIN_PRESIZED_ROWS) {
+      // Rows that come in hash order pile up, and the segment doubles to hold them.
+      return rows == 0
+          ? 0
+          : (4 * rows + Math.min(4 * rows + 3 * MIN_HOMES, 4 * TAIL_SLOTS)) * Entry.BYTES;
+    }
+    int bits = presizedDepth(Math.max(rows, announced));
+    boolean fits = rows <= announced + announced / 64;
+    double homes =
+        fits
+            ? (announced >> bits) / PRESIZED_LOAD
+            : 1.1 * (Math.max(rows, announced) >> bits) / FRESH_LOAD;
+    return Arena.wholeLines(Segments.bytesOf((int) homes, TAIL_SLOTS)) << bits;
   }
 
   /**

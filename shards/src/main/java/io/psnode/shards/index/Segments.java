@@ -56,10 +56,7 @@ final class Segments {
 
   @Nullable Segment allocate(int homes, int tail, int bits, long limit) {
     int tailSlots = Math.min(tail, homes);
-    long wanted = (long) (homes + tailSlots + Segment.END_SLOTS) * Entry.BYTES;
-    if (wanted > 3 * Arena.UNIT_BYTES) {
-      wanted = Arena.wholeUnits(wanted - Arena.UNIT_BYTES / 4);
-    }
+    long wanted = bytesOf(homes, tailSlots);
     long address = arena.allocate(wanted, limit);
     if (address == 0) {
       return null;
@@ -69,6 +66,11 @@ final class Segments {
     double jitter = (Keys.hash(jitterSeed++) >>> 11) * 0x1p-53;
     return new Segment(
         address, slots, slots - tailSlots - Segment.END_SLOTS, bits, 0.79 + 0.06 * jitter);
+  }
+
+  static long bytesOf(int homes, int tailSlots) {
+    long bytes = (long) (homes + tailSlots + Segment.END_SLOTS) * Entry.BYTES;
+    return bytes > 3 * Arena.UNIT_BYTES ? Arena.wholeUnits(bytes - Arena.UNIT_BYTES / 4) : bytes;
   }
 
   void free(Segment segment) {

@@ -21,6 +21,8 @@ public final class Arena implements AutoCloseable {
 
   private final long budgetBytes;
   private final AtomicLong usedBytes = new AtomicLong();
+  private final AtomicLong reservedBytes = new AtomicLong();
+  private final AtomicLong postponedWrites = new AtomicLong();
   private final Regions regions;
   private volatile boolean closed;
   private final ThreadLocal<Boolean> overcommitting = ThreadLocal.withInitial(() -> false);
@@ -73,7 +75,26 @@ public final class Arena implements AutoCloseable {
 
   /** How much may be in use when a primary takes new rows. */
   public long newRowsLimit() {
+    return newRowsLimit(budgetBytes) - reservedBytes.get();
+  }
+
+  /** The same for any budget, with nothing reserved. */
+  public static long newRowsLimit(long budgetBytes) {
     return budgetBytes - budgetBytes / 16;
+  }
+
+  /** Keeps so many more bytes, or fewer, from new rows, for a restore to load its tables into. */
+  public void reserve(long bytes) {
+    reservedBytes.addAndGet(bytes);
+  }
+
+  public void countPostponedWrite() {
+    postponedWrites.incrementAndGet();
+  }
+
+  /** How many writes were told to come again because a restore held the memory. */
+  public long postponedWrites() {
+    return postponedWrites.get();
   }
 
   /** Counts memory that lives on the heap, unless that would pass {@code limit}. */

@@ -212,6 +212,11 @@ public final class Replica {
     return placement.epoch();
   }
 
+  /** Where the log ends for this copy. */
+  public long logPosition() {
+    return local.logPosition();
+  }
+
   /** The last operation applied here. */
   public long index() {
     return local.recent.index();

@@ -20,6 +20,9 @@ public final class Records {
 
   public static final int SKETCH_BLOCK_BYTES = 64;
 
+  /** A flag of a section of rows that is loaded: the shard had reached its {@code max_rows}. */
+  public static final int AT_MAX_ROWS = 1 << 15;
+
   public static final int STAMP_BYTES = 4;
 
   /** The most keys and records that a snapshot puts in one section, unless one row is larger. */

@@ -44,11 +44,29 @@ public final class RowPages {
 
   RowPages(Arena arena, int rowBytes) {
     this.arena = arena;
-    int aligned = (int) Arena.wholeLines(rowBytes);
-    this.strideBytes = aligned - rowBytes <= rowBytes / 8 ? aligned : rowBytes;
-    this.pageBytes = Arena.wholeUnits((long) MIN_PAGE_ROWS * strideBytes);
+    this.strideBytes = strideOf(rowBytes);
+    this.pageBytes = pageBytesOf(strideBytes);
     this.pageRows = (int) (pageBytes / strideBytes);
     this.slotBits = Integer.SIZE - Integer.numberOfLeadingZeros(pageRows - 1);
+  }
+
+  private static int strideOf(int rowBytes) {
+    int aligned = (int) Arena.wholeLines(rowBytes);
+    return aligned - rowBytes <= rowBytes / 8 ? aligned : rowBytes;
+  }
+
+  private static long pageBytesOf(int strideBytes) {
+    return Arena.wholeUnits((long) MIN_PAGE_ROWS * strideBytes);
+  }
+
+  /** The most memory that the pages of so many rows take, with no gaps among them. */
+  public static long bytesFor(long rows, int rowBytes) {
+    int stride = strideOf(rowBytes);
+    long page = pageBytesOf(stride);
+    long rowsInPage = page / stride;
+    return 2 * rows < rowsInPage
+        ? Arena.wholeLines(2 * rows * stride)
+        : (rows + rowsInPage - 1) / rowsInPage * page;
   }
 
   public long address(int row) {

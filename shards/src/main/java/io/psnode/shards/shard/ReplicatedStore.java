@@ -116,7 +116,8 @@ final class ReplicatedStore {
       decisions = state.rows().write(in, from, to, nowMillis);
     } catch (Refusal refusal) {
       ShardResult result = explain(refusal, in, from, to);
-      return kind == ReplicatedOperation.Kind.STEP
+      // A write that is to be sent again must not be remembered as refused.
+      return kind == ReplicatedOperation.Kind.STEP || result.refusal() == ErrorCode.RETRY
           ? result
           : decline(subject, number, floor, result);
     }
@@ -295,7 +296,10 @@ final class ReplicatedStore {
     for (int at = from;
         refusal.code() == ErrorCode.NOT_FOUND && at < to;
         at += (int) Section.requestBytes(in, at)) {
-      if (cluster.catalog().rolledBack().contains(Section.table(in, at))) {
+      if (cluster.catalog().freed().contains(Section.table(in, at))) {
+        return ShardResult.refused(
+            ErrorCode.RETRY, "the table is being restored from a checkpoint");
+      } else if (cluster.catalog().rolledBack().contains(Section.table(in, at))) {
         return ShardResult.refused(
             ErrorCode.ROLLED_BACK,
             "the table was rolled back after this call began, by a restore or after a loss of writes;"

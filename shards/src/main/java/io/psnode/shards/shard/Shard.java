@@ -2,6 +2,7 @@ package io.psnode.shards.shard;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.Section;
 import io.psnode.shards.log.CopyLog;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.replica.Placement;
@@ -11,6 +12,7 @@ import io.psnode.shards.replica.ReplicaMessage;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.Group;
 import io.psnode.shards.state.NodeInfo;
+import io.psnode.shards.state.WriteFence;
 import io.psnode.shards.store.RowStore;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
@@ -27,11 +29,13 @@ import java.util.function.Consumer;
 public final class Shard implements AutoCloseable {
   private final NodeInfo node;
   private final int id;
+  private final CopyLog log;
   private final ShardState state;
   private final Replica replica;
   private final ReplicatedStore store;
   private final SyncSteps steps;
   private final StalePushes stalePushes = new StalePushes();
+  private final RestoreMemory restoreMemory = new RestoreMemory();
   private final ShardResult moved;
 
   /** Requests that wait, in order, for levelling to end or for a backlog to shrink. */
@@ -41,6 +45,7 @@ public final class Shard implements AutoCloseable {
   public Shard(NodeInfo node, int id, Arena arena, CopyLog log, ReplicaHost host) {
     this.node = node;
     this.id = id;
+    this.log = log;
     this.state = new ShardState(arena, id, node.policy().shards());
     this.replica = new Replica(node.id(), id, state, log, host);
     this.store = new ReplicatedStore(id, state, replica);
@@ -60,6 +65,8 @@ public final class Shard implements AutoCloseable {
       resign();
     }
     replica.place(cluster.placements().get(id));
+    restoreMemory.update(
+        cluster, id, cluster.placements().get(id).copyOn(node.id()) != null, rows());
     stalePushes.keepOnlyGroupsOf(cluster);
     runPending();
     if (replica.serving()) {
@@ -96,6 +103,7 @@ public final class Shard implements AutoCloseable {
   public void tick(long nowMillis) {
     store.setTime(nowMillis);
     replica.tick();
+    restoreMemory.tick(rows());
     if (replica.serving()) {
       if (!holdsWrites()) {
         store.maintain();
@@ -159,12 +167,33 @@ public final class Shard implements AutoCloseable {
     return 31 * ofRows + Arrays.hashCode(state.records());
   }
 
+  /** Refuses with {@code retry} unless this copy has been given that version of the state. */
+  public void requireVersion(long version) {
+    if (store.cluster().version() < version) {
+      throw ErrorCode.RETRY.refusal("shard " + id + " has not heard from the coordinator");
+    }
+  }
+
   /**
-   * Applies sections of the server's own at once, with no check for repeats, and completes when
-   * every copy has them. The caller bounds how many are open.
+   * Sets memory aside for the staged tables, until they are published or dropped.
+   *
+   * @param freedIds tables that will be dropped before those are filled
+   * @param shardBytes what they need in a copy of each shard
+   */
+  public void reserve(List<Integer> stagedIds, List<Integer> freedIds, List<Long> shardBytes) {
+    stagedIds.forEach(restoreMemory::requireStaged);
+    if (!stagedIds.isEmpty()) {
+      rows().reserve(stagedIds, freedIds, shardBytes.get(id));
+    }
+  }
+
+  /**
+   * Applies sections of staged tables at once, with no check for repeats, and completes when every
+   * copy has them. The caller bounds how many are open.
    */
   public CompletableFuture<Void> load(List<ByteBuffer> sections) {
     requireServing();
+    sections.forEach(section -> restoreMemory.requireStaged(Section.table(section, 0)));
     try {
       sections.forEach(store::load);
     } catch (Refusal unapplied) {
@@ -183,6 +212,20 @@ public final class Shard implements AutoCloseable {
           }
         });
     return safe;
+  }
+
+  /** Has the log synced, and returns the position that {@link #isSynced} is to be asked about. */
+  public long requestSync() {
+    log.requestSync();
+    return replica.logPosition();
+  }
+
+  /** Whether this copy's log would outlive a power cut up to that position. */
+  public boolean isSynced(long position) {
+    if (diskFailed()) {
+      throw ErrorCode.RETRY.refusal("its disk takes no writes: " + replica.diskFault());
+    }
+    return !log.durable() || log.synced() >= position;
   }
 
   /**
@@ -292,6 +335,9 @@ public final class Shard implements AutoCloseable {
   }
 
   private ShardResult write(ShardRequest request) {
+    if (WriteFence.isUp(store.cluster())) {
+      return ShardResult.refused(ErrorCode.RETRY, WriteFence.REASON);
+    }
     Caller caller = request.caller();
     ShardResult declined;
     try {

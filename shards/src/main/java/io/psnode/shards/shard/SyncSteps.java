@@ -5,6 +5,7 @@ import io.psnode.api.internal.Refusal;
 import io.psnode.shards.groups.Groups;
 import io.psnode.shards.replica.Replica;
 import io.psnode.shards.state.Group;
+import io.psnode.shards.state.WriteFence;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -135,9 +136,10 @@ final class SyncSteps {
 
   private void applyIfComplete(Group group, Waiting waiting) {
     int id = group.def().id();
+    // Behind the fence, steps go on only as far as the last checkpoint asks.
+    long usualStop = WriteFence.isUp(store.cluster()) ? Long.MIN_VALUE : Long.MAX_VALUE;
     while (waiting.open.complete(group)
-        && !state.rows().isSealed()
-        && state.nextStep(group.def()) < stops.getOrDefault(id, Long.MAX_VALUE)) {
+        && state.nextStep(group.def()) < stops.getOrDefault(id, usualStop)) {
       long step = state.nextStep(group.def());
       ShardResult result;
       try {

@@ -52,11 +52,11 @@ public final class Capture implements AutoCloseable {
       deleted.add(new Deleted(id, table.def.dim(), keys.iterator()));
       snapshot.addRows(table, Records.ROWS, tick - base.tick());
       snapshot.addRows(table, Records.SKETCH, sketchTick - base.sketchTick());
-      marks.add(new TableMark(id, tick, sketchTick, table.step, table.rows.size(), true));
+      marks.add(table.mark(true));
     } else {
       snapshot.addRows(table, Records.ROWS, Long.MAX_VALUE);
       snapshot.addRows(table, Records.SKETCH, Long.MAX_VALUE);
-      marks.add(new TableMark(id, tick, sketchTick, table.step, table.rows.size(), false));
+      marks.add(table.mark(false));
     }
   }
 

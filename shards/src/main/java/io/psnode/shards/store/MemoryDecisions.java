@@ -1,6 +1,7 @@
 package io.psnode.shards.store;
 
 import io.psnode.shards.rows.Records;
+import io.psnode.shards.table.Table;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
@@ -22,12 +23,23 @@ final class MemoryDecisions {
     /** Rows of table {@code subject} that were evicted after the write, or in maintenance. */
     EVICT_AFTER,
     /** Table {@code subject} has memory to give back. */
-    COMPACT
+    COMPACT,
+    /** Table {@code subject} has reached its {@code max_rows} (1), or has fallen below (0). */
+    AT_MAX_ROWS
   }
 
   record Decision(Kind kind, int subject, long[] values) {}
 
   private MemoryDecisions() {}
+
+  /** Notes whether a table has reached its {@code max_rows}, if that has changed. */
+  static void reviewLimit(Table table, List<Decision> decisions) {
+    boolean reached = table.limit.isReachedBy(table.rows.size());
+    if (reached != table.limit.reached()) {
+      table.limit.reached(reached);
+      decisions.add(new Decision(Kind.AT_MAX_ROWS, table.def.id(), new long[] {reached ? 1 : 0}));
+    }
+  }
 
   @SuppressWarnings("EnumOrdinal")
   static byte[] encode(List<Decision> decisions) {

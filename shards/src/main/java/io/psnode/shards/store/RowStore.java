@@ -20,8 +20,10 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
@@ -50,14 +52,16 @@ public final class RowStore implements AutoCloseable {
   private final SectionParser parser = new SectionParser(this::table);
   private final Bookmarks bookmarks = new Bookmarks();
   private final long storeId = ThreadLocalRandom.current().nextLong();
+  private final Reservation reservation;
   private int maintenanceTurn;
   private boolean backupsFull;
-  private boolean sealed;
+  private boolean restoring;
 
   public RowStore(Arena arena, int shard, int shardCount) {
     this.arena = arena;
     this.shard = shard;
     this.shardCount = shardCount;
+    this.reservation = new Reservation(arena);
   }
 
   /** Creates a table, or alters the one with this id. */
@@ -86,6 +90,7 @@ public final class RowStore implements AutoCloseable {
     if (table != null) {
       maintenanceOrder.remove(table);
       parser.forgetTables();
+      reservation.grew(tableId, -table.bytes());
       table.close();
     }
   }
@@ -115,7 +120,7 @@ public final class RowStore implements AutoCloseable {
     try {
       Write write = new Write(arena, parser.all(in, from, to), scratch);
       write.recall(bookmarks);
-      return write.decide(secondOf(nowMillis), backupsFull);
+      return write.decide(secondOf(nowMillis), backupsFull, restoring);
     } finally {
       finish(in, scratch);
     }
@@ -124,6 +129,32 @@ public final class RowStore implements AutoCloseable {
   /** While a backup's server is nearly full, {@link #write} acts as if this one were. */
   public void backupsFull(boolean full) {
     backupsFull = full;
+  }
+
+  /** While a restore holds memory, {@link #write} says {@code retry} where it lacks room. */
+  public void restoring(boolean now) {
+    restoring = now;
+  }
+
+  /**
+   * Keeps other tables' new rows out of the memory that a restore needs for this copy.
+   *
+   * @param bytes what the {@code staged} tables will take in the end
+   * @param freed tables that will be dropped before those are filled
+   */
+  public void reserve(List<Integer> staged, List<Integer> freed, long bytes) {
+    Set<Integer> ids = new HashSet<>(staged);
+    ids.addAll(freed);
+    reservation.set(ids, bytes - ids.stream().mapToLong(this::bytesOf).sum());
+  }
+
+  public void releaseReservation() {
+    reservation.release();
+  }
+
+  private long bytesOf(int tableId) {
+    Table table = used.get(tableId);
+    return table == null ? 0 : table.bytes();
   }
 
   /** Refuses what {@link #write} would refuse, except for lack of memory. */
@@ -154,9 +185,20 @@ public final class RowStore implements AutoCloseable {
    * the same. Refuses with FULL, and nothing applied, if there is no room.
    */
   public void load(ByteBuffer section) {
-    if (!tryBulkLoad(section)) {
-      write(section, 0, section.limit(), 0);
+    Table table = table(Section.table(section, 0));
+    long bytesBefore = table.bytes();
+    Scratch scratch = Scratch.get();
+    try {
+      if (!tryBulkLoad(section)) {
+        new Write(arena, parser.all(section, 0, section.limit()), scratch).load();
+      }
+    } finally {
+      finish(section, scratch);
     }
+    if ((Section.flags(section, 0) & Records.AT_MAX_ROWS) != 0) {
+      table.limit.reached(true);
+    }
+    reservation.grew(table.def.id(), table.bytes() - bytesBefore);
   }
 
   /** Returns false, with no row changed, for a section that {@link BulkLoad} declines. */
@@ -189,7 +231,7 @@ public final class RowStore implements AutoCloseable {
     return decisions.isEmpty() ? null : MemoryDecisions.encode(decisions);
   }
 
-  private static boolean maintain(Table table, int second, List<Decision> decisions) {
+  private boolean maintain(Table table, int second, List<Decision> decisions) {
     int id = table.def.id();
     boolean worked = false;
     if (table.sweeper.mayHaveExpired(table, second)) {
@@ -200,7 +242,11 @@ public final class RowStore implements AutoCloseable {
       }
       worked = true;
     }
-    if (table.surplusRows() > 0) {
+    // A table that is being loaded has not reached its final size.
+    if (!restoring) {
+      MemoryDecisions.reviewLimit(table, decisions);
+    }
+    if (!restoring && table.surplusRows() > 0) {
       int count = (int) Math.min(table.surplusRows(), MAINTENANCE_ROWS);
       decisions.add(new Decision(Kind.EVICT_AFTER, id, table.evictOldest(count, hash -> false)));
       worked = true;
@@ -224,6 +270,8 @@ public final class RowStore implements AutoCloseable {
       } else if (decision.kind() == Kind.COMPACT) {
         Table table = table(decision.subject());
         table.sweeper.compact(table.rows, MAINTENANCE_ROWS);
+      } else if (decision.kind() == Kind.AT_MAX_ROWS) {
+        table(decision.subject()).limit.reached(decision.values()[0] != 0);
       }
     }
   }
@@ -248,7 +296,7 @@ public final class RowStore implements AutoCloseable {
     if (Section.op(bytes, 0) == StoreSnapshot.STATE) {
       TableState state = StoreSnapshot.readState(chunk);
       define(state.table());
-      if (state.tick() > 0 || state.step() > 0) {
+      if (state.tick() > 0 || state.step() > 0 || state.atMaxRows()) {
         table(state.table().id()).adopt(state);
       }
     } else if (defined.containsKey(Section.table(bytes, 0))) {
@@ -271,25 +319,14 @@ public final class RowStore implements AutoCloseable {
     return table == null ? 0 : table.digest();
   }
 
-  /**
-   * Makes all further writes wait, as the last checkpoint has been taken and would not hold them.
-   */
-  public void seal() {
-    sealed = true;
-  }
-
-  public boolean isSealed() {
-    return sealed;
-  }
-
-  /** Whether writes should wait: a checkpoint's buffer is full, or the last one has been cut. */
+  /** Whether writes should wait: a checkpoint's buffer is full. */
   public boolean congested() {
     for (int i = 0; i < captures.size(); i++) {
       if (captures.get(i).congested()) {
         return true;
       }
     }
-    return sealed;
+    return false;
   }
 
   /**
@@ -319,6 +356,7 @@ public final class RowStore implements AutoCloseable {
   public void close() {
     captures.forEach(Capture::close);
     captures.removeIf(Capture::releaseIfOver);
+    reservation.release();
     used.values().forEach(Table::close);
     used.clear();
     maintenanceOrder.clear();
@@ -327,7 +365,7 @@ public final class RowStore implements AutoCloseable {
 
   private TableState stateOf(TableDef def) {
     Table table = used.get(def.id());
-    return table == null ? new TableState(def, 0, 0, 0, 0, 0) : table.state();
+    return table == null ? new TableState(def, 0, 0, 0, 0, 0, false) : table.state();
   }
 
   private Table table(int id) {

@@ -51,25 +51,45 @@ final class Write {
     }
   }
 
-  /** Applies it as the primary, and returns what backups need to do the same. */
-  byte[] decide(int second, boolean backupsFull) {
+  /**
+   * Applies it as the primary, and returns what backups need to do the same.
+   *
+   * @param restoring a shortage may be a restore's doing, so the write is to be sent again later
+   */
+  byte[] decide(int second, boolean backupsFull, boolean restoring) {
     this.backupsFull = backupsFull;
     List<Decision> decisions = new ArrayList<>();
     if (!reserveAll(newRowsLimit())) {
+      if (restoring) {
+        releaseReserved();
+        arena.countPostponedWrite();
+        throw ErrorCode.RETRY.refusal("new rows are waiting for memory that a restore holds");
+      }
       handleShortage(decisions);
     }
     apply(second);
     for (int i = 0; i < sections.size(); i++) {
       ParsedSection section = sections.get(i);
       Table table = section.table;
-      if (table.surplusRows() > 0 && section.op != Section.DELETE && !isLoad(section)) {
+      MemoryDecisions.reviewLimit(table, decisions);
+      if (table.surplusRows() > 0 && section.op != Section.DELETE) {
         // After max_rows was lowered, maintenance evicts the rest bit by bit.
-        int count = (int) Math.min(table.surplusRows(), section.count);
+        int count = (int) Math.min(table.surplusRows(), section.count + table.limit.margin());
         long[] evicted = table.evictOldest(count, hash -> false);
         decisions.add(new Decision(Kind.EVICT_AFTER, table.def.id(), evicted));
       }
     }
     return MemoryDecisions.encode(decisions);
+  }
+
+  /** Applies a section of a checkpoint or a snapshot, which involves no decision. */
+  void load() {
+    // A model that was saved at the limit must fit again, though its index is laid out anew.
+    if (!reserveAll(arena.copiesLimit())) {
+      releaseReserved();
+      throw full(sections.get(0));
+    }
+    apply(0);
   }
 
   /** Applies it as a backup, which may use the whole budget. Later evictions are the caller's. */
@@ -97,10 +117,6 @@ final class Write {
   }
 
   private long newRowsLimit() {
-    // A model that was saved at the limit must fit again, though its index is laid out anew.
-    if (!sections.isEmpty() && isLoad(sections.get(0))) {
-      return arena.copiesLimit();
-    }
     return backupsFull ? 0 : arena.newRowsLimit();
   }
 
@@ -218,7 +234,7 @@ final class Write {
   }
 
   private static boolean refuses(ParsedSection section) {
-    return isLoad(section) || section.table.def.lifeCycle().whenFull().equals("refuse");
+    return section.table.def.lifeCycle().whenFull().equals("refuse");
   }
 
   private Refusal full(ParsedSection section) {
@@ -228,7 +244,7 @@ final class Write {
             : "Existing rows can still be read and updated. Raise --memory, add a server, delete"
                 + " rows, or set the table's when_full to skip or evict";
     String use =
-        backupsFull && !isLoad(section)
+        backupsFull
             ? "the server of a backup is at its memory budget, and this one uses "
             : "the server uses ";
     return ErrorCode.FULL.refusal(

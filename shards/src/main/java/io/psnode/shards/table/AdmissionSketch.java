@@ -14,9 +14,13 @@ import io.psnode.shards.rows.RowMap;
  * follow ranges of hashes, so they mean the same for any number of shards.
  */
 public final class AdmissionSketch {
+  /** Of one table, over all shards. */
+  public static final int MAX_BLOCKS = 1 << 18;
+
   private static final int BLOCK_BYTES = Records.SKETCH_BLOCK_BYTES;
 
-  private static final long BLOCK_MASK = -1L << (Long.SIZE - 18);
+  private static final long BLOCK_MASK =
+      -1L << (Long.SIZE - Integer.numberOfTrailingZeros(MAX_BLOCKS));
   private static final int COUNT_MASK = 0xFF;
 
   public final RowMap blocks;

@@ -35,6 +35,7 @@ public final class Table {
   private final int shardCount;
 
   public TableDef def;
+  public RowLimit limit;
   public TableOptimizer optimizer;
   public long step;
   public long skipped;
@@ -45,6 +46,7 @@ public final class Table {
     this.shard = shard;
     this.shardCount = shardCount;
     this.optimizer = new TableOptimizer(def.optimizer());
+    this.limit = new RowLimit(def.lifeCycle().maxRows(), shard, shardCount);
     this.layout = RowLayout.of(def);
     this.initial = new InitialValues(def);
     this.rows = new RowMap(arena, shard, shardCount, layout.rowBytes());
@@ -60,12 +62,16 @@ public final class Table {
     if (!RowLayout.of(altered).equals(layout)) {
       throw new IllegalStateException("the rows of " + def + " cannot become " + altered);
     }
+    RowLimit before = limit;
+    limit = new RowLimit(altered.lifeCycle().maxRows(), shard, shardCount);
+    limit.inherit(before);
     def = altered;
     optimizer = new TableOptimizer(altered.optimizer());
   }
 
   public TableState state() {
-    return new TableState(def, rows.tick, admission.blocks.tick, step, skipped, evicted);
+    return new TableState(
+        def, rows.tick, admission.blocks.tick, step, skipped, evicted, limit.reached());
   }
 
   public void adopt(TableState state) {
@@ -75,6 +81,7 @@ public final class Table {
     deletions.forgetUpTo(state.tick());
     skipped = state.skipped();
     evicted = state.evicted();
+    limit.reached(state.atMaxRows());
   }
 
   /** The map that a section with this operation writes to. */
@@ -110,11 +117,9 @@ public final class Table {
     return Integer.toUnsignedLong((int) step - rowStep);
   }
 
-  /** How many rows exceed this shard's share of {@code max_rows}. */
+  /** How many rows must go for {@code max_rows}. */
   public long surplusRows() {
-    long max = def.lifeCycle().maxRows();
-    long share = max / shardCount + (shard < max % shardCount ? 1 : 0);
-    return max == 0 ? 0 : Math.max(0, rows.size() - share);
+    return limit.surplus(rows.size());
   }
 
   /** Adds a row with its initial weights and state. Overwrites {@code buffer}. */
@@ -163,9 +168,23 @@ public final class Table {
     return hashes;
   }
 
+  public long bytes() {
+    return rows.bytes() + admission.blocks.bytes() + deletions.bytes();
+  }
+
+  public TableMark mark(boolean changesOnly) {
+    return new TableMark(
+        def.id(),
+        rows.tick,
+        admission.blocks.tick,
+        step,
+        rows.size(),
+        changesOnly,
+        limit.reached());
+  }
+
   public TableStats stats() {
-    long bytes = rows.bytes() + admission.blocks.bytes() + deletions.bytes();
-    return new TableStats(def.id(), rows.size(), bytes, skipped, evicted);
+    return new TableStats(def.id(), rows.size(), bytes(), skipped, evicted);
   }
 
   public long digest() {

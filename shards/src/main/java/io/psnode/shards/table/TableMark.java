@@ -8,6 +8,13 @@ package io.psnode.shards.table;
  * @param step the highest step number pushed, or the count of pushes that had none
  * @param rows how many it had, changed or not
  * @param changesOnly whether the checkpoint holds only what changed since its base
+ * @param atMaxRows see {@link RowLimit#reached()}
  */
 public record TableMark(
-    int tableId, long tick, long sketchTick, long step, long rows, boolean changesOnly) {}
+    int tableId,
+    long tick,
+    long sketchTick,
+    long step,
+    long rows,
+    boolean changesOnly,
+    boolean atMaxRows) {}

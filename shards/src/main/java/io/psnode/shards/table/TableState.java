@@ -4,4 +4,10 @@ import io.psnode.api.internal.TableDef;
 
 /** What a new copy must know of a table besides its rows. See {@link TableMark}. */
 public record TableState(
-    TableDef table, long tick, long sketchTick, long step, long skipped, long evicted) {}
+    TableDef table,
+    long tick,
+    long sketchTick,
+    long step,
+    long skipped,
+    long evicted,
+    boolean atMaxRows) {}

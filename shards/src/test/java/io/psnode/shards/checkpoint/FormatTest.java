@@ -27,6 +27,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.stream.LongStream;
 import java.util.zip.CRC32C;
 import org.junit.jupiter.api.BeforeEach;
@@ -71,10 +72,10 @@ class FormatTest {
   }
 
   private Manifest save(String name, Manifest base) {
-    Path partial = folder.partial(++sequence);
+    long partial = ++sequence;
     folder.create(partial);
     Manifest.Part since = base == null ? null : base.shards().get(0);
-    try (ShardFileWriter file = new ShardFileWriter(partial, 0);
+    try (SectionWriter file = folder.write(partial, 0);
         Capture capture =
             base == null
                 ? store.capture(List.of(1), 0, List.of())
@@ -82,9 +83,9 @@ class FormatTest {
       for (List<byte[]> chunks = capture.take(spare, 1 << 20);
           chunks != null;
           chunks = capture.take(spare, 1 << 20)) {
-        chunks.forEach(file::append);
+        chunks.forEach(chunk -> file.append(Records.wrap(chunk)));
       }
-      file.finish(capture, nowMillis);
+      file.finish(nowMillis, capture.storeId(), capture.marks());
     }
     var manifest =
         new Manifest(
@@ -107,9 +108,23 @@ class FormatTest {
 
   private RowStore restore(String name) {
     RowStore restored = emptyStore();
-    new CheckpointLoader(folder.chain(name), Map.of(1, 1), 1, nowMillis)
-        .load(0, Set.of(0), buffers, (shard, sections) -> sections.forEach(restored::load));
+    read(
+        name,
+        buffers,
+        section -> {
+          restored.load(section);
+          buffers.give(section);
+        });
     return restored;
+  }
+
+  private void read(String name, BlockBuffers into, Consumer<ByteBuffer> sink) {
+    var loader = new CheckpointLoader(folder.chain(name), Map.of(1, 1), 1, nowMillis);
+    try (var cursor = loader.open(0, Set.of(0), into)) {
+      for (var batches = cursor.next(); batches != null; batches = cursor.next()) {
+        batches.forEach(batch -> batch.sections().forEach(sink));
+      }
+    }
   }
 
   private List<String> names() {
@@ -175,15 +190,7 @@ class FormatTest {
     RowStore restored = emptyStore();
     List<ByteBuffer> kept = new ArrayList<>();
     try (BlockBuffers few = new BlockBuffers(bufferCount)) {
-      new CheckpointLoader(folder.chain("a"), Map.of(1, 1), 1, nowMillis)
-          .load(
-              0,
-              Set.of(0),
-              few,
-              (shard, sections) -> {
-                sections.forEach(few::keep);
-                kept.addAll(sections);
-              });
+      read("a", few, kept::add);
       assertThat(kept).hasSizeGreaterThan(3 * CheckpointLoader.BATCH_SECTIONS);
       kept.forEach(restored::load);
       kept.forEach(few::give);

@@ -141,7 +141,7 @@ final class LoneShard implements ReplicaHost {
     return call;
   }
 
-  private void decide(Consumer<ClusterState.Draft> change) {
+  void decide(Consumer<ClusterState.Draft> change) {
     state = state.edit(change);
     shard.update(state, 0);
   }

@@ -14,6 +14,7 @@ import io.psnode.api.internal.GroupDef;
 import io.psnode.api.internal.Section;
 import io.psnode.shards.replica.Replica;
 import io.psnode.shards.shard.LoneShard.Call;
+import io.psnode.shards.state.WriteFence;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -153,12 +154,14 @@ class SyncStepsTest {
   @Test
   void aHeldStepIsNotAppliedAfterTheLastCut() {
     LoneShard lone = group(1, true, true);
-    Map<Integer, Long> steps = lone.shard.stopSteps();
-    Call held = lone.step(0, 0, 1);
-    lone.shard.cutAtSteps(steps, reached -> lone.shard.rows().seal());
+    lone.decide(draft -> WriteFence.raise(draft, 1));
+    lone.step(0, 0, 1);
+    Call held = lone.step(0, 1, 10);
+    assertThat(lone.weight()).isZero();
+    lone.shard.cutAtSteps(Map.of(lone.groupId, 1L), reached -> {});
     lone.shard.tick(LoneShard.WAIT_MILLIS);
 
-    assertThat(lone.weight()).isZero();
+    assertThat(lone.weight()).isEqualTo(-1);
     assertRefused(held, ErrorCode.WAITING, "awaits a checkpoint");
   }
 

@@ -1,0 +1,84 @@
+package io.psnode.actors.checkpoint;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.checkpoint.Chain;
+import io.psnode.shards.checkpoint.KeyPages;
+import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
+import io.psnode.shards.rows.Records;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.transport.Calls;
+import io.psnode.transport.CheckpointCalls;
+import io.psnode.transport.CheckpointCalls.Info;
+import java.nio.ByteBuffer;
+import java.util.Base64;
+import java.util.List;
+import java.util.Objects;
+
+/** Answers the calls that only look at the checkpoint folder, or delete from it. They block. */
+final class FolderLookups {
+  private final ActorHost host;
+
+  FolderLookups(ActorHost host) {
+    this.host = host;
+  }
+
+  static Info infoOf(Manifest saved, String blob) {
+    Manifest.Base base = saved.base();
+    return new Info(
+        saved.name(),
+        saved.createdMillis(),
+        base == null ? null : base.name(),
+        saved.tables().stream().map(TableDef::name).toList(),
+        saved.rows(),
+        saved.bytes(),
+        blob,
+        saved.training().groupSteps());
+  }
+
+  CheckpointCalls.Listing list() {
+    return new CheckpointCalls.Listing(
+        host.store().list().readable().stream().map(saved -> infoOf(saved, "")).toList());
+  }
+
+  Info describe(CheckpointCalls.Name request) {
+    ClusterState state = host.state();
+    if (request.name() == null && !state.ready()) {
+      throw ErrorCode.RETRY.refusal("the cluster is still looking for a sound checkpoint");
+    }
+    Manifest saved =
+        request.name() != null
+            ? host.store().read(request.name())
+            : host.store().list().latest(CheckpointNotes.damaged(state));
+    return infoOf(saved, saved.blob());
+  }
+
+  Calls.None delete(CheckpointCalls.Name request) {
+    CheckpointNotes.PendingRestore pending = CheckpointNotes.pending(host.state());
+    if (pending != null && pending.source().name().equals(request.name())) {
+      throw ErrorCode.CONFLICT.refusal("checkpoint " + request.name() + " is being restored");
+    }
+    host.claimStore();
+    host.store().delete(Objects.requireNonNullElse(request.name(), ""));
+    return new Calls.None();
+  }
+
+  CheckpointCalls.KeysPage keys(CheckpointCalls.KeysRequest request) {
+    Chain chain = host.store().chain(request.name());
+    TableDef table = chain.last().pick(List.of(request.table())).get(0);
+    KeyPages.Page page = KeyPages.read(chain, table, request.shard(), request.cursor());
+    return new CheckpointCalls.KeysPage(
+        chain.shardCount(),
+        table.dim(),
+        base64(page.removed()),
+        base64(page.added()),
+        page.cursor());
+  }
+
+  private static String base64(long[] values) {
+    ByteBuffer bytes = Records.wrap(new byte[Long.BYTES * values.length]);
+    bytes.asLongBuffer().put(values);
+    return Base64.getEncoder().encodeToString(Records.unwrap(bytes));
+  }
+}

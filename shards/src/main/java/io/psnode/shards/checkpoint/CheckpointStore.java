@@ -1,0 +1,42 @@
+package io.psnode.shards.checkpoint;
+
+import java.util.List;
+
+/**
+ * Where checkpoints are kept, for all servers to see. Every method may block, may be called from
+ * several threads, and fails with a refusal. A save is an <em>attempt</em>, of which nothing shows
+ * until it is published.
+ */
+public interface CheckpointStore {
+  CheckpointListing list();
+
+  boolean exists(String name);
+
+  Manifest read(String name);
+
+  /** Follows a checkpoint back to a full one, and checks that every file is there in full. */
+  Chain chain(String name);
+
+  /** Removes what earlier attempts left, so that none of them can be published any more. */
+  void discardAttempts();
+
+  void create(long attempt);
+
+  SectionWriter write(long attempt, int shard);
+
+  /** Gathers what each shard's writer left for the manifest. */
+  List<Manifest.Part> collectParts(long attempt, int shardCount);
+
+  /** Makes a finished checkpoint visible, in one step that survives a power cut. */
+  void publish(long attempt, Manifest manifest);
+
+  /** Removes what it can of an attempt; the next save tries again. */
+  void discard(long attempt);
+
+  /**
+   * Removes automatic checkpoints but for the newest {@code keep} and their bases. Those of picked
+   * tables, or of none, cannot push out one of a whole model. Those with the {@code damaged} ids
+   * are neither counted nor removed, now or by a later cluster.
+   */
+  void prune(int keep, List<Long> damaged);
+}

@@ -1,0 +1,231 @@
+package io.psnode.shards.checkpoint.leader;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
+import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
+import io.psnode.shards.checkpoint.protocol.CheckpointHost;
+import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
+import io.psnode.shards.checkpoint.protocol.CheckpointNotes.PendingRestore;
+import io.psnode.shards.checkpoint.protocol.RestoreRequest;
+import io.psnode.shards.checkpoint.protocol.SaveRequest;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeInfo;
+import io.psnode.shards.state.WriteFence;
+import java.util.ArrayDeque;
+import java.util.LinkedHashMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.LongPredicate;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Runs saves and restores, one at a time, on the longest-serving server that has the store. Its
+ * events are a client's request and a tick. It keeps nothing that a successor would need: a
+ * repeated request starts its job again, and the cluster's state says what must be finished. Two
+ * servers may both think that they lead, as each attempt fences those before it.
+ *
+ * <p>When idle it takes the first of: a restore that has freed its tables, a client's job, ending
+ * an attempt that was left open, a new cluster's start, and the interval's save.
+ */
+public final class CheckpointLeader {
+  private static final long FIRST_DELAY_MILLIS = 1_000;
+  private static final long MAX_DELAY_MILLIS = 60_000;
+  private static final int MAX_WAITING_JOBS = 16;
+  private static final int JOBS_REMEMBERED = 256;
+
+  /** How far a job has come. {@code checkpoint} is absent until it is done. */
+  public record JobStatus(long bytes, String awaited, @Nullable Manifest checkpoint) {}
+
+  private final CheckpointHost host;
+  private final CheckpointSettings settings;
+  private final LinkedHashMap<Long, Job> jobs = new LinkedHashMap<>();
+  private final ArrayDeque<Job> waiting = new ArrayDeque<>();
+  private Progress running = new Progress();
+  private boolean busy;
+  private long intervalStartMillis;
+
+  // A restore that clients wait for, and that has failed, is tried again after a growing delay.
+  private long nextRestoreMillis;
+  private long delayMillis = FIRST_DELAY_MILLIS;
+
+  public CheckpointLeader(CheckpointHost host, CheckpointSettings settings) {
+    this.host = host;
+    this.settings = settings;
+    this.intervalStartMillis = host.monotonicMillis();
+    this.nextRestoreMillis = intervalStartMillis;
+  }
+
+  /** The longest-serving server that has the store and can be reached; 0 if there is none. */
+  public static long of(ClusterState state, LongPredicate healthy) {
+    return state.nodes().stream()
+        .filter(node -> node.server() && node.policy().checkpoints() && healthy.test(node.id()))
+        .mapToLong(NodeInfo::id)
+        .findFirst()
+        .orElse(0);
+  }
+
+  static long of(CheckpointHost host) {
+    return of(host.state(), host::healthy);
+  }
+
+  /** Answers when the job is done, or within a second with its progress. */
+  public CompletableFuture<JobStatus> save(SaveRequest request) {
+    return follow(request.requestId(), () -> new SaveJob(host, request, settings.keep()));
+  }
+
+  /** Like {@link #save}. */
+  public CompletableFuture<JobStatus> restore(RestoreRequest request) {
+    PendingRestore pending = CheckpointNotes.pending(host.state());
+    if (pending != null
+        && pending.request().requestId() == request.requestId()
+        && !jobs.containsKey(request.requestId())) {
+      // The ticks resume it, at their own pace.
+      return host.after(FIRST_DELAY_MILLIS)
+          .thenApply(
+              later ->
+                  new JobStatus(running.bytes, CheckpointNotes.awaitedRestore(host.state()), null));
+    }
+    return follow(request.requestId(), () -> new RestoreJob(host, request));
+  }
+
+  private CompletableFuture<JobStatus> follow(long requestId, Supplier<Job> fresh) {
+    Job known = jobs.get(requestId);
+    if (requestId == 0) {
+      throw ErrorCode.INVALID.refusal("request_id must be random, and not 0");
+    } else if (known == null && waiting.size() >= MAX_WAITING_JOBS) {
+      throw ErrorCode.RETRY.refusal(MAX_WAITING_JOBS + " saves and restores are waiting already");
+    }
+    Job job = known != null ? known : remember(fresh.get());
+    if (known == null) {
+      waiting.add(job);
+      startNext();
+    }
+    return job.poll
+        .next()
+        .thenApply(
+            ended ->
+                ended
+                    ? new JobStatus(job.progress.bytes, "", job.result().join())
+                    // A job that waits its turn shows the progress of the one ahead.
+                    : new JobStatus(running.bytes, running.awaited, null));
+  }
+
+  private Job remember(Job job) {
+    if (jobs.size() >= JOBS_REMEMBERED) {
+      jobs.values().stream()
+          .filter(Job::ended)
+          .findFirst()
+          .ifPresent(old -> jobs.remove(old.requestId));
+    }
+    jobs.put(job.requestId, job);
+    return job;
+  }
+
+  /** Called a few times a second. */
+  public void tick() {
+    startNext();
+    ClusterState state = host.state();
+    if (of(host) != host.self() || !state.ready()) {
+      intervalStartMillis = host.monotonicMillis();
+    }
+    if (busy || of(host) != host.self()) {
+      return;
+    }
+    CheckpointNotes.CurrentAttempt attempt = CheckpointNotes.attempt(state.notes());
+    if (attempt.token() != 0) {
+      run(
+          host.decide(new CheckpointDecision.Begin(attempt.number(), 0))
+              .thenCompose(host::whenVersion));
+    } else if (!state.ready()) {
+      if (!state.placements().isEmpty() && host.monotonicMillis() >= nextRestoreMillis) {
+        startCluster();
+      }
+    } else if (settings.intervalMillis() > 0
+        && host.monotonicMillis() - intervalStartMillis >= settings.intervalMillis()) {
+      saveOnInterval(state);
+    }
+  }
+
+  private void startNext() {
+    if (busy) {
+      return;
+    }
+    PendingRestore pending = CheckpointNotes.pending(host.state());
+    if (pending != null
+        && of(host) == host.self()
+        && host.monotonicMillis() >= nextRestoreMillis
+        && !jobs.containsKey(pending.request().requestId())) {
+      start(remember(new RestoreJob(host, pending.request())));
+    } else if (!waiting.isEmpty()) {
+      start(waiting.remove());
+    }
+  }
+
+  private void start(Job job) {
+    running = job.progress;
+    busy = true;
+    run(job.start().whenComplete((saved, failure) -> ended(job, failure)));
+  }
+
+  private void ended(Job job, @Nullable Throwable failure) {
+    if (failure != null && Refusal.of(failure).code() == ErrorCode.RETRY) {
+      jobs.remove(job.requestId);
+    }
+    PendingRestore pending = CheckpointNotes.pending(host.state());
+    if (pending == null && failure == null) {
+      delayMillis = FIRST_DELAY_MILLIS;
+    } else if (pending != null && pending.request().requestId() == job.requestId) {
+      jobs.remove(job.requestId);
+      delayNextRestore(true);
+    }
+  }
+
+  private void delayNextRestore(boolean longerNextTime) {
+    nextRestoreMillis = host.monotonicMillis() + delayMillis;
+    delayMillis = longerNextTime ? Math.min(MAX_DELAY_MILLIS, 2 * delayMillis) : delayMillis;
+  }
+
+  private void run(CompletableFuture<?> work) {
+    busy = true;
+    work.whenComplete(
+        (value, failure) -> {
+          busy = false;
+          startNext();
+        });
+  }
+
+  private void startCluster() {
+    running = new Progress();
+    run(
+        new ColdStart(host, settings.keep() > 0, running)
+            .start()
+            .exceptionallyCompose(
+                failure -> {
+                  Refusal refusal = Refusal.of(failure);
+                  if (refusal.code() == ErrorCode.RETRY) {
+                    return CompletableFuture.completedFuture(false);
+                  }
+                  // Looking for a rival cluster is cheap, and loading a model again is not.
+                  delayNextRestore(refusal.code() != ErrorCode.CONFLICT);
+                  return host.decide(new CheckpointDecision.Alarm(refusal.getMessage(), true))
+                      .thenApply(raised -> false);
+                }));
+  }
+
+  private void saveOnInterval(ClusterState state) {
+    intervalStartMillis = host.monotonicMillis();
+    if (settings.isWorthSaving(state) && !WriteFence.isUp(state)) {
+      Job job = new SaveJob(host, SaveRequest.automatic(host.randomId()), settings.keep());
+      job.result()
+          .whenComplete(
+              (saved, failure) -> {
+                intervalStartMillis = host.monotonicMillis();
+                if (failure != null && Refusal.of(failure).code() != ErrorCode.RETRY) {
+                  host.warn("No checkpoint was taken: " + Refusal.of(failure).getMessage());
+                }
+              });
+      start(job);
+    }
+  }
+}

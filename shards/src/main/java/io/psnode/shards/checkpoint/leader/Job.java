@@ -1,0 +1,56 @@
+package io.psnode.shards.checkpoint.leader;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
+import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.protocol.CheckpointHost;
+import io.psnode.shards.checkpoint.protocol.LongPoll;
+import io.psnode.shards.checkpoint.protocol.Machine;
+
+/**
+ * A save or a restore, through as many attempts as failovers and moves make it take. It fails with
+ * {@code retry} if it is left to another leader, or to a later job of this one.
+ */
+abstract class Job extends Machine<Manifest> {
+  static final long RETRY_MILLIS = 500;
+
+  /** Long enough for a failover, and shorter than a client waits for progress. */
+  private static final long RETRY_FOR_MILLIS = 40_000;
+
+  final long requestId;
+  final Progress progress = new Progress();
+  final LongPoll poll;
+  private long giveUpMillis = Long.MAX_VALUE;
+
+  Job(CheckpointHost host, long requestId) {
+    super(host);
+    this.requestId = requestId;
+    this.poll = new LongPoll(host, result());
+  }
+
+  final void requireLeading() {
+    if (CheckpointLeader.of(host) != host.self()) {
+      throw ErrorCode.RETRY.refusal("another server took over");
+    }
+  }
+
+  final boolean isWorthRetrying(Refusal refusal) {
+    if (refusal.code() != ErrorCode.RETRY) {
+      return false;
+    }
+    giveUpMillis = Math.min(giveUpMillis, host.monotonicMillis() + RETRY_FOR_MILLIS);
+    return host.monotonicMillis() < giveUpMillis;
+  }
+
+  /** Whether it is the cluster's fault, and not the request's. */
+  static boolean isAlarming(Refusal refusal) {
+    ErrorCode code = refusal.code();
+    return code != ErrorCode.INVALID && code != ErrorCode.NOT_FOUND && code != ErrorCode.CONFLICT;
+  }
+
+  /** What the client is told when the job is given up. */
+  static Refusal finalRefusal(String job, Refusal last) {
+    ErrorCode code = last.code() == ErrorCode.RETRY ? ErrorCode.FAILED : last.code();
+    return isAlarming(last) ? code.refusal("the " + job + " failed: " + last.getMessage()) : last;
+  }
+}

@@ -1,0 +1,272 @@
+package io.psnode.shards.checkpoint.leader;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.checkpoint.CheckpointListing;
+import io.psnode.shards.checkpoint.CheckpointStore;
+import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.protocol.CheckpointHost;
+import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
+import io.psnode.shards.checkpoint.protocol.SaveRequest;
+import io.psnode.shards.checkpoint.protocol.WorkOrder;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.DataQueueState;
+import io.psnode.shards.state.Group;
+import io.psnode.shards.state.NodeInfo;
+import io.psnode.shards.table.TableMark;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BiFunction;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One try at a save. Until its last step, the store shows nothing of it.
+ *
+ * <pre>
+ * fence -> plan -> PREPARE -> [STOP_STEPS] -> WRITE -> publish
+ *                     any failure from here on -> CANCEL -> discard the files
+ * </pre>
+ *
+ * Every shard is cut after the fence by a primary that has heard of it, so the checkpoint holds
+ * each write that was acknowledged before. Sync groups are stopped in all shards, and each shard
+ * catches up with the furthest before it is cut.
+ */
+final class SaveAttempt extends Attempt {
+  /** A restore reads the whole chain, and retention must keep all of it. */
+  private static final int MAX_CHAIN = 64;
+
+  private static final long CANCEL_MILLIS = 1_000;
+
+  /** {@code done} is the checkpoint that an earlier attempt has published for this request. */
+  private record Plan(@Nullable Manifest done, long sequence, @Nullable Manifest base) {}
+
+  /** About sync groups that could not be cut between two steps. */
+  final List<String> warnings = new ArrayList<>();
+
+  private final SaveRequest request;
+  private ClusterState state = ClusterState.UNKNOWN;
+  private List<TableDef> tables = List.of();
+  private Map<NodeInfo, List<Integer>> primaries = Map.of();
+
+  SaveAttempt(CheckpointHost host, SaveRequest request, Progress progress) {
+    super(host, progress);
+    this.request = request;
+  }
+
+  @Override
+  void begun(ClusterState now) {
+    state = now;
+    await(onStore(this::plan), this::planned);
+  }
+
+  /** Runs on a file thread. */
+  private Plan plan(CheckpointStore store) {
+    // After this, an earlier leader has published its attempt, or never will.
+    store.discardAttempts();
+    CheckpointListing listing = store.list();
+    Manifest done = listing.withId(request.requestId());
+    if (done != null) {
+      return new Plan(done, 0, null);
+    } else if (request.name() != null && store.exists(request.name())) {
+      throw ErrorCode.CONFLICT.refusal(
+          "checkpoint " + request.name() + " exists; choose another name, or delete it");
+    }
+    tables = Manifest.pick(state.catalog().tables(), request.tables(), "the cluster");
+    requireIntact();
+    primaries = primaries(state);
+    long sequence = 1 + listing.readable().stream().mapToLong(Manifest::sequence).max().orElse(0);
+    while (store.exists(automaticName(sequence))) {
+      sequence++;
+    }
+    store.create(token);
+    return new Plan(null, sequence, request.incremental() ? baseIn(store, listing) : null);
+  }
+
+  private void requireIntact() {
+    if (!state.ready() || CheckpointNotes.pending(state) != null) {
+      throw ErrorCode.RETRY.refusal(
+          "the cluster is waiting for " + CheckpointNotes.awaitedRestore(state));
+    }
+    for (int shard : state.lostShards()) {
+      for (TableDef table : tables) {
+        if (table.id() < state.placements().get(shard).lostBelowId()) {
+          throw ErrorCode.SHARD_LOST.refusal(
+              "every copy of shard %d was lost, so table '%s' is incomplete; restore it, or drop it"
+                  .formatted(shard, table.name()));
+        }
+      }
+    }
+  }
+
+  /** The newest sound checkpoint that has these tables, if its chain may grow. */
+  private @Nullable Manifest baseIn(CheckpointStore store, CheckpointListing listing) {
+    Manifest newest =
+        listing.readable().stream()
+            .filter(
+                saved ->
+                    !saved.kind().equals(Manifest.RESCUE)
+                        && saved.shards().size() == state.placements().size())
+            .filter(
+                saved ->
+                    saved.allTables()
+                        || Set.copyOf(idsOf(saved.tables())).containsAll(idsOf(tables)))
+            .reduce((older, newer) -> newer)
+            .orElse(null);
+    try {
+      return newest != null && store.chain(newest.name()).links().size() < MAX_CHAIN
+          ? newest
+          : null;
+    } catch (Refusal damaged) {
+      host.warn("Saving in full, as " + damaged.getMessage());
+      return null;
+    }
+  }
+
+  private void planned(Plan plan) {
+    if (plan.done() != null) {
+      finish(plan.done());
+    } else {
+      order(WorkOrder.Kind.PREPARE, null, prepared -> stopSteps(plan));
+    }
+  }
+
+  private void stopSteps(Plan plan) {
+    if (state.groups().stream().anyMatch(group -> group.def().sync())) {
+      order(WorkOrder.Kind.STOP_STEPS, null, steps -> write(plan, merge(steps, Math::max)));
+    } else {
+      write(plan, Map.of());
+    }
+  }
+
+  private void write(Plan plan, Map<Integer, Long> agreed) {
+    var save =
+        new WorkOrder.Save(idsOf(tables), plan.base() == null ? null : plan.base().name(), agreed);
+    order(
+        WorkOrder.Kind.WRITE,
+        save,
+        reached -> {
+          if (ranAhead(reached, agreed)) {
+            abandon(ErrorCode.RETRY.refusal("a sync group went on before every shard was cut"));
+            return;
+          }
+          Manifest.Training training = training(reached);
+          await(onStore(store -> publish(store, plan, training)), this::finish, this::abandon);
+        });
+  }
+
+  /** A stop lapses after a while, and does not hold a group that was formed after it. */
+  private static boolean ranAhead(List<Map<Integer, Long>> reached, Map<Integer, Long> agreed) {
+    for (Map.Entry<Integer, Long> group : merge(reached, Math::max).entrySet()) {
+      boolean level =
+          reached.stream().allMatch(steps -> group.getValue().equals(steps.get(group.getKey())));
+      if (!level && group.getValue() > agreed.getOrDefault(group.getKey(), Long.MIN_VALUE)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /**
+   * Queues are as they were before the cut, so a restore may repeat a split but never skips one.
+   */
+  private Manifest.Training training(List<Map<Integer, Long>> reached) {
+    Map<String, Long> steps = new TreeMap<>(CheckpointNotes.restoredSteps(state));
+    Map<Integer, Long> highest = merge(reached, Math::max);
+    merge(reached, Math::min)
+        .forEach(
+            (id, step) -> {
+              Group group = state.group(id) != null ? state.group(id) : host.state().group(id);
+              if (group != null) {
+                steps.put(group.def().name(), step);
+                if (!step.equals(highest.get(id))) {
+                  warnings.add(
+                      "group '%s' is stuck within step %d: the checkpoint has that step in some shards only"
+                          .formatted(group.def().name(), step));
+                }
+              }
+            });
+    return new Manifest.Training(steps, state.queues().stream().map(SaveAttempt::saved).toList());
+  }
+
+  private static Manifest.SavedQueue saved(DataQueueState queue) {
+    return new Manifest.SavedQueue(
+        queue.group(),
+        queue.name(),
+        queue.source(),
+        queue.splits(),
+        queue.epochs(),
+        queue.next(),
+        queue.open().stream().map(DataQueueState.Lease::ticket).toList());
+  }
+
+  /** Runs on a file thread. */
+  private Manifest publish(CheckpointStore store, Plan plan, Manifest.Training training) {
+    List<Manifest.Part> parts = store.collectParts(token, state.placements().size());
+    Manifest base = plan.base();
+    boolean buildsOnBase =
+        parts.stream().flatMap(part -> part.tables().stream()).anyMatch(TableMark::changesOnly);
+    Manifest manifest =
+        new Manifest(
+            Manifest.Versions.CURRENT,
+            request.requestId(),
+            Objects.requireNonNullElse(request.name(), automaticName(plan.sequence())),
+            request.name() == null ? Manifest.AUTOMATIC : Manifest.NAMED,
+            plan.sequence(),
+            host.nowMillis(),
+            base != null && buildsOnBase ? new Manifest.Base(base.name(), base.id()) : null,
+            request.tables().isEmpty(),
+            request.blob(),
+            tables,
+            training,
+            parts);
+    store.publish(token, manifest);
+    return manifest;
+  }
+
+  /** {@code next} gets the steps that the shards report. */
+  private void order(
+      WorkOrder.Kind kind, WorkOrder.@Nullable Save save, Consumer<List<Map<Integer, Long>>> next) {
+    await(
+        round(kind, primaries, save, null),
+        results ->
+            next.accept(
+                results.values().stream().flatMap(result -> result.steps().stream()).toList()),
+        this::abandon);
+  }
+
+  /** A server that does not hear of this gives up by itself, when the attempt is ended. */
+  private void abandon(Refusal why) {
+    // A successor discards this attempt's files, which looks like any other fault of the store.
+    boolean superseded = CheckpointNotes.attempt(host.state().notes()).token() != token;
+    Refusal refusal = superseded ? ErrorCode.RETRY.refusal(why.getMessage()) : why;
+    CompletableFuture<Boolean> discarded =
+        round(WorkOrder.Kind.CANCEL, primaries, null, null)
+            .applyToEither(host.after(CANCEL_MILLIS).thenApply(late -> Map.of()), cancelled -> true)
+            .exceptionally(unheard -> true)
+            .thenCompose(cancelled -> host.runOnFiles(() -> host.store().discard(token)));
+    await(discarded, done -> fail(refusal), failure -> fail(refusal));
+  }
+
+  private static Map<Integer, Long> merge(
+      List<Map<Integer, Long>> ofShards, BiFunction<Long, Long, Long> pick) {
+    Map<Integer, Long> merged = new TreeMap<>();
+    ofShards.forEach(steps -> steps.forEach((group, step) -> merged.merge(group, step, pick)));
+    return merged;
+  }
+
+  private static List<Integer> idsOf(List<TableDef> some) {
+    return some.stream().map(TableDef::id).toList();
+  }
+
+  private static String automaticName(long sequence) {
+    return String.format(Locale.ROOT, "auto-%06d", sequence);
+  }
+}

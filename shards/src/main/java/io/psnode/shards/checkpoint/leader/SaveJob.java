@@ -1,0 +1,82 @@
+package io.psnode.shards.checkpoint.leader;
+
+import io.psnode.api.internal.Refusal;
+import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
+import io.psnode.shards.checkpoint.protocol.CheckpointHost;
+import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
+import io.psnode.shards.checkpoint.protocol.SaveRequest;
+import java.util.List;
+import java.util.Locale;
+
+/**
+ * A save.
+ *
+ * <pre>
+ * claim the store -> attempt, again after each retry -> prune older checkpoints -> announce
+ * </pre>
+ *
+ * The last two steps cannot make it fail.
+ */
+final class SaveJob extends Job {
+  /** Stopping servers leave as soon as their last checkpoint is published, votes and all. */
+  private static final long ANNOUNCE_MILLIS = 2_000;
+
+  private final SaveRequest request;
+  private final int keep;
+
+  SaveJob(CheckpointHost host, SaveRequest request, int keep) {
+    super(host, request.requestId());
+    this.request = request;
+    this.keep = keep;
+  }
+
+  @Override
+  protected void begin() {
+    await(host.runOnFiles(host::claimStore), claimed -> attempt());
+  }
+
+  private void attempt() {
+    requireLeading();
+    SaveAttempt attempt = new SaveAttempt(host, request, progress);
+    await(attempt.start(), saved -> prune(attempt, saved), this::failed);
+  }
+
+  private void failed(Refusal last) {
+    requireLeading();
+    Refusal refusal = finalRefusal("checkpoint", last);
+    if (isWorthRetrying(last)) {
+      after(RETRY_MILLIS, this::attempt);
+    } else if (isAlarming(last)) {
+      await(alarm(refusal.getMessage()), raised -> fail(refusal));
+    } else {
+      fail(refusal);
+    }
+  }
+
+  private void prune(SaveAttempt attempt, Manifest saved) {
+    List<Long> damaged = CheckpointNotes.damaged(host.state());
+    await(
+        host.runOnFiles(() -> host.store().prune(keep, damaged)),
+        pruned -> announce(attempt, saved),
+        refusal -> {
+          host.warn("Older checkpoints stay: " + refusal.getMessage());
+          announce(attempt, saved);
+        });
+  }
+
+  private void announce(SaveAttempt attempt, Manifest saved) {
+    String event =
+        String.format(
+            Locale.ROOT,
+            "saved checkpoint %s: %,d rows, %.1f MB",
+            saved.name(),
+            saved.rows(),
+            saved.bytes() / 1e6);
+    attempt.warnings.forEach(this::alarm);
+    var decision =
+        new CheckpointDecision.Saved(attempt.token, CheckpointNotes.Latest.of(saved), event);
+    await(commit(decision), committed -> finish(saved), noCoordinator -> finish(saved));
+    after(ANNOUNCE_MILLIS, () -> finish(saved));
+  }
+}

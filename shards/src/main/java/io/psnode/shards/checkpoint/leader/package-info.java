@@ -1,0 +1,8 @@
+/**
+ * Internal: the state machines that direct saves, restores, a new cluster's start and the last
+ * checkpoint.
+ */
+@NullMarked
+package io.psnode.shards.checkpoint.leader;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,19 @@
+package io.psnode.shards.checkpoint.protocol;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Asks for a checkpoint.
+ *
+ * @param requestId random and not 0; a repeat is the same job, and the checkpoint gets it as its id
+ * @param name absent for an automatic checkpoint
+ * @param tables empty for all
+ * @param blob Base64
+ */
+public record SaveRequest(
+    long requestId, @Nullable String name, List<String> tables, boolean incremental, String blob) {
+  public static SaveRequest automatic(long requestId) {
+    return new SaveRequest(requestId, null, List.of(), false, "");
+  }
+}

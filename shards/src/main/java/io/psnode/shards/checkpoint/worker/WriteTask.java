@@ -1,0 +1,193 @@
+package io.psnode.shards.checkpoint.worker;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.SectionWriter;
+import io.psnode.shards.checkpoint.protocol.CheckpointHost;
+import io.psnode.shards.checkpoint.protocol.WorkOrder;
+import io.psnode.shards.checkpoint.protocol.WorkReport;
+import io.psnode.shards.rows.Records;
+import io.psnode.shards.shard.Shard;
+import io.psnode.shards.snapshot.Capture;
+import io.psnode.shards.snapshot.SpareChunks;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Writes the shards that this server is primary of to their files.
+ *
+ * <pre>
+ * open the files -> cut each shard -> take rows and append them, shard by shard -> sync each file
+ * </pre>
+ *
+ * It takes a little from each shard in turn, because a shard whose buffer of overwritten rows is
+ * not drained holds its writes back.
+ */
+final class WriteTask extends Task {
+  /** Some shards pack their next rows while the last ones are written. */
+  private static final int SHARDS_AT_ONCE = 4;
+
+  private static final int TAKE_BYTES = 1 << 20;
+
+  /** While clients are at work, a save takes less at a time, and rests in between. */
+  private static final int GENTLE_TAKE_BYTES = 128 << 10;
+
+  private record Cut(int shard, Capture capture, long millis, Map<Integer, Long> steps) {}
+
+  private final WorkOrder.Save save;
+  private final SpareChunks spare = new SpareChunks();
+  private final Map<Integer, SectionWriter> files = new HashMap<>();
+  private final List<CompletableFuture<Cut>> cuts = new ArrayList<>();
+  private final ArrayDeque<Cut> waiting = new ArrayDeque<>();
+  private final ArrayDeque<Cut> written = new ArrayDeque<>();
+  private int underWay;
+
+  WriteTask(CheckpointHost host, WorkOrder order) {
+    super(host, order);
+    this.save = Objects.requireNonNull(order.save());
+  }
+
+  @Override
+  protected void begin() {
+    await(using(host.onFiles(this::openFiles)), this::cutShards);
+  }
+
+  /** Runs on a file thread, and returns the base's parts, if there is a base. */
+  private List<Manifest.Part> openFiles() {
+    host.claimStore();
+    order.shards().forEach(shard -> files.put(shard, host.store().write(order.attempt(), shard)));
+    return save.base() == null ? List.of() : host.store().read(save.base()).shards();
+  }
+
+  private void cutShards(List<Manifest.Part> base) {
+    for (int id : order.shards()) {
+      Manifest.Part since = base.isEmpty() ? null : base.get(id);
+      cuts.add(
+          host.onShard(
+              id,
+              shard -> {
+                CompletableFuture<Cut> cut = new CompletableFuture<>();
+                shard.cutAtSteps(
+                    save.steps(),
+                    reached ->
+                        cut.completeAsync(() -> cut(id, shard, since, reached), Runnable::run));
+                return cut;
+              }));
+    }
+    cuts.forEach(cut -> await(cut, this::queue));
+  }
+
+  /** Runs in the shard. */
+  private Cut cut(int id, Shard shard, Manifest.@Nullable Part since, Map<Integer, Long> steps) {
+    if (!shard.serving()) {
+      throw ErrorCode.RETRY.refusal("shard " + id + " got another primary");
+    }
+    Capture capture =
+        shard
+            .rows()
+            .capture(
+                save.tableIds(),
+                since == null ? 0 : since.storeId(),
+                since == null ? List.of() : since.tables());
+    return new Cut(id, capture, host.nowMillis(), steps);
+  }
+
+  private void queue(Cut cut) {
+    waiting.add(cut);
+    takeMore();
+  }
+
+  private void takeMore() {
+    boolean gentle = host.servingClients();
+    while (!waiting.isEmpty() && underWay < (gentle ? 1 : SHARDS_AT_ONCE)) {
+      Cut cut = waiting.remove();
+      int bytes = gentle ? GENTLE_TAKE_BYTES : TAKE_BYTES;
+      underWay++;
+      await(
+          host.onShard(
+              cut.shard(),
+              shard ->
+                  CompletableFuture.completedFuture(
+                      Optional.ofNullable(cut.capture().take(spare, bytes)))),
+          chunks -> chunks.ifPresentOrElse(some -> append(cut, some, gentle), () -> drained(cut)));
+    }
+  }
+
+  private void append(Cut cut, List<byte[]> chunks, boolean gentle) {
+    SectionWriter file = fileOf(cut);
+    Supplier<Long> write =
+        () -> {
+          long bytes = 0;
+          for (byte[] chunk : chunks) {
+            file.append(Records.wrap(chunk));
+            bytes += chunk.length;
+            spare.give(chunk);
+          }
+          return bytes;
+        };
+    await(
+        using(gentle ? host.onFilesGently(write) : host.onFiles(write)),
+        bytes -> {
+          advance(bytes);
+          underWay--;
+          queue(cut);
+        });
+  }
+
+  private void drained(Cut cut) {
+    underWay--;
+    written.add(cut);
+    if (written.size() < order.shards().size()) {
+      takeMore();
+    } else {
+      syncNext();
+    }
+  }
+
+  private void syncNext() {
+    Cut cut = written.poll();
+    if (cut == null) {
+      finish(
+          new WorkReport.Result(
+              cuts.stream().map(made -> made.join().steps()).distinct().toList(), null));
+      return;
+    }
+    // A client must not take the syncs for a stall.
+    advance(1);
+    expectSync();
+    SectionWriter file = fileOf(cut);
+    await(
+        onFiles(() -> file.finish(cut.millis(), cut.capture().storeId(), cut.capture().marks())),
+        synced -> syncNext());
+  }
+
+  private SectionWriter fileOf(Cut cut) {
+    return Objects.requireNonNull(files.get(cut.shard()));
+  }
+
+  /** Also ends cuts that come late. The visit makes a shard look at the writes that it held. */
+  @Override
+  protected void cleanUp() {
+    for (CompletableFuture<Cut> cut : cuts) {
+      cut.thenAccept(
+          made -> {
+            made.capture().close();
+            host.onShard(made.shard(), shard -> CompletableFuture.completedFuture(true));
+          });
+    }
+    super.cleanUp();
+  }
+
+  @Override
+  void closeFiles() {
+    files.values().forEach(SectionWriter::close);
+  }
+}
