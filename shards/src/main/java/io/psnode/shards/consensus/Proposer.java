@@ -74,7 +74,7 @@ final class Proposer {
   /** The newest state that the healthy members hold, once all have promised and are too few. */
   @Nullable ClusterState newestWithoutQuorum() {
     boolean known = preparing && answered.containsAll(members.healthy());
-    return known && newest != null && !newest.held().voters().isEmpty() ? newest.held() : null;
+    return known && newest != null ? newest.held() : null;
   }
 
   /** Proposes a state with new voters, though the old ones have not agreed. */

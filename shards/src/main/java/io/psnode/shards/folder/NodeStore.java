@@ -45,6 +45,9 @@ public final class NodeStore implements VoteStore {
     this.disk = disk;
     this.file = new TwinFile(disk, FILE);
     byte[] json = file.read();
+    if (json == null && disk.list().stream().anyMatch(name -> name.startsWith("log-"))) {
+      throw new IOException("it has a log, but its files node-a and node-b are missing");
+    }
     try {
       found =
           json == null

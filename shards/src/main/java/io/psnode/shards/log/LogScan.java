@@ -176,6 +176,10 @@ public final class LogScan {
     for (String name : obsolete) {
       disk.delete(name);
     }
+    if (index.segments.isEmpty()) {
+      // If a power cut took the first segment's name, the second would pass for a log that was cut.
+      disk.create(new LogSegment(index.end).name()).close();
+    }
     DiskFile file =
         names.contains(EndMarker.FILE) ? disk.open(EndMarker.FILE) : disk.create(EndMarker.FILE);
     try {

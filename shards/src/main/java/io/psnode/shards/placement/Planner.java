@@ -165,7 +165,8 @@ public final class Planner {
     announcedAbsent.removeIf(node -> !members.gone(node));
     return state.edit(
         draft -> {
-          RestartedCopies.choose(draft, heard::contains, nowMillis);
+          boolean anyArriving = !heard.containsAll(members.healthy());
+          RestartedCopies.choose(draft, heard::contains, anyArriving, nowMillis);
           List<NodeInfo> usable =
               draft.nodes.stream()
                   .filter(node -> node.server() && node.available() && members.healthy(node.id()))

@@ -46,10 +46,14 @@ final class RestartedCopies {
         });
   }
 
-  /** {@code here} tells whether a node is healthy, and known in its current run. */
-  static void choose(ClusterState.Draft draft, LongPredicate here, long nowMillis) {
+  /**
+   * @param here whether a node is healthy, and known in its current run
+   * @param anyArriving whether a member has yet to say which run it is in
+   */
+  static void choose(
+      ClusterState.Draft draft, LongPredicate here, boolean anyArriving, long nowMillis) {
     List<Integer> doubtful = new ArrayList<>();
-    boolean loading = false;
+    boolean loading = anyArriving;
     for (int shard = 0; shard < draft.placements.size(); shard++) {
       Placement placement = draft.placements.get(shard);
       if (placement.restarts().isEmpty()) {

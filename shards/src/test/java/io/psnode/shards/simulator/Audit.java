@@ -139,6 +139,11 @@ final class Audit {
         world.primary(shard).shards.get(shard).rows(), table, books.get(shard).keys[0])[0];
   }
 
+  /** How many copies have been sent whole. */
+  int snapshotsSent() {
+    return snapshotMillisByTicket.size();
+  }
+
   long acknowledgedWrites() {
     return books.stream()
         .flatMap(own -> own.writes.stream())

@@ -22,7 +22,7 @@ class ScenarioTest {
   private Writer writer;
 
   private void start(int servers, int shards, int copies) {
-    world = World.settled(1, Shape.of(servers, shards, copies));
+    world = World.settled(1, Shape.of(servers, shards, copies).ephemeral());
     workload = Workload.started(world, 2);
     writer = workload.writers.get(0);
     work();
@@ -179,6 +179,7 @@ class ScenarioTest {
   void onlyTheCallsThatNeedALostShardFail() {
     start(3, 3, 1);
     world.primary(1).crash();
+    world.primary(1).machine.restart();
     work();
 
     assertThat(writer.failures).containsExactly(ErrorCode.SHARD_LOST);

@@ -43,8 +43,11 @@ final class World implements AutoCloseable {
     int schedulersFirst = timeline.between(0, shape.schedulers());
     for (int i = 0; i < shape.servers() + shape.schedulers(); i++) {
       start(i >= schedulersFirst && i < schedulersFirst + shape.servers());
+      if (i == 0) {
+        node(1).voter.bootstrap();
+        await("the first vote", node(1).voter::isSaved);
+      }
     }
-    node(1).voter.bootstrap();
   }
 
   /** A cluster that has placed its shards, in calm weather. */

@@ -1,0 +1,147 @@
+package io.psnode.shards.folder;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
+import io.psnode.shards.consensus.Ballot;
+import io.psnode.shards.consensus.Vote;
+import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.NodeRun;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class DataFolderTest {
+  private static final Ballot BALLOT = new Ballot(3, 5, 7);
+  private static final Vote VOTE = new Vote(BALLOT, BALLOT, ClusterState.initial(List.of(5L)));
+
+  private Path path;
+  private long id;
+  private NodeRun firstRun;
+
+  @BeforeEach
+  void useOnce(@TempDir Path parent) throws IOException {
+    path = parent.resolve("data/node");
+    DataFolder folder = started(path);
+    NodeStore store = folder.store();
+    store.joined("the cluster");
+    long number = store.save(VOTE);
+    await().pollInterval(Duration.ofMillis(5)).until(() -> store.saved() == number);
+    id = store.nodeId();
+    firstRun = store.run();
+    folder.abandon();
+  }
+
+  private static DataFolder started(Path path) {
+    DataFolder folder = DataFolder.open(path, 4);
+    folder.start(Duration.ofSeconds(1), Runnable::run, () -> 0, shard -> {}, () -> {});
+    return folder;
+  }
+
+  private Map<Path, Integer> contents() throws IOException {
+    Map<Path, Integer> contents = new TreeMap<>();
+    try (Stream<Path> files = Files.list(path)) {
+      for (Path file : files.toList()) {
+        contents.put(file, Arrays.hashCode(Files.readAllBytes(file)));
+      }
+    }
+    return contents;
+  }
+
+  private void assertRefusedUntouched(int shards, String... words) throws IOException {
+    Map<Path, Integer> before = contents();
+    assertThatThrownBy(() -> DataFolder.open(path, shards))
+        .isInstanceOf(FolderException.class)
+        .hasMessageContainingAll(words);
+    assertThat(contents()).isEqualTo(before);
+  }
+
+  @Test
+  void theNextRunIsTheSameNodeWithTheSameVote() throws IOException {
+    DataFolder folder = started(path);
+    folder.close();
+
+    assertThat(folder.store().nodeId()).isEqualTo(id);
+    assertThat(folder.store().clusterId()).isEqualTo("the cluster");
+    assertThat(folder.store().initial()).isEqualTo(VOTE);
+    assertThat(folder.store().run().continues(firstRun)).isTrue();
+  }
+
+  @Test
+  void onlyItsOwnerCanReadIt() throws IOException {
+    assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(path)))
+        .isEqualTo("rwx------");
+    for (Path file : contents().keySet()) {
+      assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(file)))
+          .isEqualTo("rw-------");
+    }
+  }
+
+  @Test
+  void aFolderInUseIsRefused() throws IOException {
+    DataFolder first = DataFolder.open(path, 4);
+    assertRefusedUntouched(4, "in use", "--data-dir");
+    first.abandon();
+  }
+
+  @Test
+  void anotherShardCountOrRoleIsRefused() throws IOException {
+    assertRefusedUntouched(8, "4 shards, not 8", "checkpoint");
+    assertRefusedUntouched(0, "a server's", "--role");
+  }
+
+  @Test
+  void aNewerFormatIsRefused() throws IOException {
+    Files.writeString(path.resolve("FORMAT"), "ps-node data folder, format 2\n");
+    assertRefusedUntouched(4, "format 2", "newer release");
+  }
+
+  @Test
+  void aFolderWithSomebodysFilesIsRefused() throws IOException {
+    path = Files.createDirectory(path.resolveSibling("home"));
+    Files.writeString(path.resolve("notes.txt"), "mine");
+    assertRefusedUntouched(4, "notes.txt", "empty folder");
+  }
+
+  @Test
+  void oneDamagedCopyOfTheVoteIsMendedAndTwoAreRefused() throws IOException {
+    Files.writeString(path.resolve("node-a"), "garbage garbage");
+    DataFolder folder = started(path);
+    folder.close();
+    assertThat(folder.store().initial()).isEqualTo(VOTE);
+
+    Files.writeString(path.resolve("node-a"), "garbage garbage");
+    Files.writeString(path.resolve("node-b"), "garbage garbage");
+    assertRefusedUntouched(4, "node-a and node-b are damaged");
+  }
+
+  @Test
+  void aFolderThatHasLostItsIdentityIsNotTakenForANewOne() throws IOException {
+    Files.delete(path.resolve("node-a"));
+    Files.delete(path.resolve("node-b"));
+    assertRefusedUntouched(4, "node-a", "missing");
+  }
+
+  @Test
+  void aFolderThatWasPutBackFromABackupDoesNotContinueLaterRuns() throws IOException {
+    byte[] backup = Files.readAllBytes(path.resolve("node-a"));
+    DataFolder later = started(path);
+    later.close();
+    Files.write(path.resolve("node-a"), backup);
+    DataFolder restored = started(path);
+    restored.close();
+
+    assertThat(restored.store().run().continues(later.store().run())).isFalse();
+  }
+}

@@ -1,0 +1,131 @@
+package io.psnode.shards.log;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.psnode.shards.disk.SimulatedDisk;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.SplittableRandom;
+import org.junit.jupiter.api.Test;
+
+class WriteAheadLogTest {
+  private static final int MIN_BYTES = 64 << 10;
+
+  private final SimulatedDisk disk = new SimulatedDisk(1);
+  private final SplittableRandom random = new SplittableRandom(1);
+
+  private LogFixture open(long boot, long fsyncMillis) {
+    return new LogFixture(disk, boot, fsyncMillis, MIN_BYTES);
+  }
+
+  @Test
+  void anEntryIsAcknowledgedOnceTheSystemHasItAndWithAlwaysOnceItIsSynced() {
+    for (long fsyncMillis : new long[] {1_000, 0}) {
+      LogFixture run = open(1, fsyncMillis);
+      run.runAll();
+      long position = run.append(0);
+      assertThat(run.log.copy(0).written()).isLessThan(position);
+      run.runAllButSyncs();
+      assertThat(run.log.copy(0).written() >= position).isEqualTo(fsyncMillis > 0);
+      run.runAll();
+      assertThat(run.log.copy(0).written()).isEqualTo(position);
+    }
+  }
+
+  @Test
+  void acknowledgementsStopWhileASyncIsLaterThanItsInterval() {
+    LogFixture run = open(1, 1_000);
+    long lastInTime = 0;
+    for (; run.nowMillis < 3_000; run.nowMillis += 100) {
+      long position = run.append(0);
+      lastInTime = run.nowMillis < 1_000 ? position : lastInTime;
+      run.runAllButSyncs();
+    }
+    assertThat(run.log.copy(0).written()).isEqualTo(lastInTime);
+
+    run.runAll();
+    assertThat(run.log.copy(0).written()).isGreaterThan(lastInTime);
+  }
+
+  @Test
+  void diskUseLevelsOffAndARestartStillFindsEverything() {
+    LogFixture run = new LogFixture(disk, 1, 1_000, MIN_BYTES);
+    for (int round = 0; round < 20; round++) {
+      run.work(random, 200);
+      assertThat(disk.usedBytes()).isLessThan(MIN_BYTES * 3 / 2);
+    }
+    assertThat(run.log.status().appendedBytes()).isGreaterThan(10L * MIN_BYTES);
+
+    LogFixture next = open(1, 1_000);
+    assertThat(next.intact).isTrue();
+    assertThat(next.indexes).isEqualTo(run.indexes);
+  }
+
+  @Test
+  void aSmallDiskGetsAShorterLogAndNeverFills() {
+    disk.capacityBytes = 300 << 10;
+    LogFixture run = new LogFixture(disk, 1, 1_000, 512 << 10);
+    for (int round = 0; round < 30; round++) {
+      run.work(random, 100);
+      assertThat(run.log.fault()).isEmpty();
+    }
+    assertThat(run.log.status().appendedBytes()).isGreaterThan(2 * disk.capacityBytes);
+  }
+
+  @Test
+  void writesWaitWhileSnapshotsAreLateAndGoOnAfterThem() {
+    LogFixture run = open(1, 1_000);
+    while (!run.log.copy(0).congested()) {
+      run.append(0);
+      run.runAll();
+      assertThat(run.indexes[0]).isLessThan(100);
+    }
+
+    run.takeSnapshots();
+    run.runAll();
+    assertThat(run.log.copy(0).congested()).isFalse();
+  }
+
+  @Test
+  void aFailedSyncIsNeverTakenForMendedByTheNext() {
+    LogFixture run = open(1, 0);
+    disk.syncsFail = true;
+    long position = run.append(0);
+    run.runAll();
+    disk.syncsFail = false;
+    run.log.tick();
+    run.runAll();
+
+    assertThat(run.log.fault()).contains("Input/output error", "Restart");
+    assertThat(run.log.copy(0).written()).isLessThan(position);
+  }
+
+  @Test
+  void onlyAnOrderlyStopOrAlwaysLeavesNoDoubtAfterAReboot() throws IOException {
+    open(1, 1_000).work(random, 10);
+    LogFixture afterPowerCut = open(2, 1_000);
+    assertThat(afterPowerCut.intact).isFalse();
+
+    afterPowerCut.log.close();
+    LogFixture afterOrderlyStop = open(3, 0);
+    assertThat(afterOrderlyStop.intact).isTrue();
+    assertThat(open(4, 1_000).intact).isTrue();
+    assertThat(open(5, 1_000).intact).isFalse();
+  }
+
+  @Test
+  void operationsThatWereDroppedBackAreNeitherReplayedNorSentOn() {
+    LogFixture run = open(1, 1_000);
+    for (int i = 0; i < 5; i++) {
+      run.append(0);
+    }
+    CopyLog copy = run.log.copy(0);
+    copy.append(LogEntry.Kind.DROP_BACK, 0, 3, 0, new byte[0], ByteBuffer.allocate(0));
+    run.indexes[0] = 3;
+    run.append(0);
+
+    assertThat(run.read(copy.operations(2, 4))).extracting(LogEntry::index).containsExactly(3L, 4L);
+    assertThat(copy.operations(4, 5)).isNull();
+    assertThat(open(1, 1_000).indexes[0]).isEqualTo(4);
+  }
+}
