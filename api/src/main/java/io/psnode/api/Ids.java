@@ -1,6 +1,6 @@
 package io.psnode.api;
 
-import io.psnode.api.internal.Keys;
+import io.psnode.api.rules.SpecRules;
 import java.util.List;
 
 /**
@@ -27,7 +27,7 @@ public final class Ids {
       }
       at += Character.charCount(codePoint);
     }
-    return Keys.seedOf(text);
+    return SpecRules.defaultSeed(text);
   }
 
   /** The id of each string, in order. */
