@@ -3,7 +3,6 @@ package io.psnode.transport.netty;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
-import io.netty.channel.ChannelFutureListener;
 import io.netty.handler.ssl.SslHandler;
 import io.psnode.transport.Frame;
 import java.nio.ByteBuffer;
@@ -13,7 +12,10 @@ import javax.net.ssl.SSLPeerUnverifiedException;
 
 /** An accepted socket whose frames go to a sink. Thread-safe. */
 public final class Connection {
-  /** A caller that dawdles in mid-frame, or in reading, holds buffers that others need. */
+  /**
+   * A connection is closed if, for this long, it is too slow to send the rest of a frame or to read
+   * its replies: it holds buffers that other connections need.
+   */
   private static final int STALL_SECONDS = 20;
 
   private static final int MIN_BYTES_PER_SECOND = 16 << 10;
@@ -31,6 +33,10 @@ public final class Connection {
     this.listener = listener;
     this.reader = new FrameReader(channel, sink);
     this.writeProgress = new WriteProgress(channel);
+    RowNetwork.runOn(channel, () -> startReading(sink), sink::closed);
+  }
+
+  private void startReading(FrameSink sink) {
     repeatWhileOpen(STALL_SECONDS, this::closeIfStalled);
     channel
         .closeFuture()
@@ -39,15 +45,11 @@ public final class Connection {
               reader.end();
               sink.closed();
             });
-    RowNetwork.runOn(
-        channel,
-        () -> {
-          if (channel.pipeline().get(SslHandler.class) == null) {
-            channel.config().setRecvByteBufAllocator(new ReadBuffers(reader));
-          }
-          channel.pipeline().addFirst(writeProgress).addLast(reader);
-          reader.pause(false);
-        });
+    if (channel.pipeline().get(SslHandler.class) == null) {
+      channel.config().setRecvByteBufAllocator(new ReadBuffers(reader));
+    }
+    channel.pipeline().addFirst(writeProgress).addLast(reader);
+    reader.pause(false);
   }
 
   /** Ends the handshake of a client, whose frames then count against {@code requests}. */
@@ -91,7 +93,7 @@ public final class Connection {
   }
 
   public void sendAndClose(ByteBuffer frame) {
-    channel.writeAndFlush(Unpooled.wrappedBuffer(frame)).addListener(ChannelFutureListener.CLOSE);
+    send(frame, this::close);
   }
 
   public void close() {
@@ -114,13 +116,17 @@ public final class Connection {
   }
 
   private void write(ByteBuf bytes, Runnable done) {
-    if (!channel.isOpen()) {
-      // Its thread may have ended too, and could then tell no listener.
-      bytes.release();
-      done.run();
+    if (channel.eventLoop().inEventLoop()) {
+      channel.writeAndFlush(bytes).addListener(written -> done.run());
       return;
     }
-    channel.writeAndFlush(bytes).addListener(written -> done.run());
+    RowNetwork.runOn(
+        channel,
+        () -> write(bytes, done),
+        () -> {
+          bytes.release();
+          done.run();
+        });
   }
 
   private void closeIfStalled() {

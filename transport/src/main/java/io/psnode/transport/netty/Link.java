@@ -15,8 +15,8 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An outgoing connection whose handshake is over. There is no other kind: while one is being
- * dialled, all that exists is a future of it. Thread-safe.
+ * An outgoing connection whose handshake is over. {@link RowNetwork#dial} gives only a future until
+ * then, so nothing can be sent too early. Thread-safe.
  */
 public final class Link implements AutoCloseable {
   /** Whoever accepts a peer sends it an empty PEER frame this often, and nothing else. */
@@ -51,13 +51,17 @@ public final class Link implements AutoCloseable {
       unsent.add(pooled);
     }
     if (first) {
-      // The shards that run next will send too, and a write to the socket costs more than a frame.
+      // Flush after the thread's queued tasks, so that the frames which other shards are about to
+      // send share one system call.
       EventExecutor current = ThreadExecutorMap.currentExecutor();
       flushOn(current == null ? channel.eventLoop() : current);
     }
   }
 
-  /** No other flush is asked for while frames wait, so after a failure the link would be mute. */
+  /**
+   * Closes the link if a flush fails. Only a frame that finds the queue empty schedules a flush, so
+   * frames left in the queue would stop the link from ever sending again.
+   */
   private void flushOrClose() {
     try {
       flush();
@@ -108,8 +112,10 @@ public final class Link implements AutoCloseable {
         channel, () -> channel.pipeline().addFirst(new ReadTimeoutHandler(SILENCE_SECONDS)));
   }
 
+  /** Runs {@code action} once, also if the link has closed already. */
   public void whenClosed(Runnable action) {
-    channel.closeFuture().addListener(closed -> action.run());
+    RowNetwork.runOn(
+        channel, () -> channel.closeFuture().addListener(closed -> action.run()), action);
   }
 
   @Override

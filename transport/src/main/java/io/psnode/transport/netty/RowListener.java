@@ -59,10 +59,16 @@ public final class RowListener {
     server.config().setAutoRead(true);
   }
 
+  /** Returns once no further socket can be accepted, unless the listener's thread is stuck. */
+  void close() {
+    server.close().awaitUninterruptibly(2, TimeUnit.SECONDS);
+  }
+
   private void accept(Channel channel) {
     synchronized (handshakeDeadlines) {
       if (handshakeDeadlines.size() >= MAX_HANDSHAKES) {
-        // The oldest goes, so that idle callers cannot lock out one that means business.
+        // Close the oldest, so that connections which never send a handshake cannot keep others
+        // out.
         Channel oldest = handshakeDeadlines.keySet().iterator().next();
         handshakeEnded(oldest);
         oldest.close();

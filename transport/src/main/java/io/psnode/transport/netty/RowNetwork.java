@@ -23,8 +23,10 @@ import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.RejectedExecutionException;
@@ -56,6 +58,8 @@ public final class RowNetwork implements AutoCloseable {
       Executors.newCachedThreadPool(new DefaultThreadFactory("psnode-resolver", true));
   private final @Nullable SslContext accepting;
   private final @Nullable SslContext dialling;
+  private final List<RowListener> listeners = new CopyOnWriteArrayList<>();
+  private boolean closing;
 
   public RowNetwork(int threads, @Nullable SslContext accepting, @Nullable SslContext dialling) {
     this.loops = new RowThreads(threads);
@@ -74,8 +78,11 @@ public final class RowNetwork implements AutoCloseable {
             .childOption(
                 ChannelOption.RECVBUF_ALLOCATOR,
                 new AdaptiveRecvByteBufAllocator(512, 2048, MAX_READ_BYTES));
-    return new RowListener(
-        bootstrap, new InetSocketAddress(InetAddress.getByName(host), port), accepting);
+    RowListener listener =
+        new RowListener(
+            bootstrap, new InetSocketAddress(InetAddress.getByName(host), port), accepting);
+    listeners.add(listener);
+    return listener;
   }
 
   /** Fails with a {@code Refusal} if the other end says no, and otherwise with why it did not. */
@@ -91,30 +98,46 @@ public final class RowNetwork implements AutoCloseable {
               TimeUnit.MILLISECONDS);
       result.whenComplete((link, failure) -> deadline.cancel(false));
       // A slow name server must not stall the threads that serve rows.
-      resolver.execute(() -> connect(to, hello, result));
+      resolver.execute(() -> resolveAndConnect(to, hello, result));
     } catch (RejectedExecutionException closed) {
-      result.completeExceptionally(new IOException("this node is shutting down"));
+      result.completeExceptionally(shuttingDown());
     }
     return result;
   }
 
-  private void connect(HostPort to, Hello hello, CompletableFuture<Link> result) {
+  private static IOException shuttingDown() {
+    return new IOException("this node is shutting down");
+  }
+
+  private void resolveAndConnect(HostPort to, Hello hello, CompletableFuture<Link> result) {
     try {
-      new Bootstrap()
-          .group(loops)
-          .channel(NioSocketChannel.class)
-          .option(ChannelOption.ALLOCATOR, BUFFERS)
-          .handler(new OutgoingHandshake(to, hello, dialling, result))
-          .connect(InetAddress.getByName(to.host()), to.port())
-          .addListener(
-              connected -> {
-                if (!connected.isSuccess()) {
-                  result.completeExceptionally(connected.cause());
-                }
-              });
+      if (!connectUnlessClosing(InetAddress.getByName(to.host()), to, hello, result)) {
+        result.completeExceptionally(shuttingDown());
+      }
     } catch (UnknownHostException unknown) {
       result.completeExceptionally(unknown);
     }
+  }
+
+  /** Does not block. The lock keeps the threads running until the new socket is handed to one. */
+  private synchronized boolean connectUnlessClosing(
+      InetAddress address, HostPort to, Hello hello, CompletableFuture<Link> result) {
+    if (closing) {
+      return false;
+    }
+    new Bootstrap()
+        .group(loops)
+        .channel(NioSocketChannel.class)
+        .option(ChannelOption.ALLOCATOR, BUFFERS)
+        .handler(new OutgoingHandshake(to, hello, dialling, result))
+        .connect(address, to.port())
+        .addListener(
+            connected -> {
+              if (!connected.isSuccess()) {
+                result.completeExceptionally(connected.cause());
+              }
+            });
+    return true;
   }
 
   /**
@@ -159,17 +182,33 @@ public final class RowNetwork implements AutoCloseable {
   }
 
   static void runOn(Channel channel, Runnable task) {
+    runOn(channel, task, () -> {});
+  }
+
+  /**
+   * Runs {@code task} on the channel's thread. If that thread has ended, the channel is closed, and
+   * {@code otherwise} runs at once on the caller's.
+   *
+   * <p>Add listeners to a channel's futures only from its own thread. Netty hands a listener to
+   * that thread, and if it ends meanwhile, drops the listener and logs an error.
+   */
+  static void runOn(Channel channel, Runnable task, Runnable otherwise) {
     try {
       channel.eventLoop().execute(task);
-    } catch (RejectedExecutionException closed) {
-      // The network has closed, and the channel with it.
+    } catch (RejectedExecutionException threadEnded) {
+      otherwise.run();
     }
   }
 
   /** Closes every socket at once. */
   @Override
   public void close() {
+    // Dialling and accepting end first: Netty logs an error for a socket whose thread has ended.
+    synchronized (this) {
+      closing = true;
+    }
     resolver.shutdownNow();
+    listeners.forEach(RowListener::close);
     loops.shutdownGracefully(0, 2, TimeUnit.SECONDS).awaitUninterruptibly(5, TimeUnit.SECONDS);
   }
 }

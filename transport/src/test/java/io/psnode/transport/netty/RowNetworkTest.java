@@ -2,11 +2,13 @@ package io.psnode.transport.netty;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import io.psnode.transport.Frame;
 import java.io.ByteArrayOutputStream;
 import java.net.InetAddress;
 import java.net.Socket;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
@@ -17,6 +19,7 @@ import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.RepeatedTest;
 import org.junit.jupiter.api.Test;
 
 /** Real threads and sockets. */
@@ -27,6 +30,7 @@ class RowNetworkTest {
   @AutoClose private final RowNetwork network = new RowNetwork(2, null, null);
   private final CompletableFuture<Void> release = new CompletableFuture<>();
   private final CountDownLatch done = new CountDownLatch(TASKS);
+  private final AtomicInteger closings = new AtomicInteger();
   private final AtomicInteger runs = new AtomicInteger();
 
   @Test
@@ -99,7 +103,39 @@ class RowNetworkTest {
     assertThat(budget.usedBytes()).isZero();
   }
 
-  private static FrameSink sinkOf(Consumer<byte[]> bodies) {
+  @RepeatedTest(10)
+  void everySendIsReportedDoneWhileTheNetworkCloses() throws Exception {
+    CompletableFuture<Connection> opened = new CompletableFuture<>();
+    RowListener listener = network.bind(InetAddress.getLoopbackAddress().getHostAddress(), 0);
+    listener.start(socket -> opened.complete(socket.open(sinkOf(body -> {}))));
+    try (Socket unused = new Socket(InetAddress.getLoopbackAddress(), listener.port())) {
+      Connection connection = opened.get(30, SECONDS);
+      CompletableFuture<Void> closed = CompletableFuture.runAsync(network::close);
+      int sent = 0;
+      for (; !closed.isDone() && sent < 100_000; sent++) {
+        connection.send(ByteBuffer.allocate(1), runs::incrementAndGet);
+      }
+      closed.join();
+      connection.send(ByteBuffer.allocate(1), runs::incrementAndGet);
+      int expected = sent + 1;
+      await().until(() -> runs.get() == expected);
+    }
+  }
+
+  @Test
+  void aSocketThatIsOpenedAfterTheNetworkHasClosedReportsThat() throws Exception {
+    CompletableFuture<AcceptedSocket> accepted = new CompletableFuture<>();
+    RowListener listener = network.bind(InetAddress.getLoopbackAddress().getHostAddress(), 0);
+    listener.start(accepted::complete);
+    try (Socket unused = new Socket(InetAddress.getLoopbackAddress(), listener.port())) {
+      AcceptedSocket socket = accepted.get(30, SECONDS);
+      network.close();
+      socket.open(sinkOf(body -> {}));
+      assertThat(closings).hasValue(1);
+    }
+  }
+
+  private FrameSink sinkOf(Consumer<byte[]> bodies) {
     return new FrameSink() {
       @Override
       public void frame(FrameBuffer frame) {
@@ -114,7 +150,9 @@ class RowNetworkTest {
       }
 
       @Override
-      public void closed() {}
+      public void closed() {
+        closings.incrementAndGet();
+      }
     };
   }
 }
