@@ -21,10 +21,11 @@ public final class Main {
 
   public static void main(String[] args) {
     silenceUnsafeWarning();
-    // A restarted container keeps its name and changes its address.
+    // Cache no DNS answers: a restarted container keeps its name and changes its address.
     Security.setProperty("networkaddress.cache.ttl", "0");
     Security.setProperty("networkaddress.cache.negative.ttl", "0");
-    // Netty would take a stack trace for one buffer in 128. Tests keep that; a server cannot pay.
+    // Netty's leak detection takes a stack trace for one buffer in 128, which slows a server. Tests
+    // that run nodes in their own JVM keep it.
     System.getProperties().putIfAbsent("io.netty.leakDetection.level", "disabled");
     PrintWriter out = new PrintWriter(System.out, true, StandardCharsets.UTF_8);
     PrintWriter err = new PrintWriter(System.err, true, StandardCharsets.UTF_8);
@@ -68,7 +69,8 @@ public final class Main {
   }
 
   private static int execute(ParseResult parsed) {
-    // These would be a node's flags, and the command would run without them.
+    // Flags before a command's name are parsed as flags of a node, and the command would silently
+    // ignore them.
     if (parsed.hasSubcommand()
         && !parsed.matchedOptions().isEmpty()
         && !parsed.isUsageHelpRequested()) {

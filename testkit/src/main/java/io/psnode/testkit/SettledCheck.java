@@ -8,11 +8,11 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** When a cluster has settled. */
+/** Decides whether a cluster has settled: every node is up, and every shard has all its copies. */
 final class SettledCheck {
   private SettledCheck() {}
 
-  /** Why it has not; empty if it has. */
+  /** Why the cluster has not settled; empty if it has. */
   static String obstacle(@Nullable Status status, List<TestNode> running) {
     if (status == null || !status.ready()) {
       return status == null ? "no coordinator answers" : "not ready: " + status.waitingFor();

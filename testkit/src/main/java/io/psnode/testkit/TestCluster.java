@@ -61,7 +61,7 @@ public final class TestCluster
   private final String name = "test-" + UUID.randomUUID();
 
   private final List<TestNode> nodes = new CopyOnWriteArrayList<>();
-  private final NetworkPartitions cuts = new NetworkPartitions();
+  private final NetworkPartitions partitions = new NetworkPartitions();
   private @Nullable ExtensionContext owner;
 
   private TestCluster(int servers, int schedulers, Consumer<NodeSettings> configure) {
@@ -185,17 +185,17 @@ public final class TestCluster
 
   /** Breaks replication between two nodes, which go on seeing each other as healthy. */
   public void cutRows(TestNode a, TestNode b) {
-    cuts.cutRows(a.run(), b.run());
+    partitions.cutRows(a.run(), b.run());
   }
 
   /** Breaks heartbeats and coordination between two nodes, while rows still flow. */
   public void cutControl(TestNode a, TestNode b) {
-    cuts.cutControl(a.run(), b.run());
+    partitions.cutControl(a.run(), b.run());
   }
 
   /** Mends every cut. A node that was removed meanwhile stays down until it is restarted. */
   public void heal() {
-    cuts.heal();
+    partitions.heal();
   }
 
   /** Ends all nodes abruptly and frees their ports and memory. {@link #start} begins afresh. */
@@ -205,7 +205,7 @@ public final class TestCluster
         nodes.stream().map(node -> node.run().abort()).toList();
     nodes.clear();
     endings.forEach(ending -> Waits.get("a node to end", ending));
-    cuts.heal();
+    partitions.heal();
   }
 
   @Override

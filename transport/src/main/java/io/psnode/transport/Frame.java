@@ -9,8 +9,9 @@ public final class Frame {
   public static final int VERSION = 1;
 
   /**
-   * Of a socket's buffers. Memory from malloc starts 16 bytes into a page, and on AMD's Zen 3 Linux
-   * copies from its own pages to such a place at a tenth of the usual speed.
+   * The alignment, in bytes, of the buffers that sockets read and write. Memory from malloc starts
+   * 16 bytes into a page, and on AMD's Zen 3 Linux copies from its own pages to such a place at a
+   * tenth of the usual speed.
    */
   public static final int ALIGNMENT = 64;
 

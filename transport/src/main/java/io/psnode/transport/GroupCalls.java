@@ -40,7 +40,7 @@ public final class GroupCalls {
   public record Joined(
       long version, GroupDef group, int rank, long step, Map<String, Long> barriers) {}
 
-  /** Names one member in later calls. */
+  /** Identifies a member in its calls after joining: its group, its rank, and its random id. */
   public record Seat(int group, int rank, long member) {}
 
   /**

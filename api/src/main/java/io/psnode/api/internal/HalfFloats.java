@@ -32,7 +32,10 @@ public final class HalfFloats {
     return (short) ((bits + 0x7FFF + ((bits >>> 16) & 1)) >>> 16);
   }
 
-  /** Has the processor round, by adding a power of two whose last bit is worth one step. */
+  /**
+   * Rounds by adding a power of two that is so large that the sum's last bit equals the spacing of
+   * float16 values at this magnitude. The addition itself then rounds to the nearest, ties to even.
+   */
   private static short toFloat16(float value) {
     int bits = Float.floatToRawIntBits(value);
     int sign = (bits >>> 16) & 0x8000;
@@ -40,7 +43,7 @@ public final class HalfFloats {
     if (!(size < 65_520f)) {
       return (short) (sign | (Float.isNaN(value) ? 0x7E00 : 0x7C00));
     }
-    // Below 2^-14 the step stays the same.
+    // Below 2^-14 a float16 is subnormal, and its spacing shrinks no further.
     int exponent = Math.max(bits & 0x7F800000, 113 << 23);
     int steps = Float.floatToRawIntBits(size + Float.intBitsToFloat(exponent + (13 << 23))) & 0xFFF;
     return (short) (sign | ((exponent >>> 13) - (113 << 10) + steps));

@@ -13,7 +13,7 @@ public final class Limits {
   public static final long MAX_DENSE_FLOATS = SpecRules.MAX_DENSE_FLOATS;
   public static final int DENSE_BLOCK_FLOATS = SpecRules.DENSE_BLOCK_FLOATS;
 
-  /** How far a write's sequence number may run ahead of its client's floor. */
+  /** How far a write's sequence number may run ahead of the oldest that its client still awaits. */
   public static final int MAX_OPEN_WRITES = 4_096;
 
   public static final int MAX_GROUPS = 64;

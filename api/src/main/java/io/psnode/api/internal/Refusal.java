@@ -4,7 +4,10 @@ import io.psnode.api.PsException;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutionException;
 
-/** A server's "no" to one request, on its way to the client. Expected, so it has no stack trace. */
+/**
+ * An error that a server answers a request with. It is an expected result, so it has no stack
+ * trace.
+ */
 public final class Refusal extends RuntimeException {
   private final ErrorCode code;
   private final String reason;
@@ -26,7 +29,9 @@ public final class Refusal extends RuntimeException {
     return new Refusal(ErrorCode.FAILED, reason, true);
   }
 
-  /** The wire does not carry this. */
+  /**
+   * Whether {@link #damage} made it. The mark is local: it is not sent to other nodes or clients.
+   */
   public boolean isDamage() {
     return damage;
   }

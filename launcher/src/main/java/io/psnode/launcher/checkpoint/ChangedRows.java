@@ -20,7 +20,9 @@ import org.agrona.collections.Long2LongHashMap;
  * checkpoint will do, whatever was restored, moved or lost since.
  */
 final class ChangedRows {
-  /** No fingerprint here is 0, as each has its lowest bit set. */
+  /**
+   * The checkpoint's fingerprint for each key. Each has its lowest bit set, so 0 can mean absent.
+   */
   private final Long2LongHashMap saved = new Long2LongHashMap(0);
 
   private final Client client;

@@ -86,7 +86,7 @@ public final class CheckpointCommand implements Runnable {
       try {
         all.add(CheckpointSummary.of(checkpoints.get(each)));
       } catch (PsException.NotFound ignored) {
-        // Retention removed it just now.
+        // Retention deleted this checkpoint after the names were listed.
       }
     }
     String text = all.stream().map(CheckpointSummary::text).collect(Collectors.joining("\n"));

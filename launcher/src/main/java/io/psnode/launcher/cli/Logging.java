@@ -60,7 +60,9 @@ public final class Logging extends ContextAwareBase implements Configurator {
     }
   }
 
-  /** For a server inside a command, whose comings and goings are of no interest. */
+  /**
+   * Hides the routine messages of a server that runs inside a command, such as its start and stop.
+   */
   public static void quietenNodes() {
     logger("io.psnode.actors").setLevel(Level.ERROR);
     logger("io.psnode.cluster").setLevel(Level.WARN);

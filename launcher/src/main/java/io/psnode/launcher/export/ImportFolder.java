@@ -94,7 +94,7 @@ public final class ImportFolder {
 
   private static List<Path> findParts(Path folder) throws IOException {
     try (Stream<Path> files = Files.list(folder)) {
-      // macOS leaves a hidden twin beside each file that it copies.
+      // Skip hidden files: macOS may put a "._" file of metadata beside each file that it copies.
       return files
           .filter(file -> file.getFileName().toString().matches("(?i)[^.].*\\.safetensors"))
           .sorted()

@@ -16,7 +16,7 @@ import java.util.stream.Stream;
 
 /** Reads and writes a dense tensor a slice at a time, so that it need not fit the heap. */
 public final class TensorSlices {
-  /** A multiple of the blocks of every tensor that has more than one. */
+  /** A whole number of blocks, for any tensor that has more than one block. */
   private static final int SLICE_FLOATS = 1 << 20;
 
   /** Where the values come from. */

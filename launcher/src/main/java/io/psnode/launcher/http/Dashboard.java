@@ -15,7 +15,7 @@ final class Dashboard {
       "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
           + " require-trusted-types-for 'script'";
 
-  /** It admits no folder, so no path leads to another resource of the jar. */
+  /** The pattern allows no subfolder, so no path leads to another resource of the jar. */
   private static final Pattern FILE = Pattern.compile("/dashboard/([a-z]+\\.([a-z]+))");
 
   private static final Map<String, String> TYPES =

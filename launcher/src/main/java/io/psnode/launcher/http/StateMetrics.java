@@ -82,7 +82,7 @@ final class StateMetrics implements MultiCollector {
         table -> (double) table.rows());
     gauges.add(
         "psnode_table_bytes", "Memory of those rows.", tables, table -> (double) table.bytes());
-    // Not counters: these move to another node with their shard.
+    // Gauges, not counters: a count moves to another node with its shard, so it can fall here.
     gauges.add(
         "psnode_table_skipped_keys",
         "Updates that those shards left out, for want of memory or to keep a row finite.",

@@ -34,7 +34,8 @@ public final class EmbeddedServer implements AutoCloseable {
 
   private static NodeSettings settings(String... nodeFlags) {
     Logging.quietenNodes();
-    // In place of the user's variables, which describe a cluster that this server must not join.
+    // These replace the real environment, whose PSNODE_ variables may describe a cluster that this
+    // server must not join.
     Map<String, String> unlessSet =
         Map.of(
             Setting.PORT.variable(), "0",

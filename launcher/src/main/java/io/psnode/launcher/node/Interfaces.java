@@ -29,7 +29,7 @@ final class Interfaces {
         .map(Interfaces::text);
   }
 
-  /** Those that have an address. */
+  /** The names of the interfaces that have an address, for an error message. */
   static String names() {
     return all()
         .map(NetworkInterface::getName)

@@ -75,14 +75,17 @@ final class NodeProcess {
     }
   }
 
-  /** Not a shutdown hook: that could neither choose the exit code nor hear a second Ctrl-C. */
+  /**
+   * Completes at the first SIGTERM or SIGINT. A shutdown hook would not do: it can neither choose
+   * the exit code nor notice a second Ctrl-C.
+   */
   private static CompletableFuture<String> onSignal() {
     CompletableFuture<String> first = new CompletableFuture<>();
     for (String name : List.of("TERM", "INT")) {
       Signal.handle(
           new Signal(name),
           signal -> {
-            // Supervisors repeat SIGTERM, and mean nothing more by it.
+            // Only a repeated SIGINT forces an exit. Supervisors routinely repeat SIGTERM.
             if (!first.complete(name) && name.equals("INT")) {
               LOG.warn("Interrupted again: exiting without handing shards over");
               Runtime.getRuntime().halt(CommandFailure.FAILED);

@@ -4,11 +4,16 @@ import io.psnode.shards.kernel.InPlaceOptimizers;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Prepares a server's quicker optimizers in the background. It computes the same without them. */
+/**
+ * Warms up the optimizers' vector kernels in the background. Until they are ready, the server
+ * computes the same results with scalar code.
+ */
 final class VectorWarmUp {
   private static final Logger LOG = LoggerFactory.getLogger(VectorWarmUp.class);
 
-  /** Joining a cluster and a first restore need the processor more. */
+  /**
+   * The warm-up starts late, so that it does not slow down joining a cluster or a first restore.
+   */
   private static final int DELAY_MILLIS = 3_000;
 
   private VectorWarmUp() {}

@@ -18,7 +18,10 @@ public final class MachineMemory {
     return ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getTotalMemorySize();
   }
 
-  /** Half: the heap may take a quarter, and network buffers need some of the rest. */
+  /**
+   * About half of the total, because the heap may take a quarter, and network buffers need some of
+   * the rest.
+   */
   public static long defaultBudgetBytes(long totalBytes) {
     long half = (totalBytes - FIXED_OVERHEAD) / 2;
     return Math.max(SMALLEST_DEFAULT, Math.min(LARGEST_DEFAULT, half));

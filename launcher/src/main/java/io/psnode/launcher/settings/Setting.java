@@ -38,7 +38,7 @@ public enum Setting {
   READ_TOKEN_FILE("FILE", "", "Holds the token that lets it only read (or PSNODE_READ_TOKEN)."),
   INSECURE("", "false", "Listen beyond loopback without TLS and a token."),
   LOG_LEVEL("LEVEL", "info", "debug, info, warn or error."),
-  /** Commands only. */
+  /** Read only by commands that talk to a cluster; a node has no such flag. */
   TIMEOUT("TIME", "", "");
 
   private final String valueLabel;

@@ -23,7 +23,9 @@ import picocli.CommandLine.Option;
       "  ps-node status --digest"
     })
 public final class StatusCommand implements Runnable {
-  /** Someone who asks how a cluster is should soon hear that it does not answer. */
+  /**
+   * The default timeout is shorter than other commands', so that a dead cluster is reported soon.
+   */
   private static final Duration PATIENCE = Duration.ofSeconds(15);
 
   private static final Duration DIGEST_PATIENCE = Duration.ofMinutes(10);

@@ -3,7 +3,8 @@ package io.psnode.transport.netty;
 import io.netty.channel.Channel;
 
 /**
- * A socket of which nothing has been read. The only way to read it is to name who gets its frames.
+ * An accepted socket that is not being read yet. Reading starts in {@link #open}, which takes the
+ * sink, so no frame can arrive before it has a receiver.
  */
 public final class AcceptedSocket {
   private final Channel channel;

@@ -68,7 +68,8 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
   }
 
   /**
-   * Whether the sender has owed the rest of one frame since the last check, and sent too little.
+   * Whether one frame has been incomplete since the last check, and fewer than {@code minBytes}
+   * have arrived in that time.
    */
   boolean checkLagging(long minBytes) {
     boolean lagging = owedSinceCheck && bytesSinceCheck < minBytes;

@@ -15,8 +15,8 @@ import java.util.concurrent.atomic.AtomicInteger;
 
 /**
  * The threads of a {@link RowNetwork}. A socket goes to the one that has the fewest, and of those
- * to the one whose last socket is oldest. Netty would take them in turn, but every task and timer
- * moves that turn on, so all could land on one.
+ * to the one whose last socket is oldest. Netty's own round robin also advances with every task and
+ * timer, so it could put all sockets on one thread.
  */
 final class RowThreads extends MultiThreadIoEventLoopGroup {
   private record Reader(EventLoop thread, AtomicInteger sockets) {}

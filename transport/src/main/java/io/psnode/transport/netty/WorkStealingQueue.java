@@ -5,10 +5,11 @@ import java.util.ArrayDeque;
 import java.util.concurrent.RejectedExecutionException;
 
 /**
- * One thread's tasks that others may help with. Whichever thread is free takes the next, so a
- * helper that is busy, asleep or without a core holds nothing up. Helpers take the oldest, and the
- * owner the newest, whose bytes are still in its cache. Netty runs tasks for up to a second before
- * it reads again, so the owner gets to the oldest too. Only the owner calls its methods.
+ * A work-stealing queue of one network thread, its owner, that other threads may take tasks from.
+ * Whichever thread is free takes the next, so a helper that is busy, asleep or without a core holds
+ * nothing up. Helpers take the oldest, and the owner the newest, whose bytes are still in its
+ * cache. Netty runs tasks for up to a second before it reads again, so the owner gets to the oldest
+ * too. Only the owner calls its methods.
  */
 final class WorkStealingQueue {
   private static final int TASKS_A_TURN = 4;

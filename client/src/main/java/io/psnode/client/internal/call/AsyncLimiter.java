@@ -6,8 +6,9 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Condition;
 
 /**
- * Bounds the asynchronous calls that are open, and their bytes. A call of no weight takes no room.
- * Guarded by the event loop's lock.
+ * Back-pressure for asynchronous calls: blocks a caller while too many calls, or too many of their
+ * bytes, are open. A call whose {@link Call#weightBytes} is 0 is not counted. Guarded by the event
+ * loop's lock.
  */
 final class AsyncLimiter {
   private static final int MAX_CALLS = 1_024;

@@ -8,7 +8,10 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.Condition;
 import org.jspecify.annotations.Nullable;
 
-/** Something that a caller waits for. Once started, it is guarded by the event loop's lock. */
+/**
+ * One operation that the {@link EventLoop} runs until it succeeds, fails or times out. Once
+ * started, it is guarded by the event loop's lock.
+ */
 public abstract class Call<T> {
   public final EventLoop loop;
   public final Deadline deadline;
@@ -30,7 +33,7 @@ public abstract class Call<T> {
   /** Sends whatever is due. Runs at the start, at each tick, and when the cluster has changed. */
   protected abstract void advance(long nowNanos);
 
-  /** Ends the sentence "timed out waiting for". */
+  /** What the call is waiting for, worded to follow "timed out waiting for" in an error message. */
   protected abstract String awaited(long nowNanos);
 
   /** What the call would have done to the model if it failed now. */
@@ -66,7 +69,7 @@ public abstract class Call<T> {
 
   final T resultOrThrow() {
     if (failure != null) {
-      // It may come from another thread's turn at the loop; the caller wants its own stack.
+      // Another thread may have made the exception while it ran the loop. Show the caller's stack.
       failure.fillInStackTrace();
       throw failure;
     }

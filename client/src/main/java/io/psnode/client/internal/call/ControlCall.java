@@ -17,9 +17,11 @@ import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** One CALL, repeated at whichever node answers until it has a final result. */
+/** One control RPC (a CALL frame), retried at any responsive node until it has a final result. */
 public final class ControlCall<T> extends Call<T> {
-  /** Judges a result of a call that is to be asked again until something has happened. */
+  /**
+   * For a long poll, such as a barrier: says whether a result ends the call, or it must ask again.
+   */
   public interface Pending<T> {
     /** What is still awaited, or null if this result is final. */
     @Nullable String awaited(T result);

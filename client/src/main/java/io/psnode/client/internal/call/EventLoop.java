@@ -24,10 +24,11 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Moves all calls of one client along. It has no thread of its own, because waking one costs as
- * much as a small pull. A caller writes its own request; then it runs the loop until its answer is
- * in, unless another thread already does. A background thread stands in while only asynchronous
- * calls are open. One lock guards everything, and is free while the loop waits for the sockets.
+ * Runs all calls of one client: sends their requests, reads the replies, and checks deadlines. It
+ * has no thread of its own, because waking one costs as much as a small pull. A caller writes its
+ * own request; then it runs the loop until its answer is in, unless another thread already does. A
+ * background thread runs it while only asynchronous calls are open. One lock guards everything, and
+ * is free while the loop waits for the sockets.
  */
 public final class EventLoop {
   private static final long TICK_MILLIS = 20;
@@ -42,7 +43,7 @@ public final class EventLoop {
   private final AsyncLimiter asyncLimiter = new AsyncLimiter(lock.newCondition());
   private final Set<Call<?>> open = new LinkedHashSet<>();
   private boolean running;
-  private boolean standInCalled;
+  private boolean backgroundScheduled;
   private long tickedNanos = System.nanoTime();
   private boolean closed;
 
@@ -141,7 +142,8 @@ public final class EventLoop {
     long now = System.nanoTime();
     open.add(call);
     if (!running && now - tickedNanos > 2 * TICK_NANOS) {
-      // Nobody has watched the sockets. A write into one that has closed would be in doubt.
+      // The loop has been idle, so a socket may have closed unnoticed. Find out first: a write sent
+      // into a closed socket would have an unknown outcome.
       sockets.poll();
       handleReady(now);
     }
@@ -163,7 +165,10 @@ public final class EventLoop {
     }
   }
 
-  /** Sees to it that some thread runs the loop while calls are open: a waiting caller if any. */
+  /**
+   * Makes sure that some thread runs the loop while calls are open: a waiting caller if there is
+   * one, or else a background thread.
+   */
   private void handOver() {
     if (running || open.isEmpty()) {
       return;
@@ -174,16 +179,16 @@ public final class EventLoop {
         return;
       }
     }
-    if (!standInCalled) {
-      standInCalled = true;
-      threads.io.execute(this::standIn);
+    if (!backgroundScheduled) {
+      backgroundScheduled = true;
+      threads.io.execute(this::runInBackground);
     }
   }
 
-  private void standIn() {
+  private void runInBackground() {
     lock.lock();
     try {
-      standInCalled = false;
+      backgroundScheduled = false;
       if (!running) {
         runWhile(() -> !open.isEmpty());
       }
@@ -297,16 +302,17 @@ public final class EventLoop {
         });
   }
 
-  private void adopt(RemoteNode node, Dialer.Greeted greeted) throws IOException {
+  private void adopt(RemoteNode node, Dialer.Established established) throws IOException {
     lock.lock();
     try {
       requireOpen();
       long now = System.nanoTime();
-      nodes.dialled(node, greeted, sockets.selector, now);
-      // No call may be open to send its first probe, and an unsent one would pass for silence.
+      nodes.dialled(node, established, sockets.selector, now);
+      // Send the connection's first layout request now. If no call is open, nothing else would, and
+      // the node would later seem not to have answered it.
       settle(now);
     } catch (IOException | RuntimeException e) {
-      greeted.wire().close();
+      established.wire().close();
       throw e;
     } finally {
       lock.unlock();

@@ -14,7 +14,7 @@ import java.util.List;
 final class SocketSelector {
   final Selector selector;
 
-  /** What the last look found. */
+  /** The sockets that the last select found ready. */
   final List<SelectionKey> ready = new ArrayList<>();
 
   private final Polling polling = new Polling();
@@ -27,7 +27,9 @@ final class SocketSelector {
     }
   }
 
-  /** The next wait is for a call of this weight, which is 0 if the call may be held. */
+  /**
+   * Tells the size of the call that the next wait is for. 0, as for a sync step, means not to poll.
+   */
   void sent(long weightBytes) {
     if (weightBytes >= Polling.SMALL_BYTES) {
       polling.largeRequestPassed();

@@ -25,13 +25,13 @@ import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLHandshakeException;
 import org.jspecify.annotations.Nullable;
 
-/** Opens a socket and greets the node behind it. This blocks, so it runs off the event loop. */
+/** Opens a socket to a node and makes the handshake. This blocks, so it runs off the event loop. */
 public final class Dialer {
   private static final int TIMEOUT_SECONDS = 10;
   private static final int MAX_WELCOME_BYTES = 64 << 10;
 
   /** A socket whose handshake is over. */
-  public record Greeted(NonBlockingSocket wire, Handshake.Welcome welcome) {}
+  public record Established(NonBlockingSocket wire, Handshake.Welcome welcome) {}
 
   private final @Nullable String token;
   private final @Nullable String clusterName;
@@ -45,25 +45,25 @@ public final class Dialer {
   }
 
   /** Throws a {@code Refusal} when the node says no, or shows a certificate that is not trusted. */
-  public Greeted dial(HostPort to, @Nullable String clusterId) throws IOException {
+  public Established dial(HostPort to, @Nullable String clusterId) throws IOException {
     long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(TIMEOUT_SECONDS);
     SocketChannel channel = connect(to);
-    Greeted greeted = null;
+    Established established = null;
     try (Selector selector = Selector.open()) {
       channel.configureBlocking(false);
       NonBlockingSocket wire =
           tls == null ? new NonBlockingSocket(channel) : new TlsSocket(channel, tls, to);
       var hello = new Handshake.Hello(Handshake.CLIENT, token, clusterName, clusterId, null);
       ByteBuffer request = Frame.of(Frame.HELLO, 1, Json.write(hello));
-      greeted = new Greeted(wire, welcome(exchange(wire, selector, request, deadline)));
-      return greeted;
+      established = new Established(wire, welcome(exchange(wire, selector, request, deadline)));
+      return established;
     } catch (SSLHandshakeException e) {
       if (e.getCause() instanceof CertificateException) {
         throw ErrorCode.DENIED.refusal("its TLS certificate is not trusted: " + e.getMessage());
       }
       throw e;
     } finally {
-      if (greeted == null) {
+      if (established == null) {
         channel.close();
       }
     }

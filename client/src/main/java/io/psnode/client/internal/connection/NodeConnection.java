@@ -18,12 +18,12 @@ import java.util.Queue;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A greeted socket with its two reused buffers, what waits to be sent, and what waits for an
- * answer. Rows are packed only when the socket can take them, so a queue holds no copy of them.
- * Guarded by the event loop's lock.
+ * A connection to one node, after its handshake: the queue of frames to send, and the requests that
+ * await an answer. Rows are packed only when the socket can take them, so a queue holds no copy of
+ * them. Guarded by the event loop's lock.
  */
 public final class NodeConnection {
-  /** Bounds one turn, so that other connections and threads get theirs. */
+  /** The most to read or write at a time, so that other connections and threads are not starved. */
   private static final long TURN_BYTES = 4 << 20;
 
   /** Short frames, such as a pull's, share a write up to this size. */
@@ -59,10 +59,11 @@ public final class NodeConnection {
   private boolean closed;
   private long heardNanos;
 
-  NodeConnection(HostPort address, Dialer.Greeted greeted, Selector selector) throws IOException {
+  NodeConnection(HostPort address, Dialer.Established established, Selector selector)
+      throws IOException {
     this.address = address;
-    this.identified = greeted.welcome().clusterId() != null;
-    this.wire = greeted.wire();
+    this.identified = established.welcome().clusterId() != null;
+    this.wire = established.wire();
     this.key = wire.channel.register(selector, SelectionKey.OP_READ, this);
   }
 

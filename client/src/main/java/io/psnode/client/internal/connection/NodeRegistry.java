@@ -146,7 +146,10 @@ public final class NodeRegistry {
     }
   }
 
-  /** Looks after silent connections and the layout; {@code slow} if some call has taken long. */
+  /**
+   * Probes or closes silent connections, and asks for the layout when that is due. {@code slow}
+   * says that some call has taken long, which may mean that the layout is out of date.
+   */
   public void watch(long nowNanos, boolean slow) {
     for (RemoteNode node : all) {
       NodeConnection connection = node.connection;
@@ -229,10 +232,13 @@ public final class NodeRegistry {
     return node;
   }
 
-  /** Takes over a greeted socket, or throws and leaves it to the caller to close. */
-  public void dialled(RemoteNode node, Dialer.Greeted greeted, Selector selector, long nowNanos)
+  /**
+   * Takes over a socket whose handshake is done, or throws and leaves it to the caller to close.
+   */
+  public void dialled(
+      RemoteNode node, Dialer.Established established, Selector selector, long nowNanos)
       throws IOException {
-    String theirs = greeted.welcome().clusterId();
+    String theirs = established.welcome().clusterId();
     if (!all.contains(node)) {
       throw new IOException("it is no longer a member");
     } else if (clusterId == null) {
@@ -243,7 +249,7 @@ public final class NodeRegistry {
       throw ErrorCode.DENIED.refusal(
           "it belongs to another cluster than the one that this client connected to");
     }
-    node.connection = new NodeConnection(node.address, greeted, selector);
+    node.connection = new NodeConnection(node.address, established, selector);
     node.dialling = false;
     node.denied = false;
     changed = true;
@@ -292,7 +298,7 @@ public final class NodeRegistry {
         : message;
   }
 
-  /** Why no node will have this client, or null while one may. */
+  /** Why the cluster denies this client access, or null while some node may still accept it. */
   public @Nullable String denial() {
     String denial = null;
     for (RemoteNode node : all) {

@@ -4,11 +4,17 @@ import io.psnode.api.internal.HostPort;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** What the client knows of one address. Guarded by the event loop's lock. */
+/**
+ * One node as the client sees it: its connection, and whether it responds. Guarded by the event
+ * loop's lock.
+ */
 public final class RemoteNode {
   private static final long SUSPECT_NANOS = TimeUnit.SECONDS.toNanos(2);
 
-  /** A path that was cut and healed may have lost the connection without either end knowing. */
+  /**
+   * A connection that is silent for this long is closed and dialled again. After a network
+   * partition it may be dead without either end having been told.
+   */
   static final long GIVE_UP_NANOS = TimeUnit.SECONDS.toNanos(10);
 
   public final HostPort address;
@@ -27,7 +33,10 @@ public final class RemoteNode {
     this.address = address;
   }
 
-  /** How long a question that the node answers by itself has met with silence. */
+  /**
+   * How long a layout request has gone unanswered. A node answers those without waiting for any
+   * other, so a delay means that this node is in trouble.
+   */
   long unansweredNanos(long nowNanos) {
     return connection == null || !probing
         ? 0

@@ -23,7 +23,7 @@ import javax.net.ssl.TrustManagerFactory;
 
 /** The JDK's TLS on a socket that never blocks. Reads and writes move the handshake along. */
 final class TlsSocket extends NonBlockingSocket {
-  /** Several records a system call. */
+  /** The buffers hold this many TLS records, so that one system call can move several. */
   private static final int RECORDS = 8;
 
   private final SSLEngine tls;

@@ -17,7 +17,10 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 
-/** Async and ssp mode: pushes are plain writes, and an ssp member holds itself back. */
+/**
+ * Async and ssp mode: pushes are plain writes. Before a step, an ssp member waits until the
+ * coordinator reports that the slowest member is within the staleness bound.
+ */
 final class AsyncStepProtocol implements StepProtocol {
   private final EventLoop loop;
   private final RowClient calls;
@@ -40,13 +43,13 @@ final class AsyncStepProtocol implements StepProtocol {
 
   @Override
   public void pull(List<TableOperation> pulls, long step, Deadline deadline) {
-    awaitTurn(step, deadline);
+    awaitSlowest(step, deadline);
     calls.run(pulls, context, deadline);
   }
 
   @Override
   public void endStep(List<TableOperation> operations, long step, Deadline deadline) {
-    awaitTurn(step, deadline);
+    awaitSlowest(step, deadline);
     List<TableOperation> later = mayStart(step + 1) ? List.of() : pullsOf(operations);
     pushed(calls.run(without(later, operations), context, deadline), step);
     if (!later.isEmpty()) {
@@ -61,7 +64,7 @@ final class AsyncStepProtocol implements StepProtocol {
   @Override
   public CompletableFuture<Void> endStepAsync(
       List<TableOperation> operations, long step, Deadline deadline) {
-    awaitTurn(step, deadline);
+    awaitSlowest(step, deadline);
     List<TableOperation> later = mayStart(step + 1) ? List.of() : pullsOf(operations);
     CompletableFuture<Void> pushed =
         calls
@@ -72,7 +75,7 @@ final class AsyncStepProtocol implements StepProtocol {
 
   private CompletableFuture<Void> pullAsync(
       List<TableOperation> pulls, long step, Deadline deadline) {
-    return loop.submit(turnCall(step + 1, deadline))
+    return loop.submit(slowestCall(step + 1, deadline))
         .thenCompose(progress -> calls.submit(pulls, context, deadline))
         .thenRun(() -> {})
         .exceptionally(
@@ -107,13 +110,13 @@ final class AsyncStepProtocol implements StepProtocol {
     return !bounded || lease.slowestStep() >= step - lease.group.staleness();
   }
 
-  private void awaitTurn(long step, Deadline deadline) {
+  private void awaitSlowest(long step, Deadline deadline) {
     if (!mayStart(step)) {
-      loop.run(turnCall(step, deadline));
+      loop.run(slowestCall(step, deadline));
     }
   }
 
-  private Call<GroupCalls.Progress> turnCall(long step, Deadline deadline) {
+  private Call<GroupCalls.Progress> slowestCall(long step, Deadline deadline) {
     long needed = step - lease.group.staleness();
     lease.reached(step);
     return lease.progressCall(

@@ -5,7 +5,10 @@ import io.psnode.client.internal.call.ControlCall;
 import io.psnode.transport.GroupCalls;
 import java.util.Optional;
 
-/** One member's dealings with a data queue. */
+/**
+ * Takes splits from a group's data queue for one member. The coordinator names each split by a
+ * number, its ticket, which the next request reports as done.
+ */
 final class DataQueueClient implements DataQueue {
   private static final long NONE = -1;
 

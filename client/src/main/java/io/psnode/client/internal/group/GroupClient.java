@@ -55,7 +55,7 @@ public final class GroupClient {
     }
   }
 
-  /** Gives up every seat at once, so that dead servers cost one wait and not one for each. */
+  /** Leaves all groups in parallel, so that unreachable servers cost one timeout in all. */
   public void closeAll() {
     List<Lease> held;
     synchronized (this) {

@@ -24,7 +24,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 
 /**
- * The {@link GroupMember}. Its {@link StepProtocol} knows the mode, and its {@link Lease} the seat.
+ * The {@link GroupMember}. Its {@link StepProtocol} runs steps as the group's mode requires, and
+ * its {@link Lease} keeps its rank.
  */
 public final class JoinedMember implements GroupMember {
   /** An asynchronous end of a step that the member has not waited for yet. */
@@ -108,14 +109,15 @@ public final class JoinedMember implements GroupMember {
       throw ErrorCode.INVALID.exception("pull takes only pulls; give the pushes to endStep");
     }
     awaitStepsIfOrdered();
-    seated(() -> steps.pull(operations, step, groups.rows.deadline()));
+    whileMember(() -> steps.pull(operations, step, groups.rows.deadline()));
   }
 
   @Override
   public void endStep(Batch batch) {
     awaitStepsIfOrdered();
     try {
-      seated(() -> steps.endStep(OperationList.operationsOf(batch), step, groups.rows.deadline()));
+      whileMember(
+          () -> steps.endStep(OperationList.operationsOf(batch), step, groups.rows.deadline()));
     } finally {
       // The step has ended once its pushes are in, even if the pulls then fail.
       step = Math.max(step, lease.step());
@@ -139,7 +141,10 @@ public final class JoinedMember implements GroupMember {
     }
   }
 
-  /** A sync step that failed has not been taken, so the member goes back to it and says so. */
+  /**
+   * Waits for the steps that were ended asynchronously. If a sync step failed, the member goes back
+   * to that step, so that the caller can repeat it, and this throws the failure.
+   */
   private void awaitSteps() {
     while (!openSteps.isEmpty()) {
       OpenStep open = openSteps.get(0);
@@ -170,7 +175,7 @@ public final class JoinedMember implements GroupMember {
     var request = new GroupCalls.Barrier(lease.seat, name, round);
     String purpose = "to reach barrier '" + name + "'";
     Deadline deadline = groups.rows.deadline();
-    seated(
+    whileMember(
         () -> groups.loop.run(lease.progressCall(deadline, GroupCalls.BARRIER, request, purpose)));
     barrierRounds.put(name, round + 1);
   }
@@ -190,7 +195,7 @@ public final class JoinedMember implements GroupMember {
     };
   }
 
-  private void seated(Runnable call) {
+  private void whileMember(Runnable call) {
     lease.requireHeld();
     try {
       call.run();
@@ -214,7 +219,7 @@ public final class JoinedMember implements GroupMember {
   public void finish() {
     if (!finished) {
       awaitSteps();
-      seated(() -> lease.finish(groups.rows.deadline()));
+      whileMember(() -> lease.finish(groups.rows.deadline()));
       finished = true;
     }
   }

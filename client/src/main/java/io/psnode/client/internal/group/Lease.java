@@ -21,7 +21,10 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps a member's seat by beating, and keeps what the beats' answers say. Thread-safe. */
+/**
+ * A member's lease on its rank. Renews it with heartbeats, and remembers what their answers say of
+ * the group: its slowest step and its dropped ranks. Thread-safe.
+ */
 final class Lease {
   private static final int BEATS_PER_LEASE = 5;
 
@@ -63,7 +66,10 @@ final class Lease {
     groups.add(this);
   }
 
-  /** A node that is cut off from the coordinator can look well, so a late beat changes node. */
+  /**
+   * Sends a heartbeat, through another node if the last one is unanswered: a node that is cut off
+   * from the coordinator still looks healthy to the client.
+   */
   private void renew() {
     loop.locked(
         () -> {
@@ -138,7 +144,7 @@ final class Lease {
     stop();
   }
 
-  /** Throws unless the member still has its seat. */
+  /** Throws if the member has left or was dropped. */
   void requireHeld() {
     String reason = dropReason;
     if (left) {
@@ -157,7 +163,7 @@ final class Lease {
     stop();
   }
 
-  /** Starts to leave without having finished, and returns what waits for that. */
+  /** Starts to leave the group unfinished. Running the result waits until that is done. */
   Runnable giveUp() {
     boolean held = !left && dropReason == null;
     left = true;

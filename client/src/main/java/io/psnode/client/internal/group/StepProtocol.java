@@ -6,7 +6,7 @@ import io.psnode.transport.GroupCalls;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
-/** How a member of one mode of group keeps pace with the others. */
+/** How a member pulls and ends its steps in one of the group modes: sync, ssp or async. */
 interface StepProtocol {
   long firstStep(GroupCalls.Joined joined, Deadline deadline);
 

@@ -10,7 +10,10 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 
-/** Sync mode. The shards hold each member back, so the coordinator has no part in a step. */
+/**
+ * Sync mode. Each shard holds its replies until it has every member's push for the step, so the
+ * coordinator takes no part.
+ */
 final class SyncStepProtocol implements StepProtocol {
   private final RowClient calls;
   private final Lease lease;

@@ -81,7 +81,10 @@ final class KeyPlan {
         && Arrays.equals(input, 0, sortedCount, sorted, 0, sortedCount);
   }
 
-  /** Counts sit two places up, so that the cursors of {@link #scatter} end as the starts. */
+  /**
+   * The first pass of a counting sort. Shard s is counted in {@code starts[s + 2]}. After the
+   * prefix sum, {@link #scatter} advances {@code starts[s + 1]} to the start of the next shard.
+   */
   private void count(long[] input, int shards) {
     short[] shardOf = this.shardOf;
     int[] starts = this.starts;
@@ -132,7 +135,10 @@ final class KeyPlan {
     return end;
   }
 
-  /** A sparse set mispredicts few branches, as long as it fits the cache. Returns its size. */
+  /**
+   * Empties the hash set, and returns its size. A mostly empty set has few collisions, and so few
+   * mispredicted branches. For many keys it is filled more, to stay in the cache.
+   */
   private int clearSeen(int keyCount) {
     int slots = Integer.highestOneBit(keyCount | 1) * (keyCount < 1 << 10 ? 16 : 4);
     if (seen.length < slots) {

@@ -3,7 +3,10 @@ package io.psnode.client.internal.rows;
 import java.util.ArrayDeque;
 import java.util.Iterator;
 
-/** Keeps the arrays of ended calls for the next ones, up to a fixed size. Thread-safe. */
+/**
+ * Keeps the {@link KeyPlan}s of ended calls, so that later calls reuse their arrays, up to a fixed
+ * size. Thread-safe.
+ */
 final class KeyPlanPool {
   private static final long MAX_BYTES = 32 << 20;
   private static final int MAX_LOOKS = 128;

@@ -5,7 +5,10 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** What a shard applies whole or not at all. A resend has the same number and contents. */
+/**
+ * One part of a ROWS frame: the unit that a shard applies atomically. A resend has the same number
+ * and contents.
+ */
 final class RequestPart {
   static final long UNNUMBERED = -1;
 
@@ -24,8 +27,8 @@ final class RequestPart {
   /** The frame of the attempt whose answer counts. */
   @Nullable RowsRequest request;
 
-  /** Attempts that may have changed the model without saying so. */
-  int doubts;
+  /** How many attempts have an unknown outcome: sent, and possibly applied, but never answered. */
+  int unknownAttempts;
 
   long firstSentNanos;
 

@@ -16,8 +16,8 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Pulls and writes, split by shard. When a shard refuses a write the others go on, so that the
- * error can say what was applied.
+ * One batch of pulls and writes in flight, as a {@link ShardTask} for each shard that it touches.
+ * When a shard refuses a write the others go on, so that the error can say what was applied.
  */
 public final class RowCall extends Call<RowCall> {
   private static final long FIRST_WAIT_MILLIS = 2_000;
@@ -152,7 +152,7 @@ public final class RowCall extends Call<RowCall> {
     return discarded;
   }
 
-  void waitedInVain(String message) {
+  void holdTimedOut(String message) {
     awaitedRanks = message;
     waits++;
   }

@@ -12,7 +12,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
-/** Plans calls on the caller's thread, outside the lock, and follows tables through a restore. */
+/**
+ * Turns operations into a {@link RowCall} and runs it. Values are checked and keys sorted on the
+ * caller's thread, outside the event loop's lock. A pull that a restore interrupts is repeated.
+ */
 public final class RowClient {
   private final EventLoop loop;
   private final RowsSender sender;
@@ -76,7 +79,9 @@ public final class RowClient {
     return loop.run(plan(operations, context, deadline).split());
   }
 
-  /** Checks and sorts. Nothing has been sent when this throws. */
+  /**
+   * Checks the operations and sorts their keys by shard. Nothing has been sent when this throws.
+   */
   private RowCall plan(List<TableOperation> operations, StepContext context, Deadline deadline) {
     for (TableOperation operation : operations) {
       if (operation.table().calls() != this) {

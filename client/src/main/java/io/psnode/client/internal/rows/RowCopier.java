@@ -13,7 +13,7 @@ import java.util.Arrays;
  * Guarded by the event loop's lock.
  */
 final class RowCopier {
-  /** A stage should stay in the first-level cache. */
+  /** The floats of the staging array to use at a time, so that they stay in the L1 cache. */
   private static final int STAGE_FLOATS = 2_048;
 
   private static final int LINE_FLOATS = 16;

@@ -7,7 +7,10 @@ import io.psnode.api.internal.TableDef;
 import io.psnode.client.internal.connection.FrameViews;
 import io.psnode.transport.MalformedFrameException;
 
-/** Copies the rows of one operation between the caller's arrays and sections, each of them once. */
+/**
+ * Encodes one operation as the sections of a request, and decodes their replies into the caller's
+ * arrays. A key that repeats travels only once.
+ */
 public final class RowTransfer {
   final TableOperation operation;
   public final TableDef table;

@@ -62,13 +62,13 @@ final class RowsSender {
     long ageMillis = 0;
     int at = RowsFrame.FIRST_PART;
     for (RequestPart part : request.parts) {
-      if (part.doubts > 0) {
+      if (part.unknownAttempts > 0) {
         ageMillis =
             Math.max(ageMillis, 1 + TimeUnit.NANOSECONDS.toMillis(now - part.firstSentNanos));
       } else {
         part.firstSentNanos = now;
       }
-      part.doubts += part.kind == RowsFrame.READ ? 0 : 1;
+      part.unknownAttempts += part.kind == RowsFrame.READ ? 0 : 1;
       packPart(part, context, out, at);
       at += part.requestBytes;
     }

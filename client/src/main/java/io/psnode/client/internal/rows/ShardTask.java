@@ -13,8 +13,9 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One call's parts for one shard, writes before reads. It is parked, queued on the connection to
- * the shard's primary, or waiting for answers there, until it has ended.
+ * One call's parts for one shard, writes before reads. It is parked (waiting for a primary or a
+ * retry), queued on the connection to the shard's primary, or waiting for answers there, until it
+ * has ended.
  *
  * <p>Only the parts of one frame are sure to run in order, so a task has one frame open at a time;
  * other shards keep the connection busy. The parts of a sync member are the exception: the shard
@@ -169,13 +170,13 @@ final class ShardTask {
 
   void succeeded(RequestPart part, long statusValue) {
     part.request = null;
-    part.doubts = 0;
+    part.unknownAttempts = 0;
     value = statusValue;
     call.releaseNumber(part);
     if (part.kind == RowsFrame.STEP) {
       // The answer to any piece says that the whole step is applied.
       settled = stepPieces();
-      parts.forEach(piece -> piece.doubts = 0);
+      parts.forEach(piece -> piece.unknownAttempts = 0);
     } else if (!call.held()) {
       settled++;
     }
@@ -191,12 +192,15 @@ final class ShardTask {
   }
 
   void refused(RequestPart part, ErrorCode code, String message, long nowNanos) {
-    // Only the shard's own verdicts cover earlier attempts. A retry speaks for this one alone.
-    // So may FULL for a step: a session with no room to hold it does not ask the shard.
+    // Decide whether the write is now known not to have been applied. INVALID and FULL come from
+    // the shard, which would have recognized an earlier attempt that it had applied, so they settle
+    // all attempts. Other refusals say only that this attempt was not applied. That includes FULL
+    // for a sync step, which a session with no room to hold the step sends without asking the
+    // shard.
     if (code == ErrorCode.INVALID || (code == ErrorCode.FULL && part.kind != RowsFrame.STEP)) {
-      part.doubts = 0;
-    } else if (part.doubts == 1 && !INCONCLUSIVE.contains(code)) {
-      part.doubts = 0;
+      part.unknownAttempts = 0;
+    } else if (part.unknownAttempts == 1 && !INCONCLUSIVE.contains(code)) {
+      part.unknownAttempts = 0;
     }
     if (code == ErrorCode.RETRY || (code == ErrorCode.WAITING && !call.held())) {
       park();
@@ -206,10 +210,12 @@ final class ShardTask {
       call.loop.nodes.wantLayout();
     } else if (code == ErrorCode.WAITING) {
       park();
-      call.waitedInVain(message);
+      call.holdTimedOut(message);
     } else {
       if (part.kind == RowsFrame.STEP) {
-        parts.forEach(piece -> piece.doubts = part.doubts); // a step's pieces share one fate
+        parts.forEach(
+            piece ->
+                piece.unknownAttempts = part.unknownAttempts); // a step's pieces apply all or none
       }
       end();
       call.taskFailed(code, message);
@@ -231,7 +237,7 @@ final class ShardTask {
   }
 
   boolean inDoubt() {
-    return parts.stream().anyMatch(part -> part.doubts > 0);
+    return parts.stream().anyMatch(part -> part.unknownAttempts > 0);
   }
 
   /** Where the task is stuck, for an error message. */

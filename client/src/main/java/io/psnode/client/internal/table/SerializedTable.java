@@ -13,8 +13,8 @@ record SerializedTable(Origin origin, byte[] definitionJson) implements Serializ
   private static final long serialVersionUID = 1;
 
   /**
-   * The client's only shared state. A deserialized table has no owner who could close a client, and
-   * Spark deserializes one for every task.
+   * The client's only shared state. Deserialized tables share one client for each cluster, because
+   * nobody closes them, and Spark deserializes one for every task.
    */
   private static final Map<Cluster, TableClient> SHARED = new ConcurrentHashMap<>();
 
@@ -24,7 +24,8 @@ record SerializedTable(Origin origin, byte[] definitionJson) implements Serializ
   /**
    * Where a table came from.
    *
-   * @param version a layout version that has the table, so that no lagging node denies it
+   * @param version a layout version that has the table, so that a node that is behind does not
+   *     answer that the table is unknown
    */
   record Origin(Cluster cluster, long version) implements Serializable {}
 
