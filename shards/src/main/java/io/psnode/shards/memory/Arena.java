@@ -1,6 +1,5 @@
 package io.psnode.shards.memory;
 
-import java.time.Duration;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicLong;
 
@@ -17,16 +16,13 @@ public final class Arena implements AutoCloseable {
   /** The limit of an allocation that may not fail. */
   public static final long NO_LIMIT = Long.MAX_VALUE;
 
-  private static final Duration FRESH_PAGE_IDLE_TIMEOUT = Duration.ofSeconds(5);
-
   private final long budgetBytes;
   private final AtomicLong usedBytes = new AtomicLong();
-  private final Regions regions;
+  private final Regions regions = new Regions();
   private volatile boolean closed;
 
   public Arena(long budgetBytes) {
     this.budgetBytes = Math.min(budgetBytes, Long.MAX_VALUE / 2);
-    this.regions = new Regions(this.budgetBytes, FRESH_PAGE_IDLE_TIMEOUT);
     Memory.CLEANER.register(this, regions::freeAll);
     if (budgetBytes >= 2 * HugePages.BYTES) {
       HugePages.loadInBackground();

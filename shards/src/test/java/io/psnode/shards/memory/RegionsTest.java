@@ -1,9 +1,7 @@
 package io.psnode.shards.memory;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.awaitility.Awaitility.await;
 
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
@@ -11,8 +9,6 @@ import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
 class RegionsTest {
-  private static final long MIB = 1 << 20;
-
   private record Block(long address, long bytes) {
     Block marked() {
       marks().forEach(at -> Memory.putLong(at, at));
@@ -69,45 +65,20 @@ class RegionsTest {
   }
 
   @Test
-  void theNextRegionIsMappedEarlyOnlyWithinTheBudget() {
-    Regions regions = new Regions(70 * MIB, Duration.ofMinutes(1));
-    regions.take(30 * MIB, Arena.NO_LIMIT);
-    await().until(() -> regions.mappedBytes() == 62 * MIB);
-    regions.take(32 * MIB, Arena.NO_LIMIT);
-    await().during(Duration.ofMillis(200)).until(() -> regions.mappedBytes() == 62 * MIB);
-    regions.freeAll();
-  }
-
-  @Test
-  void noBlockLosesItsContentsWhileFreshPagesComeAndGo() throws InterruptedException {
-    Regions regions = new Regions(128 * MIB, Duration.ofMillis(1));
+  void blocksKeepTheirContentsAndFreeRegionsGoBack() {
+    Regions regions = new Regions();
     Random random = new Random(1);
     for (int round = 0; round < 12; round++) {
       List<Block> blocks = new ArrayList<>();
       for (int i = random.nextInt(40); i >= 0; i--) {
         long bytes = (1L + random.nextInt(48)) * Arena.UNIT_BYTES;
         blocks.add(new Block(regions.take(bytes, Arena.NO_LIMIT), bytes).marked());
-        // Outlasts the patience now and then.
-        Thread.sleep(random.nextInt(3));
       }
       for (Block block : blocks) {
         assertThat(block.isMarked()).isTrue();
         regions.give(block.address, block.bytes);
       }
+      assertThat(regions.mappedBytes()).isZero();
     }
-    regions.freeAll();
-  }
-
-  @Test
-  void aFreedRegionIsLeftAloneWhenItsAddressesServeSomethingElse() throws InterruptedException {
-    Regions regions = new Regions(0, Duration.ofMillis(200));
-    regions.take(2 * MIB, Arena.NO_LIMIT);
-    regions.take(2 * MIB, Arena.NO_LIMIT);
-    // Time to fetch the next page, but not to give it back.
-    Thread.sleep(50);
-    regions.freeAll();
-    Block other = new Block(Memory.allocate(34 * MIB), 34 * MIB).marked();
-    await().during(Duration.ofMillis(500)).until(other::isMarked);
-    Memory.free(other.address);
   }
 }
