@@ -100,7 +100,7 @@ public final class BenchCommand implements Callable<Integer> {
   public Integer call() throws IOException {
     checkOptions();
     Output output = client.output();
-    Figures figures = new Figures();
+    Measurements figures = new Measurements();
     figures.put("workload", kind.name().toLowerCase(Locale.ROOT));
     figures.put("clients", clients);
     if (kind == Kind.TRAINERS) {
@@ -111,7 +111,7 @@ public final class BenchCommand implements Callable<Integer> {
       time(client.seeds(), client.options(), List.of(), figures);
     } else {
       output.note("Starting " + (servers == 1 ? "a server" : servers + " servers"));
-      try (OwnCluster cluster = new OwnCluster(servers, copies, memoryBytes())) {
+      try (ChildServers cluster = new ChildServers(servers, copies, memoryBytes())) {
         cluster.startServers(servers);
         List<Long> watched = garbage ? cluster.pids() : List.of();
         time(cluster.seeds(), client.ownServerOptions(), watched, figures);
@@ -147,11 +147,12 @@ public final class BenchCommand implements Callable<Integer> {
     return (1L << 30) + (long) rows * (8 * dim + 96);
   }
 
-  private void time(String seeds, ConnectOptions options, List<Long> watched, Figures figures) {
+  private void time(
+      String seeds, ConnectOptions options, List<Long> watched, Measurements figures) {
     Supplier<PsClient> connector = () -> PsClient.connect(seeds, options.wireType(wireType));
     try (PsClient ps = connector.get();
         ScratchTables tables = new ScratchTables(ps, wireType, client.output())) {
-      Workload workload =
+      TimedWorkload workload =
           switch (kind) {
             case DENSE -> new DenseWorkload(tables, combined);
             case SKEWED -> new SkewedWorkload(tables, dim, rows, combined, figures);

@@ -7,10 +7,10 @@ import io.psnode.client.PsClient;
 import java.util.function.IntConsumer;
 
 /** Pushes one large gradient, and pulls the weights. Its rows are the tensor's blocks. */
-final class DenseWorkload implements Workload {
+final class DenseWorkload implements TimedWorkload {
   private static final int FLOATS = 4_194_304;
 
-  private final float[] gradient = Samples.gradients(FLOATS);
+  private final float[] gradient = BenchData.gradients(FLOATS);
   private final String name;
   private final boolean combined;
 

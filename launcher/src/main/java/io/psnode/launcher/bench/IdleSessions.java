@@ -11,11 +11,11 @@ import java.util.List;
 final class IdleSessions {
   private IdleSessions() {}
 
-  static void measure(int sessions, ConnectOptions options, Figures figures) {
+  static void measure(int sessions, ConnectOptions options, Measurements figures) {
     List<PsClient> clients = new ArrayList<>();
-    try (OwnCluster cluster = new OwnCluster(1, 1, 1L << 30)) {
+    try (ChildServers cluster = new ChildServers(1, 1, 1L << 30)) {
       cluster.startServers(1);
-      long[] keys = Samples.uniformBatches(1, 64, 1 << 20)[0];
+      long[] keys = BenchData.uniformBatches(1, 64, 1 << 20)[0];
       try (PsClient ps = PsClient.connect(cluster.seeds(), options)) {
         SparseTable table = ps.table(TableSpec.sparse("idle", 16));
         // As many pulls as will follow, so that compiling them is not charged to the sessions.

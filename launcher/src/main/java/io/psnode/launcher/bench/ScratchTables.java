@@ -57,7 +57,7 @@ final class ScratchTables implements AutoCloseable {
    * A table of {@code rows} rows. Another one is filled first, so that the slowest call shows what
    * growing costs, and not the first run of the code.
    */
-  String filled(int dim, int rows, double seconds, Figures figures) {
+  String filled(int dim, int rows, double seconds, Measurements figures) {
     SparseTable warmUp = sparse(dim);
     checkAdagrad(warmUp);
     long end = System.nanoTime() + (long) (Math.min(seconds, MAX_WARM_UP_SECONDS) * 1e9);
@@ -84,10 +84,10 @@ final class ScratchTables implements AutoCloseable {
       int count = (int) Math.min(SparseWorkload.BATCH_KEYS, rows - first);
       if (keys.length != count) {
         keys = new long[count];
-        gradients = Samples.gradients(count * table.dim());
+        gradients = BenchData.gradients(count * table.dim());
       }
       for (int i = 0; i < count; i++) {
-        keys[i] = Samples.keyOf(first + i);
+        keys[i] = BenchData.keyOf(first + i);
       }
       long start = System.nanoTime();
       table.push(keys, gradients);
@@ -98,8 +98,8 @@ final class ScratchTables implements AutoCloseable {
 
   /** Takes two steps on new rows, since the first one alone shows only a gradient's sign. */
   void checkAdagrad(SparseTable table) {
-    long[] keys = LongStream.range(0, 256).map(Samples::keyOf).toArray();
-    float[] first = Samples.gradients(keys.length * table.dim());
+    long[] keys = LongStream.range(0, 256).map(BenchData::keyOf).toArray();
+    float[] first = BenchData.gradients(keys.length * table.dim());
     float[] second = new float[first.length];
     for (int i = 0; i < first.length; i++) {
       first[i] += 1;

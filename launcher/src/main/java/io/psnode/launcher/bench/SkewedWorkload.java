@@ -10,7 +10,7 @@ import java.util.SplittableRandom;
 import java.util.function.IntConsumer;
 
 /** A click model's step: one key of each example in each of 26 tables, and many of them alike. */
-final class SkewedWorkload implements Workload {
+final class SkewedWorkload implements TimedWorkload {
   private static final int TABLES = 26;
   private static final int EXAMPLES = 1_024;
   private static final int BATCHES = 128;
@@ -21,7 +21,7 @@ final class SkewedWorkload implements Workload {
   private final int dim;
   private final boolean combined;
 
-  SkewedWorkload(ScratchTables tables, int dim, int rows, boolean combined, Figures figures) {
+  SkewedWorkload(ScratchTables tables, int dim, int rows, boolean combined, Measurements figures) {
     this.dim = dim;
     this.combined = combined;
     for (int i = 0; i < TABLES; i++) {
@@ -50,7 +50,7 @@ final class SkewedWorkload implements Workload {
     return random
         .doubles(EXAMPLES, 0, cumulative[cumulative.length - 1])
         .mapToInt(mass -> Arrays.binarySearch(cumulative, mass))
-        .mapToLong(place -> Samples.keyOf(place < 0 ? ~place : place))
+        .mapToLong(place -> BenchData.keyOf(place < 0 ? ~place : place))
         .toArray();
   }
 
@@ -62,7 +62,7 @@ final class SkewedWorkload implements Workload {
   @Override
   public IntConsumer stepOf(PsClient ps) {
     List<SparseTable> tables = names.stream().map(ps::table).toList();
-    float[] gradients = Samples.gradients(EXAMPLES * dim);
+    float[] gradients = BenchData.gradients(EXAMPLES * dim);
     float[][] rows = new float[TABLES][gradients.length];
     return step -> {
       Batch pushes = Batch.create();

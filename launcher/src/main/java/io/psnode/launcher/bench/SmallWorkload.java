@@ -5,7 +5,7 @@ import io.psnode.client.SparseTable;
 import java.util.function.IntConsumer;
 
 /** Pulls a few keys, as serving does. */
-final class SmallWorkload implements Workload {
+final class SmallWorkload implements TimedWorkload {
   private static final int BATCH_KEYS = 64;
   private static final int BATCHES = 16_384;
 
@@ -14,7 +14,7 @@ final class SmallWorkload implements Workload {
 
   SmallWorkload(String name, int rows) {
     this.name = name;
-    this.batches = Samples.uniformBatches(BATCHES, BATCH_KEYS, rows);
+    this.batches = BenchData.uniformBatches(BATCHES, BATCH_KEYS, rows);
   }
 
   @Override

@@ -6,7 +6,7 @@ import io.psnode.client.SparseTable;
 import java.util.function.IntConsumer;
 
 /** Pulls distinct uniform keys, and pushes their gradients. */
-final class SparseWorkload implements Workload {
+final class SparseWorkload implements TimedWorkload {
   static final int BATCH_KEYS = 8_192;
   private static final int BATCHES = 512;
 
@@ -16,7 +16,7 @@ final class SparseWorkload implements Workload {
 
   SparseWorkload(String name, int rows, boolean combined) {
     this.name = name;
-    this.batches = Samples.uniformBatches(BATCHES, BATCH_KEYS, rows);
+    this.batches = BenchData.uniformBatches(BATCHES, BATCH_KEYS, rows);
     this.combined = combined;
   }
 
@@ -28,7 +28,7 @@ final class SparseWorkload implements Workload {
   @Override
   public IntConsumer stepOf(PsClient ps) {
     SparseTable table = ps.table(name);
-    float[] gradients = Samples.gradients(BATCH_KEYS * table.dim());
+    float[] gradients = BenchData.gradients(BATCH_KEYS * table.dim());
     float[] rows = new float[gradients.length];
     return step -> {
       long[] keys = batches[step % BATCHES];

@@ -23,7 +23,7 @@ final class TimedRuns implements AutoCloseable {
   private static final int TURNS_A_RUN = 10;
 
   /** Starts the clients at different batches. */
-  private static final int STAGGER = 131;
+  private static final int CLIENT_OFFSET_STEPS = 131;
 
   /** The steps' durations are in nanoseconds, in one array for each client and turn. */
   private record Run(List<long[]> durations, long nanos) {
@@ -32,7 +32,7 @@ final class TimedRuns implements AutoCloseable {
     }
   }
 
-  private final Workload workload;
+  private final TimedWorkload workload;
   private final Turns turns;
   private final Supplier<PsClient> connector;
   private final int[] nextSteps;
@@ -40,15 +40,16 @@ final class TimedRuns implements AutoCloseable {
   private final List<IntConsumer> steps = new ArrayList<>();
   private final ExecutorService threads = Executors.newCachedThreadPool();
 
-  TimedRuns(Workload workload, Supplier<PsClient> connector, int clientCount, Turns turns) {
+  TimedRuns(TimedWorkload workload, Supplier<PsClient> connector, int clientCount, Turns turns) {
     this.turns = turns;
     this.workload = workload;
     this.connector = connector;
-    this.nextSteps = IntStream.range(0, clientCount).map(client -> client * STAGGER).toArray();
+    this.nextSteps =
+        IntStream.range(0, clientCount).map(client -> client * CLIENT_OFFSET_STEPS).toArray();
   }
 
   /** Warms up, and reports the median of three runs, and the garbage of these processes. */
-  void measure(double seconds, List<Long> watchedPids, Figures figures) {
+  void measure(double seconds, List<Long> watchedPids, Measurements figures) {
     while (clients.size() < nextSteps.length) {
       PsClient ps = connector.get();
       clients.add(ps);

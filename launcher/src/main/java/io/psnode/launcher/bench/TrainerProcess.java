@@ -28,7 +28,7 @@ import org.slf4j.LoggerFactory;
  * line when all have connected, and another with the first one's step times when all have ended.
  */
 final class TrainerProcess {
-  /** Column 0 counts the pushes of trainers that live, and column 1 those of the doomed. */
+  /** Column 0 counts the pushes of trainers that live, and column 1 those of the ones that are killed. */
   static final TableSpec COUNTS =
       TableSpec.sparse("counts", 2).optimizer(Optimizer.sgd(1)).init(Initializer.zeros());
 
@@ -37,15 +37,15 @@ final class TrainerProcess {
   /**
    * One process's work.
    *
-   * @param doomed whether the trainers start one more push after their steps, and wait to be killed
+   * @param toBeKilled whether the trainers start one more push after their steps, and wait to be killed
    */
   record Job(
-      String seeds, long timeoutMillis, int size, List<Integer> ranks, int steps, boolean doomed) {}
+      String seeds, long timeoutMillis, int size, List<Integer> ranks, int steps, boolean toBeKilled) {}
 
   private TrainerProcess() {}
 
   static long[] keys() {
-    return LongStream.range(0, KEYS).map(Samples::keyOf).toArray();
+    return LongStream.range(0, KEYS).map(BenchData::keyOf).toArray();
   }
 
   public static void main(String[] args) {
@@ -82,7 +82,7 @@ final class TrainerProcess {
     long[] keys = keys();
     float[] gradients = new float[2 * KEYS];
     for (int key = 0; key < KEYS; key++) {
-      gradients[2 * key + (job.doomed() ? 1 : 0)] = -1;
+      gradients[2 * key + (job.toBeKilled() ? 1 : 0)] = -1;
     }
     Batch step =
         Batch.create().push(counts, keys, gradients).pull(counts, keys, new float[2 * KEYS]);
@@ -93,7 +93,7 @@ final class TrainerProcess {
       member.endStep(step);
       nanos[i] = System.nanoTime() - start;
     }
-    if (job.doomed()) {
+    if (job.toBeKilled()) {
       member.endStepAsync(step);
     } else {
       member.finish();

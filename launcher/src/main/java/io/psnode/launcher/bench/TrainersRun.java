@@ -21,10 +21,10 @@ import java.util.stream.IntStream;
  */
 final class TrainersRun {
   private static final int SERVERS = 3;
-  private static final int LIVING_JVMS = 3;
+  private static final int SURVIVING_JVMS = 3;
 
   private final int trainers;
-  private final int doomed;
+  private final int killedCount;
   private final int steps;
   private final ConnectOptions options;
   private final Output output;
@@ -38,14 +38,14 @@ final class TrainersRun {
       throw CommandFailure.usage("--clients times --steps is limited to 2^24, to count in floats");
     }
     this.trainers = trainers;
-    this.doomed = Math.max(1, trainers / 15);
+    this.killedCount = Math.max(1, trainers / 15);
     this.steps = steps;
     this.options = options;
     this.output = output;
   }
 
-  void run(Figures figures) throws IOException {
-    try (OwnCluster cluster = new OwnCluster(SERVERS, 2, 1L << 30)) {
+  void run(Measurements figures) throws IOException {
+    try (ChildServers cluster = new ChildServers(SERVERS, 2, 1L << 30)) {
       output.note("Starting two servers and " + trainers + " trainers");
       cluster.startServers(SERVERS - 1);
       String seeds = cluster.seeds();
@@ -56,10 +56,10 @@ final class TrainersRun {
       Process victim = processes.get(0);
       nextLine(victim);
       victim.destroyForcibly();
-      output.note("Killed " + doomed + " of the trainers at step " + steps / 2);
+      output.note("Killed " + killedCount + " of the trainers at step " + steps / 2);
       String stepNanos = "";
-      for (Process living : processes.subList(1, processes.size())) {
-        stepNanos = nextLine(living);
+      for (Process survivor : processes.subList(1, processes.size())) {
+        stepNanos = nextLine(survivor);
       }
       figures.put("server_threads", mostThreads(cluster));
       try (PsClient ps = PsClient.connect(seeds, options)) {
@@ -72,11 +72,13 @@ final class TrainersRun {
   }
 
   private void startTrainers(String seeds) throws IOException {
-    int living = trainers - doomed;
+    int living = trainers - killedCount;
     launch(seeds, IntStream.range(living, trainers), true);
-    for (int jvm = 0; jvm < Math.min(LIVING_JVMS, living); jvm++) {
+    for (int jvm = 0; jvm < Math.min(SURVIVING_JVMS, living); jvm++) {
       launch(
-          seeds, IntStream.iterate(jvm, rank -> rank < living, rank -> rank + LIVING_JVMS), false);
+          seeds,
+          IntStream.iterate(jvm, rank -> rank < living, rank -> rank + SURVIVING_JVMS),
+          false);
     }
     for (Process process : processes) {
       nextLine(process);
@@ -116,32 +118,32 @@ final class TrainersRun {
     return line;
   }
 
-  private static int mostThreads(OwnCluster cluster) {
+  private static int mostThreads(ChildServers cluster) {
     return cluster.pids().stream().mapToInt(pid -> Footprint.of(pid).threads()).max().orElseThrow();
   }
 
-  /** The last push of the killed may have reached some shards and not others. */
+  /** A killed trainer's last push may have reached some shards and not others. */
   private void checkCounts(float[] counts) {
-    int living = (trainers - doomed) * steps;
-    int acknowledged = doomed * (steps / 2);
+    int living = (trainers - killedCount) * steps;
+    int acknowledged = killedCount * (steps / 2);
     for (int key = 0; key < TrainerProcess.KEYS; key++) {
       float unacknowledged = counts[2 * key + 1] - acknowledged;
-      if (counts[2 * key] != living || unacknowledged < 0 || unacknowledged > doomed) {
+      if (counts[2 * key] != living || unacknowledged < 0 || unacknowledged > killedCount) {
         throw CommandFailure.failed(
-            "a row counts %s pushes of the living and %s of the killed, who made %d and %d"
+            "a row counts %s pushes of the survivors and %s of the killed, who made %d and %d"
                 .formatted(counts[2 * key], counts[2 * key + 1], living, acknowledged));
       }
     }
   }
 
   /** Leaves out the first step, which waits for every trainer to start. */
-  private void report(long[] stepNanos, Figures figures) {
+  private void report(long[] stepNanos, Measurements figures) {
     long[] sorted = Arrays.stream(stepNanos).skip(1).sorted().toArray();
     double stepsPerSecond = sorted.length * 1e9 / Arrays.stream(sorted).sum();
     figures.put("steps", steps);
-    figures.put("killed", doomed);
-    figures.put("pushes_of_survivors", (trainers - doomed) * steps);
-    figures.put("rows_per_s", stepsPerSecond * (trainers - doomed) * TrainerProcess.KEYS);
+    figures.put("killed", killedCount);
+    figures.put("pushes_of_survivors", (trainers - killedCount) * steps);
+    figures.put("rows_per_s", stepsPerSecond * (trainers - killedCount) * TrainerProcess.KEYS);
     figures.put("steps_per_s", stepsPerSecond);
     figures.putLatencies(sorted);
     figures.put("longest_step_s", sorted[sorted.length - 1] / 1e9);

@@ -4,8 +4,8 @@ import io.psnode.api.internal.Keys;
 import java.util.SplittableRandom;
 
 /** Seeded keys and gradients. */
-final class Samples {
-  private Samples() {}
+final class BenchData {
+  private BenchData() {}
 
   /** Keys look like hashed ids, as they do in real tables. */
   static long keyOf(long row) {
@@ -17,7 +17,7 @@ final class Samples {
     SplittableRandom random = new SplittableRandom(1);
     long[][] all = new long[batches][];
     for (int i = 0; i < batches; i++) {
-      all[i] = random.ints(0, rows).distinct().limit(keys).mapToLong(Samples::keyOf).toArray();
+      all[i] = random.ints(0, rows).distinct().limit(keys).mapToLong(BenchData::keyOf).toArray();
     }
     return all;
   }

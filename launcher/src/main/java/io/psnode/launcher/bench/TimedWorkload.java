@@ -4,7 +4,7 @@ import io.psnode.client.PsClient;
 import java.util.function.IntConsumer;
 
 /** Tables that are ready, and batches that were made before any timing. */
-interface Workload {
+interface TimedWorkload {
   /** The rows that one step trains or reads. */
   int rowsPerStep();
 

@@ -5,7 +5,7 @@ import java.util.Locale;
 import java.util.Map;
 
 /** A run's results by name, in the order that they were measured. Names carry their units. */
-final class Figures {
+final class Measurements {
   private final Map<String, Object> values = new LinkedHashMap<>();
 
   void put(String name, Object value) {

@@ -6,12 +6,12 @@ import java.util.List;
 import java.util.stream.Collectors;
 
 /** Server processes that a run starts and ends itself. */
-final class OwnCluster implements AutoCloseable {
+final class ChildServers implements AutoCloseable {
   private final List<String> flags;
   private final List<ServerProcess> servers = new ArrayList<>();
 
   /** The cluster is ready once {@code size} servers have been started. */
-  OwnCluster(int size, int copies, long memoryBytes) {
+  ChildServers(int size, int copies, long memoryBytes) {
     flags =
         List.of(
             "--role=server",
