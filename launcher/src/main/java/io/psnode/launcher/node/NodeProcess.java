@@ -31,7 +31,6 @@ final class NodeProcess {
       Node node = Node.start(plan.node());
       http.serve(node);
       announce(plan.node(), node, http, output);
-      UnusedMemory.keepReturning(node.runtime().context().arena()::used);
       if (plan.node().server) {
         VectorWarmUp.start();
       }
