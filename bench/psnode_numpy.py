@@ -26,7 +26,12 @@ def prepare_dense(ps: psnode.Client, tolerance: float) -> Callable[[int], object
     gradient = random.random(DENSE_FLOATS, np.float32) - 0.5
     tensor.push(gradient)
     np.testing.assert_allclose(tensor.pull(), 0.5 - LEARNING_RATE * gradient, atol=tolerance)
-    return lambda _: (tensor.push(gradient), tensor.pull())
+
+    def step(_: int) -> None:
+        tensor.push(gradient)
+        tensor.pull()
+
+    return step
 
 
 def prepare_sparse(
@@ -53,7 +58,12 @@ def prepare_sparse(
             .pull(table, batches[(i + 1) % count])
             .run()
         )
-    return lambda i: (table.pull(batches[i % count]), table.push(batches[i % count], gradients))
+
+    def step(i: int) -> None:
+        table.pull(batches[i % count])
+        table.push(batches[i % count], gradients)
+
+    return step
 
 
 def main() -> None:

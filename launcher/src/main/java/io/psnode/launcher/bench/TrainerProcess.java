@@ -28,7 +28,10 @@ import org.slf4j.LoggerFactory;
  * line when all have connected, and another with the first one's step times when all have ended.
  */
 final class TrainerProcess {
-  /** Column 0 counts the pushes of trainers that live, and column 1 those of the ones that are killed. */
+  /**
+   * Column 0 counts the pushes of trainers that live, and column 1 those of the ones that are
+   * killed.
+   */
   static final TableSpec COUNTS =
       TableSpec.sparse("counts", 2).optimizer(Optimizer.sgd(1)).init(Initializer.zeros());
 
@@ -37,10 +40,16 @@ final class TrainerProcess {
   /**
    * One process's work.
    *
-   * @param toBeKilled whether the trainers start one more push after their steps, and wait to be killed
+   * @param toBeKilled whether the trainers start one more push after their steps, and wait to be
+   *     killed
    */
   record Job(
-      String seeds, long timeoutMillis, int size, List<Integer> ranks, int steps, boolean toBeKilled) {}
+      String seeds,
+      long timeoutMillis,
+      int size,
+      List<Integer> ranks,
+      int steps,
+      boolean toBeKilled) {}
 
   private TrainerProcess() {}
 
