@@ -11,17 +11,17 @@ public final class TableOptimizer {
   private record Kind(double defaultRate, Function<RuleSettings, UpdateRule> create) {}
 
   private static final Map<String, Kind> KINDS =
-      Map.of(
-          "sgd", new Kind(1e-3, Sgd::new),
-          "adagrad", new Kind(1e-2, Adagrad::new),
-          "rowwise_adagrad", new Kind(1e-2, RowwiseAdagrad::new),
-          "rmsprop", new Kind(1e-2, RmsProp::new),
-          "adadelta", new Kind(1, Adadelta::new),
-          "adam", new Kind(1e-3, Adam::plain),
-          "adamw", new Kind(1e-3, Adam::decoupled),
-          "sparse_adam", new Kind(1e-3, Adam::sparse),
-          "adamax", new Kind(2e-3, Adamax::new),
-          "ftrl", new Kind(1e-3, Ftrl::new));
+      Map.ofEntries(
+          Map.entry("sgd", new Kind(1e-3, Sgd::new)),
+          Map.entry("adagrad", new Kind(1e-2, Adagrad::new)),
+          Map.entry("rowwise_adagrad", new Kind(1e-2, RowwiseAdagrad::new)),
+          Map.entry("rmsprop", new Kind(1e-2, RmsProp::new)),
+          Map.entry("adadelta", new Kind(1, Adadelta::new)),
+          Map.entry("adam", new Kind(1e-3, Adam::plain)),
+          Map.entry("adamw", new Kind(1e-3, Adam::decoupled)),
+          Map.entry("sparse_adam", new Kind(1e-3, Adam::sparse)),
+          Map.entry("adamax", new Kind(2e-3, Adamax::new)),
+          Map.entry("ftrl", new Kind(1e-3, Ftrl::new)));
 
   private final UpdateRule rule;
   private final @Nullable PlainRule plain;
