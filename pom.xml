@@ -127,7 +127,7 @@
           <artifactId>maven-javadoc-plugin</artifactId>
           <version>3.11.2</version>
           <configuration>
-            <excludePackageNames>*.internal:*.internal.*</excludePackageNames>
+            <excludePackageNames>io.psnode.api.*:io.psnode.client.*:io.psnode.testkit.*</excludePackageNames>
             <doclint>all,-missing</doclint>
             <detectOfflineLinks>false</detectOfflineLinks>
             <quiet>true</quiet>
