@@ -20,8 +20,13 @@ _START_SECONDS = 120
 _LOG_LINES = 50
 
 
-def local(*, memory: str | None = None, checkpoint_dir: StrPath | None = None) -> Client:
-    """Starts an empty server on a free loopback port, and connects to it. Needs Java 17 or later.
+def local(
+    *,
+    memory: str | None = None,
+    checkpoint_dir: StrPath | None = None,
+    data_dir: StrPath | None = None,
+) -> Client:
+    """Starts a server on a free loopback port, and connects to it. Needs Java 17 or later.
 
     The server stops when the client is closed, when nothing refers to the client or its tables any
     more, or when this process ends in any way. Other processes reach it at the client's `seeds`.
@@ -29,11 +34,15 @@ def local(*, memory: str | None = None, checkpoint_dir: StrPath | None = None) -
     Args:
         memory: The budget for rows, such as "2g".
         checkpoint_dir: Where checkpoints go. They outlive the server.
+        data_dir: Where the rows are kept, for the next server on this folder. Without it the server
+            starts empty, and keeps nothing on disk.
     """
     gc.collect()  # stops the servers of a cell's earlier runs, which models may hold in cycles
     flags = [] if memory is None else [f"--memory={memory}"]
     if checkpoint_dir is not None:
         flags.append(f"--checkpoint-dir={Path(checkpoint_dir).expanduser().absolute()}")
+    if data_dir is not None:
+        flags.append(f"--data-dir={Path(data_dir).expanduser().absolute()}")
     server = ServerProcess(flags)
     try:
         client = connect(server.await_address())
@@ -52,7 +61,7 @@ class ServerProcess:
         environment = {k: v for k, v in os.environ.items() if not k.startswith("PSNODE_")}
         self.process = subprocess.Popen(
             [find_java(), "-jar", str(find_jar()), "--json", "--exit-with-parent", *flags],
-            env=environment | {"PSNODE_PORT": "0"},
+            env=environment | {"PSNODE_PORT": "0", "PSNODE_EPHEMERAL": "true"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -5,6 +5,7 @@ import io.psnode.launcher.checkpoint.CheckpointCommand;
 import io.psnode.launcher.checkpoint.ExportCommand;
 import io.psnode.launcher.checkpoint.ImportCommand;
 import io.psnode.launcher.checkpoint.RestoreCommand;
+import io.psnode.launcher.recover.RecoverCommand;
 import io.psnode.launcher.status.StatusCommand;
 import io.psnode.launcher.train.DemoCommand;
 import io.psnode.launcher.train.PredictCommand;
@@ -19,8 +20,9 @@ final class Commands {
           DemoCommand.class,
           TrainCommand.class,
           PredictCommand.class,
-          // Looking at a cluster
+          // Looking after a cluster
           StatusCommand.class,
+          RecoverCommand.class,
           // Saving and loading
           CheckpointCommand.class,
           RestoreCommand.class,

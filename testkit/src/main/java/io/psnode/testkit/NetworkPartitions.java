@@ -1,52 +1,68 @@
 package io.psnode.testkit;
 
 import io.psnode.actors.node.Node;
-import java.util.ArrayList;
+import io.psnode.actors.settings.ActorSystems;
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import org.apache.pekko.actor.ExtendedActorSystem;
+import org.apache.pekko.actor.typed.ActorSystem;
 import org.apache.pekko.remote.RemoteActorRefProvider;
 import org.apache.pekko.remote.transport.ThrottlerTransportAdapter;
 
 /** The links that a test has broken. The only user of Artery's internal test mode. */
 final class NetworkPartitions {
-  private final List<Runnable> repairs = new ArrayList<>();
+  private record Cut(Node at, Node peer) {}
+
+  private final List<Cut> rows = new CopyOnWriteArrayList<>();
+  private final List<Cut> control = new CopyOnWriteArrayList<>();
 
   void cutRows(Node a, Node b) {
-    setRows(a, b, true);
-    repairs.add(() -> setRows(a, b, false));
-  }
-
-  void cutControl(Node a, Node b) {
-    setControl(a, b, true);
-    setControl(b, a, true);
-    repairs.add(() -> setControl(a, b, false));
-    repairs.add(() -> setControl(b, a, false));
-  }
-
-  void heal() {
-    repairs.forEach(Runnable::run);
-    repairs.clear();
-  }
-
-  private static void setRows(Node a, Node b, boolean cut) {
-    if (!a.ended().isDone()) {
-      a.runtime().cutRowLinks(b.id(), cut);
+    for (Cut cut : List.of(new Cut(a, b), new Cut(b, a))) {
+      rows.add(cut);
+      cut.at().runtime().cutRowLinks(cut.peer().id(), true);
     }
-    if (!b.ended().isDone()) {
-      b.runtime().cutRowLinks(a.id(), cut);
+  }
+
+  synchronized void cutControl(Node a, Node b) {
+    for (Cut cut : List.of(new Cut(a, b), new Cut(b, a))) {
+      control.add(cut);
+      cut.at().membership().onRestart(system -> cutAgain(cut.at(), system));
+      setControl(cut.at(), cut.peer(), true);
     }
+  }
+
+  /** A node that joins again has a new transport, which knows of no cut. */
+  private synchronized void cutAgain(Node at, ActorSystem<?> system) {
+    control.stream()
+        .filter(cut -> cut.at().equals(at))
+        .forEach(cut -> setControl(system, cut.peer(), true));
+  }
+
+  /** Whether a node's heartbeats to some other are dropped. */
+  boolean isCut(Node node) {
+    return control.stream().anyMatch(cut -> cut.at().equals(node));
+  }
+
+  synchronized void heal() {
+    rows.forEach(cut -> cut.at().runtime().cutRowLinks(cut.peer().id(), false));
+    control.forEach(cut -> setControl(cut.at(), cut.peer(), false));
+    rows.clear();
+    control.clear();
   }
 
   /** Makes {@code at} drop all control messages to and from {@code peer}, or stop doing so. */
-  @SuppressWarnings("deprecation") // Artery's test mode takes classic remoting's commands
   static void setControl(Node at, Node peer, boolean cut) {
-    ExtendedActorSystem system = (ExtendedActorSystem) at.system().classicSystem();
+    setControl(at.membership().system(), peer, cut);
+  }
+
+  @SuppressWarnings("deprecation") // Artery's test mode takes classic remoting's commands
+  private static void setControl(ActorSystem<?> at, Node peer, boolean cut) {
     // Takes effect before it returns.
-    ((RemoteActorRefProvider) system.provider())
+    ((RemoteActorRefProvider) ((ExtendedActorSystem) at.classicSystem()).provider())
         .transport()
         .managementCommand(
             new ThrottlerTransportAdapter.SetThrottle(
-                peer.system().address(),
+                ActorSystems.address(peer.clusterAddress()),
                 ThrottlerTransportAdapter.bothDirection(),
                 cut
                     ? ThrottlerTransportAdapter.blackholeThrottleMode()

@@ -55,6 +55,7 @@ public final class TestCluster
         AfterEachCallback {
   private final int servers;
   private final int schedulers;
+  private final @Nullable Path dataDir;
   private final Consumer<NodeSettings> configure;
 
   /** Unique, so that no node joins another test's cluster through a port that was reused. */
@@ -62,11 +63,14 @@ public final class TestCluster
 
   private final List<TestNode> nodes = new CopyOnWriteArrayList<>();
   private final NetworkPartitions partitions = new NetworkPartitions();
+  private final LostNodes lost = new LostNodes(this::nodes);
   private @Nullable ExtensionContext owner;
 
-  private TestCluster(int servers, int schedulers, Consumer<NodeSettings> configure) {
+  private TestCluster(
+      int servers, int schedulers, @Nullable Path dataDir, Consumer<NodeSettings> configure) {
     this.servers = servers;
     this.schedulers = schedulers;
+    this.dataDir = dataDir;
     this.configure = configure;
   }
 
@@ -131,17 +135,32 @@ public final class TestCluster
 
   /**
    * Waits until the members are exactly the running nodes, the cluster is ready, every shard has
-   * all its copies and none is moving.
+   * all its copies and none is moving. A node that a cut keeps out is not waited for.
    */
   public void awaitSettled() {
-    Waits.until("the cluster to settle", () -> SettledCheck.obstacle(statusOrNull(), nodes()));
+    Waits.until(
+        "the cluster to settle", () -> SettledCheck.obstacle(statusOrNull(), expectedMembers()));
   }
 
-  /** Ends a node as {@code kill -9} would: its rows are gone, and it tells no one. */
+  private List<TestNode> expectedMembers() {
+    return nodes().stream()
+        .filter(
+            node ->
+                !partitions.isCut(node.run())
+                    || node.run().membership().handshaker().view().quorum())
+        .toList();
+  }
+
+  /**
+   * Ends a node as {@code kill -9} would: it tells no one, and only a data folder keeps its rows.
+   */
   public void crash(TestNode node) {
     Node run = node.run();
     nodes.forEach(other -> NetworkPartitions.setControl(run, other.run(), true));
     Waits.get(node + " to crash", run.abort());
+    if (dataDir == null) {
+      lost.crashed(run.id());
+    }
   }
 
   /**
@@ -160,16 +179,31 @@ public final class TestCluster
   }
 
   /**
-   * Starts a node again on its address, empty, and returns once it is a member. One that is still
-   * running crashes first. If no other node is running, it forms a new cluster.
+   * Starts a node again on its address, and returns once it is a member. One that is still running
+   * crashes first. Without a data folder it is empty, and forms a new cluster if no other node
+   * runs.
    */
   public void restart(TestNode node) {
     crash(node);
     NodeSettings settings = settings(node.isServer());
     settings.port = node.run().address().port();
     settings.clusterPort = node.run().clusterAddress().port();
+    settings.dataDir = folderOf(nodes.indexOf(node));
+    lost.replaced(node.run().id());
     node.replaceRun(Node.start(settings));
     awaitJoined(node);
+  }
+
+  /** Crashes every running node, and then starts all nodes again, as {@link #restart} does. */
+  public void restartAll() {
+    List<TestNode> running = nodes();
+    // None may outlive another for long enough to act on it.
+    running.forEach(
+        node ->
+            running.forEach(other -> NetworkPartitions.setControl(node.run(), other.run(), true)));
+    running.forEach(node -> node.run().abort());
+    nodes.forEach(this::crash);
+    nodes.forEach(this::restart);
   }
 
   /** Cuts a node off from all other nodes, on both planes. Clients still reach it. */
@@ -193,12 +227,15 @@ public final class TestCluster
     partitions.cutControl(a.run(), b.run());
   }
 
-  /** Mends every cut. A node that was removed meanwhile stays down until it is restarted. */
+  /** Mends every cut. A node that was removed meanwhile joins again by itself. */
   public void heal() {
     partitions.heal();
   }
 
-  /** Ends all nodes abruptly and frees their ports and memory. {@link #start} begins afresh. */
+  /**
+   * Ends all nodes abruptly and frees their ports and memory. {@link #start} begins afresh, or from
+   * the data folders.
+   */
   @Override
   public void close() {
     List<CompletableFuture<Ending>> endings =
@@ -244,9 +281,15 @@ public final class TestCluster
   }
 
   private TestNode add(boolean server) {
-    TestNode node = new TestNode(server, Node.start(settings(server)));
+    NodeSettings settings = settings(server);
+    settings.dataDir = folderOf(nodes.size());
+    TestNode node = new TestNode(server, Node.start(settings));
     nodes.add(node);
     return node;
+  }
+
+  private @Nullable Path folderOf(int index) {
+    return dataDir == null ? null : dataDir.resolve("node-" + index);
   }
 
   /** The settings of a node that would join the running ones. */
@@ -292,6 +335,7 @@ public final class TestCluster
     private int servers = 1;
     private int schedulers;
     private boolean brisk = true;
+    private @Nullable Path dataDir;
     private Config pekko = ConfigFactory.empty();
     private Consumer<NodeSettings> configure =
         settings -> {
@@ -331,6 +375,17 @@ public final class TestCluster
     public Builder memory(long bytes) {
       Limits.checkRange("memory", bytes, 1, Long.MAX_VALUE);
       return configure(settings -> settings.memoryBytes = bytes);
+    }
+
+    /** Gives each node a data folder inside this one. Unless set, nodes keep nothing on disk. */
+    public Builder dataDir(Path parent) {
+      dataDir = parent;
+      return this;
+    }
+
+    /** How long the copies in an absent server's data folder are awaited. 60 s unless set. */
+    public Builder rebuildAfter(Duration wait) {
+      return configure(settings -> settings.rebuildAfter = wait);
     }
 
     public Builder checkpointDir(Path folder) {
@@ -376,7 +431,7 @@ public final class TestCluster
               .withFallback(pekko)
               .withFallback(timings);
       return new TestCluster(
-          servers, schedulers, configure.andThen(settings -> settings.pekko = all));
+          servers, schedulers, dataDir, configure.andThen(settings -> settings.pekko = all));
     }
   }
 }

@@ -22,7 +22,7 @@ public final class TestNode {
     return server;
   }
 
-  /** False once it has crashed, has stopped, or has been removed from the cluster. */
+  /** False once it has crashed or stopped. A node that is cut off goes on running. */
   public boolean isRunning() {
     return !run.ended().isDone();
   }

@@ -209,6 +209,7 @@ class FormationTest {
           .extracting(
               node ->
                   node.run()
+                      .membership()
                       .system()
                       .settings()
                       .config()

@@ -3,7 +3,6 @@ package io.psnode.testkit;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.psnode.actors.node.Ending;
 import io.psnode.api.TableSpec;
 import io.psnode.client.Missing;
 import io.psnode.client.PsClient;
@@ -30,8 +29,9 @@ class TestClusterTest {
       assertThat(CLUSTER.coordinator()).isSameAs(first);
 
       CLUSTER.cut(second);
-      assertThat(Waits.get("its removal", second.run().ended()).cause())
-          .isEqualTo(Ending.Cause.REMOVED);
+      LooseNodes.eventually(() -> assertThat(second.run().ready()).isFalse());
+      CLUSTER.awaitSettled();
+      assertThat(second.isRunning()).isTrue();
       CLUSTER.heal();
       CLUSTER.restart(second);
       CLUSTER.awaitSettled();

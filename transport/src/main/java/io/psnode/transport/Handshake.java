@@ -39,12 +39,39 @@ public final class Handshake {
       String clusterName, @Nullable String clusterId, Node node, boolean readOnly) {}
 
   /**
-   * One run of a node, and the settings that all members must share.
+   * A node, and the settings that all members must share.
    *
-   * @param id random for each run
+   * @param id lasts as long as the node's data folder, or without one as its process
    * @param address the advertised row port
    * @param clusterAddress the Artery address
+   * @param standing only between peers; the first release has none
    */
   public record Node(
-      long id, String address, String clusterAddress, Map<String, String> settings) {}
+      long id,
+      String address,
+      String clusterAddress,
+      Map<String, String> settings,
+      @Nullable Standing standing) {
+    public Node(long id, String address, String clusterAddress, Map<String, String> settings) {
+      this(id, address, clusterAddress, settings, null);
+    }
+  }
+
+  /**
+   * Where a node stands in its cluster just now.
+   *
+   * @param run random for each process
+   * @param incarnation random for each attempt to be a member
+   * @param side absent while the node is no member
+   */
+  public record Standing(long run, long incarnation, @Nullable Side side) {}
+
+  /**
+   * The members that a member reaches, itself included.
+   *
+   * @param quorum whether they hold a quorum of the voters
+   * @param leader the incarnation that runs their coordinator
+   * @param listsCaller in an answer, whether the member takes the caller's incarnation for a member
+   */
+  public record Side(boolean quorum, int size, long leader, boolean listsCaller) {}
 }

@@ -1,25 +1,24 @@
 package io.psnode.actors.control;
 
+import io.psnode.actors.downing.MemberView;
 import io.psnode.actors.rpc.ControlCommand;
 import io.psnode.actors.rpc.ControlPlane;
 import io.psnode.actors.rpc.Envelope;
+import io.psnode.actors.session.ClusterView;
 import io.psnode.actors.session.NodeServices;
 import io.psnode.actors.shard.ShardActor;
-import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.consensus.ControlMessage;
-import io.psnode.shards.consensus.VoteStore;
+import io.psnode.shards.consensus.Coordinator;
 import io.psnode.shards.consensus.Voter;
+import io.psnode.shards.placement.Readiness;
 import io.psnode.shards.replica.Replica;
 import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.Event;
 import io.psnode.shards.state.NodeInfo;
 import java.time.Duration;
-import java.util.HashMap;
-import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.Consumer;
 import org.apache.pekko.actor.ActorSelection;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.Behavior;
@@ -28,29 +27,20 @@ import org.apache.pekko.actor.typed.javadsl.AbstractBehavior;
 import org.apache.pekko.actor.typed.javadsl.ActorContext;
 import org.apache.pekko.actor.typed.javadsl.Behaviors;
 import org.apache.pekko.actor.typed.javadsl.Receive;
-import org.apache.pekko.cluster.ClusterEvent;
-import org.apache.pekko.cluster.Member;
-import org.apache.pekko.cluster.MemberStatus;
-import org.apache.pekko.cluster.typed.Cluster;
-import org.apache.pekko.cluster.typed.Subscribe;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.slf4j.event.Level;
 
 /**
- * A node's actor in the control plane. It follows cluster membership, runs the node's {@link
- * Voter}, hands committed states to the shards, and forwards messages to the coordinator when that
- * runs on this node.
+ * A node's end of the control plane. It follows cluster membership, votes, hands committed states
+ * to the shards, and passes mail to this node's coordinator.
  */
 public final class ControlActor extends AbstractBehavior<ControlCommand> {
 
   private static final Logger LOG = LoggerFactory.getLogger("io.psnode.cluster");
 
-  private record Membership(ClusterEvent.ClusterDomainEvent event) implements ControlCommand {}
-
-  /** The coordinator has started, or stopped, on this node. */
-  record CoordinatorChanged(ActorRef<CoordinatorActor.Command> coordinator, boolean started)
+  /** {@code inboxes} takes each member's control messages, by its lasting id. */
+  public record MembersChanged(MemberView view, Map<Long, ActorSelection> inboxes)
       implements ControlCommand {}
 
   record ForCoordinator(CoordinatorActor.Work<?> work) implements ControlCommand {}
@@ -58,32 +48,30 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
   public enum Signal implements ControlCommand {
     TICK,
     BOOTSTRAP,
+    VOTE_SAVED,
     LEAVE
   }
 
   private final ControlPlane control;
   private final NodeServices services;
-  private final Consumer<ClusterMembers> onMembers;
+  private final NodeDisk disk;
   private final Voter voter;
-  private final Map<Long, ActorSelection> controlActors = new HashMap<>();
-  private final Set<Long> unreachable = new HashSet<>();
+  private final ActorRef<CoordinatorActor.Command> coordinator;
+  private final QuorumWatch quorum = new QuorumWatch();
   private final long startMillis = System.currentTimeMillis();
   private NodeInfo self;
-  private boolean up;
+  private MemberView view = MemberView.OUTSIDE;
+  private Set<Long> reached = Set.of();
   private long lastEventLogged;
-  private @Nullable ActorRef<CoordinatorActor.Command> coordinator;
 
   public static Behavior<ControlCommand> create(
-      NodeInfo self,
-      ControlPlane control,
-      NodeServices services,
-      Consumer<ClusterMembers> onMembers) {
+      NodeInfo self, ControlPlane control, NodeServices services, NodeDisk disk) {
     Behavior<ControlCommand> controlActor =
         Behaviors.withTimers(
             timers -> {
               timers.startTimerWithFixedDelay(Signal.TICK, Duration.ofMillis(Replica.TICK_MILLIS));
               return Behaviors.setup(
-                  context -> new ControlActor(context, self, control, services, onMembers));
+                  context -> new ControlActor(context, self, control, services, disk));
             });
     // Resume after a failure: a restart would lose the voter's promises, on which consensus relies.
     return Behaviors.supervise(controlActor).onFailure(SupervisorStrategy.resume());
@@ -94,43 +82,45 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
       NodeInfo self,
       ControlPlane control,
       NodeServices services,
-      Consumer<ClusterMembers> onMembers) {
+      NodeDisk disk) {
     super(context);
     this.self = self;
     this.control = control;
     this.services = services;
-    this.onMembers = onMembers;
-    this.voter = new Voter(self.id(), control, VoteStore.EPHEMERAL, this::publish);
-    ActorRef<ClusterEvent.ClusterDomainEvent> events =
-        context.messageAdapter(ClusterEvent.ClusterDomainEvent.class, Membership::new);
-    Cluster.get(context.getSystem())
-        .subscriptions()
-        .tell(Subscribe.create(events, ClusterEvent.ClusterDomainEvent.class));
+    this.voter = new Voter(self.id(), control, disk.votes(), this::publish);
+    this.disk = disk;
+    this.coordinator =
+        context.spawn(
+            CoordinatorActor.create(new Coordinator(self.id(), self.run().number(), control)),
+            "coordinator");
   }
 
   @Override
   public Receive<ControlCommand> createReceive() {
     return newReceiveBuilder()
         .onMessage(Envelope.class, this::onEnvelope)
-        .onMessage(Membership.class, this::onMembership)
-        .onMessage(CoordinatorChanged.class, this::onCoordinatorChanged)
+        .onMessage(MembersChanged.class, this::onMembersChanged)
         .onMessage(ForCoordinator.class, this::onWork)
         .onMessage(Signal.class, this::onSignal)
         .build();
   }
 
   private Behavior<ControlCommand> onEnvelope(Envelope envelope) {
-    if (envelope.to() != self.id() || !controlActors.containsKey(envelope.from())) {
+    if (envelope.to() != self.id() || !control.isMember(envelope.from())) {
       return this;
     }
     if (envelope.body() instanceof ControlMessage.ToVoter message) {
       voter.receive(envelope.from(), message);
+      updateDoubt();
+      if (message instanceof ControlMessage.Committed && envelope.from() == voter.coordinator()) {
+        quorum.confirm();
+        services.view().setDoubt(quorum.doubt());
+      }
       if (control.coordinator() != voter.coordinator()) {
         control.setCoordinator(voter.coordinator());
         announce();
       }
-    } else if (envelope.body() instanceof ControlMessage.ToCoordinator message
-        && coordinator != null) {
+    } else if (envelope.body() instanceof ControlMessage.ToCoordinator message) {
       coordinator.tell(new CoordinatorActor.Delivery(envelope.from(), message));
     } else if (envelope.body() instanceof Envelope.Call call) {
       services.rpc().receive(envelope.from(), call);
@@ -140,91 +130,84 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
     return this;
   }
 
-  private Behavior<ControlCommand> onMembership(Membership membership) {
-    if (membership.event() instanceof ClusterEvent.MemberEvent event) {
-      follow(event.member());
-    } else if (membership.event() instanceof ClusterEvent.UnreachableMember event) {
-      unreachable.add(event.member().uniqueAddress().longUid());
-    } else if (membership.event() instanceof ClusterEvent.ReachableMember event) {
-      unreachable.remove(event.member().uniqueAddress().longUid());
-    } else {
-      return this;
-    }
-    unreachable.retainAll(controlActors.keySet());
-    control.setControlActors(controlActors);
+  private Behavior<ControlCommand> onMembersChanged(MembersChanged changed) {
+    view = changed.view();
+    reached = view.reachedNodes();
+    ClusterMembers members = view.forCoordinator();
+    control.setMembers(members, changed.inboxes());
+    services.view().publish(voter.committed(), members);
     services.rpc().failCallsToFormerMembers();
-    onMembers.accept(members());
-    if (coordinator != null) {
-      coordinator.tell(new CoordinatorActor.MembersChanged(members()));
-    }
+    coordinator.tell(new CoordinatorActor.MembersChanged(members, view.leads()));
+    updateDoubt();
     announce();
     return this;
   }
 
-  private void follow(Member member) {
-    long id = member.uniqueAddress().longUid();
-    MemberStatus status = member.status();
-    if (status.equals(MemberStatus.down()) || status.equals(MemberStatus.removed())) {
-      controlActors.remove(id);
-      return;
-    }
-    controlActors.put(id, ControlPlane.controlActorAt(getContext().getSystem(), member.address()));
-    if (id == self.id()) {
-      // A member may hold shards only once all others have seen it. Otherwise a new coordinator
-      // could take it for removed.
-      up = !status.equals(MemberStatus.joining());
-    }
-  }
-
-  private ClusterMembers members() {
-    return new ClusterMembers(Set.copyOf(controlActors.keySet()), Set.copyOf(unreachable));
-  }
-
-  private Behavior<ControlCommand> onCoordinatorChanged(CoordinatorChanged scope) {
-    if (scope.started()) {
-      coordinator = scope.coordinator();
-      coordinator.tell(new CoordinatorActor.MembersChanged(members()));
-    } else if (scope.coordinator().equals(coordinator)) {
-      coordinator = null;
-    }
-    return this;
+  private void updateDoubt() {
+    ClusterState held =
+        voter.held().version() >= voter.committed().version() ? voter.held() : voter.committed();
+    control.setHeldState(held);
+    quorum.update(held, reached, System.nanoTime() / 1_000_000);
+    services.view().setDoubt(quorum.doubt());
   }
 
   private Behavior<ControlCommand> onWork(ForCoordinator request) {
-    if (coordinator != null) {
-      coordinator.tell(request.work());
-    } else {
-      request
-          .work()
-          .result()
-          .completeExceptionally(ErrorCode.RETRY.refusal("the coordinator has moved"));
-    }
+    coordinator.tell(request.work());
     return this;
   }
 
   private Behavior<ControlCommand> onSignal(Signal signal) {
     switch (signal) {
       case BOOTSTRAP -> voter.bootstrap();
+      case VOTE_SAVED -> voter.storeAdvanced();
       case LEAVE -> self = self.asLeaving();
       case TICK -> {
         services.shards().forEach(shard -> shard.tell(ShardActor.Tick.INSTANCE));
+        watchDisk();
         dialPeers();
+        checkReadiness();
       }
     }
-    announce();
+    updateDoubt();
+    if (signal != Signal.VOTE_SAVED) {
+      announce();
+    }
     return this;
   }
 
+  private void watchDisk() {
+    String fault = disk.tick();
+    if (!fault.equals(self.diskFault())) {
+      self = self.withDiskFault(fault);
+      if (fault.isEmpty()) {
+        LOG.info("The data folder takes writes again");
+      } else {
+        LOG.warn("The data folder takes no writes: {}", fault);
+      }
+    }
+  }
+
+  private void checkReadiness() {
+    ClusterView served = services.view();
+    if (!served.caughtUp()
+        && served.serving()
+        && Readiness.awaited(self, voter.committed(), control.members()).isEmpty()) {
+      served.setCaughtUp();
+    }
+  }
+
   private void announce() {
-    if (up) {
-      control.send(
-          voter.coordinator(), new ControlMessage.Presence(self, voter.committed().version()));
+    // Until everyone has seen a member, a new coordinator could take it for absent.
+    if (view.isUp()) {
+      // A coordinator answers only a node that is behind, and one in doubt needs an answer.
+      long version = quorum.awaitsCoordinator() ? 0 : voter.committed().version();
+      control.send(voter.coordinator(), new ControlMessage.Presence(self, version));
     }
   }
 
   private void dialPeers() {
     if (self.server()) {
-      services.peers().follow(voter.committed());
+      services.peers().follow(voter.committed(), control.members());
     }
   }
 
@@ -237,10 +220,8 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
       ShardActor.Update update = new ShardActor.Update(state);
       services.shards().forEach(shard -> shard.tell(update));
     }
-    services.view().publish(state);
-    // Pekko starts the split brain resolver itself, so the event stream is the only way to reach
-    // it.
-    getContext().getSystem().classicSystem().getEventStream().publish(state);
+    services.view().publish(state, control.members());
+    checkReadiness();
     dialPeers();
     for (Event event : state.events()) {
       // Skip events from before this node started: the nodes that ran then have logged them.

@@ -17,7 +17,6 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Executor;
 import java.util.function.Function;
-import java.util.function.Supplier;
 import org.apache.pekko.actor.typed.ActorRef;
 
 /**
@@ -28,24 +27,24 @@ import org.apache.pekko.actor.typed.ActorRef;
 public final class NodeContext {
   private final RuntimeSettings settings;
   private final Arena arena;
+  private final NodeDisk disk;
   private final ControlPlane control;
   private final NodeServices services;
   private final ActorRef<ControlCommand> controlActor;
-  private final Supplier<ClusterMembers> members;
 
   public NodeContext(
       RuntimeSettings settings,
       Arena arena,
+      NodeDisk disk,
       ControlPlane control,
       NodeServices services,
-      ActorRef<ControlCommand> controlActor,
-      Supplier<ClusterMembers> members) {
+      ActorRef<ControlCommand> controlActor) {
     this.settings = settings;
     this.arena = arena;
+    this.disk = disk;
     this.control = control;
     this.services = services;
     this.controlActor = controlActor;
-    this.members = members;
   }
 
   public long nodeId() {
@@ -58,6 +57,10 @@ public final class NodeContext {
 
   public Handshaker handshaker() {
     return services.handshaker();
+  }
+
+  public NodeDisk disk() {
+    return disk;
   }
 
   public Arena arena() {
@@ -84,7 +87,7 @@ public final class NodeContext {
   }
 
   public ClusterMembers members() {
-    return members.get();
+    return control.members();
   }
 
   /** The node of the newest coordinator that this one has heard from; 0 for none. */

@@ -1,38 +1,68 @@
 package io.psnode.actors.downing;
 
+import io.psnode.actors.settings.ActorSystems;
+import io.psnode.shards.downing.GossipView;
 import io.psnode.shards.downing.GossipView.Suspicion;
 import io.psnode.shards.downing.Resolver;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
 import java.time.Duration;
+import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.StreamSupport;
 import org.apache.pekko.actor.AbstractActorWithTimers;
+import org.apache.pekko.actor.Props;
+import org.apache.pekko.actor.typed.javadsl.Receive;
 import org.apache.pekko.cluster.Cluster;
 import org.apache.pekko.cluster.ClusterEvent;
 import org.apache.pekko.cluster.ClusterEvent.CurrentClusterState;
 import org.apache.pekko.cluster.Member;
 import org.apache.pekko.cluster.MemberStatus;
-import org.apache.pekko.remote.artery.ThisActorSystemQuarantinedEvent;
+import org.apache.pekko.cluster.Reachability;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import scala.jdk.javaapi.CollectionConverters;
 
-/** Feeds Pekko's gossip to a {@link Resolver}, and downs the members that it names. */
-final class ResolverActor extends AbstractActorWithTimers {
+/**
+ * Shows a {@link Resolver} the gossip, downs the members that it names, and reports who is left.
+ */
+public final class ResolverActor extends AbstractActorWithTimers {
   private static final Logger LOG = LoggerFactory.getLogger("io.psnode.cluster");
   private static final Duration TICK = Duration.ofMillis(250);
+  private static final String STABLE_AFTER = "pekko.cluster.split-brain-resolver.stable-after";
 
   private enum Tick {
     INSTANCE
   }
 
+  /** The node that the resolver serves. Its methods must be thread-safe, and must not block. */
+  public interface Host {
+    /** The newest state that the node's voter holds. */
+    ClusterState heldState();
+
+    /** Whether another node has just asked this one for the way in. */
+    boolean joinerWaits();
+
+    void membersChanged(MemberView view);
+  }
+
   private final Cluster cluster = Cluster.get(getContext().getSystem());
   private final long self = cluster.selfUniqueAddress().longUid();
+  private final Host host;
   private final Resolver resolver;
   private Set<Suspicion> suspicions = Set.of();
-  private ClusterState committed = ClusterState.UNKNOWN;
+  private MemberView reported = MemberView.OUTSIDE;
 
-  ResolverActor(Duration stableAfter) {
-    resolver = new Resolver(self, stableAfter.toMillis(), nowMillis());
+  public static Props props(Host host) {
+    return Props.create(ResolverActor.class, () -> new ResolverActor(host));
+  }
+
+  private ResolverActor(Host host) {
+    this.host = host;
+    Duration stableAfter = getContext().getSystem().settings().config().getDuration(STABLE_AFTER);
+    this.resolver = new Resolver(self, stableAfter.toMillis(), nowMillis());
   }
 
   @Override
@@ -41,12 +71,8 @@ final class ResolverActor extends AbstractActorWithTimers {
         getSelf(),
         ClusterEvent.initialStateAsEvents(),
         ClusterEvent.ReachabilityChanged.class,
-        ClusterEvent.SeenChanged.class);
-    getContext().getSystem().getEventStream().subscribe(getSelf(), ClusterState.class);
-    getContext()
-        .getSystem()
-        .getEventStream()
-        .subscribe(getSelf(), ThisActorSystemQuarantinedEvent.class);
+        ClusterEvent.SeenChanged.class,
+        ClusterEvent.MemberEvent.class);
     getTimers().startTimerWithFixedDelay(Tick.INSTANCE, Tick.INSTANCE, TICK);
   }
 
@@ -59,64 +85,93 @@ final class ResolverActor extends AbstractActorWithTimers {
     return receiveBuilder()
         .match(CurrentClusterState.class, this::onSnapshot)
         .match(ClusterEvent.ReachabilityChanged.class, this::onReachability)
-        .match(ClusterEvent.SeenChanged.class, seen -> cluster.sendCurrentClusterState(getSelf()))
-        .match(Tick.class, tick -> cluster.sendCurrentClusterState(getSelf()))
-        .match(ClusterState.class, this::onCommitted)
-        .match(ThisActorSystemQuarantinedEvent.class, this::onQuarantined)
+        .matchAny(eventOrTick -> cluster.sendCurrentClusterState(getSelf()))
         .build();
   }
 
+  /** Pekko's public events say who is suspected, and only this internal table says by whom. */
   private void onReachability(ClusterEvent.ReachabilityChanged changed) {
-    suspicions = GossipViews.suspicions(changed.reachability());
+    Reachability table = changed.reachability();
+    suspicions = new HashSet<>();
+    for (Reachability.Record row : CollectionConverters.asJava(table.records())) {
+      if (!table.isReachable(row.observer(), row.subject())) {
+        suspicions.add(new Suspicion(row.observer().longUid(), row.subject().longUid()));
+      }
+    }
     cluster.sendCurrentClusterState(getSelf());
   }
 
-  private void onCommitted(ClusterState state) {
-    committed = state;
-    resolver.place(state.placements());
-  }
-
   private void onSnapshot(CurrentClusterState state) {
+    List<Member> members =
+        StreamSupport.stream(state.getMembers().spliterator(), false)
+            .filter(member -> !member.status().equals(MemberStatus.down()))
+            .sorted(Member.ageOrdering())
+            .toList();
+    Set<Long> seenBy =
+        members.stream()
+            .filter(member -> state.seenBy().contains(member.address()))
+            .map(ResolverActor::incarnation)
+            .collect(Collectors.toSet());
+    List<GossipView.Entry> entries = members.stream().map(ResolverActor::entryOf).toList();
     resolver
-        .observe(GossipViews.of(state, suspicions), nowMillis())
-        .ifPresent(decision -> carryOut(decision, state));
+        .observe(
+            new GossipView(entries, suspicions, seenBy),
+            host.heldState(),
+            host.joinerWaits(),
+            nowMillis())
+        .ifPresent(decision -> carryOut(decision, members));
+    MemberView view =
+        new MemberView(
+            self,
+            members.stream().map(member -> describe(member, state)).toList(),
+            resolver.leader(),
+            resolver.hasQuorum());
+    if (!view.equals(reported)) {
+      reported = view;
+      host.membersChanged(view);
+    }
   }
 
-  /** Downs this node last, or it might stop before it has gossiped the downing of the others. */
-  private void carryOut(Resolver.Decision decision, CurrentClusterState state) {
+  private MemberView.Member describe(Member member, CurrentClusterState state) {
+    GossipView.Entry entry = entryOf(member);
+    return new MemberView.Member(
+        entry.incarnation(),
+        entry.node(),
+        member.address(),
+        !entry.joining(),
+        state.unreachable().contains(member),
+        resolver.isLost(entry.incarnation()));
+  }
+
+  private void carryOut(Resolver.Decision decision, List<Member> members) {
     String why =
         switch (decision.reason()) {
-          case OUTVOTED -> "it reaches too few of the members to go on";
+          case SUPERSEDED -> "it has started again on another address";
           case LOST -> "it has not been heard from";
           case DISPUTED -> "it and another member cannot reach each other's cluster ports";
         };
-    for (Member member : state.getMembers()) {
-      if (decision.down().contains(GossipViews.id(member)) && GossipViews.id(member) != self) {
-        NodeInfo known = committed.node(GossipViews.id(member));
-        LOG.warn("Removing {}: {}", known == null ? member.address() : known.describe(), why);
+    for (Member member : members) {
+      if (decision.down().contains(incarnation(member))) {
+        NodeInfo known = host.heldState().node(entryOf(member).node());
+        LOG.warn(
+            "Removing {} until it joins again: {}",
+            known == null ? member.address() : known.describe(),
+            why);
         cluster.down(member.address());
       }
     }
-    if (decision.down().contains(self)) {
-      downSelf(why);
-    }
   }
 
-  /** A member that has quarantined this node will never talk to it again. */
-  private void onQuarantined(ThisActorSystemQuarantinedEvent event) {
-    for (Member member : cluster.state().getMembers()) {
-      if (GossipViews.id(member) == event.remoteAddress().uid()
-          && !member.status().equals(MemberStatus.down())
-          && !cluster.selfMember().status().equals(MemberStatus.down())
-          && !cluster.selfMember().status().equals(MemberStatus.exiting())) {
-        downSelf("another member has cut it off for good");
-      }
-    }
+  private static GossipView.Entry entryOf(Member member) {
+    return new GossipView.Entry(
+        incarnation(member),
+        ActorSystems.nodeIdIn(member.getRoles()),
+        member.status().equals(MemberStatus.joining())
+            || member.status().equals(MemberStatus.weaklyUp()));
   }
 
-  private void downSelf(String why) {
-    LOG.warn("Removing this node: {}", why);
-    cluster.down(cluster.selfAddress());
+  private static long incarnation(Member member) {
+    return member.uniqueAddress().longUid();
   }
 
   private static long nowMillis() {

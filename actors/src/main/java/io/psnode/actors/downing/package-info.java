@@ -1,4 +1,4 @@
-/** Internal: connects the split brain resolver to Pekko Cluster. */
+/** Internal: connects the split brain resolver to Pekko Cluster, and says who the members are. */
 @NullMarked
 package io.psnode.actors.downing;
 

@@ -1,36 +1,44 @@
 package io.psnode.actors.membership;
 
-import io.psnode.actors.settings.ActorSystems;
+import static io.psnode.actors.membership.Membership.nowMillis;
+
+import io.psnode.actors.membership.Membership.NotJoinedException;
 import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.Seed;
 import io.psnode.api.internal.HostPort;
+import io.psnode.shards.state.NodeInfo;
 import io.psnode.transport.Handshake.Welcome;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
-import org.apache.pekko.cluster.Cluster;
-import org.apache.pekko.cluster.MemberStatus;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Takes a node from its start to membership: polls the seeds and follows {@link JoinRule}. */
-public final class Joiner {
+/**
+ * Takes one incarnation of a node to membership: calls on its seeds, on the nodes that it knows and
+ * on those that have called, and follows {@link JoinRule}.
+ */
+final class Joiner {
   private static final Logger LOG = LoggerFactory.getLogger(Joiner.class);
 
-  private static final long TICK_MILLIS = 25;
   private static final long FIRST_RETRY_MILLIS = 100;
   private static final long LONGEST_RETRY_MILLIS = 1_000;
 
-  /**
-   * How long the first seed listens before it forms a cluster: long enough for every member of a
-   * running one to have contacted it.
-   */
-  private static final long LISTEN_MILLIS = 2 * SeedWatch.ROUND_MILLIS;
+  /** A node that answers is asked this often at first, as a join may take a few requests. */
+  private static final long EAGER_RETRY_MILLIS = 250;
+
+  private static final int EAGER_ATTEMPTS = 40;
+
+  /** Long enough for every member to have called since the port was bound. */
+  private static final long LISTEN_MILLIS = 2 * AbsenteeCalls.ROUND_MILLIS;
 
   /**
    * Extra time for handshakes that queued up while the node started, and are answered together with
@@ -51,9 +59,11 @@ public final class Joiner {
   private final NodeSettings settings;
   private final NodeHandshaker handshaker;
   private final SeedCaller caller;
-  private final Cluster cluster;
-  private final Runnable bootstrap;
+  private final ClusterSystem system;
+  private final Membership.Host node;
   private final long boundMillis;
+  private final boolean mayGiveUp;
+  private final boolean returning;
   private final long startMillis = nowMillis();
   private final Seed ownAddress;
   private final Map<Seed, SeedPoll> polls = new HashMap<>();
@@ -62,81 +72,85 @@ public final class Joiner {
   private long firstJoinMillis;
   private long lastAskedMillis;
   private @Nullable Welcome lastAsked;
+  private @Nullable CompletableFuture<String> portCheck;
+  private String silentPort = "";
   private String logged = "";
   private long loggedMillis = startMillis + QUIET_MILLIS - NEWS_MILLIS;
 
-  /** {@code bootstrap} makes this node the first voter, and runs only if it forms the cluster. */
-  public Joiner(
+  /** {@code mayGiveUp} is false once the node has been a member: it then waits for ever. */
+  Joiner(
       NodeSettings settings,
       NodeHandshaker handshaker,
       SeedCaller caller,
-      Cluster cluster,
-      Runnable bootstrap,
-      long boundMillis) {
+      ClusterSystem system,
+      Membership.Host node,
+      long boundMillis,
+      boolean mayGiveUp) {
     this.settings = settings;
     this.handshaker = handshaker;
     this.caller = caller;
-    this.cluster = cluster;
-    this.bootstrap = bootstrap;
+    this.system = system;
+    this.node = node;
     this.boundMillis = boundMillis;
-    this.ownAddress = new Seed(HostPort.parse(handshaker.self().address()), false);
+    this.mayGiveUp = mayGiveUp;
+    this.returning = handshaker.clusterId() != null;
+    this.ownAddress = new Seed(handshaker.address(), false);
   }
 
-  public static long nowMillis() {
-    return System.nanoTime() / 1_000_000;
+  /** How the log says that the node has become a member. */
+  String outcome() {
+    return returning ? "Back in" : formed ? "Formed" : "Joined";
   }
 
-  /** Returns once the node is a member, or with the reason why it will not become one. */
-  public Optional<String> join() throws InterruptedException {
-    // Pekko calls a node that has never joined "removed".
-    while (cluster.selfMember().status().equals(MemberStatus.removed())) {
-      if (!formed) {
-        JoinRule.Step step = nextStep();
-        if (step instanceof JoinRule.GiveUp giveUp) {
-          return Optional.of(giveUp.reason());
-        }
-        take(step);
-      }
-      Duration timeout = settings.joinTimeout;
-      if (!formed && timeout != null && nowMillis() - startMillis > timeout.toMillis()) {
-        return Optional.of(
-            "could not join within --join-timeout (%.1f s); it was waiting for %s"
-                .formatted(timeout.toMillis() / 1e3, handshaker.waitingFor()));
-      }
-      Thread.sleep(TICK_MILLIS);
+  /** Takes the next step without blocking, or throws {@link NotJoinedException}. */
+  void advance() {
+    if (formed) {
+      return;
     }
-    handshaker.becomeMember();
-    LOG.info(
-        "{} cluster '{}' ({})",
-        formed ? "Formed" : "Joined",
-        handshaker.clusterName(),
-        handshaker.clusterId());
-    return Optional.empty();
+    take(nextStep());
+    Duration timeout = settings.joinTimeout;
+    if (mayGiveUp && !formed && timeout != null && waitedMillis() > timeout.toMillis()) {
+      throw new NotJoinedException(
+          "could not join within --join-timeout (%.1f s); it was waiting for %s"
+              .formatted(timeout.toMillis() / 1e3, handshaker.waitingFor()),
+          false);
+    }
+  }
+
+  private long waitedMillis() {
+    return nowMillis() - startMillis;
   }
 
   private JoinRule.Step nextStep() {
+    Set<Seed> binding = new LinkedHashSet<>(settings.seeds);
+    handshaker.callers().keySet().forEach(address -> binding.add(new Seed(address, false)));
+    Set<Seed> contacts = new LinkedHashSet<>(binding);
+    node.heldState().nodes().forEach(known -> contacts.add(addressOf(known)));
+    polls.keySet().removeIf(seed -> !contacts.contains(seed) && !seed.equals(ownAddress));
     pollOf(ownAddress);
     Map<Seed, SeedAnswer> answers = new LinkedHashMap<>();
-    for (Seed seed : settings.seeds) {
+    for (Seed seed : contacts) {
       // A node knows its own address, even one that cannot be reached from inside its container.
       answers.put(seed, seed.equals(ownAddress) ? new SeedAnswer.Self() : pollOf(seed).answer);
     }
-    HostPort member = handshaker.caller();
-    if (member != null) {
-      Seed seed = new Seed(member, false);
-      SeedPoll poll = pollOf(seed);
-      answers.putIfAbsent(seed, poll.answer);
-      if (poll.answer instanceof SeedAnswer.Outside || poll.failures >= 10) {
-        // If it is still a member it will contact this node again, so forgetting it loses nothing.
-        handshaker.forgetCaller(member);
-        polls.remove(seed);
-      }
+    if (!returning) {
+      return JoinRule.forNewNode(answers);
     }
-    return JoinRule.decide(answers);
+    return (mayGiveUp ? JoinRule.refuseTwin(answers) : Optional.<JoinRule.Step>empty())
+        .orElseGet(
+            () ->
+                JoinRule.forReturningNode(
+                    handshaker.id(), answers, mayGiveUp ? binding : Set.of(), waitedMillis()));
+  }
+
+  static Seed addressOf(NodeInfo known) {
+    return new Seed(HostPort.parse(known.address()), false);
   }
 
   private void take(JoinRule.Step step) {
-    if (step instanceof JoinRule.Join join) {
+    if (step instanceof JoinRule.GiveUp giveUp) {
+      throw new NotJoinedException(giveUp.message(settings), giveUp.wrongFolder());
+    } else if (step instanceof JoinRule.Join join) {
       joinOneOf(join.members());
     } else if (lastAsked != null) {
       if (nowMillis() - lastAskedMillis > MEMBER_TIMEOUT_MILLIS) {
@@ -146,8 +160,12 @@ public final class Joiner {
       }
     } else if (step instanceof JoinRule.Wait wait) {
       await(wait.reason());
+    } else if (returning) {
+      formed = true;
+      handshaker.formAgain(node.heldState().placements().size());
+      system.joinItself();
     } else {
-      formAfterListening();
+      foundAfterListening();
     }
   }
 
@@ -163,20 +181,28 @@ public final class Joiner {
     }
     long turn = (nowMillis() - firstJoinMillis) / MEMBER_TIMEOUT_MILLIS;
     Welcome member = members.get((int) (turn % members.size()));
-    if (isNewHandshake(member)) {
+    HostPort clusterAddress = HostPort.parse(member.node().clusterAddress());
+    if (portCheck == null && isNewHandshake(member)) {
       lastAsked = member;
       lastAskedMillis = nowMillis();
       handshaker.joinThrough(member);
-      cluster.join(ActorSystems.address(HostPort.parse(member.node().clusterAddress())));
+      // A node that was removed over a broken link would otherwise come and go until that mends.
+      portCheck = system.findSilentMember(clusterAddress, handshaker.id());
+    } else if (portCheck != null && portCheck.isDone() && lastAsked != null) {
+      silentPort = portCheck.join();
+      portCheck = null;
+      if (silentPort.isEmpty()) {
+        system.join(HostPort.parse(lastAsked.node().clusterAddress()));
+      }
     }
-    String reason = "member " + member.node().address() + " to let it in";
-    if (turn == 0) {
-      handshaker.waitFor(reason);
-    } else {
+    if (!silentPort.isEmpty()) {
       await(
-          "%s (their cluster ports, %s and %s, must reach each other; check --host)"
-              .formatted(
-                  reason, member.node().clusterAddress(), handshaker.self().clusterAddress()));
+          "the member whose cluster port is %s (that and %s must reach each other; check --host)"
+              .formatted(silentPort, handshaker.clusterAddress()));
+    } else if (turn == 0) {
+      handshaker.waitFor("member " + member.node().address() + " to let it in");
+    } else {
+      await("the members to let it in");
     }
   }
 
@@ -186,7 +212,7 @@ public final class Joiner {
     return member != lastAsked;
   }
 
-  private void formAfterListening() {
+  private void foundAfterListening() {
     handshaker.waitFor("members of an earlier run to call, before it forms a cluster");
     // With port 0 there is no need to listen: no member can know a port that was just picked.
     if (settings.port != 0) {
@@ -199,16 +225,18 @@ public final class Joiner {
       ownAddressFault()
           .ifPresent(fault -> LOG.warn("This node cannot reach its advertised address {}", fault));
     }
-    formed = handshaker.tryBootstrap();
+    String clusterId = UUID.randomUUID().toString();
+    formed = handshaker.tryToFound(clusterId);
     if (formed) {
-      bootstrap.run();
-      cluster.join(cluster.selfAddress());
+      node.found(clusterId);
+      system.joinItself();
     }
   }
 
+  /** A node that has been a member here is not held up by what it got by with then. */
   private Optional<String> ownAddressFault() {
     SeedAnswer answer = pollOf(ownAddress).answer;
-    if (answer instanceof SeedAnswer.Self) {
+    if (answer instanceof SeedAnswer.Self || !mayGiveUp) {
       return Optional.empty();
     }
     String why =
@@ -236,10 +264,9 @@ public final class Joiner {
   /** Keeps asking one seed, one call at a time and ever more slowly. */
   private final class SeedPoll {
     private final Seed seed;
-    private SeedAnswer answer = new SeedAnswer.Unknown("no answer yet");
+    private SeedAnswer answer = SeedAnswer.PENDING;
     private @Nullable CompletableFuture<SeedAnswer> open;
     private int attempts;
-    private int failures;
     private long firstAnswerMillis;
     private long nextMillis = nowMillis();
 
@@ -251,10 +278,11 @@ public final class Joiner {
       if (open != null && open.isDone()) {
         answer = open.join();
         open = null;
-        failures = answer instanceof SeedAnswer.Unknown ? failures + 1 : 0;
         firstAnswerMillis = attempts == 0 ? nowMillis() : firstAnswerMillis;
+        boolean eager = !(answer instanceof SeedAnswer.Unknown) && attempts < EAGER_ATTEMPTS;
         long pause = FIRST_RETRY_MILLIS << Math.min(attempts++, 10);
-        nextMillis = nowMillis() + Math.min(pause, LONGEST_RETRY_MILLIS);
+        nextMillis =
+            nowMillis() + Math.min(pause, eager ? EAGER_RETRY_MILLIS : LONGEST_RETRY_MILLIS);
       }
       if (open == null && !(answer instanceof SeedAnswer.Self) && nowMillis() >= nextMillis) {
         open = caller.ask(seed);

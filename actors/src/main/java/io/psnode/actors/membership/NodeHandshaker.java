@@ -1,5 +1,6 @@
 package io.psnode.actors.membership;
 
+import io.psnode.actors.downing.MemberView;
 import io.psnode.actors.peers.Handshaker;
 import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.Tokens.Access;
@@ -8,41 +9,71 @@ import io.psnode.api.internal.HostPort;
 import io.psnode.transport.Handshake;
 import io.psnode.transport.Handshake.Hello;
 import io.psnode.transport.Handshake.Welcome;
+import java.security.SecureRandom;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
-import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Answers handshakes according to this node's membership, tokens and TLS. Thread-safe.
  *
- * <p>A joining node decides from the answer whether to form a cluster, so there are three: "I
- * belong to no cluster", "I belong to this one", and, while joining or leaving, "ask again". Only a
- * member's refusal is final, because a node that is in no cluster may itself have the wrong
- * settings.
+ * <p>What a new node hears decides whether it founds a cluster, so there are three answers: "I
+ * belong to none", "I belong to this one", and, on the way in or out, "ask again". Only a member's
+ * refusal is final: a node that is outside itself may be the one with the wrong settings.
  */
 public final class NodeHandshaker implements Handshaker {
-  private enum Standing {
-    OUTSIDE,
-    JOINING,
-    MEMBER,
-    LEAVING
-  }
+  /**
+   * Nodes of the first release say nothing of their standing, and read no later control message.
+   */
+  static final String FIRST_RELEASE =
+      "nodes of the first release and later ones cannot share a cluster. To upgrade, run `ps-node"
+          + " checkpoint`, stop every node, and start them all on the new jar with the same"
+          + " --checkpoint-dir";
+
+  /** Callers repeat their calls every second, so one that has not for this long is gone. */
+  private static final long CALLER_MILLIS = 5_000;
+
+  private static final long JOINER_MILLIS = 2_000;
+
+  private record Call(long node, long atMillis) {}
 
   private final NodeSettings settings;
-  private final Handshake.Node self;
+  private final long id;
+  private final long run = new SecureRandom().nextLong();
+  private final HostPort address;
+  private final HostPort clusterAddress;
+  private final Map<String, String> ownSettings;
+  private final Map<String, String> shared;
+  private final Map<HostPort, Call> calls = new HashMap<>();
 
-  private Standing standing = Standing.OUTSIDE;
+  /** The cluster that the node belongs to, whether or not it is a member just now. */
   private @Nullable String clusterId;
-  private Map<String, String> shared;
-  private String waitingFor = "the node is starting";
-  private @Nullable HostPort caller;
 
-  public NodeHandshaker(NodeSettings settings, long id, HostPort address, HostPort clusterAddress) {
+  /** The cluster that a new node last tried to found or join. */
+  private @Nullable String triedId;
+
+  private boolean trying;
+  private boolean stopping;
+  private long incarnation;
+  private MemberView view = MemberView.OUTSIDE;
+  private long joinerMillis = Membership.nowMillis() - JOINER_MILLIS;
+  private String waitingFor = "the node to start";
+
+  NodeHandshaker(
+      NodeSettings settings,
+      long id,
+      @Nullable String clusterId,
+      HostPort address,
+      HostPort clusterAddress) {
     this.settings = settings;
-    this.shared = sharedSettings(settings, settings.server);
-    this.self = new Handshake.Node(id, address.toString(), clusterAddress.toString(), shared);
+    this.id = id;
+    this.clusterId = clusterId;
+    this.address = address;
+    this.clusterAddress = clusterAddress;
+    this.ownSettings = sharedSettings(settings, settings.server);
+    this.shared = new TreeMap<>(ownSettings);
   }
 
   /** A scheduler holds no rows, so it takes shards and copies from the cluster that it joins. */
@@ -58,18 +89,28 @@ public final class NodeHandshaker implements Handshaker {
 
   @Override
   public synchronized Welcome admit(Hello hello, boolean certified) {
-    boolean readOnly = false;
     if (hello.role().equals(Handshake.PEER)) {
-      admitPeer(hello, certified);
-    } else if (hello.role().equals(Handshake.CLIENT)) {
-      readOnly = accessOf(hello) == Access.READ;
-      requireSameCluster(hello, ErrorCode.DENIED);
-    } else {
+      long caller = admitPeer(hello, certified);
+      return new Welcome(
+          settings.clusterName, clusterId, describe(shared, standing(caller)), false);
+    } else if (!hello.role().equals(Handshake.CLIENT)) {
       throw ErrorCode.DENIED.refusal("the role in a handshake is \"client\" or \"peer\"");
     }
-    Handshake.Node node =
-        new Handshake.Node(self.id(), self.address(), self.clusterAddress(), shared);
-    return new Welcome(settings.clusterName, clusterId(), node, readOnly);
+    boolean readOnly = accessOf(hello) == Access.READ;
+    requireSameName(hello, ErrorCode.DENIED);
+    requireSameId(hello, ErrorCode.DENIED);
+    return new Welcome(settings.clusterName, clusterId, describe(shared, null), readOnly);
+  }
+
+  private Handshake.Node describe(
+      Map<String, String> values, Handshake.@Nullable Standing standing) {
+    return new Handshake.Node(
+        id, address.toString(), clusterAddress.toString(), new TreeMap<>(values), standing);
+  }
+
+  private Handshake.Standing standing(long caller) {
+    return new Handshake.Standing(
+        run, incarnation, view.isMember() ? MergeRule.sideOf(view, caller) : null);
   }
 
   private Access accessOf(Hello hello) {
@@ -83,8 +124,9 @@ public final class NodeHandshaker implements Handshaker {
     return access;
   }
 
-  private void admitPeer(Hello hello, boolean certified) {
-    ErrorCode refusal = standing == Standing.MEMBER ? ErrorCode.DENIED : ErrorCode.RETRY;
+  /** Returns the caller's incarnation. */
+  private long admitPeer(Hello hello, boolean certified) {
+    ErrorCode refusal = view.isMember() ? ErrorCode.DENIED : ErrorCode.RETRY;
     if (settings.tls != null && !certified) {
       throw ErrorCode.DENIED.refusal("a peer must show a certificate signed by --tls-ca");
     }
@@ -95,34 +137,58 @@ public final class NodeHandshaker implements Handshaker {
     if (peer == null) {
       throw ErrorCode.DENIED.refusal("a peer must say which node it is");
     }
-    if (peer.id() == self.id()) {
-      return;
-    }
-    requireSameCluster(hello, refusal);
-    if (hello.clusterId() != null) {
-      if (standing == Standing.OUTSIDE) {
-        caller = HostPort.parse(peer.address());
+    requireSameName(hello, refusal);
+    Handshake.Standing theirs = peer.standing();
+    if (theirs == null) {
+      if (clusterId == null && hello.clusterId() != null) {
+        noteCall(peer); // This node must not found a cluster beside the caller's.
       }
-    } else if (standing == Standing.MEMBER) {
+      throw refusal.refusal(FIRST_RELEASE);
+    }
+    boolean seeking = theirs.side() == null;
+    // From the answer the caller sees for itself that it has met its own id, or another cluster.
+    if (peer.id() != id && !(seeking && isForeign(hello))) {
+      requireSameId(hello, refusal);
+      admitOfThisCluster(hello, peer, seeking);
+    }
+    return theirs.incarnation();
+  }
+
+  private void admitOfThisCluster(Hello hello, Handshake.Node peer, boolean seeking) {
+    if (hello.clusterId() == null && (trying || stopping)) {
+      throw ErrorCode.RETRY.refusal(stopping ? "it is stopping" : "it is joining a cluster itself");
+    }
+    if (view.isMember()) {
       requireSameSettings(peer.settings());
-    } else if (standing != Standing.OUTSIDE) {
-      throw ErrorCode.RETRY.refusal(
-          standing == Standing.JOINING ? "it is joining a cluster itself" : "it is stopping");
+      joinerMillis = seeking ? Membership.nowMillis() : joinerMillis;
+    }
+    if (hello.clusterId() != null) {
+      noteCall(peer);
     }
   }
 
-  private void requireSameCluster(Hello hello, ErrorCode refusal) {
+  private void noteCall(Handshake.Node peer) {
+    calls.put(HostPort.parse(peer.address()), new Call(peer.id(), Membership.nowMillis()));
+  }
+
+  private void requireSameName(Hello hello, ErrorCode refusal) {
     String name = hello.clusterName();
     if (name != null && !name.equals(settings.clusterName)) {
       throw refusal.refusal(
           "--cluster-name differs: %s has '%s', not '%s'"
-              .formatted(self.address(), settings.clusterName, name));
+              .formatted(address, settings.clusterName, name));
     }
-    String id = clusterId();
-    if (id != null && hello.clusterId() != null && !id.equals(hello.clusterId())) {
+  }
+
+  private boolean isForeign(Hello hello) {
+    return clusterId != null && hello.clusterId() != null && !clusterId.equals(hello.clusterId());
+  }
+
+  private void requireSameId(Hello hello, ErrorCode refusal) {
+    if (isForeign(hello)) {
       throw refusal.refusal(
           "%s belongs to another cluster of the same name: its id is %s, not %s"
-              .formatted(self.address(), id, hello.clusterId()));
+              .formatted(address, clusterId, hello.clusterId()));
     }
   }
 
@@ -139,21 +205,10 @@ public final class NodeHandshaker implements Handshaker {
 
   @Override
   public synchronized Hello peerHello() {
-    return hello(standing == Standing.OUTSIDE ? null : clusterId);
-  }
-
-  /**
-   * The HELLO of a node that is looking for a cluster. It names no cluster id, not even one that
-   * the node has tried to join.
-   */
-  Hello outsiderHello() {
-    return hello(null);
-  }
-
-  private Hello hello(@Nullable String id) {
     // With TLS the certificate is the proof, and the token need not travel.
     String token = settings.tls == null ? settings.tokens.readWrite() : null;
-    return new Hello(Handshake.PEER, token, settings.clusterName, id, self);
+    return new Hello(
+        Handshake.PEER, token, settings.clusterName, clusterId, describe(ownSettings, standing(0)));
   }
 
   @Override
@@ -163,71 +218,103 @@ public final class NodeHandshaker implements Handshaker {
 
   @Override
   public synchronized @Nullable String clusterId() {
-    return standing == Standing.OUTSIDE || standing == Standing.JOINING ? null : clusterId;
+    return clusterId;
   }
 
   @Override
   public synchronized String waitingFor() {
-    return waitingFor;
+    return view.isMember() ? "" : waitingFor;
   }
 
   synchronized void waitFor(String what) {
     waitingFor = what;
   }
 
-  public Handshake.Node self() {
-    return self;
+  /** The node's lasting id. */
+  public long id() {
+    return id;
   }
 
-  /** The member of some cluster that last contacted this node before it had joined one. */
-  synchronized @Nullable HostPort caller() {
-    return caller;
+  long run() {
+    return run;
   }
 
-  /** Forgets a caller that turned out to offer no way in, unless another has called since. */
-  synchronized void forgetCaller(HostPort address) {
-    if (address.equals(caller)) {
-      caller = null;
-    }
+  /** The advertised row port. */
+  public HostPort address() {
+    return address;
   }
 
-  /**
-   * Takes the id of a new cluster and returns true, unless a member of a running one has contacted
-   * this node.
-   */
-  synchronized boolean tryBootstrap() {
-    if (caller != null || standing != Standing.OUTSIDE) {
+  public HostPort clusterAddress() {
+    return clusterAddress;
+  }
+
+  public synchronized MemberView view() {
+    return view;
+  }
+
+  /** The lasting ids of the nodes that have lately called and named a cluster, by their address. */
+  synchronized Map<HostPort, Long> callers() {
+    calls.values().removeIf(call -> Membership.nowMillis() - call.atMillis() > CALLER_MILLIS);
+    Map<HostPort, Long> callers = new HashMap<>();
+    calls.forEach((at, call) -> callers.put(at, call.node()));
+    return callers;
+  }
+
+  synchronized boolean joinerWaits() {
+    return Membership.nowMillis() - joinerMillis < JOINER_MILLIS;
+  }
+
+  /** The node is no member from now on, and looks for its cluster under this incarnation. */
+  synchronized void seek(long next) {
+    incarnation = next;
+    view = MemberView.OUTSIDE;
+    trying = false;
+    waitingFor = clusterId == null ? waitingFor : "the other members of its cluster";
+  }
+
+  /** Takes a new cluster id, unless a node of some cluster has called. */
+  synchronized boolean tryToFound(String newId) {
+    if (!callers().isEmpty() || trying) {
       return false;
     }
-    standing = Standing.JOINING;
-    clusterId = UUID.randomUUID().toString();
-    shared = sharedSettings(settings, true);
+    trying = true;
+    triedId = newId;
+    shared.putAll(sharedSettings(settings, true));
     return true;
   }
 
-  synchronized void joinThrough(Welcome member) {
-    if (standing == Standing.OUTSIDE || standing == Standing.JOINING) {
-      standing = Standing.JOINING;
-      clusterId = Objects.requireNonNull(member.clusterId());
-      shared = member.node().settings();
+  /** {@code shards} is 0 if none have been placed. A scheduler holds servers to that number. */
+  synchronized void formAgain(int shards) {
+    if (shards > 0) {
+      shared.put("shards", Integer.toString(shards));
     }
+  }
+
+  synchronized void joinThrough(Welcome member) {
+    trying = clusterId == null;
+    triedId = member.clusterId();
+    shared.putAll(member.node().settings());
   }
 
   /** Keeps the id that it last tried, in case that cluster's welcome is merely late. */
   synchronized void giveUpJoining() {
-    if (standing == Standing.JOINING) {
-      standing = Standing.OUTSIDE;
-    }
+    trying = false;
   }
 
-  synchronized void becomeMember() {
-    if (standing != Standing.LEAVING) {
-      standing = Standing.MEMBER;
-      waitingFor = "";
-    }
+  /** Returns the cluster's id, which is this node's for good. */
+  synchronized String becomeMember(MemberView first) {
+    clusterId = Objects.requireNonNull(clusterId == null ? triedId : clusterId);
+    trying = false;
+    view = first;
+    return clusterId;
   }
 
-  public synchronized void leave() {
-    standing = Standing.LEAVING;
+  synchronized void setView(MemberView newest) {
+    view = newest;
+  }
+
+  /** Turns new nodes away from now on. */
+  public synchronized void stop() {
+    stopping = true;
   }
 }

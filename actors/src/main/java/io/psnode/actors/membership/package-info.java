@@ -1,4 +1,4 @@
-/** Internal: how a node finds a cluster through its seeds, and joins or forms it. */
+/** Internal: how a node finds its cluster, joins or forms it, and joins again once removed. */
 @NullMarked
 package io.psnode.actors.membership;
 

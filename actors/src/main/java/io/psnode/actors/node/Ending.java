@@ -7,8 +7,8 @@ public record Ending(Cause cause, String message) {
     STOPPED,
     /** It was refused, or its time to join ran out. */
     NOT_JOINED,
-    /** The split brain resolver, or a successor on its address, downed it. */
-    REMOVED,
+    /** Its data folder is a copy of a running node's, or of another cluster than its seeds. */
+    WRONG_FOLDER,
     /** Anything else. */
     FAILED
   }

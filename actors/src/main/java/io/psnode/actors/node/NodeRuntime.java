@@ -3,12 +3,16 @@ package io.psnode.actors.node;
 import io.psnode.actors.checkpoint.CheckpointService;
 import io.psnode.actors.control.ClientMethods;
 import io.psnode.actors.control.ControlActor;
-import io.psnode.actors.control.CoordinatorActor;
 import io.psnode.actors.control.NodeContext;
+import io.psnode.actors.control.NodeDisk;
+import io.psnode.actors.control.RecoverMethods;
+import io.psnode.actors.downing.MemberView;
+import io.psnode.actors.membership.Membership;
 import io.psnode.actors.peers.Handshaker;
 import io.psnode.actors.peers.PeerLinks;
 import io.psnode.actors.rpc.ControlCommand;
 import io.psnode.actors.rpc.ControlPlane;
+import io.psnode.actors.rpc.Envelope;
 import io.psnode.actors.rpc.RpcRouter;
 import io.psnode.actors.session.ClusterView;
 import io.psnode.actors.session.NodeServices;
@@ -20,13 +24,11 @@ import io.psnode.actors.shard.ShardActor;
 import io.psnode.actors.status.NodeStats;
 import io.psnode.actors.status.StatusService;
 import io.psnode.shards.consensus.ControlMessage;
-import io.psnode.shards.log.CopyLog;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.replica.CopyReport;
 import io.psnode.shards.replica.ReplicaHost;
 import io.psnode.shards.replica.ReplicaMessage;
 import io.psnode.shards.shard.Shard;
-import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
 import io.psnode.shards.state.NodeRun;
@@ -38,41 +40,46 @@ import io.psnode.transport.netty.RowListener;
 import io.psnode.transport.netty.RowNetwork;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
-import java.util.function.Predicate;
 import java.util.stream.IntStream;
+import org.apache.pekko.actor.ActorSelection;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.ActorSystem;
 import org.apache.pekko.actor.typed.Behavior;
 import org.apache.pekko.actor.typed.Props;
 import org.apache.pekko.actor.typed.javadsl.Behaviors;
-import org.apache.pekko.cluster.typed.Cluster;
-import org.apache.pekko.cluster.typed.ClusterSingleton;
-import org.apache.pekko.cluster.typed.SingletonActor;
 
 /** Starts a node's actors and connects them. Joining and leaving the cluster are the caller's. */
-public final class NodeRuntime implements AutoCloseable {
+public final class NodeRuntime implements Membership.Host, AutoCloseable {
   private static final long MIN_BUDGET_BYTES = 32 << 20;
   private static final long MAX_BUDGET_BYTES = 128 << 20;
 
+  private final ActorSystem<?> system;
+  private final NodeDisk disk;
+  private final NodeInfo self;
   private final NodeServices services;
+  private final ControlPlane control;
   private final ActorRef<ControlCommand> controlActor;
   private final NodeContext context;
   private final CheckpointService checkpoints;
   private final StatusService statuses;
 
   /**
-   * Call it before the node joins.
+   * Call it before the node joins. It begins a run of the data folder, and blocks meanwhile.
    *
    * @param abortNode gets an error that has left a shard's state unknown
    */
   public static NodeRuntime start(
       ActorSystem<?> system,
+      NodeDisk disk,
       RuntimeSettings settings,
       RowNetwork network,
       RowListener listener,
@@ -80,7 +87,7 @@ public final class NodeRuntime implements AutoCloseable {
       Consumer<Error> abortNode) {
     Props onRowThreads = RowDispatcher.install(system, network);
     NodeRuntime runtime =
-        new NodeRuntime(system, settings, network, handshaker, onRowThreads, abortNode);
+        new NodeRuntime(system, disk, settings, network, handshaker, onRowThreads, abortNode);
     listener.start(
         system.systemActorOf(
                 sessions(runtime.services, onRowThreads), "psnode-sessions", onRowThreads)
@@ -90,15 +97,30 @@ public final class NodeRuntime implements AutoCloseable {
 
   private NodeRuntime(
       ActorSystem<?> system,
+      NodeDisk disk,
       RuntimeSettings settings,
       RowNetwork network,
       Handshaker handshaker,
       Props onRowThreads,
       Consumer<Error> abortNode) {
-    NodeInfo self = describe(Cluster.get(system).selfMember().uniqueAddress().longUid(), settings);
-    ControlPlane control = new ControlPlane(self.id());
-    PeerLinks peers = new PeerLinks(self.id(), network, handshaker);
+    this.system = system;
+    this.disk = disk;
     Arena arena = new Arena(settings.memoryBytes());
+    // The log may call before the actors exist. Their first tick makes up for that.
+    AtomicReference<List<ActorRef<ShardActor.Command>>> shardActors =
+        new AtomicReference<>(List.of());
+    CompletableFuture<ActorRef<ControlCommand>> voter = new CompletableFuture<>();
+    NodeRun run =
+        disk.start(
+            settings.fsync(),
+            afterFrame(network),
+            arena::used,
+            shard -> wake(shardActors.get(), shard),
+            () -> voter.thenAccept(actor -> actor.tell(ControlActor.Signal.VOTE_SAVED)));
+    self = describe(disk, run, settings);
+    control = new ControlPlane(self.id());
+    control.setHeldState(disk.votes().initial().held());
+    PeerLinks peers = new PeerLinks(self.id(), network, handshaker);
     // Direct memory is capped at the heap's limit unless the JVM is told otherwise.
     long heapBytes = Runtime.getRuntime().maxMemory();
     long budgetBytes = Math.max(MIN_BUDGET_BYTES, Math.min(MAX_BUDGET_BYTES, heapBytes / 8));
@@ -109,7 +131,7 @@ public final class NodeRuntime implements AutoCloseable {
     int count = settings.server() ? settings.shards() : 0;
     List<Shard> shards =
         IntStream.range(0, count)
-            .mapToObj(id -> new Shard(self, id, arena, CopyLog.EPHEMERAL, host))
+            .mapToObj(id -> new Shard(self, id, arena, disk.logOf(id), host))
             .toList();
     services =
         new NodeServices(
@@ -124,25 +146,36 @@ public final class NodeRuntime implements AutoCloseable {
             new ByteBudget(budgetBytes),
             new ByteBudget(budgetBytes),
             new ByteBudget(heapBytes / 2));
-    AtomicReference<ClusterMembers> members = new AtomicReference<>(ClusterMembers.NONE);
+    shardActors.set(services.shards());
     controlActor =
         system.systemActorOf(
-            ControlActor.create(self, control, services, members::set),
-            ControlPlane.ACTOR_NAME,
-            Props.empty());
-    context = new NodeContext(settings, arena, control, services, controlActor, members::get);
+            ControlActor.create(self, control, services, disk), "psnode-control", Props.empty());
+    voter.complete(controlActor);
+    context = new NodeContext(settings, arena, disk, control, services, controlActor);
     new ClientMethods(context, services.view()).serve();
+    RecoverMethods.serve(context);
     checkpoints = new CheckpointService(system, context, services.view());
-    statuses =
-        new StatusService(
-            context, Cluster.get(system), services.view(), services.traffic(), checkpoints);
-    ClusterSingleton.get(system)
-        .init(
-            SingletonActor.of(
-                CoordinatorActor.create(control, controlActor), "psnode-coordinator"));
+    statuses = new StatusService(context, services.view(), services.traffic(), checkpoints);
   }
 
-  private static NodeInfo describe(long id, RuntimeSettings settings) {
+  /** Lets all the shards of a frame append before the log writes, so that they share one write. */
+  private static Executor afterFrame(RowNetwork network) {
+    return task -> {
+      try {
+        network.execute(task);
+      } catch (RejectedExecutionException networkClosed) {
+        task.run();
+      }
+    };
+  }
+
+  private static void wake(List<ActorRef<ShardActor.Command>> shards, int shard) {
+    if (shard < shards.size()) {
+      shards.get(shard).tell(ShardActor.LogAdvanced.INSTANCE);
+    }
+  }
+
+  private static NodeInfo describe(NodeDisk disk, NodeRun run, RuntimeSettings settings) {
     Policy policy =
         new Policy(
             settings.shards(),
@@ -150,16 +183,16 @@ public final class NodeRuntime implements AutoCloseable {
             settings.minServers(),
             settings.defaultGroupSize(),
             settings.checkpointDir() != null,
-            0);
+            settings.rebuildAfter().toMillis());
     return new NodeInfo(
-        id,
-        NodeRun.ONLY,
+        disk.nodeId(),
+        run,
         settings.address().toString(),
         settings.address().host(),
         settings.name(),
         settings.label(),
         settings.server(),
-        false,
+        disk.durable(),
         policy,
         false,
         "");
@@ -208,12 +241,30 @@ public final class NodeRuntime implements AutoCloseable {
         });
   }
 
-  /**
-   * Makes this node the first voter. Call it on the one node that forms the cluster, before it
-   * does.
-   */
-  public void bootstrap() {
+  @Override
+  public ClusterState heldState() {
+    return control.heldState();
+  }
+
+  @Override
+  public void found(String clusterId) {
+    disk.joined(clusterId);
     controlActor.tell(ControlActor.Signal.BOOTSTRAP);
+  }
+
+  @Override
+  public void joined(String clusterId) {
+    disk.joined(clusterId);
+  }
+
+  @Override
+  public void membersChanged(MemberView view, Map<Long, ActorSelection> inboxes) {
+    controlActor.tell(new ControlActor.MembersChanged(view, inboxes));
+  }
+
+  @Override
+  public void receive(Envelope envelope) {
+    controlActor.tell(envelope);
   }
 
   /**
@@ -221,21 +272,12 @@ public final class NodeRuntime implements AutoCloseable {
    */
   public CompletionStage<Void> drain() {
     controlActor.tell(ControlActor.Signal.LEAVE);
-    if (context.state().version() == 0) {
-      return CompletableFuture.completedFuture(null);
-    }
-    return when(state -> isLeaving(state) && (!holdsCopies(state) || !anyStaying(state, true)))
-        .thenCompose(
-            state ->
-                holdsCopies(state)
-                    ? checkpoints.beforeLastStop()
-                    : CompletableFuture.completedFuture(null))
-        .thenCompose(
-            saved ->
-                when(
-                    state ->
-                        !state.voters().contains(context.nodeId()) || !anyStaying(state, false)))
-        .thenAccept(state -> {});
+    CompletableFuture<Void> done = new CompletableFuture<>();
+    system.systemActorOf(
+        DrainActor.create(self, context, checkpoints::beforeLastStop, done),
+        "psnode-drain",
+        Props.empty());
+    return done;
   }
 
   /**
@@ -245,49 +287,21 @@ public final class NodeRuntime implements AutoCloseable {
    */
   public CompletionStage<Optional<String>> saveStrandedShards() {
     ClusterState state = context.state();
-    List<Long> staying =
-        state.nodes().stream().filter(node -> !node.leaving()).map(NodeInfo::id).toList();
+    List<NodeInfo> staying =
+        state.nodes().stream()
+            .filter(node -> node.server() && !node.leaving() && !control.members().gone(node.id()))
+            .toList();
     boolean stranded =
         state.placements().stream()
             .filter(placement -> placement.copyOn(context.nodeId()) != null)
             .anyMatch(
                 placement ->
-                    placement.inSync().stream().noneMatch(copy -> staying.contains(copy.node())));
-    return stranded && anyStaying(state, true)
+                    placement.inSync().stream()
+                        .noneMatch(
+                            copy -> staying.stream().anyMatch(node -> node.id() == copy.node())));
+    return stranded && !staying.isEmpty()
         ? checkpoints.saveNow()
         : CompletableFuture.completedFuture(Optional.empty());
-  }
-
-  private boolean isLeaving(ClusterState state) {
-    NodeInfo self = state.node(context.nodeId());
-    return self == null || self.leaving();
-  }
-
-  private boolean holdsCopies(ClusterState state) {
-    return state.placements().stream()
-        .anyMatch(placement -> placement.copyOn(context.nodeId()) != null);
-  }
-
-  private static boolean anyStaying(ClusterState state, boolean serversOnly) {
-    return state.nodes().stream()
-        .anyMatch(node -> !node.leaving() && (node.server() || !serversOnly));
-  }
-
-  private CompletableFuture<ClusterState> when(Predicate<ClusterState> condition) {
-    ClusterState state = context.state();
-    if (condition.test(state)) {
-      return CompletableFuture.completedFuture(state);
-    }
-    CompletableFuture<Boolean> changed = new CompletableFuture<>();
-    if (services.view().knowsOrWait(state.version() + 1, () -> changed.complete(true))) {
-      changed.complete(true);
-    }
-    return changed.thenComposeAsync(newer -> when(condition), context.executor());
-  }
-
-  /** For a node that has been downed. */
-  public void stopServing() {
-    services.view().stopServing();
   }
 
   public CompletionStage<Status> status(boolean digest) {
@@ -299,9 +313,9 @@ public final class NodeRuntime implements AutoCloseable {
     return NodeStats.collect(context, services.traffic(), false);
   }
 
-  /** Whether this node is in a cluster that serves clients. */
+  /** Whether this node serves clients, and is so far back from its start that the next may go. */
   public boolean ready() {
-    return services.view().serving() && context.state().node(context.nodeId()) != null;
+    return services.view().serving() && services.view().caughtUp();
   }
 
   public Traffic traffic() {

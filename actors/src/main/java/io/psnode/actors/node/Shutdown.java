@@ -2,57 +2,48 @@ package io.psnode.actors.node;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import io.psnode.actors.membership.NodeHandshaker;
+import io.psnode.actors.control.NodeDisk;
+import io.psnode.actors.membership.Membership;
 import io.psnode.actors.node.Ending.Cause;
 import io.psnode.actors.settings.Failures;
 import io.psnode.transport.netty.RowNetwork;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeoutException;
-import org.apache.pekko.Done;
-import org.apache.pekko.actor.CoordinatedShutdown;
 import org.apache.pekko.actor.typed.ActorSystem;
-import org.apache.pekko.cluster.Cluster;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The three ways out of a cluster. A node that is <em>stopped</em> drains its shards and leaves. A
- * node that is <em>downed</em>, in mid-drain too, stops serving. A node that is <em>aborted</em>
- * does neither. The first two run as Pekko's coordinated shutdown.
+ * The two ways in which a node ends. One that is <em>stopped</em> drains its shards and leaves. One
+ * that is <em>aborted</em> does neither. Nothing that other members do or fail to do ends a node.
  */
 final class Shutdown {
   private static final Logger LOG = LoggerFactory.getLogger(Shutdown.class);
 
   private static final Duration TERMINATION_TIMEOUT = Duration.ofSeconds(30);
 
-  private static final Ending REMOVED =
-      new Ending(
-          Cause.REMOVED,
-          "this node was removed from the cluster: it was frozen, cut off from the majority, or"
-              + " left with too few other members. Start it again to rejoin");
-
-  /** Releasing the network blocks, so it must not run on one of the network's threads. */
+  /** Releasing blocks, and must not run on a thread of what it releases. */
   private static final Executor OWN_THREAD = task -> new Thread(task, "ps-node-shutdown").start();
 
   private final ActorSystem<?> system;
   private final NodeRuntime runtime;
   private final RowNetwork network;
-  private final NodeHandshaker handshaker;
+  private final Membership membership;
   private final Duration timeout;
 
   private final CompletableFuture<Void> begun = new CompletableFuture<>();
-  private final CompletableFuture<Void> removed = new CompletableFuture<>();
 
   /** The first reason given is the one that counts. */
   private final CompletableFuture<Ending> reason = new CompletableFuture<>();
 
-  private final CompletableFuture<Void> terminated = new CompletableFuture<>();
   private final CompletableFuture<Ending> ended;
-  private volatile boolean asked;
+
+  /** Whether the log is synced and closed, or left as after {@code kill -9}. */
+  private volatile boolean orderly;
 
   /** The checkpoint that was taken because the hand-over was late. */
   private volatile @Nullable String fallback;
@@ -61,19 +52,20 @@ final class Shutdown {
       ActorSystem<?> system,
       NodeRuntime runtime,
       RowNetwork network,
-      NodeHandshaker handshaker,
+      Membership membership,
       Duration timeout) {
     this.system = system;
     this.runtime = runtime;
     this.network = network;
-    this.handshaker = handshaker;
+    this.membership = membership;
     this.timeout = timeout;
-    this.ended = terminated.thenApplyAsync(unused -> release(), OWN_THREAD);
-    begun.thenRun(handshaker::leave);
-    system.getWhenTerminated().whenComplete((done, failure) -> terminated.complete(null));
-    Cluster.get(system).registerOnMemberRemoved(() -> removed.complete(null));
-    CoordinatedShutdown.get(system)
-        .addTask(CoordinatedShutdown.PhaseBeforeClusterShutdown(), "save-shards", this::saveShards);
+    this.ended = reason.thenApplyAsync(this::release, OWN_THREAD);
+    begun.thenRun(membership.handshaker()::stop);
+    system
+        .getWhenTerminated()
+        .whenComplete(
+            (done, failure) ->
+                abort(new Ending(Cause.FAILED, "the actor system failed; the log says why")));
   }
 
   CompletableFuture<Void> begun() {
@@ -85,57 +77,49 @@ final class Shutdown {
   }
 
   void stop() {
-    asked = true;
-    if (handshaker.clusterId() == null) {
-      abort(new Ending(Cause.STOPPED, "stopped before it joined a cluster"));
+    if (!membership.joined().isDone()) {
+      end(new Ending(Cause.STOPPED, "stopped before it joined a cluster"));
     } else if (begun.complete(null)) {
-      CoordinatedShutdown.get(system).runAll(CoordinatedShutdown.jvmExitReason());
+      drain()
+          .thenApply(drained -> new Ending(Cause.STOPPED, "stopped"))
+          .orTimeout(timeout.toMillis(), MILLISECONDS)
+          .exceptionally(this::unsaved)
+          .thenAccept(this::leave);
     }
+  }
+
+  /** Ends a node that is no member and has nothing to hand over, and closes its log. */
+  void end(Ending ending) {
+    orderly = true;
+    abort(ending);
   }
 
   void abort(Ending ending) {
+    begun.complete(null);
+    membership.close(false);
     reason.complete(ending);
-    begun.complete(null);
-    OWN_THREAD.execute(
-        () -> {
-          network.close();
-          system.terminate();
-          terminated.completeOnTimeout(null, TERMINATION_TIMEOUT.toMillis(), MILLISECONDS);
-        });
   }
 
-  private CompletionStage<Done> saveShards() {
-    begun.complete(null);
-    if (reason.isDone()) {
-      return CompletableFuture.completedFuture(Done.done());
+  private void leave(Ending ending) {
+    if (!reason.isDone()) {
+      orderly = true;
+      membership.close(true);
+      membership.ended().whenComplete((done, failure) -> reason.complete(ending));
     }
-    CompletableFuture<Ending> outcome = asked && !removed.isDone() ? drain() : stopServing();
-    return outcome
-        .orTimeout(timeout.toMillis(), MILLISECONDS)
-        .exceptionally(this::unsaved)
-        .thenApply(
-            ending -> {
-              reason.complete(ending);
-              return Done.done();
-            });
   }
 
-  private CompletableFuture<Ending> drain() {
-    CompletableFuture<Object> over =
-        CompletableFuture.anyOf(runtime.drain().toCompletableFuture(), removed);
-    over.handle((done, failure) -> false)
+  private CompletableFuture<Void> drain() {
+    CompletableFuture<Void> drained = runtime.drain().toCompletableFuture();
+    drained
+        .handle((done, failure) -> false)
         .completeOnTimeout(true, timeout.toMillis() / 2, MILLISECONDS)
         .thenAccept(
             late -> {
-              if (late && !reason.isDone()) {
+              if (late && !reason.isDone() && !disk().durable()) {
                 saveStrandedShards();
               }
             });
-    return over.thenCompose(
-        unused ->
-            removed.isDone()
-                ? stopServing()
-                : CompletableFuture.completedFuture(new Ending(Cause.STOPPED, "stopped")));
+    return drained;
   }
 
   /**
@@ -158,14 +142,20 @@ final class Shutdown {
             });
   }
 
-  private CompletableFuture<Ending> stopServing() {
-    runtime.stopServing();
-    return CompletableFuture.completedFuture(REMOVED);
+  private NodeDisk disk() {
+    return runtime.context().disk();
   }
 
-  private Ending unsaved(@Nullable Throwable failure) {
-    if (failure == null || removed.isDone() || !asked) {
-      return REMOVED;
+  private Ending unsaved(Throwable failure) {
+    if (disk().durable() && failure instanceof TimeoutException) {
+      LOG.warn("--stop-timeout ran out during the hand-over. The rows stay in the data folder");
+      return new Ending(Cause.STOPPED, "stopped");
+    }
+    if (disk().durable()) {
+      return new Ending(
+          Cause.FAILED,
+          "stopped with its rows in its data folder, but without a last checkpoint: "
+              + Failures.describe(failure));
     }
     if (fallback != null) {
       return new Ending(
@@ -180,14 +170,28 @@ final class Shutdown {
             : "stopped without handing over or saving its shards: " + Failures.describe(failure));
   }
 
-  private Ending release() {
-    begun.complete(null);
+  private Ending release(Ending ending) {
     try {
       network.close();
+      system.terminate();
+      CompletableFuture.allOf(system.getWhenTerminated().toCompletableFuture(), membership.ended())
+          .handle((done, failure) -> true)
+          .completeOnTimeout(false, TERMINATION_TIMEOUT.toMillis(), MILLISECONDS)
+          .join();
       runtime.close();
     } catch (RuntimeException e) {
       LOG.warn("Could not release everything", e);
     }
-    return reason.getNow(new Ending(Cause.FAILED, "the actor system failed; the log says why"));
+    // A shard that has not stopped could still append, after the log was marked as complete.
+    if (!orderly || !system.getWhenTerminated().toCompletableFuture().isDone()) {
+      disk().abandon();
+      return ending;
+    }
+    try {
+      disk().close();
+      return ending;
+    } catch (IOException e) {
+      return new Ending(Cause.FAILED, "could not sync the log: " + Failures.describe(e));
+    }
   }
 }

@@ -24,6 +24,6 @@ public interface Handshaker {
   /** Null while the node belongs to no cluster. */
   @Nullable String clusterId();
 
-  /** Why the node has not joined yet. */
+  /** Why the node is no member just now; empty if it is one. */
   String waitingFor();
 }

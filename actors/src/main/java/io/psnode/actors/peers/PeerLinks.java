@@ -2,11 +2,14 @@ package io.psnode.actors.peers;
 
 import io.psnode.api.internal.HostPort;
 import io.psnode.shards.replica.ReplicaMessage;
+import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
 import io.psnode.transport.netty.Link;
 import io.psnode.transport.netty.RowNetwork;
 import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -39,6 +42,7 @@ public final class PeerLinks {
   private final RowNetwork network;
   private final Handshaker handshaker;
   private final Map<Long, State> links = new ConcurrentHashMap<>();
+  private final Map<Long, NodeInfo> dialledRuns = new HashMap<>();
   private final Set<Long> cut = ConcurrentHashMap.newKeySet();
 
   public PeerLinks(long self, RowNetwork network, Handshaker handshaker) {
@@ -66,26 +70,34 @@ public final class PeerLinks {
     }
   }
 
-  /** Connects to the servers that have no link, and closes the links to those that are gone. */
-  public synchronized void follow(ClusterState state) {
-    for (Long node : Set.copyOf(links.keySet())) {
-      if (state.node(node) == null && links.remove(node) instanceof Open open) {
-        open.link().close();
+  /** Dials the members that have no link, and closes the links to runs that have ended. */
+  public synchronized void follow(ClusterState state, ClusterMembers members) {
+    for (NodeInfo dialled : List.copyOf(dialledRuns.values())) {
+      // After a restart of its machine, the old link would look open until it had been silent.
+      if (!state.knowsRunOf(dialled)) {
+        dialledRuns.remove(dialled.id());
+        if (links.remove(dialled.id()) instanceof Open open) {
+          open.link().close();
+        }
       }
     }
     for (NodeInfo node : state.nodes()) {
       State link = links.get(node.id());
-      if (link instanceof BackingOff backingOff
+      if (!node.server() || node.id() == self || members.gone(node.id())) {
+        continue;
+      }
+      if (link == null) {
+        dial(node, 0);
+      } else if (link instanceof BackingOff backingOff
           && System.nanoTime() - backingOff.sinceNanos() > BACKOFF_NANOS) {
         dial(node, backingOff.failures());
-      } else if (link == null && node.server() && node.id() != self) {
-        dial(node, 0);
       }
     }
   }
 
   private void dial(NodeInfo node, int failures) {
     links.put(node.id(), new Dialling());
+    dialledRuns.put(node.id(), node);
     network
         .dial(HostPort.parse(node.address()), handshaker.peerHello(), DIAL_TIMEOUT)
         .whenComplete((link, failure) -> dialled(node, failures, link, failure));
@@ -93,7 +105,7 @@ public final class PeerLinks {
 
   private synchronized void dialled(
       NodeInfo node, int failures, @Nullable Link link, @Nullable Throwable failure) {
-    boolean wanted = links.containsKey(node.id());
+    boolean wanted = node.equals(dialledRuns.get(node.id()));
     if (link != null && wanted && link.welcome().node().id() == node.id()) {
       Open open = new Open(link);
       links.put(node.id(), open);
@@ -104,7 +116,10 @@ public final class PeerLinks {
     if (link != null) {
       link.close();
     }
-    links.replace(node.id(), new BackingOff(System.nanoTime(), failures + 1));
+    if (!wanted) {
+      return;
+    }
+    links.put(node.id(), new BackingOff(System.nanoTime(), failures + 1));
     if (failures + 1 == FAILURES_BEFORE_WARNING) {
       LOG.warn(
           "cannot reach the row port of {}: {}",

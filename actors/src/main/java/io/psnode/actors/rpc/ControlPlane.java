@@ -2,19 +2,26 @@ package io.psnode.actors.rpc;
 
 import io.psnode.shards.consensus.ControlLink;
 import io.psnode.shards.consensus.ControlMessage;
+import io.psnode.shards.state.ClusterMembers;
+import io.psnode.shards.state.ClusterState;
 import java.util.Map;
 import org.apache.pekko.actor.ActorRef;
 import org.apache.pekko.actor.ActorSelection;
 import org.apache.pekko.actor.Address;
 import org.apache.pekko.actor.typed.ActorSystem;
 
-/** Sends messages to other members' control actors over Artery, at most once. Thread-safe. */
+/** Who the members are, and the way to them over Artery, at most once. Thread-safe. */
 public final class ControlPlane implements ControlLink {
-  /** The name of each node's control actor. Other nodes address it by this, so it cannot change. */
+  /**
+   * The actor that takes a node's control messages. Other nodes address it by this, so it cannot
+   * change.
+   */
   public static final String ACTOR_NAME = "psnode-agent";
 
   private final long self;
   private volatile Map<Long, ActorSelection> controlActors = Map.of();
+  private volatile ClusterMembers members = ClusterMembers.NONE;
+  private volatile ClusterState heldState = ClusterState.UNKNOWN;
   private volatile long coordinator;
 
   public ControlPlane(long self) {
@@ -43,11 +50,25 @@ public final class ControlPlane implements ControlLink {
     coordinator = node;
   }
 
-  public void setControlActors(Map<Long, ActorSelection> members) {
-    controlActors = Map.copyOf(members);
+  public ClusterMembers members() {
+    return members;
   }
 
-  boolean isMember(long node) {
+  public void setMembers(ClusterMembers newest, Map<Long, ActorSelection> inboxes) {
+    members = newest;
+    controlActors = Map.copyOf(inboxes);
+  }
+
+  /** The newest state that this node's voter holds, committed or not. */
+  public ClusterState heldState() {
+    return heldState;
+  }
+
+  public void setHeldState(ClusterState newest) {
+    heldState = newest;
+  }
+
+  public boolean isMember(long node) {
     return controlActors.containsKey(node);
   }
 

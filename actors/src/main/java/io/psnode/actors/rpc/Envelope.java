@@ -3,7 +3,7 @@ package io.psnode.actors.rpc;
 /**
  * The only message that crosses Artery.
  *
- * @param to a node that restarts on the same address must not read its predecessor's messages
+ * @param to a new node on the address of an old one must not read its mail
  * @param body a {@code ControlMessage}, a {@link Call} or an {@link Answer}
  */
 public record Envelope(long from, long to, Object body) implements ControlCommand {

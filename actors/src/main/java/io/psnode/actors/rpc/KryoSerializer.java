@@ -5,80 +5,39 @@ import com.esotericsoftware.kryo.Registration;
 import com.esotericsoftware.kryo.Serializer;
 import com.esotericsoftware.kryo.io.Input;
 import com.esotericsoftware.kryo.io.Output;
-import com.esotericsoftware.kryo.serializers.RecordSerializer;
 import com.esotericsoftware.kryo.util.Pool;
-import io.psnode.api.internal.GroupDef;
-import io.psnode.api.internal.TableDef;
-import io.psnode.shards.consensus.Ballot;
 import io.psnode.shards.consensus.ControlMessage;
-import io.psnode.shards.replica.Copy;
-import io.psnode.shards.replica.CopyReport;
-import io.psnode.shards.replica.Placement;
-import io.psnode.shards.replica.Restart;
-import io.psnode.shards.state.Catalog;
-import io.psnode.shards.state.ClusterState;
-import io.psnode.shards.state.DataQueueState;
-import io.psnode.shards.state.Event;
-import io.psnode.shards.state.Group;
-import io.psnode.shards.state.NodeInfo;
-import io.psnode.shards.state.NodeRun;
-import io.psnode.shards.state.Policy;
 import java.io.NotSerializableException;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
 import org.apache.pekko.serialization.SerializerWithStringManifest;
 
-/** Serializes envelopes with Kryo. Only the classes listed here can be written or read. */
+/**
+ * Serializes envelopes with Kryo. Only the records that an envelope can hold are written or read,
+ * and nodes of different releases understand each other as {@link NamedRecords} describes.
+ */
 public final class KryoSerializer extends SerializerWithStringManifest {
-  /**
-   * The version of the messages. Kryo's records tolerate no change, so any change needs a new one.
-   */
-  private static final String VERSION = "1";
+  /** The version of the encoding. New fields and new messages need no new one. */
+  private static final String VERSION = "2";
 
-  private static final int FIRST_ID = 100;
+  private static final List<Class<?>> FAMILIES =
+      List.of(Record.class, Enum.class, List.class, Set.class, Map.class);
 
-  /** A class's place here is its id: add to the end only. */
-  private static final List<Class<?>> CLASSES =
-      List.of(
-          List.class,
-          Map.class,
-          byte[].class,
-          Envelope.class,
-          Envelope.Call.class,
-          Envelope.Answer.class,
-          ControlMessage.Prepare.class,
-          ControlMessage.Accept.class,
-          ControlMessage.Committed.class,
-          ControlMessage.Promise.class,
-          ControlMessage.Accepted.class,
-          ControlMessage.Outbid.class,
-          ControlMessage.Presence.class,
-          ControlMessage.Report.class,
-          Ballot.class,
-          ClusterState.class,
-          NodeInfo.class,
-          Policy.class,
-          Placement.class,
-          Copy.class,
-          CopyReport.class,
-          Catalog.class,
-          TableDef.class,
-          TableDef.Rule.class,
-          TableDef.LifeCycle.class,
-          Group.class,
-          Group.Seat.class,
-          Group.State.class,
-          GroupDef.class,
-          DataQueueState.class,
-          DataQueueState.Lease.class,
-          Event.class,
-          NodeRun.class,
-          Restart.class,
-          Restart.Trust.class,
-          CopyReport.Kind.class);
+  private final Map<String, Class<?>> types;
+
+  public KryoSerializer() {
+    this(Envelope.class, Envelope.Call.class, Envelope.Answer.class, ControlMessage.class);
+  }
+
+  KryoSerializer(Class<?>... roots) {
+    this.types = NamedRecords.reachableFrom(roots);
+  }
 
   // Artery's lanes call in parallel, and a Kryo serves one thread.
   private final Pool<Kryo> pool =
@@ -103,7 +62,7 @@ public final class KryoSerializer extends SerializerWithStringManifest {
   public byte[] toBinary(Object message) {
     Kryo kryo = pool.obtain();
     try (Output out = new Output(256, -1)) {
-      kryo.writeObject(out, (Envelope) message);
+      kryo.writeClassAndObject(out, message);
       pool.free(kryo);
       return out.toBytes();
     }
@@ -117,56 +76,59 @@ public final class KryoSerializer extends SerializerWithStringManifest {
     }
     Kryo kryo = pool.obtain();
     try (Input in = new Input(bytes)) {
-      Envelope envelope = kryo.readObject(in, Envelope.class);
+      Object envelope = kryo.readClassAndObject(in);
       pool.free(kryo);
       return envelope;
     }
   }
 
-  private static Kryo newKryo() {
+  private Kryo newKryo() {
     Kryo kryo =
         new Kryo() {
           // Which of the JDK's many lists or maps a value happens to be is no part of a message.
           @Override
           @SuppressWarnings("rawtypes")
           public Registration getRegistration(Class type) {
-            return super.getRegistration(
-                List.class.isAssignableFrom(type)
-                    ? List.class
-                    : Map.class.isAssignableFrom(type) ? Map.class : type);
+            for (Class<?> family : FAMILIES) {
+              if (family.isAssignableFrom(type)) {
+                return super.getRegistration(family);
+              }
+            }
+            return super.getRegistration(type);
           }
         };
     kryo.setRegistrationRequired(true);
-    for (int i = 0; i < CLASSES.size(); i++) {
-      Class<?> type = CLASSES.get(i);
-      kryo.register(type, serializerOf(kryo, type), FIRST_ID + i);
-    }
+    // These ids are part of the encoding. Kryo has its own for strings and primitives.
+    NamedRecords named = new NamedRecords(types);
+    kryo.register(Record.class, named, 100);
+    kryo.register(Enum.class, named, 101);
+    kryo.register(List.class, new Items(List::copyOf), 102);
+    kryo.register(Set.class, new Items(Set::copyOf), 103);
+    kryo.register(Map.class, new Maps(), 104);
+    kryo.register(byte[].class, 105);
     return kryo;
   }
 
-  private static Serializer<?> serializerOf(Kryo kryo, Class<?> type) {
-    if (type.isRecord()) {
-      return new RecordSerializer<>(type);
-    }
-    return type == List.class
-        ? new Lists()
-        : type == Map.class ? new Maps() : kryo.getDefaultSerializer(type);
-  }
+  private static final class Items extends Serializer<Collection<?>> {
+    private final Function<List<Object>, Collection<?>> immutable;
 
-  private static final class Lists extends Serializer<List<?>> {
-    @Override
-    public void write(Kryo kryo, Output out, List<?> list) {
-      out.writeVarInt(list.size(), true);
-      list.forEach(item -> kryo.writeClassAndObject(out, item));
+    Items(Function<List<Object>, Collection<?>> immutable) {
+      this.immutable = immutable;
     }
 
     @Override
-    public List<?> read(Kryo kryo, Input in, Class<? extends List<?>> type) {
-      List<Object> list = new ArrayList<>();
+    public void write(Kryo kryo, Output out, Collection<?> items) {
+      out.writeVarInt(items.size(), true);
+      items.forEach(item -> kryo.writeClassAndObject(out, item));
+    }
+
+    @Override
+    public Collection<?> read(Kryo kryo, Input in, Class<? extends Collection<?>> type) {
+      List<Object> items = new ArrayList<>();
       for (int left = in.readVarInt(true); left > 0; left--) {
-        list.add(kryo.readClassAndObject(in));
+        items.add(kryo.readClassAndObject(in));
       }
-      return List.copyOf(list);
+      return immutable.apply(items);
     }
   }
 

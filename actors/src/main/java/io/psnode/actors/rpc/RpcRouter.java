@@ -12,6 +12,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicLong;
@@ -50,7 +51,9 @@ public final class RpcRouter {
   private final Executor executor;
   private final Map<String, Method> methods = new ConcurrentHashMap<>();
   private final Map<Long, Open> open = new ConcurrentHashMap<>();
-  private final AtomicLong ids = new AtomicLong();
+
+  /** Starts anywhere, so that a restarted node takes no answer to its last run for its own. */
+  private final AtomicLong ids = new AtomicLong(ThreadLocalRandom.current().nextLong());
 
   public RpcRouter(ControlPlane control, Executor executor) {
     this.control = control;

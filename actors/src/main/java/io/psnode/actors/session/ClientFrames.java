@@ -204,13 +204,13 @@ final class ClientFrames {
   private @Nullable ShardResult refusalOf(RowsShape shape, long version) {
     if (readOnly && shape.writes()) {
       return ShardResult.refused(ErrorCode.DENIED, "this token is read-only");
-    } else if (services.view().state().version() < version) {
-      return ShardResult.refused(
-          ErrorCode.RETRY, "the server has not heard the coordinator's newest decision");
     } else if (!services.view().serving()
         && !(shape.mayBeHeld() && services.view().finishingSteps())) {
       return ShardResult.refused(
           ErrorCode.RETRY, "the cluster is waiting for " + services.view().layout().waitingFor());
+    } else if (services.view().state().version() < version) {
+      return ShardResult.refused(
+          ErrorCode.RETRY, "the server has not heard the coordinator's newest decision");
     } else if (services.shards().isEmpty()) {
       return ShardResult.refused(ErrorCode.RETRY, "this node is a scheduler, and holds no rows");
     }

@@ -4,6 +4,7 @@ import io.psnode.actors.peers.Handshaker;
 import io.psnode.api.internal.Layout;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
+import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
 import java.util.HashSet;
@@ -20,6 +21,9 @@ public final class ClusterView {
   private volatile boolean serving;
   private volatile boolean finishingSteps;
   private volatile boolean stopped;
+  private volatile boolean caughtUp;
+  private volatile ClusterMembers members = ClusterMembers.NONE;
+  private volatile String doubt = "the coordinator";
 
   /** {@code awaitedRestore} describes the restore that a new cluster is waiting for. */
   public ClusterView(Handshaker handshaker, Function<ClusterState, String> awaitedRestore) {
@@ -33,7 +37,7 @@ public final class ClusterView {
 
   /** Whether this node accepts clients' pulls and pushes. */
   public boolean serving() {
-    return serving && !stopped;
+    return serving && !stopped && doubt.isEmpty();
   }
 
   /**
@@ -41,22 +45,37 @@ public final class ClusterView {
    * them to bring every shard to one step, and the write fence keeps each primary from more.
    */
   boolean finishingSteps() {
-    return finishingSteps && !stopped;
+    return finishingSteps && !stopped && doubt.isEmpty();
+  }
+
+  /** Whether, at some time in this run, every shard had all the copies that it could have. */
+  public boolean caughtUp() {
+    return caughtUp;
+  }
+
+  public void setCaughtUp() {
+    caughtUp = true;
   }
 
   public void stopServing() {
     stopped = true;
   }
 
-  public void publish(ClusterState newest) {
+  /** While it waits for someone, the node serves no rows: its state may be out of date. */
+  public void setDoubt(String waitingFor) {
+    doubt = waitingFor;
+  }
+
+  public void publish(ClusterState newest, ClusterMembers present) {
     List<Runnable> woken;
     synchronized (this) {
+      members = present;
       // Stop accepting steps after any failover, since a promoted backup has not been sealed.
       finishingSteps =
           (serving || finishingSteps)
               && allStopping(newest)
               && epochs(newest).equals(epochs(state));
-      serving = waitingFor(newest).isEmpty();
+      serving = awaitedBy(newest).isEmpty();
       state = newest;
       woken = List.copyOf(waiting);
       waiting.clear();
@@ -64,9 +83,13 @@ public final class ClusterView {
     woken.forEach(Runnable::run);
   }
 
-  private static boolean allStopping(ClusterState now) {
-    List<NodeInfo> servers = now.nodes().stream().filter(NodeInfo::server).toList();
+  private boolean allStopping(ClusterState now) {
+    List<NodeInfo> servers = presentServers(now);
     return !servers.isEmpty() && servers.stream().allMatch(NodeInfo::leaving);
+  }
+
+  private List<NodeInfo> presentServers(ClusterState now) {
+    return now.nodes().stream().filter(node -> node.server() && !members.gone(node.id())).toList();
   }
 
   private static List<Integer> epochs(ClusterState now) {
@@ -109,15 +132,21 @@ public final class ClusterView {
 
   /** Why clients are not served; empty if they are. */
   public String waitingFor(ClusterState now) {
-    List<NodeInfo> servers = now.nodes().stream().filter(NodeInfo::server).toList();
     if (stopped) {
       return "another node, as this one is stopping";
-    } else if (now.nodes().isEmpty()) {
-      return handshaker.clusterId() == null ? handshaker.waitingFor() : "the coordinator";
+    }
+    String joining = handshaker.waitingFor();
+    String doubted = doubt;
+    return !joining.isEmpty() ? joining : !doubted.isEmpty() ? doubted : awaitedBy(now);
+  }
+
+  private String awaitedBy(ClusterState now) {
+    if (now.nodes().isEmpty()) {
+      return "the coordinator";
     } else if (now.placements().isEmpty()) {
       return Math.max(1, now.policy().minServers())
           + " servers (--min-servers), of which "
-          + servers.size()
+          + presentServers(now).size()
           + " are up";
     } else if (!now.ready()) {
       return awaitedRestore.apply(now);

@@ -11,6 +11,8 @@ import java.net.ServerSocket;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.function.Supplier;
 import org.apache.pekko.ConfigurationException;
 import org.apache.pekko.actor.Address;
 import org.apache.pekko.actor.BootstrapSetup;
@@ -20,22 +22,48 @@ import org.apache.pekko.actor.typed.javadsl.Behaviors;
 import org.apache.pekko.remote.RemoteTransportException;
 import org.apache.pekko.remote.artery.tcp.SSLEngineProviderSetup;
 
-/** Makes a node's actor system from its settings. */
+/** Makes a node's two actor systems from its settings. */
 public final class ActorSystems {
   /** The same in every cluster: the handshake tells clusters apart, and can say how they differ. */
   private static final String SYSTEM_NAME = "ps-node";
 
+  /** The role that carries a member's lasting id, since Pekko's own id changes at each join. */
+  private static final String ID_ROLE = "node-";
+
   private ActorSystems() {}
 
-  public static ActorSystem<Void> start(NodeSettings settings) {
-    requireFreePort(settings);
+  /**
+   * The system of sessions, shards, the voter and the coordinator. It lasts as long as the node.
+   */
+  public static ActorSystem<Void> startLocal(NodeSettings settings) {
+    Map<String, Object> fixed = Map.of("pekko.actor.provider", "local");
+    return start(
+        settings,
+        () ->
+            ActorSystem.create(Behaviors.empty(), SYSTEM_NAME + "-local", config(settings, fixed)));
+  }
+
+  /** The system of Artery and Pekko Cluster, bound on {@code port}. It lasts for one membership. */
+  public static ActorSystem<Void> startClustered(NodeSettings settings, long nodeId, int port) {
+    requireFreePort(settings, port);
+    return start(
+        settings,
+        () -> {
+          ActorSystemSetup setup =
+              ActorSystemSetup.create(
+                  BootstrapSetup.create(config(settings, clusterSettings(settings, nodeId, port))));
+          Tls tls = settings.tls;
+          if (tls != null) {
+            setup = setup.and(SSLEngineProviderSetup.create(unused -> tls.arteryEngines()));
+          }
+          return ActorSystem.create(Behaviors.empty(), SYSTEM_NAME, setup);
+        });
+  }
+
+  private static ActorSystem<Void> start(
+      NodeSettings settings, Supplier<ActorSystem<Void>> create) {
     try {
-      ActorSystemSetup setup = ActorSystemSetup.create(BootstrapSetup.create(config(settings)));
-      Tls tls = settings.tls;
-      if (tls != null) {
-        setup = setup.and(SSLEngineProviderSetup.create(unused -> tls.arteryEngines()));
-      }
-      return ActorSystem.create(Behaviors.empty(), SYSTEM_NAME, setup);
+      return create.get();
     } catch (RemoteTransportException e) {
       throw cannotListen(settings, new IOException(e));
     } catch (ConfigException | ConfigurationException | IllegalArgumentException e) {
@@ -43,7 +71,16 @@ public final class ActorSystems {
     }
   }
 
-  static Config config(NodeSettings settings) {
+  /** The lasting id among a member's roles. */
+  public static long nodeIdIn(Set<String> roles) {
+    return roles.stream()
+        .filter(role -> role.startsWith(ID_ROLE))
+        .mapToLong(role -> Long.parseLong(role.substring(ID_ROLE.length())))
+        .findAny()
+        .orElse(0);
+  }
+
+  private static Map<String, Object> clusterSettings(NodeSettings settings, long nodeId, int port) {
     Map<String, Object> fixed = new HashMap<>();
     String artery = "pekko.remote.artery.";
     String tcp = settings.tls == null ? "tcp" : "tls-tcp";
@@ -51,16 +88,20 @@ public final class ActorSystems {
     fixed.put(artery + "canonical.hostname", bracketed(settings.host));
     fixed.put(
         artery + "canonical.port",
-        settings.advertisedClusterPort == 0
-            ? settings.clusterPort
-            : settings.advertisedClusterPort);
+        settings.advertisedClusterPort == 0 ? port : settings.advertisedClusterPort);
     fixed.put(artery + "bind.hostname", bracketed(settings.listenHost()));
-    fixed.put(artery + "bind.port", settings.clusterPort);
-    fixed.put("pekko.cluster.roles", List.of(settings.server ? "server" : "scheduler"));
-    fixed.put("pekko.cluster.seed-nodes", List.of());
+    fixed.put(artery + "bind.port", port);
     fixed.put(
-        "pekko.coordinated-shutdown.phases.before-cluster-shutdown.timeout",
-        settings.stopTimeout.plusSeconds(5));
+        "pekko.cluster.roles", List.of(settings.server ? "server" : "scheduler", ID_ROLE + nodeId));
+    fixed.put("pekko.cluster.seed-nodes", List.of());
+    // Pekko's own resolvers end the minority, and its shutdown may end the JVM. No setting may.
+    fixed.put("pekko.cluster.downing-provider-class", "");
+    fixed.put("pekko.cluster.run-coordinated-shutdown-when-down", false);
+    fixed.put("pekko.coordinated-shutdown.exit-jvm", false);
+    return fixed;
+  }
+
+  private static Config config(NodeSettings settings, Map<String, Object> fixed) {
     ClassLoader loader = ActorSystems.class.getClassLoader();
     // Not ConfigFactory.load(): a host program's application.conf is about its own actors.
     return ConfigFactory.parseMap(fixed)
@@ -81,9 +122,8 @@ public final class ActorSystems {
   }
 
   /** Artery reports a taken port with pages of stack traces and, on Aeron, only after a while. */
-  private static void requireFreePort(NodeSettings settings) {
-    InetSocketAddress at =
-        new InetSocketAddress(ListenAddress.resolve(settings), settings.clusterPort);
+  private static void requireFreePort(NodeSettings settings, int port) {
+    InetSocketAddress at = new InetSocketAddress(ListenAddress.resolve(settings), port);
     try {
       if (settings.aeron) {
         new DatagramSocket(at).close();

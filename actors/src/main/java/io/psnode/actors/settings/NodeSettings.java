@@ -56,6 +56,15 @@ public final class NodeSettings {
 
   public int networkThreads = Runtime.getRuntime().availableProcessors();
 
+  /** Null for an ephemeral node, which keeps nothing on disk. */
+  public @Nullable Path dataDir;
+
+  /** How often the log is synced to the disk. Zero syncs before every acknowledgement. */
+  public Duration fsync = Duration.ofSeconds(1);
+
+  /** How long an absent server's copies are awaited, if it has a data folder. */
+  public Duration rebuildAfter = Duration.ofSeconds(60);
+
   public @Nullable Path checkpointDir;
 
   /** Zero takes no checkpoints by the clock. */
@@ -67,7 +76,9 @@ public final class NodeSettings {
   public Tokens tokens = Tokens.NONE;
   public boolean insecure;
 
-  /** Pekko's own settings. They override ours, except for addresses, roles and seed nodes. */
+  /**
+   * Pekko's own settings. They override ours, except for addresses, roles, seed nodes and downing.
+   */
   public Config pekko = ConfigFactory.empty();
 
   /** The interface that all ports are bound on. */
@@ -86,6 +97,8 @@ public final class NodeSettings {
         shards,
         memoryBytes,
         defaultGroupSize,
+        fsync,
+        rebuildAfter,
         checkpointDir,
         checkpointInterval,
         checkpointKeep);

@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
  * @param server false for a scheduler, which holds no rows
  * @param address the advertised row port
  * @param defaultGroupSize the size of a sync group that names none; 0 if there is no default
+ * @param fsync zero syncs the log before every acknowledgement
  * @param checkpointInterval zero for none
  */
 public record RuntimeSettings(
@@ -23,6 +24,8 @@ public record RuntimeSettings(
     int shards,
     long memoryBytes,
     int defaultGroupSize,
+    Duration fsync,
+    Duration rebuildAfter,
     @Nullable Path checkpointDir,
     Duration checkpointInterval,
     int checkpointKeep) {}

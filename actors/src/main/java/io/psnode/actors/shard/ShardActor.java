@@ -23,7 +23,7 @@ public final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
   private static final Logger LOG = LoggerFactory.getLogger(ShardActor.class);
 
   public sealed interface Command extends DeadLetterSuppression
-      permits ClientRequest, Update, FromPeer, Tick, Task {}
+      permits ClientRequest, Update, FromPeer, Tick, LogAdvanced, Task {}
 
   /** A client's request to this shard. It is its own message, which saves an allocation. */
   public abstract static non-sealed class ClientRequest implements ShardRequest, Command {}
@@ -31,6 +31,11 @@ public final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
   public record Update(ClusterState state) implements Command {}
 
   public record FromPeer(ReplicaMessage message) implements Command {}
+
+  /** The log has written, synced or read something that the shard may be waiting for. */
+  public enum LogAdvanced implements Command {
+    INSTANCE
+  }
 
   public enum Tick implements Command {
     INSTANCE
@@ -98,6 +103,8 @@ public final class ShardActor extends ExtensibleBehavior<ShardActor.Command> {
   private void deliver(Command command, long nowMillis) {
     if (command instanceof ClientRequest request) {
       shard.handle(request, nowMillis);
+    } else if (command instanceof LogAdvanced) {
+      shard.logAdvanced(nowMillis);
     } else if (command instanceof FromPeer peer) {
       shard.receive(peer.message(), nowMillis);
     } else if (command instanceof Update update) {

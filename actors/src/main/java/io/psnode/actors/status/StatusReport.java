@@ -5,7 +5,6 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
-import io.psnode.shards.downing.GossipView;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.state.ClusterMembers;
@@ -26,16 +25,13 @@ import org.jspecify.annotations.Nullable;
 final class StatusReport {
   private final ClusterState state;
   private final ClusterMembers members;
-  private final GossipView gossip;
   private final Map<Long, NodeStats> stats;
   private final Map<Integer, NodeStats.Table> tables = new HashMap<>();
   private final int wantedCopies;
 
-  StatusReport(
-      ClusterState state, ClusterMembers members, GossipView gossip, Map<Long, NodeStats> stats) {
+  StatusReport(ClusterState state, ClusterMembers members, Map<Long, NodeStats> stats) {
     this.state = state;
     this.members = members;
-    this.gossip = gossip;
     this.stats = stats;
     stats
         .values()
@@ -114,16 +110,12 @@ final class StatusReport {
     return !placement.learners().isEmpty() || placement.inSync().size() > wantedCopies;
   }
 
-  /**
-   * How many more nodes may fail. Training goes on while every shard keeps a copy, and a majority
-   * of both voters and members is alive.
-   */
+  /** Training goes on while every shard keeps a copy, and most voters live. */
   private int toleratedFailures() {
     long copies = state.placements().stream().mapToLong(this::healthyCopies).min().orElse(0);
     long voters = state.voters().stream().filter(members::healthy).count();
     long spareVoters = voters - (state.voters().size() / 2 + 1);
-    int spareMembers = gossip.spare(members::healthy);
-    return (int) Math.max(0, Math.min(copies - 1, Math.min(spareVoters, spareMembers)));
+    return (int) Math.max(0, Math.min(copies - 1, spareVoters));
   }
 
   private List<String> warnings() {

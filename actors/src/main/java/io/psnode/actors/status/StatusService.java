@@ -7,11 +7,9 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import io.psnode.actors.checkpoint.CheckpointService;
 import io.psnode.actors.control.NodeContext;
-import io.psnode.actors.downing.GossipViews;
 import io.psnode.actors.rpc.RpcRouter;
 import io.psnode.actors.session.ClusterView;
 import io.psnode.actors.session.Traffic;
-import io.psnode.shards.downing.GossipView;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
 import io.psnode.transport.Calls;
@@ -21,9 +19,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import org.apache.pekko.cluster.typed.Cluster;
 
 /** Gathers a status from every node. Any node can, so it works while there is no coordinator. */
 public final class StatusService {
@@ -35,17 +31,11 @@ public final class StatusService {
   private record Trainers(List<Status.Group> groups) {}
 
   private final NodeContext node;
-  private final Cluster cluster;
   private final ClusterView view;
   private final CheckpointService checkpoints;
 
   public StatusService(
-      NodeContext node,
-      Cluster cluster,
-      ClusterView view,
-      Traffic traffic,
-      CheckpointService checkpoints) {
-    this.cluster = cluster;
+      NodeContext node, ClusterView view, Traffic traffic, CheckpointService checkpoints) {
     this.node = node;
     this.view = view;
     this.checkpoints = checkpoints;
@@ -100,8 +90,7 @@ public final class StatusService {
             done -> {
               Map<Long, NodeStats> stats = new HashMap<>();
               asked.forEach((id, answer) -> stats.put(id, answer.join()));
-              GossipView gossip = GossipViews.of(cluster.state(), Set.of());
-              return new StatusReport(state, node.members(), gossip, stats)
+              return new StatusReport(state, node.members(), stats)
                   .build(
                       node,
                       view.waitingFor(state),

@@ -9,6 +9,7 @@ import io.psnode.transport.Handshake.Welcome;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 
 class JoinRuleTest {
@@ -16,16 +17,26 @@ class JoinRuleTest {
       new Welcome("c", "id", new Handshake.Node(1, "m:1", "m:2", Map.of()), false);
   private static final SeedAnswer SELF = new SeedAnswer.Self();
   private static final SeedAnswer OUTSIDE = new SeedAnswer.Outside();
-  private static final SeedAnswer MEMBER = new SeedAnswer.Member(WELCOME);
+  private static final SeedAnswer MEMBER =
+      new SeedAnswer.Member(WELCOME, new Handshake.Side(true, 2, 1, false));
   private static final SeedAnswer REFUSED = new SeedAnswer.Refused("--shards differs");
   private static final SeedAnswer SILENT = new SeedAnswer.Unknown("no answer");
 
   private static JoinRule.Step decide(SeedAnswer... answers) {
+    return JoinRule.forNewNode(bySeed(answers));
+  }
+
+  /** For node 5, at its start. */
+  private static JoinRule.Step returning(long waitedMillis, SeedAnswer... answers) {
+    return JoinRule.forReturningNode(5, bySeed(answers), bySeed(answers).keySet(), waitedMillis);
+  }
+
+  private static Map<Seed, SeedAnswer> bySeed(SeedAnswer... answers) {
     Map<Seed, SeedAnswer> bySeed = new LinkedHashMap<>();
     for (SeedAnswer answer : answers) {
       bySeed.put(new Seed(new HostPort("seed", bySeed.size() + 1), false), answer);
     }
-    return JoinRule.decide(bySeed);
+    return bySeed;
   }
 
   @Test
@@ -57,6 +68,46 @@ class JoinRuleTest {
   @Test
   void aRefusedFirstSeedGivesUpAndFormsNothing() {
     assertThat(decide(SELF, REFUSED))
-        .isEqualTo(new JoinRule.GiveUp("seed seed:2 refused this node: --shards differs"));
+        .isEqualTo(new JoinRule.GiveUp("seed seed:2 refused this node: --shards differs", false));
+  }
+
+  @Test
+  void aNewNodeFoundsNothingBesideANodeThatBelongsToACluster() {
+    assertThat(decide(SELF, new SeedAnswer.Returning(1))).isInstanceOf(JoinRule.Wait.class);
+  }
+
+  @Test
+  void aReturningNodeNeedsNoFirstSeedAndWaitsOnlyBrieflyForAnyone() {
+    SeedAnswer lower = new SeedAnswer.Returning(4);
+
+    assertThat(
+            List.of(
+                returning(0, SILENT, SELF, OUTSIDE, new SeedAnswer.Returning(6)),
+                returning(10_000, SeedAnswer.PENDING, lower)))
+        .containsOnly(new JoinRule.Form());
+    assertThat(List.of(returning(0, SeedAnswer.PENDING), returning(0, lower)))
+        .hasOnlyElementsOfType(JoinRule.Wait.class);
+  }
+
+  @Test
+  void aNodeJoinsTheGreaterOfTwoSides() {
+    Welcome other = new Welcome("c", "id", new Handshake.Node(2, "n:1", "n:2", Map.of()), false);
+
+    assertThat(
+            returning(
+                0, new SeedAnswer.Member(other, new Handshake.Side(false, 3, 2, false)), MEMBER))
+        .isEqualTo(new JoinRule.Join(List.of(WELCOME)));
+  }
+
+  @Test
+  void aSeedOfAnotherClusterEndsOnlyAStartThatFindsNoneOfItsOwn() {
+    SeedAnswer foreign = new SeedAnswer.Foreign("other");
+
+    assertThat(returning(0, foreign))
+        .isInstanceOfSatisfying(
+            JoinRule.GiveUp.class, end -> assertThat(end.wrongFolder()).isTrue());
+    assertThat(returning(0, foreign, new SeedAnswer.Returning(6))).isEqualTo(new JoinRule.Form());
+    assertThat(JoinRule.forReturningNode(5, bySeed(foreign, REFUSED), Set.of(), 0))
+        .isEqualTo(new JoinRule.Form());
   }
 }

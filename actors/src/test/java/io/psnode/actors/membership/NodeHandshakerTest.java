@@ -10,6 +10,8 @@ import io.psnode.api.internal.HostPort;
 import io.psnode.api.internal.Refusal;
 import io.psnode.transport.Handshake;
 import io.psnode.transport.Handshake.Hello;
+import java.util.Map;
+import java.util.UUID;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 
@@ -17,13 +19,14 @@ class NodeHandshakerTest {
   private static NodeHandshaker outsider(int id, Consumer<NodeSettings> configure) {
     NodeSettings settings = new NodeSettings();
     configure.accept(settings);
-    return new NodeHandshaker(settings, id, new HostPort("n" + id, 1), new HostPort("n" + id, 2));
+    return new NodeHandshaker(
+        settings, id, null, new HostPort("n" + id, 1), new HostPort("n" + id, 2));
   }
 
   private static NodeHandshaker founder(int id, Consumer<NodeSettings> configure) {
     NodeHandshaker handshaker = outsider(id, configure);
-    assertThat(handshaker.tryBootstrap()).isTrue();
-    handshaker.becomeMember();
+    assertThat(handshaker.tryToFound(UUID.randomUUID().toString())).isTrue();
+    handshaker.becomeMember(MergeRuleTest.view(true, 1));
     return handshaker;
   }
 
@@ -36,8 +39,8 @@ class NodeHandshakerTest {
     NodeHandshaker seed = outsider(1, settings -> {});
     seed.admit(founder(2, settings -> {}).peerHello(), false);
 
-    assertThat(seed.tryBootstrap()).isFalse();
-    assertThat(seed.caller()).isEqualTo(new HostPort("n2", 1));
+    assertThat(seed.tryToFound(UUID.randomUUID().toString())).isFalse();
+    assertThat(seed.callers()).containsOnlyKeys(new HostPort("n2", 1));
   }
 
   @Test
@@ -45,15 +48,15 @@ class NodeHandshakerTest {
     NodeHandshaker seed = outsider(1, settings -> {});
     refusal(seed, founder(2, settings -> settings.clusterName = "other").peerHello());
 
-    assertThat(seed.tryBootstrap()).isTrue();
+    assertThat(seed.tryToFound(UUID.randomUUID().toString())).isTrue();
   }
 
   @Test
   void aJoiningNodeDoesNotClaimToBelongToNoCluster() {
     NodeHandshaker member = founder(1, settings -> {});
     NodeHandshaker joining = outsider(2, settings -> {});
-    joining.joinThrough(member.admit(joining.outsiderHello(), false));
-    Hello firstSeed = outsider(3, settings -> {}).outsiderHello();
+    joining.joinThrough(member.admit(joining.peerHello(), false));
+    Hello firstSeed = outsider(3, settings -> {}).peerHello();
 
     assertThat(refusal(joining, firstSeed).code()).isEqualTo(ErrorCode.RETRY);
     assertThat(joining.admit(member.peerHello(), false).node().id()).isEqualTo(2);
@@ -63,7 +66,7 @@ class NodeHandshakerTest {
 
   @Test
   void onlyAMembersRefusalIsFinal() {
-    Hello hello = outsider(1, settings -> {}).outsiderHello();
+    Hello hello = outsider(1, settings -> {}).peerHello();
     Consumer<NodeSettings> misnamed = settings -> settings.clusterName = "typo";
 
     assertThat(refusal(outsider(2, misnamed), hello).code()).isEqualTo(ErrorCode.RETRY);
@@ -76,11 +79,11 @@ class NodeHandshakerTest {
   void namesEachSettingThatDiffers() {
     NodeHandshaker member = founder(1, settings -> {});
 
-    assertThat(refusal(member, outsider(2, settings -> settings.shards = 8).outsiderHello()))
+    assertThat(refusal(member, outsider(2, settings -> settings.shards = 8).peerHello()))
         .hasMessageStartingWith("--shards differs: the cluster has 32, not 8");
-    assertThat(refusal(member, outsider(2, settings -> settings.copies = 3).outsiderHello()))
+    assertThat(refusal(member, outsider(2, settings -> settings.copies = 3).peerHello()))
         .hasMessageStartingWith("--copies differs: the cluster has 2, not 3");
-    assertThat(refusal(member, outsider(2, settings -> settings.aeron = true).outsiderHello()))
+    assertThat(refusal(member, outsider(2, settings -> settings.aeron = true).peerHello()))
         .hasMessageStartingWith("--cluster-transport differs: the cluster has tcp, not aeron-udp");
   }
 
@@ -88,10 +91,10 @@ class NodeHandshakerTest {
   void aSchedulerAdoptsTheClustersShardsAndHoldsLaterServersToThem() {
     NodeHandshaker member = founder(1, settings -> settings.shards = 8);
     NodeHandshaker scheduler = outsider(2, settings -> settings.server = false);
-    scheduler.joinThrough(member.admit(scheduler.outsiderHello(), false));
-    scheduler.becomeMember();
+    scheduler.joinThrough(member.admit(scheduler.peerHello(), false));
+    scheduler.becomeMember(MergeRuleTest.view(true, 1));
 
-    assertThat(refusal(scheduler, outsider(3, settings -> {}).outsiderHello()))
+    assertThat(refusal(scheduler, outsider(3, settings -> {}).peerHello()))
         .hasMessageContaining("the cluster has 8, not 32");
   }
 
@@ -103,6 +106,29 @@ class NodeHandshakerTest {
     assertThat(refusal(member, other.peerHello())).hasMessageContaining("another cluster");
     assertThat(refusal(member, new Hello(Handshake.CLIENT, null, null, other.clusterId(), null)))
         .hasMessageContaining(other.clusterId());
+  }
+
+  @Test
+  void aNodeOfTheFirstReleaseIsToldHowToUpgradeAndKeepsANewNodeFromFounding() {
+    Handshake.Node old = new Handshake.Node(9, "old:1", "old:2", Map.of());
+    NodeHandshaker fresh = outsider(2, settings -> {});
+
+    assertThat(
+            refusal(founder(1, settings -> {}), new Hello(Handshake.PEER, null, null, null, old)))
+        .hasMessageContaining("stop every node")
+        .returns(ErrorCode.DENIED, Refusal::code);
+    refusal(fresh, new Hello(Handshake.PEER, null, null, "theirs", old));
+    assertThat(fresh.tryToFound("second")).isFalse();
+  }
+
+  @Test
+  void aRemovedNodeGoesOnGreetingItsClustersClients() {
+    NodeHandshaker node = founder(1, settings -> {});
+    Hello client = new Hello(Handshake.CLIENT, null, null, node.clusterId(), null);
+
+    node.seek(2);
+
+    assertThat(node.admit(client, false).clusterId()).isEqualTo(client.clusterId());
   }
 
   @Test

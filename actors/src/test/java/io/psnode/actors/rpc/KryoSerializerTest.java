@@ -21,8 +21,10 @@ import io.psnode.shards.state.NodeInfo;
 import io.psnode.shards.state.NodeRun;
 import io.psnode.shards.state.Policy;
 import java.io.NotSerializableException;
+import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.List;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 
 class KryoSerializerTest {
@@ -75,8 +77,46 @@ class KryoSerializerTest {
   void anUnregisteredClassAndAnotherVersionAreRefused() {
     assertThatThrownBy(() -> serializer.toBinary(new Envelope(1, 2, Duration.ZERO)))
         .hasMessageContaining("not registered");
-    assertThatThrownBy(() -> serializer.fromBinary(new byte[1], "2"))
+    assertThatThrownBy(() -> serializer.fromBinary(new byte[1], "1"))
         .isInstanceOf(NotSerializableException.class);
+  }
+
+  @Test
+  void aLaterReleaseMayAddFieldsTypesAndMessages() throws Exception {
+    Object later =
+        new Later.Note(7, List.of(new Later.Extra(Later.Kind.NEW)), "text", 9, Set.of(1L));
+    KryoSerializer older = new KryoSerializer(Envelope.class, Older.Note.class);
+    KryoSerializer newer = new KryoSerializer(Envelope.class, Later.Note.class);
+
+    assertThat(older.fromBinary(renamed(newer.toBinary(later), "Later", "Older"), "2"))
+        .isEqualTo(new Older.Note("text", 7));
+    assertThat(
+            newer.fromBinary(
+                renamed(older.toBinary(new Older.Note("text", 7)), "Older", "Later"), "2"))
+        .isEqualTo(new Later.Note(7, List.of(), "text", 0, Set.of()));
+    assertThat(serializer.fromBinary(newer.toBinary(new Envelope(1, 2, later)), "2"))
+        .isEqualTo(new Envelope(1, 2, NamedRecords.UNKNOWN));
+  }
+
+  /** One test cannot hold two versions of a class, so two classes stand in for them. */
+  private static byte[] renamed(byte[] message, String from, String to) {
+    return new String(message, StandardCharsets.ISO_8859_1)
+        .replace(from, to)
+        .getBytes(StandardCharsets.ISO_8859_1);
+  }
+
+  private interface Older {
+    record Note(String text, int number) {}
+  }
+
+  private interface Later {
+    enum Kind {
+      NEW
+    }
+
+    record Extra(Kind kind) {}
+
+    record Note(int number, List<Extra> extras, String text, long count, Set<Long> nodes) {}
   }
 
   private static ClusterState state(int tables) {

@@ -39,6 +39,7 @@ public final class EmbeddedServer implements AutoCloseable {
     Map<String, String> unlessSet =
         Map.of(
             Setting.PORT.variable(), "0",
+            Setting.EPHEMERAL.variable(), "true",
             Setting.COPIES.variable(), "1",
             Setting.CLUSTER_NAME.variable(), "embedded-" + UUID.randomUUID());
     return NodeCommand.plan(unlessSet, nodeFlags).node();

@@ -68,6 +68,8 @@ public final class ServerProcess implements AutoCloseable {
     // The user's variables describe the user's cluster, which this node must not join.
     builder.environment().keySet().removeIf(name -> name.startsWith("PSNODE_"));
     builder.environment().put("PSNODE_PORT", "0");
+    // A --data-dir among the flags beats this.
+    builder.environment().put("PSNODE_EPHEMERAL", "true");
     try {
       return new ServerProcess(builder.start());
     } catch (IOException e) {

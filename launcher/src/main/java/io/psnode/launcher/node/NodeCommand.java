@@ -32,7 +32,7 @@ import picocli.CommandLine.Spec;
       "",
       "A flag beats its variable (--min-servers is PSNODE_MIN_SERVERS), which beats the file.",
       "XDL's and Paddle's server flags work too; see docs/start/migrating.md.",
-      "Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 could not join or was removed.",
+      "Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 could not join.",
       "",
       "Examples:",
       "  ps-node demo",
@@ -111,7 +111,6 @@ public final class NodeCommand implements Callable<Integer> {
     }
     NodePlan plan = plan();
     Logging.setLevel(plan.logLevel());
-    plan.notices().forEach(Notice::log);
     return NodeProcess.run(plan, new Output(json, line.getOut(), line.getErr()), exitWithParent);
   }
 

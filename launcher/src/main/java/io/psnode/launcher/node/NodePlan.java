@@ -41,8 +41,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.slf4j.event.Level;
 
 /** Everything that a node process starts from, checked before any port is bound. */
 public record NodePlan(NodeSettings node, int httpPort, String logLevel, List<Notice> notices) {
@@ -53,6 +55,11 @@ public record NodePlan(NodeSettings node, int httpPort, String logLevel, List<No
   static final String SEED_NODES = "pekko.cluster.seed-nodes";
   private static final Pattern SEED_NODE = Pattern.compile("pekko://([\\w-]+)@([^/]+)/?");
 
+  /** The settings of Pekko's own resolvers, of which ours reads only stable-after. */
+  private static final Pattern RESOLVER_KEY =
+      Pattern.compile(
+          "pekko\\.cluster\\.(downing-provider-class|split-brain-resolver\\.(?!stable-after).*)");
+
   static NodePlan of(Settings settings, List<Notice> notices) {
     NodeSettings node = new NodeSettings();
     node.server = settings.choice(ROLE, "server", "scheduler").equals("server");
@@ -62,13 +69,30 @@ public record NodePlan(NodeSettings node, int httpPort, String logLevel, List<No
     readAddresses(settings, node);
     readMembership(settings, node);
     readStorage(settings, node);
+    DataFolderFlags.read(settings, node);
     node.insecure = settings.isOn(INSECURE);
     node.tls = Credentials.tls(settings);
     node.tokens = Credentials.tokens(settings);
     int httpPort = portBeside(settings, HTTP_PORT, node.port, HTTP_PORT_OFFSET);
     String logLevel = settings.choice(Setting.LOG_LEVEL, "debug", "info", "warn", "error");
     ListenAddress.check(node);
-    return new NodePlan(node, httpPort, logLevel, notices);
+    return new NodePlan(node, httpPort, logLevel, withResolverNotice(settings, notices));
+  }
+
+  private static List<Notice> withResolverNotice(Settings settings, List<Notice> notices) {
+    List<Notice> all = new ArrayList<>(notices);
+    settings.pekko().entrySet().stream()
+        .map(Map.Entry::getKey)
+        .filter(key -> RESOLVER_KEY.matcher(key).matches())
+        .sorted()
+        .forEach(
+            key ->
+                all.add(
+                    new Notice(
+                        Level.WARN,
+                        key
+                            + " is ignored: no node ends itself in a partition. Remove it from the file")));
+    return all;
   }
 
   private static void readAddresses(Settings settings, NodeSettings node) {

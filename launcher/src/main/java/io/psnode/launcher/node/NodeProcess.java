@@ -10,6 +10,7 @@ import io.psnode.launcher.http.HttpPort;
 import io.psnode.launcher.settings.MachineMemory;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.slf4j.Logger;
@@ -28,6 +29,13 @@ final class NodeProcess {
     }
     try (HttpPort http = HttpPort.bind(plan.node(), plan.httpPort())) {
       CompletableFuture<String> signal = onSignal();
+      Path folder = plan.node().dataDir;
+      if (folder == null) {
+        LOG.info("No data folder: this node is ephemeral, and keeps nothing on disk");
+      } else {
+        LOG.info("Data folder: {}", folder);
+      }
+      plan.notices().forEach(Notice::log);
       Node node = Node.start(plan.node());
       http.serve(node);
       announce(plan.node(), node, http, output);
@@ -45,8 +53,8 @@ final class NodeProcess {
           LOG.info("Stopped");
           yield 0;
         }
-        case NOT_JOINED, REMOVED ->
-            throw new CommandFailure(CommandFailure.NOT_A_MEMBER, ending.message());
+        case WRONG_FOLDER -> throw CommandFailure.usage(ending.message());
+        case NOT_JOINED -> throw new CommandFailure(CommandFailure.NOT_A_MEMBER, ending.message());
         case FAILED -> throw CommandFailure.failed(ending.message());
       };
     }
@@ -80,7 +88,9 @@ final class NodeProcess {
    */
   private static CompletableFuture<String> onSignal() {
     CompletableFuture<String> first = new CompletableFuture<>();
-    for (String name : List.of("TERM", "INT")) {
+    // Under nohup the JVM leaves SIGHUP ignored. Windows has none.
+    boolean windows = System.getProperty("os.name").startsWith("Windows");
+    for (String name : windows ? List.of("TERM", "INT") : List.of("TERM", "INT", "HUP")) {
       Signal.handle(
           new Signal(name),
           signal -> {

@@ -17,6 +17,11 @@ public enum Setting {
   SHARDS("N", "32", "Shards of a new cluster."),
   MEMORY(
       "SIZE", "", "The budget for rows. Default: 8g, or half of a smaller machine or container."),
+  DATA_DIR("DIR", "", "This node's own folder. Default: ps-node-data/NAME, by --name or --port."),
+  EPHEMERAL("", "false", "Keep nothing on disk: the rows end with the last process that has them."),
+  FSYNC("TIME", "1s", "How often the log is synced; or always, before each acknowledgement."),
+  REBUILD_AFTER(
+      "TIME", "60s", "How long an absent server is awaited before its copies are rebuilt."),
   CHECKPOINT_DIR("DIR", "", "A folder that all servers share."),
   CHECKPOINT_INTERVAL("TIME", "", "Take a checkpoint this often, such as 10m."),
   CHECKPOINT_KEEP("N", "3", "How many unnamed checkpoints to keep."),

@@ -87,6 +87,18 @@ public final class Settings {
     }
   }
 
+  /** Whether the first comes from a stronger source: flag, variable, file or default. */
+  public boolean beats(Setting one, Setting other) {
+    return strength(one) > strength(other);
+  }
+
+  private int strength(Setting setting) {
+    String source = value(setting).source();
+    return !has(setting)
+        ? 0
+        : source.startsWith("-") ? 3 : source.equals(setting.variable()) ? 2 : 1;
+  }
+
   public Value value(Setting setting) {
     return values.getOrDefault(setting, new Value(setting.defaultValue(), setting.flag()));
   }

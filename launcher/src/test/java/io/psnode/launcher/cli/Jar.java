@@ -65,6 +65,7 @@ public final class Jar implements AutoCloseable {
     command.addAll(List.of(args));
     ProcessBuilder builder = new ProcessBuilder(command);
     builder.environment().keySet().removeIf(name -> name.matches("PSNODE_.*|.*JAVA.*_OPTIONS"));
+    builder.environment().put("PSNODE_EPHEMERAL", "true"); // A --data-dir beats this.
     builder.environment().putAll(environment);
     try {
       return new Jar(builder);

@@ -56,7 +56,7 @@ class FailoverIT {
     clients.awaitProgress();
 
     server.signal("CONT");
-    assertThat(server.exitCode()).as(server.err()).isIn(0, 3);
+    assertThat(server.exitCode()).as(server.err()).isZero();
     clients.awaitProgress();
     assertThat(cluster.members).hasSize(4).allMatch(Jar::isAlive);
   }

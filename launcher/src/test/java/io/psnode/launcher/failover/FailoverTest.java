@@ -67,7 +67,7 @@ class FailoverTest {
       TestNode minority = cluster.coordinator();
       cluster.cut(minority);
       clients.awaitProgress();
-      await().atMost(PATIENCE).until(() -> !minority.isRunning());
+      cluster.awaitSettled();
       assertExact(clients);
     }
   }
@@ -93,10 +93,10 @@ class FailoverTest {
       TestNode successor = cluster.coordinator();
       TestNode unheard = otherThanCoordinator(cluster);
       cluster.cutControl(successor, unheard);
-      await().atMost(PATIENCE).until(() -> !unheard.isRunning());
+      await().atMost(PATIENCE).until(() -> status(cluster).servers().size() == 2);
       cluster.awaitSettled();
       clients.awaitProgress();
-      assertThat(cluster.nodes()).hasSize(2).contains(successor);
+      assertThat(cluster.coordinator()).isSameAs(successor);
       assertExact(clients);
     }
   }

@@ -52,7 +52,7 @@ class ConfigFilesTest {
 
     int servers = NodeCommand.plan(environment).node().minServers;
     for (int port : ports.subList(0, servers)) {
-      nodes.add(Node.start(NodeCommand.plan(environment, "--port=" + port).node()));
+      nodes.add(Node.start(NodeCommand.plan(environment, "--ephemeral", "--port=" + port).node()));
     }
 
     await().atMost(Duration.ofMinutes(2)).until(() -> nodes.stream().allMatch(Node::ready));

@@ -78,12 +78,13 @@ class NodeProcessIT {
             .contains("\"name\":\"1\"", "paddle_cluster_job", "127.0.0.1:" + paddlePort);
         assertThat(xdl.err()).containsOnlyOnce("Not needed here").doesNotContain("ERROR");
 
-        // Frozen for longer than the others will wait, it learns on thawing that it is out.
+        // Frozen for longer than the others will wait, it learns on thawing that it is out,
+        // and joins again.
         xdl.signal("STOP");
         awaitWholeWith(ps, 1);
         xdl.signal("CONT");
-        assertThat(xdl.exitCode()).isEqualTo(3);
-        assertThat(xdl.err()).contains("removed from the cluster").doesNotContain("\tat ");
+        awaitWholeWith(ps, 2);
+        assertThat(xdl.err()).contains("Joining the cluster again").doesNotContain("\tat ");
         assertThat(ps.table("t").pull(KEYS)).containsExactly(rows);
 
         scheduler.signal("TERM");

@@ -1,14 +1,10 @@
 package io.psnode.shards.downing;
 
-import static io.psnode.shards.downing.GossipView.Standing.DOWN;
-import static io.psnode.shards.downing.GossipView.Standing.EXITING;
-import static io.psnode.shards.downing.GossipView.Standing.JOINING;
-import static io.psnode.shards.downing.GossipView.Standing.LEAVING;
-import static io.psnode.shards.downing.GossipView.Standing.UP;
 import static java.util.stream.Collectors.toSet;
 
+import io.psnode.shards.downing.GossipView.Entry;
 import io.psnode.shards.downing.GossipView.Suspicion;
-import io.psnode.shards.replica.Placement;
+import io.psnode.shards.state.ClusterState;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -16,20 +12,16 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 
 /**
- * The split brain resolver: decides which members are downed. Every member runs one, and shows it
- * each version of the gossip.
+ * Decides which members are downed. Every member runs one, and shows it each version of the gossip.
+ * No safety rests on it: a downed node keeps its rows and joins again. Downing only clears the way,
+ * since Pekko lets nobody join or leave while a member is unreachable.
  *
  * <p>A member is <em>heard</em> once it has seen the current suspicions, which proves that it lived
  * and was in touch after the last of them. Only heard members' suspicions count, so those that the
- * dead leave behind do no harm. One of three things must last for {@code stable-after}:
- *
- * <pre>
- * outvoted   those not lost have no quorum           each of them downs itself
- * lost       a member is suspected and not heard     one member downs it, if the heard are a quorum
- * disputed   a heard member suspects another         one member downs the cheapest party
- * </pre>
+ * dead leave behind do no harm. A member that is suspected and not heard is <em>lost</em>.
  */
 public final class Resolver {
   /**
@@ -41,8 +33,11 @@ public final class Resolver {
   private static final long NEVER = Long.MAX_VALUE;
 
   public enum Reason {
-    OUTVOTED,
+    /** Its node has joined again, on another address. */
+    SUPERSEDED,
+    /** It is lost, and this side has a quorum of the voters or a node waits to join it. */
     LOST,
+    /** It and another heard member suspect each other. */
     DISPUTED
   }
 
@@ -51,15 +46,14 @@ public final class Resolver {
   private final long self;
   private final long stableAfterMillis;
   private final Set<Long> heard = new HashSet<>();
-  private final Set<Long> witnesses = new HashSet<>();
   private final Map<Long, Long> lostSince = new HashMap<>();
   private Set<Suspicion> suspicions = Set.of();
-  private Set<Long> downed = Set.of();
-  private Set<Long> toBeDowned = Set.of();
-  private List<Placement> placements = List.of();
+  private List<Entry> members = List.of();
+  private ClusterState state = ClusterState.UNKNOWN;
+  private Set<Long> lastDowned = Set.of();
   private long lastSeenMillis;
   private long awakeMillis;
-  private long outvotedSince = NEVER;
+  private long quorumSince = NEVER;
   private long disputedSince = NEVER;
 
   public Resolver(long self, long stableAfterMillis, long nowMillis) {
@@ -68,26 +62,50 @@ public final class Resolver {
     this.lastSeenMillis = nowMillis;
   }
 
-  /** Where the shards are, which settles which side of a dispute is downed. */
-  public void place(List<Placement> committed) {
-    placements = committed;
-  }
-
-  /** Call it at every change of the gossip, and several times a second. */
-  public Optional<Decision> observe(GossipView gossip, long nowMillis) {
+  /**
+   * Call it at every change of the gossip, and several times a second.
+   *
+   * @param newest the newest state that this node holds, for its voters and placements
+   * @param called whether a node has just asked this member for the way in
+   */
+  public Optional<Decision> observe(
+      GossipView gossip, ClusterState newest, boolean called, long nowMillis) {
     awakeMillis += Math.min(nowMillis - lastSeenMillis, LONGEST_STEP_MILLIS);
     lastSeenMillis = nowMillis;
-    Set<Long> present = gossip.with(JOINING, UP, LEAVING, EXITING);
+    members = gossip.members();
+    state = newest;
+    Set<Long> present = incarnations(member -> true);
     updateHeard(gossip, present);
-    updateTimers(gossip, present);
+    updateTimers();
     // Deciding again before the last decision shows could down both parties to a dispute.
-    if (!gossip.with(JOINING, UP, LEAVING).contains(self)
-        || toBeDowned.stream().anyMatch(present::contains)) {
+    if (!present.contains(self) || lastDowned.stream().anyMatch(present::contains)) {
       return Optional.empty();
     }
-    Decision decision = decide(gossip);
-    toBeDowned = decision.down();
-    return toBeDowned.isEmpty() ? Optional.empty() : Optional.of(decision);
+    Decision decision = decide(called || members.stream().anyMatch(this::waitsToBeUp));
+    lastDowned = decision.down();
+    return lastDowned.isEmpty() ? Optional.empty() : Optional.of(decision);
+  }
+
+  public boolean isLost(long incarnation) {
+    return lostSince.containsKey(incarnation);
+  }
+
+  /** Whether the members that are not lost hold a quorum of the voters. */
+  public boolean hasQuorum() {
+    return isQuorum(member -> !isLost(member.incarnation()));
+  }
+
+  /**
+   * The member that runs the coordinator; 0 for none. It is the oldest that has not been lost for
+   * long, so a side without a quorum has one too, which can serve a {@code recover}.
+   */
+  public long leader() {
+    Set<Long> overdue = lostFor(stableAfterMillis);
+    return members.stream()
+        .filter(member -> !member.joining() && !overdue.contains(member.incarnation()))
+        .mapToLong(Entry::incarnation)
+        .findFirst()
+        .orElse(0);
   }
 
   private void updateHeard(GossipView gossip, Set<Long> present) {
@@ -104,16 +122,9 @@ public final class Resolver {
     heard.add(self);
     heard.addAll(gossip.seenBy());
     heard.retainAll(present);
-
-    if (!downed.containsAll(gossip.with(DOWN))) {
-      witnesses.clear();
-    }
-    downed = gossip.with(DOWN);
-    witnesses.addAll(gossip.seenBy());
-    witnesses.retainAll(present);
   }
 
-  private void updateTimers(GossipView gossip, Set<Long> present) {
+  private void updateTimers() {
     Set<Long> lost = new HashSet<>();
     for (Suspicion suspicion : suspicions) {
       if (suspicion.within(heard)) {
@@ -124,78 +135,89 @@ public final class Resolver {
       }
     }
     lostSince.keySet().retainAll(lost);
-    boolean outvoted = !lost.isEmpty() && !gossip.hasQuorum(without(present, lost), witnesses);
-    outvotedSince = outvoted ? Math.min(outvotedSince, awakeMillis) : NEVER;
-    if (outvoted) {
-      // If this member was the one cut off, it must not down others on its return for the time that
-      // it could not hear them.
-      lostSince.clear();
-    }
+    quorumSince = hasQuorum() ? Math.min(quorumSince, awakeMillis) : NEVER;
   }
 
-  private Decision decide(GossipView gossip) {
-    if (lasted(outvotedSince, stableAfterMillis)) {
-      return new Decision(Reason.OUTVOTED, Set.of(self));
+  private Decision decide(boolean joinerWaits) {
+    Set<Long> superseded = incarnations(this::isSuperseded);
+    if (!superseded.isEmpty()) {
+      return new Decision(Reason.SUPERSEDED, superseded);
     }
-    Disputes disputes = new Disputes(suspicions, heard);
-    if (suspicions.isEmpty()
-        || !gossip.hasQuorum(heard, witnesses)
-        || !isDecider(gossip, disputes)) {
-      return new Decision(Reason.LOST, Set.of());
-    }
-    // Down lost members before settling disputes, as their shards' last copies may be on a party to
-    // a dispute.
     if (lostSince.isEmpty()) {
-      return new Decision(Reason.DISPUTED, settle(gossip, disputes));
+      return new Decision(Reason.DISPUTED, settleDispute());
     }
-    // Wait less if the coordinator is downed: lost members delay its removal, and so the start of
-    // its successor.
-    long waitMillis = downed.contains(gossip.oldest()) ? stableAfterMillis / 2 : stableAfterMillis;
-    Set<Long> overdue = lostFor(waitMillis);
-    // A downed member can count against a quorum more than a lost one. If downing only the overdue
-    // would cost the quorum, wait and down all the lost together.
-    boolean now =
-        overdue.equals(lostSince.keySet()) || gossip.downing(overdue).hasQuorum(heard, Set.of());
-    return new Decision(Reason.LOST, now ? overdue : Set.of());
+    if (joinerWaits && !hasQuorum() && state.version() > 0) {
+      // The node that waits may be the one that completes the quorum, or is needed for a recovery.
+      return new Decision(Reason.LOST, lostFor(stableAfterMillis / 2));
+    }
+    // After an outage links come back one by one, so a quorum must last before it downs the rest.
+    boolean entitled =
+        lasted(quorumSince, stableAfterMillis)
+            && isQuorum(member -> heard.contains(member.incarnation()));
+    return new Decision(Reason.LOST, entitled ? lostFor(stableAfterMillis) : Set.of());
+  }
+
+  private boolean waitsToBeUp(Entry member) {
+    return member.joining() && member.incarnation() != self && !isLost(member.incarnation());
+  }
+
+  private boolean isSuperseded(Entry member) {
+    return member.incarnation() != self
+        && members.subList(members.indexOf(member) + 1, members.size()).stream()
+            .anyMatch(younger -> younger.node() == member.node());
   }
 
   /**
-   * Only one member decides, since two might know different placements and each down a different
-   * party.
+   * One party goes at a time, and only if a quorum stays. The choice spares shards' only copies,
+   * then ends the most disputes, then spares the older member, which may run the coordinator.
    */
-  private boolean isDecider(GossipView gossip, Disputes disputes) {
-    Set<Long> eligible = without(gossip.with(UP, LEAVING), lostSince.keySet());
-    return gossip.members().stream()
-        .map(GossipView.Entry::id)
-        .filter(eligible::contains)
-        .sorted(Comparator.comparingInt(member -> disputes.opponents(member).size()))
-        .limit(1)
-        .anyMatch(decider -> decider == self);
-  }
-
-  /** If every resolution would leave no quorum, nobody is downed, and the links may yet recover. */
-  private Set<Long> settle(GossipView gossip, Disputes disputes) {
-    if (!lasted(disputedSince, stableAfterMillis)) {
+  private Set<Long> settleDispute() {
+    // One member decides, since two might hold different placements and each down another party.
+    boolean decides =
+        members.stream()
+            .filter(member -> heard.contains(member.incarnation()))
+            .min(Comparator.comparingLong(this::disputesOf))
+            .filter(member -> member.incarnation() == self)
+            .isPresent();
+    if (!decides || !lasted(disputedSince, stableAfterMillis)) {
       return Set.of();
     }
-    return disputes.resolutions().stream()
-        .filter(resolution -> gossip.hasQuorum(without(heard, resolution), witnesses))
-        .min(Disputes.cheapestFirst(placements, gossip.oldest()))
+    return members.stream()
+        .filter(party -> disputesOf(party) > 0 && isQuorum(other -> !other.equals(party)))
+        .min(
+            Comparator.comparingLong(this::onlyCopiesOn)
+                .thenComparingLong(party -> -disputesOf(party))
+                .thenComparingInt(party -> -members.indexOf(party)))
+        .map(party -> Set.of(party.incarnation()))
         .orElse(Set.of());
   }
 
+  private long disputesOf(Entry member) {
+    return suspicions.stream()
+        .filter(suspicion -> suspicion.within(heard) && suspicion.involves(member.incarnation()))
+        .count();
+  }
+
+  private long onlyCopiesOn(Entry member) {
+    return state.placements().stream()
+        .filter(shard -> shard.inSync().stream().allMatch(copy -> copy.node() == member.node()))
+        .count();
+  }
+
+  private boolean isQuorum(Predicate<Entry> side) {
+    return state.isQuorum(members.stream().filter(side).map(Entry::node).collect(toSet()));
+  }
+
+  private Set<Long> incarnations(Predicate<Entry> wanted) {
+    return members.stream().filter(wanted).map(Entry::incarnation).collect(toSet());
+  }
+
   private Set<Long> lostFor(long millis) {
-    return lostSince.entrySet().stream()
-        .filter(entry -> lasted(entry.getValue(), millis))
-        .map(Map.Entry::getKey)
-        .collect(toSet());
+    return incarnations(
+        member -> lasted(lostSince.getOrDefault(member.incarnation(), NEVER), millis));
   }
 
   private boolean lasted(long sinceMillis, long millis) {
     return sinceMillis <= awakeMillis - millis;
-  }
-
-  private static Set<Long> without(Set<Long> all, Set<Long> some) {
-    return all.stream().filter(node -> !some.contains(node)).collect(toSet());
   }
 }
