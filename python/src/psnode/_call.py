@@ -1,6 +1,7 @@
 """One run of a batch: merges duplicates, orders the exchanges, and judges the outcome."""
 
 import contextlib
+import json
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from psnode import _wire as wire
 from psnode._cluster import Cluster
 from psnode._elements import FLOAT32, Element
-from psnode._errors import Error, Invalid, Outcome, RolledBack
+from psnode._errors import Error, Invalid, Outcome, Overflow, RolledBack
 from psnode._exchange import NO_SEAT, Exchange, Seat
 from psnode._handle import Handle
 from psnode._keys import Floats, Ids, keep_last, sum_duplicates
@@ -162,7 +163,32 @@ class Call:
         error.args = (f"{error} (the write's outcome: {error.outcome.value})",)
         return error
 
+    def _raise_overflow(self) -> None:
+        # Every piece of a sync step gets the same list.
+        reports = [json.loads(text) for text in {t for w in self._sent for t in w.overflows.values()}]
+        if not reports:
+            return
+        keys = {
+            table.name: sorted({key for r in reports for key in r["keys"].get(str(write.table_id), [])})
+            for table, write in zip(self._written, self._writes, strict=True)
+        }
+        keys = {name: left for name, left in keys.items() if left}
+        named = "".join(
+            f"; table {name!r}, keys {left[:10]}{' and more' if left[10:] else ''}"
+            for name, left in keys.items()
+        )
+        error = Overflow(
+            f"the write is applied, except to {sum(report['rows'] for report in reports)} of its "
+            f"rows, which it would have made infinite{named}. Clip the gradients or lower the "
+            "rate, and do not send this write again",
+            Outcome.PARTLY_APPLIED,
+        )
+        error.keys = keys
+        raise error
+
     def results(self) -> list[Any]:
+        """Call it last: it raises for rows that overflowed, though the call has succeeded."""
+        self._raise_overflow()
         results: list[Any] = []
         for reading, pull in zip(self._readings, self._pulls, strict=True):
             spec = reading.table.spec

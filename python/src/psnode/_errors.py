@@ -42,12 +42,22 @@ class Full(Error):
     """A server is at its memory budget. Pulls and updates of existing rows still work."""
 
 
+class Overflow(Error):
+    """A write would have made some rows infinite, and left those as they were.
+
+    The rest of the call is done, the end of its step included. It must not be sent again.
+    """
+
+    keys: dict[str, list[int]]
+    """The rows that were not updated, by table name: up to 1,000 from each shard."""
+
+
 class ShardLost(Error):
     """Every copy of a shard is gone. Calls that need it fail until a restore."""
 
 
 class RolledBack(Error):
-    """The table was restored from a checkpoint after this write began."""
+    """The table went back in time after this write began: by a restore, or a loss of writes."""
 
 
 class Dropped(Error):

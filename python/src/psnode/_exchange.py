@@ -228,6 +228,8 @@ class Exchange:
                 wave.applied[shard] = value
                 if flags & wire.DISCARDED:
                     wave.discarded = True
+                if flags & wire.OVERFLOWED:
+                    wave.overflows[shard] = str(body[message_at : message_at + length], "utf-8")
             message_at += length
         if flight not in self._in_flight:
             return  # another of its frames was refused, so these rows may be out of date

@@ -31,6 +31,8 @@ class Wave:
         """No part is larger, with its reply."""
         self.applied: dict[int, int] = {}
         """The shards that answered "done", each with the value of its status."""
+        self.overflows: dict[int, str] = {}
+        """For each shard, its JSON list of the rows that it left as they were."""
         self.in_doubt: set[int] = set()
         self.discarded = False
 

@@ -1,5 +1,7 @@
 package io.psnode.api;
 
+import java.util.List;
+import java.util.Map;
 /**
  * A failed call. The nested subclasses name the causes that a caller can act on; any other cause is
  * a plain {@code PsException}.
@@ -52,6 +54,24 @@ public class PsException extends RuntimeException {
     }
   }
 
+  /**
+   * A write would have made some rows infinite. Those are as they were, and the rest of the call is
+   * done, the end of its step and its pulls included. It must not be sent again.
+   */
+  public static final class Overflow extends PsException {
+    private final Map<String, List<Long>> keys;
+
+    public Overflow(String message, Map<String, List<Long>> keys) {
+      super(message, Outcome.PARTLY_APPLIED);
+      this.keys = Map.copyOf(keys);
+    }
+
+    /** The rows that were not updated, by table name: up to 1,000 from each shard. */
+    public Map<String, List<Long>> keys() {
+      return keys;
+    }
+  }
+
   /** Every copy of a shard is gone. Calls that need it fail until a restore. */
   public static final class ShardLost extends PsException {
     public ShardLost(String message, Outcome outcome) {
@@ -59,7 +79,7 @@ public class PsException extends RuntimeException {
     }
   }
 
-  /** The table was restored from a checkpoint after this write began. */
+  /** The table went back in time after this write began: by a restore, or a loss of writes. */
   public static final class RolledBack extends PsException {
     public RolledBack(String message, Outcome outcome) {
       super(message, outcome);

@@ -53,6 +53,9 @@ public final class RowsFrame {
   /** The flag of an OK status whose gradients were too stale for their group, and not applied. */
   public static final int DISCARDED = 1;
 
+  /** The write left some rows as they were, and the part's message lists them. */
+  public static final int OVERFLOWED = 2;
+
   public static final int MAX_MESSAGE_BYTES = 2_048;
 
   private RowsFrame() {}

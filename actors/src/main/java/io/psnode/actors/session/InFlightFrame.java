@@ -1,5 +1,6 @@
 package io.psnode.actors.session;
 
+import java.util.Objects;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.psnode.api.internal.ErrorCode;
@@ -41,7 +42,7 @@ final class InFlightFrame implements Session.Command {
   private final ByteBuffer out;
   private final Caller caller;
   private final AtomicInteger unanswered;
-  private final Map<Integer, ShardResult> refusals = new TreeMap<>();
+  private final Map<Integer, ShardResult> explained = new TreeMap<>();
   private volatile boolean mustAnswerNow;
 
   InFlightFrame(
@@ -148,14 +149,16 @@ final class InFlightFrame implements Session.Command {
         status + RowsFrame.STATUS_CODE,
         (short) (refusal == null ? RowsFrame.OK : refusal.number()));
     out.putShort(
-        status + RowsFrame.STATUS_FLAGS, (short) (result.discarded() ? RowsFrame.DISCARDED : 0));
+        status + RowsFrame.STATUS_FLAGS, (short) ((result.discarded() ? RowsFrame.DISCARDED : 0) | (result.overflowed() ? RowsFrame.OVERFLOWED : 0)));
     out.putInt(status + RowsFrame.STATUS_MESSAGE_BYTES, 0);
     out.putLong(status + RowsFrame.STATUS_VALUE, value);
+    if (refusal != null || result.overflowed()) {
+      synchronized (explained) {
+        explained.put(index, result);
+      }
+    }
     if (refusal != null) {
       zero(outAt, outEnd);
-      synchronized (refusals) {
-        refusals.put(index, result);
-      }
       if (refusal == ErrorCode.RETRY) {
         stopHolding();
       }
@@ -168,15 +171,15 @@ final class InFlightFrame implements Session.Command {
   /** Completes the reply's header, and returns the messages that follow its data. */
   byte[] finish(long layoutVersion, Consumer<ErrorCode> refused) {
     byte[] messages = NO_MESSAGES;
-    if (!refusals.isEmpty()) {
+    if (!explained.isEmpty()) {
       ByteArrayOutputStream all = new ByteArrayOutputStream();
-      refusals.forEach(
+      explained.forEach(
           (index, result) -> {
             byte[] message = result.message().getBytes(UTF_8);
             out.putInt(statusAt(index) + RowsFrame.STATUS_MESSAGE_BYTES, message.length);
             all.writeBytes(message);
           });
-      refusals.values().stream().map(ShardResult::refusal).distinct().forEach(refused);
+      explained.values().stream().map(ShardResult::refusal).filter(Objects::nonNull).distinct().forEach(refused);
       messages = all.toByteArray();
     }
     Frame.putHeader(out, shape.replyBytes() + messages.length, Frame.ROWS_REPLY, Frame.id(in));

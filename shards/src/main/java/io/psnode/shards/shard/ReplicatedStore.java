@@ -121,9 +121,10 @@ final class ReplicatedStore {
           ? result
           : decline(subject, number, floor, result);
     }
-    state.remember(kind, subject, number, floor, ShardResult.DONE, nowMillis);
-    replicate(kind, subject, number, floor, decisions, in, from, to);
-    return ShardResult.DONE;
+    ShardResult result = ShardResult.done(state.rows().overflowed());
+    state.remember(kind, subject, number, floor, result, nowMillis);
+    replicate(kind, subject, number, floor, result, decisions, in, from, to);
+    return result;
   }
 
   /** Applies and replicates a section of a restore, or throws its refusal. */
@@ -131,11 +132,7 @@ final class ReplicatedStore {
     state.rows().load(section);
     replicate(
         ReplicatedOperation.Kind.LOAD,
-        0,
-        0,
-        0,
-        ReplicatedOperation.NO_DECISIONS,
-        section,
+        0, 0, 0, ShardResult.DONE, ReplicatedOperation.NO_DECISIONS, section,
         0,
         section.limit());
   }
@@ -145,6 +142,7 @@ final class ReplicatedStore {
       long subject,
       long number,
       long floor,
+ ShardResult result,
       byte[] decisions,
       ByteBuffer in,
       int from,
@@ -156,7 +154,7 @@ final class ReplicatedStore {
     ByteBuffer sections = in.slice(from, to - from);
     append(
         new ReplicatedOperation(
-            kind, subject, number, floor, nowMillis, ShardResult.DONE, decisions, sections));
+            kind, subject, number, floor, nowMillis, result, decisions, sections));
   }
 
   /**

@@ -1,5 +1,7 @@
 package io.psnode.shards.shard;
 
+import com.google.gson.Gson;
+import io.psnode.shards.store.OverflowedRows;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
 import java.io.DataInput;
@@ -12,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param refusal null when the request succeeded
  * @param discarded the push was too stale for its group, and was left out on purpose
+ * @param message why it was refused; or, after a success, the rows that it would have overflowed
  */
 public record ShardResult(@Nullable ErrorCode refusal, boolean discarded, String message) {
   public static final ShardResult DONE = new ShardResult(null, false, "");
@@ -27,6 +30,15 @@ public record ShardResult(@Nullable ErrorCode refusal, boolean discarded, String
 
   public static ShardResult refused(Refusal refusal) {
     return refused(refusal.code(), refusal.getMessage());
+  }
+
+  /** A write that was applied, except to these rows if there are any. */
+  static ShardResult done(OverflowedRows overflowed) {
+    return overflowed.isEmpty() ? DONE : new ShardResult(null, false, new Gson().toJson(overflowed));
+  }
+
+  public boolean overflowed() {
+    return refusal == null && !message.isEmpty();
   }
 
   boolean applied() {

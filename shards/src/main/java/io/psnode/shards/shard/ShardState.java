@@ -24,6 +24,8 @@ import org.jspecify.annotations.Nullable;
 
 /** All that the copies of a shard have in common: rows, and which writes and steps made them. */
 final class ShardState implements Replicated {
+  record AppliedStep(long number, ShardResult result) {}
+
   private static final Gson GSON = new Gson();
 
   private final Arena arena;
@@ -33,7 +35,7 @@ final class ShardState implements Replicated {
   private WriteRecords writes = new WriteRecords();
 
   /** The last step applied, by sync group. */
-  private final Map<Integer, Long> steps = new TreeMap<>();
+  private final Map<Integer, AppliedStep> steps = new TreeMap<>();
 
   private boolean recordsInstalled;
 
@@ -52,13 +54,19 @@ final class ShardState implements Replicated {
     return writes;
   }
 
-  Map<Integer, Long> steps() {
+  Map<Integer, AppliedStep> steps() {
     return steps;
   }
 
   long nextStep(GroupDef group) {
-    Long last = steps.get(group.id());
-    return last == null ? group.firstStep() : last + 1;
+    AppliedStep last = steps.get(group.id());
+    return last == null ? group.firstStep() : last.number() + 1;
+  }
+
+  /** The answer to a piece of a step that has been applied. */
+  ShardResult resultOfStep(int group, long step) {
+    AppliedStep last = steps.get(group);
+    return last != null && last.number() == step ? last.result() : ShardResult.DONE;
   }
 
   static ReplicatedOperation defining(TableDef table) {
@@ -120,7 +128,7 @@ final class ShardState implements Replicated {
     if (kind == ReplicatedOperation.Kind.WRITE) {
       writes.record(subject, number, floor, result, nowMillis);
     } else if (kind == ReplicatedOperation.Kind.STEP) {
-      steps.put((int) subject, number);
+      steps.put((int) subject, new AppliedStep(number, result));
     }
   }
 
@@ -166,7 +174,7 @@ final class ShardState implements Replicated {
     try (DataInputStream in = new DataInputStream(new ByteArrayInputStream(chunk))) {
       writes.readFrom(in);
       for (int left = in.readInt(); left > 0; left--) {
-        steps.put(in.readInt(), in.readLong());
+        steps.put(in.readInt(), new AppliedStep(in.readLong(), ShardResult.readFrom(in)));
       }
     } catch (IOException truncated) {
       throw new UncheckedIOException(truncated);
@@ -179,9 +187,10 @@ final class ShardState implements Replicated {
     try (DataOutputStream out = new DataOutputStream(bytes)) {
       writes.writeTo(out);
       out.writeInt(steps.size());
-      for (Map.Entry<Integer, Long> group : steps.entrySet()) {
+      for (Map.Entry<Integer, AppliedStep> group : steps.entrySet()) {
         out.writeInt(group.getKey());
-        out.writeLong(group.getValue());
+        out.writeLong(group.getValue().number());
+ group.getValue().result().writeTo(out);
       }
     } catch (IOException impossible) {
       throw new UncheckedIOException(impossible);

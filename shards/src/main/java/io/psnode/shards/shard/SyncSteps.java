@@ -121,7 +121,7 @@ final class SyncSteps {
       return true;
     }
     if (request.kind() == ShardRequest.Kind.STEP && request.number() < next) {
-      store.answerWhenSafe(request, ShardResult.DONE, next);
+      store.answerWhenSafe(request, state.resultOfStep(request.caller().group(), request.number()), next);
       return true;
     }
     return false;

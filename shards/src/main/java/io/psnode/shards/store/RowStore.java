@@ -50,6 +50,7 @@ public final class RowStore implements AutoCloseable {
   private final ArrayList<Table> maintenanceOrder = new ArrayList<>();
   private final List<Capture> captures = new ArrayList<>();
   private final SectionParser parser = new SectionParser(this::table);
+  private final OverflowedRows overflowed = new OverflowedRows();
   private final Bookmarks bookmarks = new Bookmarks();
   private final long storeId = ThreadLocalRandom.current().nextLong();
   private final Reservation reservation;
@@ -118,12 +119,17 @@ public final class RowStore implements AutoCloseable {
   public byte[] write(ByteBuffer in, int from, int to, long nowMillis) {
     Scratch scratch = Scratch.get();
     try {
-      Write write = new Write(arena, parser.all(in, from, to), scratch);
+      Write write = new Write(arena, parser.all(in, from, to), scratch, overflowed);
       write.recall(bookmarks);
       return write.decide(secondOf(nowMillis), backupsFull, restoring);
     } finally {
       finish(in, scratch);
     }
+  }
+
+  /** What the last write left out. The next write reuses the object. */
+  public OverflowedRows overflowed() {
+    return overflowed;
   }
 
   /** While a backup's server is nearly full, {@link #write} acts as if this one were. */
@@ -172,7 +178,7 @@ public final class RowStore implements AutoCloseable {
     Scratch scratch = Scratch.get();
     try {
       List<Decision> decided = MemoryDecisions.decode(decisions);
-      Write write = new Write(arena, parser.all(in, from, to), scratch);
+      Write write = new Write(arena, parser.all(in, from, to), scratch, overflowed);
       write.repeat(secondOf(nowMillis), decided, this::table);
       replayCleanup(decided);
     } finally {
@@ -190,7 +196,7 @@ public final class RowStore implements AutoCloseable {
     Scratch scratch = Scratch.get();
     try {
       if (!tryBulkLoad(section)) {
-        new Write(arena, parser.all(section, 0, section.limit()), scratch).load();
+        new Write(arena, parser.all(section, 0, section.limit()), scratch, overflowed).load();
       }
     } finally {
       finish(section, scratch);

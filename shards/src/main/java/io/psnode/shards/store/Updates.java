@@ -1,5 +1,6 @@
 package io.psnode.shards.store;
 
+import io.psnode.shards.index.Hashes;
 import io.psnode.api.internal.HalfFloats;
 import io.psnode.api.internal.Section;
 import io.psnode.shards.index.Entry;
@@ -22,7 +23,7 @@ import io.psnode.shards.table.Table;
 final class Updates {
   private Updates() {}
 
-  static void apply(ParsedSection write, int second, Scratch scratch) {
+  static void apply(ParsedSection write, int second, Scratch scratch, OverflowedRows overflowed) {
     if (Records.isRecords(write.op)) {
       load(write, scratch);
       return;
@@ -46,7 +47,14 @@ final class Updates {
     write.find(scratch);
     int stageRows = Scratch.stageRows(write.width);
     for (int first = 0; first < write.count; ) {
-      first = updateStage(write, first, stageRows, second, scratch);
+      long skipped = table.skipped;
+      int end = updateStage(write, first, stageRows, second, scratch);
+      for (int i = first; table.skipped != skipped && i < end; i++) {
+        if (scratch.rows[i - first] == 0) {
+          overflowed.add(table.def.id(), Hashes.keyOf(scratch.hashes[write.firstKey + i]));
+        }
+      }
+      first = end;
     }
   }
 

@@ -25,10 +25,13 @@ final class Write {
   private final Arena arena;
   private final List<ParsedSection> sections;
   private final Scratch scratch;
+  private final OverflowedRows overflowed;
   private boolean backupsFull;
 
   /** Refuses the write if it is malformed. */
-  Write(Arena arena, List<ParsedSection> sections, Scratch scratch) {
+  Write(Arena arena, List<ParsedSection> sections, Scratch scratch, OverflowedRows overflowed) {
+ this.overflowed = overflowed;
+ overflowed.clear();
     this.arena = arena;
     this.sections = sections;
     this.scratch = scratch;
@@ -123,7 +126,7 @@ final class Write {
   private void apply(int second) {
     for (int i = 0; i < sections.size(); i++) {
       ParsedSection section = sections.get(i);
-      Updates.apply(section, second, scratch);
+      Updates.apply(section, second, scratch, overflowed);
     }
   }
 

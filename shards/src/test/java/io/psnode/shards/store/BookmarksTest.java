@@ -96,7 +96,7 @@ class BookmarksTest {
     Arrays.setAll(batches, n -> LongStream.range(300L * n, 300L * n + 300).toArray());
     for (long[] keys : batches) {
       ParsedSection fill = new ParsedSection(table, push(TABLE, 1, keys), 0);
-      new Write(arena, List.of(fill), Scratch.get()).decide(0, false, false);
+      new Write(arena, List.of(fill), Scratch.get(), new OverflowedRows()).decide(0, false, false);
     }
 
     for (int step = 0; step < 3; step++) {

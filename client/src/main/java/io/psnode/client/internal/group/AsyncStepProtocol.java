@@ -51,7 +51,7 @@ final class AsyncStepProtocol implements StepProtocol {
   public void endStep(List<TableOperation> operations, long step, Deadline deadline) {
     awaitSlowest(step, deadline);
     List<TableOperation> later = mayStart(step + 1) ? List.of() : pullsOf(operations);
-    pushed(calls.run(without(later, operations), context, deadline), step);
+    RowCall call = pushed(calls.run(without(later, operations), context, deadline), step);
     if (!later.isEmpty()) {
       try {
         pull(later, step + 1, deadline);
@@ -59,6 +59,7 @@ final class AsyncStepProtocol implements StepProtocol {
         throw afterPushes(e);
       }
     }
+    call.throwIfOverflowed();
   }
 
   @Override
@@ -66,11 +67,13 @@ final class AsyncStepProtocol implements StepProtocol {
       List<TableOperation> operations, long step, Deadline deadline) {
     awaitSlowest(step, deadline);
     List<TableOperation> later = mayStart(step + 1) ? List.of() : pullsOf(operations);
-    CompletableFuture<Void> pushed =
+    CompletableFuture<RowCall> pushed =
         calls
             .submit(without(later, operations), context, deadline)
-            .thenAccept(call -> pushed(call, step));
-    return later.isEmpty() ? pushed : pushed.thenCompose(done -> pullAsync(later, step, deadline));
+            .thenApply(call -> pushed(call, step));
+    return later.isEmpty()
+        ? pushed.thenAccept(RowCall::throwIfOverflowed)
+        : pushed.thenCompose(call -> pullAsync(later, step, deadline).thenRun(call::throwIfOverflowed));
   }
 
   private CompletableFuture<Void> pullAsync(
@@ -96,7 +99,7 @@ final class AsyncStepProtocol implements StepProtocol {
         .orElseGet(() -> new PsException.Closed(message, Outcome.PARTLY_APPLIED));
   }
 
-  private void pushed(RowCall call, long step) {
+  private RowCall pushed(RowCall call, long step) {
     if (call.wasDiscarded()) {
       lease.discarded.incrementAndGet();
     }
@@ -104,6 +107,7 @@ final class AsyncStepProtocol implements StepProtocol {
     if (bounded) {
       lease.beat();
     }
+    return call;
   }
 
   private boolean mayStart(long step) {

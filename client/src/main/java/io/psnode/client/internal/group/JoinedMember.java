@@ -154,7 +154,7 @@ public final class JoinedMember implements GroupMember {
       } catch (ExecutionException e) {
         openSteps.remove(0);
         if (lease.group.sync()) {
-          step = open.step();
+          step = Math.max(open.step(), lease.step()); // A step that overflowed has ended.
           throw e.getCause() instanceof PsException failure
               ? failure
               : new PsException("step " + step + " failed: " + e.getCause(), Outcome.UNKNOWN);

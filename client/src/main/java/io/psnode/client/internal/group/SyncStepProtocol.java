@@ -1,5 +1,6 @@
 package io.psnode.client.internal.group;
 
+import io.psnode.client.internal.rows.RowCall;
 import io.psnode.client.internal.connection.Deadline;
 import io.psnode.client.internal.rows.RowClient;
 import io.psnode.client.internal.rows.StepContext;
@@ -48,8 +49,7 @@ final class SyncStepProtocol implements StepProtocol {
 
   @Override
   public void endStep(List<TableOperation> operations, long step, Deadline deadline) {
-    calls.run(operations, context(step, true), deadline);
-    lease.reached(step + 1);
+    ended(calls.run(operations, context(step, true), deadline), step);
   }
 
   @Override
@@ -57,7 +57,12 @@ final class SyncStepProtocol implements StepProtocol {
       List<TableOperation> operations, long step, Deadline deadline) {
     return calls
         .submit(operations, context(step, true), deadline)
-        .thenRun(() -> lease.reached(step + 1));
+        .thenAccept(call -> ended(call, step));
+  }
+
+  private void ended(RowCall call, long step) {
+    lease.reached(step + 1);
+    call.throwIfOverflowed();
   }
 
   private StepContext context(long step, boolean endsStep) {

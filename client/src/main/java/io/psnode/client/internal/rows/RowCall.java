@@ -32,6 +32,7 @@ public final class RowCall extends Call<RowCall> {
   private final List<RowTransfer> transfers;
   private final KeyPlanPool pool;
   private final long weightBytes;
+  private final List<OverflowReport> overflows = new ArrayList<>(0);
   private int endedTasks;
   private boolean started;
   private boolean applied;
@@ -146,6 +147,19 @@ public final class RowCall extends Call<RowCall> {
   void wrote(boolean discardedAsStale) {
     applied |= !discardedAsStale;
     discarded |= discardedAsStale;
+  }
+
+  void overflowed(OverflowReport report) {
+    if (!overflows.contains(report)) { // Every piece of a sync step gets the same one.
+      overflows.add(report);
+    }
+  }
+
+  /** Call it last: the call has succeeded, and whatever follows from that must happen first. */
+  public void throwIfOverflowed() {
+    if (!overflows.isEmpty()) {
+      throw OverflowReport.failureOf(overflows, transfers.stream().map(transfer -> transfer.table).toList());
+    }
   }
 
   public boolean wasDiscarded() {

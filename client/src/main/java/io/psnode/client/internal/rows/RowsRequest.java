@@ -72,6 +72,11 @@ final class RowsRequest implements RowSource.Outgoing {
       int code = Short.toUnsignedInt(frame.getShort(status + RowsFrame.STATUS_CODE));
       int messageBytes = frame.getInt(status + RowsFrame.STATUS_MESSAGE_BYTES);
       if (part.request == this && code == RowsFrame.OK) {
+        if ((frame.getShort(status + RowsFrame.STATUS_FLAGS) & RowsFrame.OVERFLOWED) != 0) {
+          byte[] json = new byte[messageBytes];
+          frame.get(messageAt, json);
+          call.overflowed(Json.read(OverflowReport.class, json));
+        }
         accept(part, views, status, dataAt);
       } else if (part.request == this) {
         String message = UTF_8.decode(frame.slice(messageAt, messageBytes)).toString();

@@ -1,5 +1,6 @@
 package io.psnode.client.internal.table;
 
+import io.psnode.client.internal.rows.RowCall;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Section;
@@ -144,7 +145,7 @@ public final class OperationList implements Batch {
   public void run() {
     if (!operations.isEmpty()) {
       RowClient calls = operations.get(0).table().calls();
-      calls.run(operations, StepContext.NO_GROUP, calls.deadline());
+      calls.run(operations, StepContext.NO_GROUP, calls.deadline()).throwIfOverflowed();
     }
   }
 
@@ -156,6 +157,6 @@ public final class OperationList implements Batch {
     RowClient calls = operations.get(0).table().calls();
     return calls
         .submit(List.copyOf(operations), StepContext.NO_GROUP, calls.deadline())
-        .thenRun(() -> {});
+        .thenAccept(RowCall::throwIfOverflowed);
   }
 }
