@@ -2,6 +2,7 @@ package io.psnode.api;
 
 import java.util.List;
 import java.util.Map;
+
 /**
  * A failed call. The nested subclasses name the causes that a caller can act on; any other cause is
  * a plain {@code PsException}.

@@ -32,7 +32,8 @@ class OverflowTest {
         .isInstanceOfSatisfying(
             PsException.Overflow.class,
             overflow -> {
-              assertThat(overflow.keys()).isEqualTo(Map.of(table.name(), List.of(KEYS[0], KEYS[3])));
+              assertThat(overflow.keys())
+                  .isEqualTo(Map.of(table.name(), List.of(KEYS[0], KEYS[3])));
               assertThat(overflow.outcome()).isEqualTo(Outcome.PARTLY_APPLIED);
             });
     assertThat(table.pull(KEYS)).containsExactly(0, -1, -1, 0);

@@ -1,6 +1,5 @@
 package io.psnode.actors.session;
 
-import java.util.Objects;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.psnode.api.internal.ErrorCode;
@@ -14,6 +13,7 @@ import io.psnode.transport.netty.FrameBuffer;
 import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
 import java.util.Map;
+import java.util.Objects;
 import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
@@ -149,7 +149,10 @@ final class InFlightFrame implements Session.Command {
         status + RowsFrame.STATUS_CODE,
         (short) (refusal == null ? RowsFrame.OK : refusal.number()));
     out.putShort(
-        status + RowsFrame.STATUS_FLAGS, (short) ((result.discarded() ? RowsFrame.DISCARDED : 0) | (result.overflowed() ? RowsFrame.OVERFLOWED : 0)));
+        status + RowsFrame.STATUS_FLAGS,
+        (short)
+            ((result.discarded() ? RowsFrame.DISCARDED : 0)
+                | (result.overflowed() ? RowsFrame.OVERFLOWED : 0)));
     out.putInt(status + RowsFrame.STATUS_MESSAGE_BYTES, 0);
     out.putLong(status + RowsFrame.STATUS_VALUE, value);
     if (refusal != null || result.overflowed()) {
@@ -179,7 +182,11 @@ final class InFlightFrame implements Session.Command {
             out.putInt(statusAt(index) + RowsFrame.STATUS_MESSAGE_BYTES, message.length);
             all.writeBytes(message);
           });
-      explained.values().stream().map(ShardResult::refusal).filter(Objects::nonNull).distinct().forEach(refused);
+      explained.values().stream()
+          .map(ShardResult::refusal)
+          .filter(Objects::nonNull)
+          .distinct()
+          .forEach(refused);
       messages = all.toByteArray();
     }
     Frame.putHeader(out, shape.replyBytes() + messages.length, Frame.ROWS_REPLY, Frame.id(in));

@@ -48,6 +48,7 @@ public final class Coordinator {
     nowMillis = timeMillis;
     members = now;
     proposer.members(now);
+    planner.members(now);
     lastHeardTicks.keySet().retainAll(now.present());
     if (draft == null) {
       proposer.repeat();
@@ -209,6 +210,7 @@ public final class Coordinator {
   /** Stops coordinating. Any later event makes it try again, under a new ballot. */
   public void stepDown() {
     proposer.resign();
+    planner.members(ClusterMembers.NONE); // Any node may restart before this one leads again.
     failUndecided();
   }
 

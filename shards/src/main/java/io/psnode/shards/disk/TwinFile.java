@@ -43,6 +43,12 @@ public final class TwinFile {
 
   private byte @Nullable [] read(String name) throws IOException {
     try (DiskFile file = disk.open(name)) {
+      return read(file);
+    }
+  }
+
+  private static byte @Nullable [] read(DiskFile file) {
+    try {
       if (file.size() < HEADER_BYTES) {
         return null;
       }
@@ -55,6 +61,8 @@ public final class TwinFile {
       byte[] value = new byte[length];
       file.read(ByteBuffer.wrap(value), HEADER_BYTES);
       return checksum(value) == header.getInt(0) ? value : null;
+    } catch (IOException badSector) {
+      return null;
     }
   }
 

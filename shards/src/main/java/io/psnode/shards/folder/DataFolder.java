@@ -25,6 +25,7 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.IntConsumer;
 import java.util.function.LongSupplier;
 import java.util.regex.Matcher;
@@ -40,7 +41,7 @@ public final class DataFolder {
   private static final String FORMAT_FILE = "FORMAT";
   private static final Pattern FORMAT_LINE =
       Pattern.compile("ps-node data folder, format (\\d{1,9})");
-  private static final Duration STOP_TIMEOUT = Duration.ofSeconds(10);
+  private static final Duration STOP_TIMEOUT = Duration.ofSeconds(20);
 
   /** Closing any channel of a file ends its process's lock on it, so one JVM must not open two. */
   private static final Set<Path> OPEN_IN_THIS_PROCESS = ConcurrentHashMap.newKeySet();
@@ -210,33 +211,45 @@ public final class DataFolder {
 
   /** Syncs the log, and unlocks the folder. Call it once the shards have stopped. It blocks. */
   public void close() throws IOException {
-    try {
-      stopThreads();
-      if (log != null) {
-        log.close();
-      }
-    } finally {
-      unlock();
-    }
+    end(WriteAheadLog::close);
   }
 
   /** Unlocks the folder and leaves it as the death of the process would. */
   public void abandon() throws IOException {
-    try {
-      threads.forEach(thread -> thread.getQueue().clear());
-      stopThreads();
-      if (log != null) {
-        log.abandon();
-      }
-    } finally {
-      unlock();
-    }
+    threads.forEach(thread -> thread.getQueue().clear());
+    end(WriteAheadLog::abandon);
   }
 
-  private void unlock() throws IOException {
+  private interface LogEnding {
+    void apply(WriteAheadLog log) throws IOException;
+  }
+
+  /**
+   * If the disk hangs, the lock stays until the process ends, as a thread may yet change a file.
+   */
+  private void end(LogEnding ending) throws IOException {
+    WriteAheadLog open = log;
+    log = null;
+    AtomicReference<IOException> failure = new AtomicReference<>();
+    if (open != null) {
+      thread("closer")
+          .execute(
+              () -> {
+                try {
+                  ending.apply(open);
+                } catch (IOException failed) {
+                  failure.set(failed);
+                }
+              });
+    }
+    stopThreads();
     if (lock.isOpen()) {
       lock.close();
       OPEN_IN_THIS_PROCESS.remove(path);
+    }
+    IOException failed = failure.get();
+    if (failed != null) {
+      throw failed;
     }
   }
 

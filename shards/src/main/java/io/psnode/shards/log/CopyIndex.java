@@ -28,7 +28,6 @@ final class CopyIndex {
   private long replayFrom;
   private long lowestIndex;
   private long snapshotBytes;
-  private boolean unreadable;
   private long lastForgotten = -1;
 
   // The entries that count, oldest first, in [first, end). An operation's index is stored as it is,
@@ -58,14 +57,13 @@ final class CopyIndex {
     return base == Base.NOTHING && sequence == baseSequence;
   }
 
-  /** Whether a replay would need a record from before {@code position}. */
+  /**
+   * Whether a replay would need a record from before {@code position}. A copy that cannot be
+   * rebuilt keeps all that there is until it is cleared, since an operator may yet repair its
+   * files.
+   */
   boolean needsLogBefore(long position) {
-    return base != Base.MISSING && !unreadable && sequence > baseSequence && replayFrom < position;
-  }
-
-  /** No snapshot can come of this copy, so it must not keep the log from being cut. */
-  void markUnreadable() {
-    unreadable = true;
+    return base == Base.MISSING || (sequence > baseSequence && replayFrom < position);
   }
 
   boolean canDropBackTo(long index) {
@@ -170,7 +168,6 @@ final class CopyIndex {
     unbrokenAfter = sequence;
     lowestIndex = 0;
     snapshotBytes = 0;
-    unreadable = false;
     first = end;
   }
 

@@ -44,8 +44,8 @@ public interface CopyLog {
   /** Whether a replay could rebuild the copy as it was at {@code index}. */
   boolean canDropBackTo(long index);
 
-  /** A replay has failed. The files stay as they are, but the log is no longer kept for them. */
-  void markUnreadable();
+  /** Whether another copy is away, and may want to catch up from this one's operations. */
+  void keepHistory(boolean wanted);
 
   /** The rows in memory are no longer what a replay would give, so a snapshot must replace it. */
   void requestSnapshot();

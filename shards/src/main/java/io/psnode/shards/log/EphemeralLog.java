@@ -55,7 +55,7 @@ final class EphemeralLog implements CopyLog {
   }
 
   @Override
-  public void markUnreadable() {}
+  public void keepHistory(boolean wanted) {}
 
   @Override
   public void requestSnapshot() {}

@@ -6,20 +6,20 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
-import java.util.Map;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps the log within its bound. Once it is longer than its target, the oldest segment is deleted;
- * a copy that still needs that segment is first asked for a snapshot, one copy at a time. Up to the
- * target nothing is deleted, as that history is what a returning copy catches up from.
+ * Keeps the log within its {@link LogBounds}. A copy that needs the log from further back than the
+ * target is asked for a snapshot, one copy at a time, and the oldest segments are then deleted. Up
+ * to the target nothing is deleted, as that history is what a returning copy catches up from.
  */
 final class LogCompactor {
-  /** The log's target in models. Snapshots then add a quarter to what is written. */
-  private static final int TARGET_MODELS = 4;
-
   private static final long MAX_SEGMENT_BYTES = 64 << 20;
   private static final long RETRY_MILLIS = 2_000;
+
+  /** A copy may decline. Each also looks by itself at every tick, so waking a few is enough. */
+  private static final int SHARDS_WOKEN = 8;
 
   private final LogScan scan;
   private final Disk disk;
@@ -41,17 +41,18 @@ final class LogCompactor {
   /** Whether any copy could start a snapshot now, which spares the others the lock. */
   private volatile boolean asking;
 
-  private volatile boolean writing;
+  private volatile @Nullable SnapshotWriter writing;
+  private volatile long finishedBytes;
   private volatile boolean closed;
 
   volatile long limitBytes;
   volatile long freeBytes;
   volatile long snapshots;
 
-  /** Whether the log is past its limit. */
+  /** Whether a copy needs the log from further back than its limit. */
   volatile boolean overLimit;
 
-  /** Why it stays there, if the disk is to blame. */
+  /** Why the log cannot be kept within its bounds; empty if it can. */
   volatile String failure = "";
 
   LogCompactor(LogScan scan, LogBuffer buffer, LogWriter writer, LogHost host) {
@@ -68,8 +69,19 @@ final class LogCompactor {
     task.request();
   }
 
+  boolean holdsWritesUp() {
+    SnapshotWriter snapshot = writing;
+    return overLimit || (snapshot != null && snapshot.congested());
+  }
+
+  /** Changes whenever a part of a snapshot has been written. */
+  long progress() {
+    SnapshotWriter snapshot = writing;
+    return finishedBytes + (snapshot == null ? 0 : snapshot.bytes);
+  }
+
   boolean wantsSnapshot(int shard) {
-    if (!asking || writing) {
+    if (!asking || writing != null) {
       return false;
     }
     synchronized (index) {
@@ -77,7 +89,7 @@ final class LogCompactor {
     }
   }
 
-  /** For a copy whose entries turned out to be damaged while it still has its rows in memory. */
+  /** For a copy whose entries no longer give the rows that it has in memory. */
   void replaceEntriesOf(int shard) {
     synchronized (index) {
       wanted.set(shard);
@@ -90,14 +102,15 @@ final class LogCompactor {
       if (!wantsSnapshot(shard)) {
         return null;
       }
-      writing = true;
+      wanted.clear(shard);
       started.set(shard);
       CopyIndex copy = index.copies.get(shard);
       copy.snapshotStarted(atIndex);
       RecordHeader begin =
           new RecordHeader(
               LogEntry.Kind.BEGIN, shard, 0, 0, copy.sequence(), atIndex, commit, index.end, 0);
-      return new SnapshotWriter(scan, host, begin, payload, this::snapshotEnded);
+      writing = new SnapshotWriter(scan, host, begin, payload, this::snapshotEnded);
+      return writing;
     }
   }
 
@@ -124,15 +137,17 @@ final class LogCompactor {
   private void snapshotEnded(SnapshotWriter snapshot) {
     if (snapshot.whole) {
       unpublished.add(snapshot);
-    } else {
-      if (snapshot.failure != null) {
-        fail(snapshot.failure);
-      }
-      synchronized (index) {
-        started.clear(snapshot.begin.shard());
-      }
+    } else if (snapshot.failure != null) {
+      fail(snapshot.failure);
     }
-    writing = false;
+    synchronized (index) {
+      if (!snapshot.whole) {
+        started.clear(snapshot.begin.shard());
+        wanted.set(snapshot.begin.shard());
+      }
+      finishedBytes = finishedBytes + snapshot.bytes;
+      writing = null;
+    }
     compact();
   }
 
@@ -142,116 +157,119 @@ final class LogCompactor {
     }
     try {
       publishSnapshots();
-      long targetBytes = measure();
-      while (deleteOldestIfPast(targetBytes)) {
+      freeBytes = disk.freeBytes();
+    } catch (IOException failed) {
+      fail(failed);
+    }
+    LogBounds bounds;
+    synchronized (index) {
+      bounds = LogBounds.of(scan.settings, index, host.modelBytes().getAsLong(), freeBytes);
+    }
+    limitBytes = bounds.limit();
+    buffer.segmentWeight = Math.min(MAX_SEGMENT_BYTES, bounds.target() / 8);
+    askForSnapshots(bounds);
+    try {
+      while (deleteOldestIfPast(bounds.history())) {
         // Each deletion is synced, so that no power cut leaves a gap between segments.
         disk.syncNames();
       }
     } catch (IOException failed) {
       fail(failed);
     }
-    askForSnapshots();
+    failure =
+        bounds.cramped()
+            ? "the disk has too little room for the log and the snapshots"
+            : overLimit ? lastFailure : "";
   }
 
   /** A snapshot replaces its predecessor only once no power cut can leave the log behind it. */
   private void publishSnapshots() throws IOException {
-    while (!unpublished.isEmpty() && unpublished.get(0).begin.synced() <= writer.synced) {
-      SnapshotWriter snapshot = unpublished.remove(0);
-      int shard = snapshot.begin.shard();
-      CopyIndex copy = index.copies.get(shard);
-      try {
+    long synced = writer.synced;
+    List<SnapshotWriter> ready =
+        unpublished.stream().filter(snapshot -> snapshot.begin.synced() <= synced).toList();
+    if (ready.isEmpty()) {
+      return;
+    }
+    unpublished.removeAll(ready);
+    try {
+      for (SnapshotWriter snapshot : ready) {
+        int shard = snapshot.begin.shard();
         disk.rename(SnapshotWriter.unfinishedFileOf(shard), SnapshotWriter.fileOf(shard));
-        disk.syncNames();
-        boolean current;
-        synchronized (index) {
-          wanted.clear(shard);
-          current = copy.continues(snapshot.begin.sequence());
-          if (current) {
-            copy.adopt(snapshot.begin, snapshot.bytes);
-          }
-        }
-        if (!current) {
-          disk.delete(SnapshotWriter.fileOf(shard));
-        }
-      } finally {
-        synchronized (index) {
-          started.clear(shard);
+      }
+      disk.syncNames();
+      for (SnapshotWriter snapshot : ready) {
+        if (!adopt(snapshot)) {
+          disk.delete(SnapshotWriter.fileOf(snapshot.begin.shard()));
         }
       }
-      snapshots++;
-      lastFailure = "";
+    } finally {
+      synchronized (index) {
+        ready.forEach(snapshot -> started.clear(snapshot.begin.shard()));
+      }
     }
+    snapshots = snapshots + ready.size();
+    lastFailure = "";
   }
 
-  /** Returns the target, which a small disk lowers so that log and snapshots both fit. */
-  private long measure() throws IOException {
-    freeBytes = disk.freeBytes();
-    long logBytes;
-    long modelBytes = host.modelBytes().getAsLong();
+  /** Returns false if the copy has been cleared or begun anew since the snapshot started. */
+  private boolean adopt(SnapshotWriter snapshot) {
     synchronized (index) {
-      logBytes = index.bytes();
-      // While a server loads, its snapshots tell the model's size better than its memory does.
-      modelBytes = Math.max(modelBytes, index.snapshotBytes());
+      CopyIndex copy = index.copies.get(snapshot.begin.shard());
+      boolean current = copy.continues(snapshot.begin.sequence());
+      if (current) {
+        copy.adopt(snapshot.begin, snapshot.bytes);
+      }
+      return current;
     }
-    long wish = Math.max(scan.settings.minBytes(), TARGET_MODELS * modelBytes);
-    long room = (freeBytes + logBytes - modelBytes) / 3;
-    long targetBytes = Math.max(4L * scan.settings.blockBytes(), Math.min(wish, room));
-    limitBytes = targetBytes + targetBytes / 2;
-    buffer.segmentWeight = Math.min(MAX_SEGMENT_BYTES, targetBytes / 8);
-    return targetBytes;
   }
 
-  private boolean deleteOldestIfPast(long targetBytes) throws IOException {
-    LogSegment oldest;
-    synchronized (index) {
-      oldest = index.segments.firstEntry().getValue();
-      Map.Entry<Long, LogSegment> next = index.segments.higherEntry(oldest.start);
-      if (next == null || index.weight() <= targetBytes) {
-        return false;
-      }
-      boolean needed = false;
-      for (int shard = 0; shard < index.copies.size(); shard++) {
-        if (index.copies.get(shard).needsLogBefore(next.getKey())) {
-          wanted.set(shard);
-          needed = true;
-        }
-      }
-      // The next segment's first record takes over what this one says of the copies.
-      if (needed || writer.synced <= next.getKey()) {
-        return false;
-      }
-      index.segments.remove(oldest.start);
-      index.copies.forEach(copy -> copy.forgetBefore(next.getKey()));
-    }
-    oldest.close();
-    disk.delete(oldest.name());
-    return true;
-  }
-
-  private void askForSnapshots() {
+  private void askForSnapshots(LogBounds bounds) {
     boolean wasOverLimit = overLimit;
     BitSet asked;
     long end;
     synchronized (index) {
-      overLimit = index.segments.size() > 1 && limitBytes > 0 && index.weight() > limitBytes;
-      for (int shard = wanted.nextSetBit(0); shard >= 0; shard = wanted.nextSetBit(shard + 1)) {
-        wanted.set(shard, !index.copies.get(shard).empty());
+      long cut = index.startWithin(bounds.target(), LogBounds.MAX_RECORDS);
+      for (int shard = 0; shard < index.copies.size(); shard++) {
+        CopyIndex copy = index.copies.get(shard);
+        boolean due = cut > index.segments.firstKey() && copy.needsLogBefore(cut);
+        wanted.set(shard, !copy.empty() && (wanted.get(shard) || (due && !started.get(shard))));
       }
+      overLimit =
+          index.anyCopyNeedsLogBefore(
+              index.startWithin(bounds.limit(), LogBounds.MAX_RECORDS * 3 / 2));
       asked = (BitSet) wanted.clone();
       asked.andNot(started);
       end = index.end;
     }
-    failure = overLimit ? lastFailure : "";
     asking = !asked.isEmpty() && host.clockMillis().getAsLong() >= retryAtMillis;
-    if (overLimit || (asked.isEmpty() && !writing && !unpublished.isEmpty())) {
+    if (overLimit || (asked.isEmpty() && writing == null && !unpublished.isEmpty())) {
       writer.requestSync(end, new BitSet());
     }
     if (wasOverLimit && !overLimit) {
-      asked.set(0, index.copies.size()); // Their writes have been waiting.
-      asked.stream().forEach(host.wake());
-    } else if (asking && !writing) {
-      asked.stream().forEach(host.wake());
+      IntStream.range(0, index.copies.size()).forEach(host.wake()); // Their writes have waited.
+    } else if (asking && writing == null) {
+      asked.stream().limit(SHARDS_WOKEN).forEach(host.wake());
     }
+  }
+
+  private boolean deleteOldestIfPast(long historyBytes) throws IOException {
+    LogSegment oldest;
+    synchronized (index) {
+      oldest = index.segments.firstEntry().getValue();
+      Long next = index.segments.higherKey(oldest.start);
+      // The next segment's first record takes over what this one says of the copies.
+      if (next == null
+          || writer.synced <= next
+          || index.startWithin(historyBytes, LogBounds.MAX_RECORDS) < next
+          || index.anyCopyNeedsLogBefore(next)) {
+        return false;
+      }
+      index.segments.remove(oldest.start);
+      index.copies.forEach(copy -> copy.forgetBefore(next));
+    }
+    oldest.close();
+    disk.delete(oldest.name());
+    return true;
   }
 
   private void fail(IOException failed) {

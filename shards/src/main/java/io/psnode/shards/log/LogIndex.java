@@ -1,5 +1,6 @@
 package io.psnode.shards.log;
 
+import java.util.BitSet;
 import java.util.List;
 import java.util.NavigableMap;
 import java.util.TreeMap;
@@ -13,6 +14,12 @@ final class LogIndex {
   final NavigableMap<Long, LogSegment> segments = new TreeMap<>();
   final List<CopyIndex> copies;
 
+  /** The shards that lead a copy which is away. */
+  final BitSet awaitingCatchUp = new BitSet();
+
+  /** How many replays have not ended. */
+  int replays;
+
   /** The position of the next record. */
   long end;
 
@@ -24,8 +31,27 @@ final class LogIndex {
     return segments.values().stream().mapToLong(segment -> segment.bytes).sum();
   }
 
-  long weight() {
-    return segments.values().stream().mapToLong(segment -> segment.weight).sum();
+  /**
+   * The start of the oldest segment from which on the log is within both bounds, or of the last.
+   */
+  long startWithin(long maxWeight, long maxRecords) {
+    long start = segments.lastKey();
+    long weight = 0;
+    long records = 0;
+    for (LogSegment segment : segments.descendingMap().values()) {
+      weight += segment.weight;
+      records += segment.records;
+      if (weight > maxWeight || records > maxRecords) {
+        break;
+      }
+      start = segment.start;
+    }
+    return start;
+  }
+
+  boolean anyCopyNeedsLogBefore(long position) {
+    return position > segments.firstKey()
+        && copies.stream().anyMatch(copy -> copy.needsLogBefore(position));
   }
 
   long snapshotBytes() {

@@ -3,6 +3,7 @@ package io.psnode.shards.log;
 import io.psnode.shards.disk.Disk;
 import io.psnode.shards.disk.DiskFile;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
@@ -59,6 +60,8 @@ public final class LogScan {
       long tail = gaps.stream().filter(gap -> gap >= wholeEnd).findFirst().orElse(-1L);
       index = tail < 0 ? all : scan(tail, gaps);
       intact = index.end >= wholeEnd && (sameBoot || (marker != null && marker.syncsFirst()));
+      // The new segment comes after the last gap, so that later scans find the same doubts.
+      index.end = Math.max(index.end, lastGapEnd);
       adoptSnapshots();
     } catch (IOException | RuntimeException failure) {
       close();
@@ -98,6 +101,7 @@ public final class LogScan {
     for (LogSegment segment : found) {
       segment.bytes = 0;
       segment.weight = 0;
+      segment.records = 0;
       SegmentScanner scanner = new SegmentScanner(segment, settings, syncedEnd);
       for (RecordHeader record; (record = scanner.next()) != null && scanner.position < limit; ) {
         if (scanner.position != built.end) {
@@ -105,8 +109,7 @@ public final class LogScan {
           doubtAll(scanner.position);
         }
         if (record.kind() == LogEntry.Kind.SEGMENT) {
-          LogSegment.applyOpening(scanner.opening, built.copies);
-          doubted.clear();
+          LogSegment.applyOpening(scanner.opening, built.copies, doubted);
         } else {
           built.copies.get(record.shard()).add(record, scanner.position);
           doubted.clear(record.shard());
@@ -141,7 +144,6 @@ public final class LogScan {
       boolean pastTheGap =
           copy.base() == CopyIndex.Base.SNAPSHOT_FILE && copy.replayFrom() >= lastGapEnd;
       if (doubted.get(shard) && !pastTheGap) {
-        // Skipping a number keeps the copy known as damaged after the gap's segment is deleted.
         copy.reached(copy.sequence() + 1, false);
       }
     }
@@ -162,6 +164,21 @@ public final class LogScan {
     }
   }
 
+  /**
+   * After a failed sync, Linux may keep pages that it will never write again unless they change.
+   */
+  private void rewriteUnsynced(LogSegment segment) throws IOException {
+    ByteBuffer block = ByteBuffer.allocate(settings.blockBytes());
+    for (long at = Math.max(0, syncedEnd - segment.start);
+        at < segment.bytes;
+        at += block.limit()) {
+      segment
+          .opened()
+          .read(block.clear().limit((int) Math.min(block.capacity(), segment.bytes - at)), at);
+      segment.opened().write(block.flip(), at);
+    }
+  }
+
   /** Cuts off the torn tail, syncs the rest, and returns the open file of a new marker. */
   DiskFile repair() throws IOException {
     for (LogSegment segment : found) {
@@ -170,6 +187,7 @@ public final class LogScan {
         disk.delete(segment.name());
       } else if (segment.end() > syncedEnd || segment.opened().size() > segment.bytes) {
         segment.opened().truncate(segment.bytes);
+        rewriteUnsynced(segment);
         segment.opened().sync();
       }
     }

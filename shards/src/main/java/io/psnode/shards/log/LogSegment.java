@@ -3,6 +3,7 @@ package io.psnode.shards.log;
 import io.psnode.shards.disk.DiskFile;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.BitSet;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.regex.Pattern;
@@ -27,6 +28,7 @@ final class LogSegment {
   // Guarded by the LogIndex.
   long bytes;
   long weight;
+  long records;
 
   LogSegment(long start) {
     this.start = start;
@@ -50,6 +52,7 @@ final class LogSegment {
   /** Notes a record that ends at {@code position}. */
   void count(RecordHeader record, long position) {
     bytes = position - start;
+    records++;
     weight += Math.max(record.recordBytes(), MIN_RECORD_WEIGHT);
   }
 
@@ -68,18 +71,28 @@ final class LogSegment {
     }
   }
 
-  /** The first record's payload: twice each shard's last sequence number, plus 1 if it is empty. */
+  /**
+   * The first record's payload: twice each shard's last sequence number, plus 1 if its copy is
+   * empty. For a copy that cannot be rebuilt the number is not known, and stands as -1.
+   */
   static byte[] opening(List<CopyIndex> copies) {
     ByteBuffer out = ByteBuffer.allocate(copies.size() * Long.BYTES);
-    copies.forEach(copy -> out.putLong(2 * copy.sequence() + (copy.empty() ? 1 : 0)));
+    for (CopyIndex copy : copies) {
+      boolean known = copy.base() != CopyIndex.Base.MISSING;
+      out.putLong(known ? 2 * copy.sequence() + (copy.empty() ? 1 : 0) : -1);
+    }
     return out.array();
   }
 
-  static void applyOpening(byte[] opening, List<CopyIndex> copies) {
+  /** Takes each shard whose number the record gives out of {@code doubted}. */
+  static void applyOpening(byte[] opening, List<CopyIndex> copies, BitSet doubted) {
     ByteBuffer in = ByteBuffer.wrap(opening);
-    for (CopyIndex copy : copies) {
+    for (int shard = 0; shard < copies.size(); shard++) {
       long state = in.getLong();
-      copy.reached(state / 2, state % 2 == 1);
+      if (state >= 0) {
+        copies.get(shard).reached(state / 2, state % 2 == 1);
+        doubted.clear(shard);
+      }
     }
   }
 }

@@ -17,6 +17,11 @@ public record LogSettings(int shards, long salt, long boot, long fsyncMillis, lo
     return (int) Math.max(1 << 10, Math.min(1 << 20, minBytes / 64));
   }
 
+  /** All shards may replay at once. */
+  int readAheadBytes() {
+    return Math.max(1 << 10, blockBytes() / Math.max(1, shards / 32));
+  }
+
   /** How many bytes may wait for the disk before new writes do. */
   long queueBytes() {
     return 32L * blockBytes();

@@ -93,7 +93,7 @@ final class ShardLog implements CopyLog {
   }
 
   private EntryReader reader(EntryReader.Source source) {
-    return new EntryReader(source, log.scan.settings.blockBytes(), log.host, shard);
+    return new EntryReader(source, log.scan.settings.readAheadBytes(), log.host, shard);
   }
 
   @Override
@@ -104,9 +104,9 @@ final class ShardLog implements CopyLog {
   }
 
   @Override
-  public void markUnreadable() {
+  public void keepHistory(boolean wanted) {
     synchronized (index) {
-      copy.markUnreadable();
+      index.awaitingCatchUp.set(shard, wanted);
     }
   }
 

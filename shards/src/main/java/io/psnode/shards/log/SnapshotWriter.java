@@ -22,6 +22,9 @@ public final class SnapshotWriter {
   private static final byte[] NO_PAYLOAD = {};
   private static final int WINDOW_BLOCKS = 2;
 
+  /** One sync of a whole large file would look like a disk that hangs. */
+  private static final int SYNC_BYTES = 64 << 20;
+
   final RecordHeader begin;
 
   private final Disk disk;
@@ -34,7 +37,7 @@ public final class SnapshotWriter {
 
   // Touched only by the background thread.
   private @Nullable DiskFile file;
-  long bytes;
+  volatile long bytes;
   boolean whole;
   @Nullable IOException failure;
 
@@ -126,7 +129,10 @@ public final class SnapshotWriter {
     file.write(
         header.encode(ByteBuffer.allocate(RecordHeader.BYTES), bytes ^ settings.salt()), bytes);
     file.write(ByteBuffer.wrap(payload), bytes + RecordHeader.BYTES);
-    bytes += header.recordBytes();
+    if ((bytes + header.recordBytes()) / SYNC_BYTES > bytes / SYNC_BYTES) {
+      file.sync();
+    }
+    bytes = bytes + header.recordBytes();
     return file;
   }
 

@@ -51,12 +51,14 @@ final class StoredEntries {
     private long offset;
     private long position;
     private boolean ended;
+    private boolean closed;
 
     /** Call it under the index's lock. */
     Replay() {
       base = copy.base();
       inSnapshot = base == CopyIndex.Base.SNAPSHOT_FILE;
       position = copy.replayFrom();
+      index.replays++;
     }
 
     @Override
@@ -105,6 +107,10 @@ final class StoredEntries {
 
     @Override
     public void close() {
+      synchronized (index) {
+        index.replays -= closed ? 0 : 1;
+        closed = true;
+      }
       try {
         if (snapshot != null) {
           snapshot.close();

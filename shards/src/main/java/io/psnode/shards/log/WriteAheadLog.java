@@ -35,6 +35,8 @@ public final class WriteAheadLog {
   // Touched only by the thread that ticks.
   private long writtenAtLastTick;
   private int stalledTicks;
+  private long compactedAtLastTick;
+  private int compactionStalledTicks;
 
   /** Cuts off the torn tail that the scan found, if any, and goes on from there. */
   public WriteAheadLog(LogScan scan, LogHost host) throws IOException {
@@ -63,6 +65,10 @@ public final class WriteAheadLog {
     long written = writer.written;
     stalledTicks = written == writtenAtLastTick && written < appended.get() ? stalledTicks + 1 : 0;
     writtenAtLastTick = written;
+    long compacted = compactor.progress();
+    boolean stuck = compacted == compactedAtLastTick && compactor.holdsWritesUp();
+    compactionStalledTicks = stuck ? compactionStalledTicks + 1 : 0;
+    compactedAtLastTick = compacted;
     congestedMillis = congestedMillis + (congested() ? TICK_MILLIS : 0);
     fault = diagnose();
   }
@@ -75,6 +81,9 @@ public final class WriteAheadLog {
     }
     if (stalledTicks * TICK_MILLIS >= STALL_SECONDS * 1_000) {
       return "the disk has not answered for " + STALL_SECONDS + " s";
+    }
+    if (compactionStalledTicks * TICK_MILLIS >= STALL_SECONDS * 1_000) {
+      return "the log is at its limit, and no snapshot is being written: the disk hangs, or a copy is unreadable";
     }
     // Coming back with no room to spare, the server would only step aside again.
     return compactor.freeBytes < buffer.segmentWeight ? fault : "";

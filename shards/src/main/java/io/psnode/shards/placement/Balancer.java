@@ -27,9 +27,16 @@ final class Balancer {
   /** More at once would only share the same link, and delay the writes that use it too. */
   private static final int MAX_LEARNERS_PER_SERVER = 4;
 
+  /** Catching up is usually quick, but each stream costs its primary a few MiB of heap. */
+  private static final int MAX_RETURNING_PER_SERVER = 24;
+
   private final ClusterState.Draft draft;
   private final Map<Long, NodeInfo> usable = new LinkedHashMap<>();
   private final ClusterMembers members;
+
+  /** The nodes whose copies can be relied on, as they have not restarted unnoticed. */
+  private final Set<Long> heard;
+
   private final int copies;
   private final int wanted;
   private final long hosts;
@@ -44,12 +51,14 @@ final class Balancer {
       ClusterState.Draft draft,
       List<NodeInfo> servers,
       ClusterMembers members,
+      Set<Long> heard,
       int copies,
       PlacementBackoff backoff,
       Absences absences,
       long nowMillis) {
     this.draft = draft;
     this.members = members;
+    this.heard = heard;
     this.wanted = Math.min(copies, servers.size());
     this.hosts = servers.stream().map(NodeInfo::host).distinct().count();
     this.backoff = backoff;
@@ -124,6 +133,9 @@ final class Balancer {
       return;
     }
     List<Copy> survivors = keptInSync.subList(0, wanted);
+    if (!survivors.stream().allMatch(copy -> heard.contains(copy.node()))) {
+      return;
+    }
     if (!survivors.contains(at(shard).primary())) {
       Copy successor =
           survivors.stream()
@@ -155,7 +167,9 @@ final class Balancer {
       if (at(shard).copyOn(node) != null) {
         returning++;
       } else if (usable.containsKey(node) && !backoff.banned(shard, node, nowMillis)) {
-        if (keptInSync(at(shard)).size() + returning < wanted) {
+        if (learning.getOrDefault(node, 0) >= MAX_RETURNING_PER_SERVER) {
+          awaited++;
+        } else if (keptInSync(at(shard)).size() + returning < wanted) {
           addLearner(shard, node);
           returning++;
         }

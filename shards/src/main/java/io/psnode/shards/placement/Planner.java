@@ -32,6 +32,12 @@ public final class Planner {
 
   private final Set<Long> announcedAbsent = new HashSet<>();
 
+  /** Call it at every change of membership, also while no plan can be made. */
+  public void members(ClusterMembers members) {
+    heard.removeIf(node -> !members.healthy(node));
+    announcedAbsent.removeIf(node -> !members.gone(node));
+  }
+
   /** Takes a node's description of itself. */
   public ClusterState register(ClusterState state, NodeInfo node, long nowMillis) {
     NodeInfo known = state.node(node.id());
@@ -129,7 +135,11 @@ public final class Planner {
     }
     // Without a healthy successor it stays, as it may soon be all there is.
     placement.inSync().stream()
-        .filter(other -> !other.equals(copy) && members.healthy(other.node()))
+        .filter(
+            other ->
+                !other.equals(copy)
+                    && heard.contains(other.node())
+                    && members.healthy(other.node()))
         .findFirst()
         .ifPresent(
             sound -> {
@@ -161,8 +171,7 @@ public final class Planner {
   }
 
   public ClusterState plan(ClusterState state, ClusterMembers members, long nowMillis) {
-    heard.removeIf(node -> !members.healthy(node));
-    announcedAbsent.removeIf(node -> !members.gone(node));
+    members(members);
     return state.edit(
         draft -> {
           boolean anyArriving = !heard.containsAll(members.healthy());
@@ -187,7 +196,8 @@ public final class Planner {
             start(draft, policy, usable, nowMillis);
           }
           absences.update(draft, members, nowMillis);
-          new Balancer(draft, usable, members, policy.copies(), backoff, absences, nowMillis).run();
+          new Balancer(draft, usable, members, heard, policy.copies(), backoff, absences, nowMillis)
+              .run();
           removeDeparted(draft, members, nowMillis);
           announceIfSettled(draft, usable.size(), members, nowMillis);
         });

@@ -143,10 +143,14 @@ final class LocalCopy {
   }
 
   /** Goes on with a replay or a snapshot, as far as the disk allows. */
-  void advance() {
+  void advance(boolean maySnapshot) {
     if (replay != null) {
       advance(replay);
-    } else if (snapshot == null && log.wantsSnapshot() && !partial && unreadable == null) {
+    } else if (maySnapshot
+        && snapshot == null
+        && log.wantsSnapshot()
+        && !partial
+        && unreadable == null) {
       snapshot = SnapshotJob.start(state, recent, log);
     }
     if (snapshot != null && snapshot.advance()) {
@@ -182,7 +186,6 @@ final class LocalCopy {
     if (failure != null || partial) {
       forget();
       unreadable = failure != null ? failure : "its log ends before the copy was complete";
-      log.markUnreadable();
     }
     close();
     writtenIndex = recent.index();

@@ -66,10 +66,14 @@ public final class Replica {
     } else if (primary != null) {
       primary.place(newest);
     }
+    local.log.keepHistory(newest.ledBy(self) && !newest.away().isEmpty());
   }
 
   private void takeRole() {
     boolean inSync = copy != null && placement.inSync().contains(copy);
+    if (!inSync && placement.epoch() > 0 && local.unreadable() != null) {
+      local.clear(); // Other copies have taken over, and its files keep the log from being cut.
+    }
     if (copy == null || damage != null || (inSync && local.loading())) {
       return;
     }
@@ -81,7 +85,7 @@ public final class Replica {
       return;
     }
     if (local.unreadable() != null) {
-      local.clear(); // The coordinator knows, so this copy is being built anew.
+      local.clear(); // The coordinator knows, so the shard is starting again empty.
     }
     if (placement.ledBy(self)) {
       primary = new Primary(shard, placement.epoch(), copy, local, host);
@@ -90,6 +94,14 @@ public final class Replica {
       follower = new Follower(shard, placement, copy, local, host);
       follower.advance();
     }
+  }
+
+  /**
+   * A damaged copy must not replace its sound log. One without a role may hold operations that it
+   * will have to undo, which a snapshot would rule out, so it waits until writes depend on it.
+   */
+  private boolean maySnapshot() {
+    return damage == null && (primary != null || follower != null || local.log.congested());
   }
 
   private int lastEpoch() {
@@ -116,7 +128,7 @@ public final class Replica {
     } else if (follower != null) {
       follower.receive(message);
       if (local.loading()) {
-        local.advance();
+        local.advance(maySnapshot());
       }
     }
   }
@@ -124,7 +136,7 @@ public final class Replica {
   /** Goes on with whatever waited for the disk. */
   public void logAdvanced() {
     boolean wasLoading = local.loading();
-    local.advance();
+    local.advance(maySnapshot());
     if (primary != null) {
       primary.advance();
     } else if (follower != null) {

@@ -132,7 +132,12 @@ final class ReplicatedStore {
     state.rows().load(section);
     replicate(
         ReplicatedOperation.Kind.LOAD,
-        0, 0, 0, ShardResult.DONE, ReplicatedOperation.NO_DECISIONS, section,
+        0,
+        0,
+        0,
+        ShardResult.DONE,
+        ReplicatedOperation.NO_DECISIONS,
+        section,
         0,
         section.limit());
   }
@@ -142,7 +147,7 @@ final class ReplicatedStore {
       long subject,
       long number,
       long floor,
- ShardResult result,
+      ShardResult result,
       byte[] decisions,
       ByteBuffer in,
       int from,

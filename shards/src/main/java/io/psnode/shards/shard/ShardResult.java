@@ -1,9 +1,9 @@
 package io.psnode.shards.shard;
 
 import com.google.gson.Gson;
-import io.psnode.shards.store.OverflowedRows;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
+import io.psnode.shards.store.OverflowedRows;
 import java.io.DataInput;
 import java.io.DataOutput;
 import java.io.IOException;
@@ -34,7 +34,9 @@ public record ShardResult(@Nullable ErrorCode refusal, boolean discarded, String
 
   /** A write that was applied, except to these rows if there are any. */
   static ShardResult done(OverflowedRows overflowed) {
-    return overflowed.isEmpty() ? DONE : new ShardResult(null, false, new Gson().toJson(overflowed));
+    return overflowed.isEmpty()
+        ? DONE
+        : new ShardResult(null, false, new Gson().toJson(overflowed));
   }
 
   public boolean overflowed() {

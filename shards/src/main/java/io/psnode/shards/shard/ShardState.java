@@ -190,7 +190,7 @@ final class ShardState implements Replicated {
       for (Map.Entry<Integer, AppliedStep> group : steps.entrySet()) {
         out.writeInt(group.getKey());
         out.writeLong(group.getValue().number());
- group.getValue().result().writeTo(out);
+        group.getValue().result().writeTo(out);
       }
     } catch (IOException impossible) {
       throw new UncheckedIOException(impossible);

@@ -121,7 +121,8 @@ final class SyncSteps {
       return true;
     }
     if (request.kind() == ShardRequest.Kind.STEP && request.number() < next) {
-      store.answerWhenSafe(request, state.resultOfStep(request.caller().group(), request.number()), next);
+      store.answerWhenSafe(
+          request, state.resultOfStep(request.caller().group(), request.number()), next);
       return true;
     }
     return false;

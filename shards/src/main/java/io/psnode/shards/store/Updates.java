@@ -1,9 +1,9 @@
 package io.psnode.shards.store;
 
-import io.psnode.shards.index.Hashes;
 import io.psnode.api.internal.HalfFloats;
 import io.psnode.api.internal.Section;
 import io.psnode.shards.index.Entry;
+import io.psnode.shards.index.Hashes;
 import io.psnode.shards.index.Scratch;
 import io.psnode.shards.kernel.InPlaceOptimizers;
 import io.psnode.shards.kernel.VectorApi;

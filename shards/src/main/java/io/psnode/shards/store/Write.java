@@ -30,8 +30,8 @@ final class Write {
 
   /** Refuses the write if it is malformed. */
   Write(Arena arena, List<ParsedSection> sections, Scratch scratch, OverflowedRows overflowed) {
- this.overflowed = overflowed;
- overflowed.clear();
+    this.overflowed = overflowed;
+    overflowed.clear();
     this.arena = arena;
     this.sections = sections;
     this.scratch = scratch;

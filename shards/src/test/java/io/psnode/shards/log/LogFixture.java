@@ -111,7 +111,6 @@ final class LogFixture {
     EntryReader reader = log.copy(shard).replay();
     List<LogEntry> entries = reader == null ? List.of() : read(reader);
     if (entries == null) {
-      log.copy(shard).markUnreadable();
       return UNREADABLE;
     }
     long index = 0;

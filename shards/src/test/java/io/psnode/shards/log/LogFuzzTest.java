@@ -40,9 +40,15 @@ class LogFuzzTest {
         assertThat(outcome == 1 && after.intact).as("a silent loss, seed %d", seed).isFalse();
       }
       after.runAll();
-      assertThat(new LogFixture(disk, 1, 400, MIN_BYTES).indexes)
-          .as("a second start, seed %d", seed)
-          .isEqualTo(after.indexes);
+      long[] again = new LogFixture(disk, 1, 400, MIN_BYTES).indexes;
+      for (int shard = 0; shard < LogFixture.SHARDS; shard++) {
+        // A second start may find that a copy which was refused out of caution is whole.
+        long whole = after.intact ? before.indexes[shard] : again[shard];
+        long found = after.indexes[shard];
+        assertThat(again[shard])
+            .as("a second start, seed %d", seed)
+            .isIn(found, found == LogFixture.UNREADABLE ? whole : found);
+      }
     }
     assertThat(Arrays.stream(refusedShortWhole).min().orElseThrow()).isGreaterThan(SEEDS / 50);
   }

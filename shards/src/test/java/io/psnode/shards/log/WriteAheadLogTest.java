@@ -87,6 +87,48 @@ class WriteAheadLogTest {
   }
 
   @Test
+  void aLogAtItsLimitWithNoSnapshotComingIsAFault() {
+    LogFixture run = open(1, 1_000);
+    for (int ticks = 0; ticks < 100; ticks++) {
+      run.append(0);
+      run.log.tick();
+      run.runAll();
+    }
+
+    assertThat(run.log.fault()).contains("no snapshot");
+  }
+
+  @Test
+  void moreHistoryIsKeptWhileACopyIsAwayButNotWithoutBound() {
+    LogFixture run = open(1, 1_000);
+    run.log.copy(0).keepHistory(true);
+    run.work(random, 150);
+    assertThat(run.log.status().snapshots()).isPositive();
+    assertThat(run.read(run.log.copy(0).operations(0, run.indexes[0])))
+        .hasSize((int) run.indexes[0]);
+
+    run.work(random, 200);
+    assertThat(run.log.copy(0).operations(0, run.indexes[0])).isNull();
+  }
+
+  @Test
+  void aCopyWhoseFileIsRepairedLosesNothingToTheRunsInBetween() {
+    LogFixture run = open(1, 1_000);
+    run.work(random, 100);
+    byte[] snapshot = disk.contents("shard-0.snapshot");
+    disk.overwrite("shard-0.snapshot", new byte[100]);
+    LogFixture damaged = open(1, 1_000);
+    assertThat(damaged.indexes[0]).isEqualTo(LogFixture.UNREADABLE);
+    for (int i = 0; i < 100; i++) {
+      damaged.append(1);
+      damaged.runAll();
+    }
+
+    disk.overwrite("shard-0.snapshot", snapshot);
+    assertThat(open(1, 1_000).indexes[0]).isEqualTo(run.indexes[0]);
+  }
+
+  @Test
   void aFailedSyncIsNeverTakenForMendedByTheNext() {
     LogFixture run = open(1, 0);
     disk.syncsFail = true;

@@ -26,13 +26,13 @@ import java.util.List;
 import java.util.function.Consumer;
 
 /** A shard without backups, and a group that trains its tables from 0 by SGD at rate 1. */
-final class LoneShard implements ReplicaHost {
+public final class LoneShard implements ReplicaHost {
   static final TableDef NARROW = table(101, 1);
   static final TableDef WIDE = table(102, 3);
   static final long WAIT_MILLIS = 1_000;
 
   /** A request, and the answers that it has had. */
-  record Call(
+  public record Call(
       Caller caller,
       Kind kind,
       long number,

@@ -176,6 +176,21 @@ class RestartScenarioTest {
     assertNothingLost();
   }
 
+  @ParameterizedTest
+  @ValueSource(ints = {1, 2})
+  void aServerWithAQuorumOfItsOwnDoesNotSetASparedCopyAsideAfterItsPowerCut(int first) {
+    start(Shape.of(2, 4, 2));
+    work();
+    world.node(first).machine.cutPower();
+    world.node(3 - first).crash();
+    world.membership.heal();
+    world.node(first).machine.restart();
+    world.timeline.runFor(30_000);
+    world.node(3 - first).machine.restart();
+
+    assertNothingLost();
+  }
+
   @Test
   void aPowerCutToAllCopiesIsOneRollbackThatClientsHearOf() {
     start(Shape.of(3, 8, 2));

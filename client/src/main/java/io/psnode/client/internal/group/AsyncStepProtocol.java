@@ -73,7 +73,8 @@ final class AsyncStepProtocol implements StepProtocol {
             .thenApply(call -> pushed(call, step));
     return later.isEmpty()
         ? pushed.thenAccept(RowCall::throwIfOverflowed)
-        : pushed.thenCompose(call -> pullAsync(later, step, deadline).thenRun(call::throwIfOverflowed));
+        : pushed.thenCompose(
+            call -> pullAsync(later, step, deadline).thenRun(call::throwIfOverflowed));
   }
 
   private CompletableFuture<Void> pullAsync(

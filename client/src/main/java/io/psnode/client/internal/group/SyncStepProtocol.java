@@ -1,7 +1,7 @@
 package io.psnode.client.internal.group;
 
-import io.psnode.client.internal.rows.RowCall;
 import io.psnode.client.internal.connection.Deadline;
+import io.psnode.client.internal.rows.RowCall;
 import io.psnode.client.internal.rows.RowClient;
 import io.psnode.client.internal.rows.StepContext;
 import io.psnode.client.internal.rows.TableOperation;

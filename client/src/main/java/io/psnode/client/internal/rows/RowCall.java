@@ -158,7 +158,8 @@ public final class RowCall extends Call<RowCall> {
   /** Call it last: the call has succeeded, and whatever follows from that must happen first. */
   public void throwIfOverflowed() {
     if (!overflows.isEmpty()) {
-      throw OverflowReport.failureOf(overflows, transfers.stream().map(transfer -> transfer.table).toList());
+      throw OverflowReport.failureOf(
+          overflows, transfers.stream().map(transfer -> transfer.table).toList());
     }
   }
 

@@ -1,6 +1,5 @@
 package io.psnode.client.internal.table;
 
-import io.psnode.client.internal.rows.RowCall;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Section;
@@ -8,6 +7,7 @@ import io.psnode.client.Batch;
 import io.psnode.client.DenseTensor;
 import io.psnode.client.Missing;
 import io.psnode.client.SparseTable;
+import io.psnode.client.internal.rows.RowCall;
 import io.psnode.client.internal.rows.RowClient;
 import io.psnode.client.internal.rows.StepContext;
 import io.psnode.client.internal.rows.TableOperation;
