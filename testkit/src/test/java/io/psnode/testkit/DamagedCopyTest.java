@@ -15,6 +15,7 @@ import io.psnode.shards.shard.Caller;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.shard.ShardRequest;
 import io.psnode.shards.shard.ShardResult;
+import io.psnode.testkit.internal.ExpectedError;
 import io.psnode.transport.Status;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -31,6 +32,7 @@ class DamagedCopyTest {
   private static final String BUG = "staged by a test";
 
   @Test
+  @ExpectedError("psnode-shard-0 failed")
   void aDamagedPrimaryOrBackupIsRebuiltFromTheOtherCopy() {
     try (TestCluster cluster = TestCluster.builder().servers(3).shards(2).build().start();
         PsClient ps = cluster.connect()) {
@@ -59,6 +61,7 @@ class DamagedCopyTest {
   }
 
   @Test
+  @ExpectedError({"psnode-shard-0 failed", "stopping, so that its other copies take over"})
   void aCopyThatCannotEvenResignEndsItsNode() {
     try (TestCluster cluster = TestCluster.builder().servers(2).shards(1).build().start()) {
       Copy primary = placement(cluster, 0).inSync().get(0);

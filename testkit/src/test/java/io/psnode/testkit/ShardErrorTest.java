@@ -6,6 +6,7 @@ import io.psnode.actors.control.NodeContext;
 import io.psnode.actors.node.Ending;
 import io.psnode.actors.node.Node;
 import io.psnode.shards.shard.Shard;
+import io.psnode.testkit.internal.ExpectedError;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -14,6 +15,7 @@ class ShardErrorTest {
   @RegisterExtension final LooseNodes nodes = new LooseNodes();
 
   @Test
+  @ExpectedError("failed; stopping, so that its other copies take over")
   void anErrorSilencesItsShardAndEndsTheNode() {
     Node node = nodes.start(settings -> settings.port = LooseNodes.freePort());
     NodeContext context = node.runtime().context();
