@@ -46,8 +46,8 @@ FULL_RUN = [
     Comparison("sparse --dim 64", YARDSTICKS),
     Comparison("dense", YARDSTICKS),
     Comparison("small", YARDSTICKS),
-    Comparison("sparse", [SIDES[name] for name in ("current", "tls", "copies", "numpy")]),
     Comparison("sparse", YARDSTICKS, loopback=True),
+    Comparison("sparse", [SIDES[name] for name in ("current", "tls", "copies", "numpy")]),
 ]
 
 
