@@ -42,12 +42,12 @@ class Comparison:
 
 YARDSTICKS = [SIDES[name] for name in ("current", "release", "torch")]
 FULL_RUN = [
-    Comparison("sparse", YARDSTICKS, rounds=3),
+    Comparison("sparse", YARDSTICKS, rounds=2),
     Comparison("sparse --dim 64", YARDSTICKS),
     Comparison("dense", YARDSTICKS),
     Comparison("small", YARDSTICKS),
     Comparison("sparse", YARDSTICKS, loopback=True),
-    Comparison("sparse", [SIDES[name] for name in ("current", "tls", "copies", "numpy")]),
+    Comparison("sparse", [SIDES[name] for name in ("current", "tls", "numpy")]),
 ]
 
 
@@ -106,7 +106,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--loopback", action="store_true", help="use one host, and pin nothing")
     parser.add_argument("--rounds", type=int, help="how often to start anew, and measure again")
-    parser.add_argument("--seconds", type=float, default=2.5, help="the length of one timed run")
+    parser.add_argument("--seconds", type=float, default=1.5, help="the length of one timed run")
     parser.add_argument(
         "--release-jar", type=Path, help="the first release's jar, instead of building it from git"
     )

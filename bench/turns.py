@@ -19,6 +19,7 @@ from pathlib import Path
 READY = "ready"
 # As in `ps-node bench`.
 WARM_UP_RUNS, RUNS, TURNS_A_RUN = 3, 3, 10
+IDLE_CHECK_SECONDS, LONGEST_IDLE_WAIT_SECONDS = 0.04, 3
 
 Figures = dict[str, float]
 
@@ -92,8 +93,20 @@ class _RunningSide:
                 raise _failure_of(self._client)
             return
         self._seconds_in_turns += time.monotonic() - start
+        if len(self._usages) <= WARM_UP_RUNS * TURNS_A_RUN:
+            self._await_idle()
         servers = sum(_cpu_seconds(server.pid) for server in self._servers)
         self._usages.append(_Usage(self._seconds_in_turns, servers, _cpu_seconds(self._client.pid)))
+
+    def _await_idle(self) -> None:
+        """Lets the JIT compilers finish. Sharing one core with the load, they take 20 s or more."""
+        deadline = time.monotonic() + LONGEST_IDLE_WAIT_SECONDS
+        pids = [process.pid for process in (*self._servers, self._client)]
+        while time.monotonic() < deadline:
+            before = sum(map(_cpu_seconds, pids))
+            time.sleep(IDLE_CHECK_SECONDS)
+            if sum(map(_cpu_seconds, pids)) - before < IDLE_CHECK_SECONDS / 3:
+                return
 
     def _signal_all(self, number: int) -> None:
         for process in (*self._servers, self._client):
