@@ -17,6 +17,8 @@ JAR_IN_CHECKOUT = "launcher/target/ps-node.jar"
 CURRENT_JAR = BENCH.parent / JAR_IN_CHECKOUT
 FIRST_RELEASE = "f2f7386"
 RELEASE_JAR = BENCH / f"target/ps-node-{FIRST_RELEASE}.jar"
+# A server on a free port keeps a log only if it is given a folder.
+WITH_LOG = ("--data-dir=data",)
 
 # Huge pages, and no trip to the kernel for each large tensor.
 TORCH_MALLOC = (
@@ -75,12 +77,14 @@ class TorchRpc:
 Side = PsNode | TorchRpc
 
 SIDES: dict[str, Side] = {
-    "current": PsNode("ps-node"),
+    "current": PsNode("ps-node", server_flags=WITH_LOG),
+    "ephemeral": PsNode("`--ephemeral`", server_flags=("--ephemeral",)),
+    "always": PsNode("`--fsync always`", server_flags=(*WITH_LOG, "--fsync=always")),
     "release": PsNode("first release", RELEASE_JAR),
     "torch": TorchRpc("PyTorch RPC"),
-    "tls": PsNode("with TLS", tls=True),
-    "copies": PsNode("two copies", server_count=2),
-    "numpy": PsNode("Python client", python_client=True),
+    "tls": PsNode("with TLS", server_flags=WITH_LOG, tls=True),
+    "copies": PsNode("two copies", server_flags=WITH_LOG, server_count=2),
+    "numpy": PsNode("Python client", server_flags=WITH_LOG, python_client=True),
 }
 
 
