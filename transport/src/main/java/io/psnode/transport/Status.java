@@ -68,6 +68,10 @@ public record Status(
    * One table, counted over primaries.
    *
    * @param skipped keys whose update was left out: for want of memory, or to keep a row finite
+   * @param step the highest of its shards' steps, each the highest step number that was pushed to
+   *     the shard, or the count of pushes that had none
+   * @param stepSum the sum of those steps, which a restore on as many shards keeps
+   * @param changes grows with every write and eviction, and starts anew at a restore
    */
   public record Table(
       String name,
@@ -77,7 +81,10 @@ public record Status(
       long rows,
       long bytes,
       long skipped,
-      long evicted) {}
+      long evicted,
+      long step,
+      long stepSum,
+      long changes) {}
 
   public record Group(String name, String mode, int size, List<Trainer> trainers) {}
 

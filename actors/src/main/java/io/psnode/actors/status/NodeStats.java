@@ -28,9 +28,18 @@ public record NodeStats(
   static final NodeStats UNKNOWN = new NodeStats(List.of(), List.of(), 0, 0, 0, 0, 0, 0);
 
   /** One table's figures on this node. The digest is 0 unless it was asked for. */
-  public record Table(int id, long rows, long bytes, long skipped, long evicted, long digest) {
+  public record Table(
+      int id,
+      long rows,
+      long bytes,
+      long skipped,
+      long evicted,
+      long step,
+      long stepSum,
+      long changes,
+      long digest) {
     static Table none(int id) {
-      return new Table(id, 0, 0, 0, 0, 0);
+      return new Table(id, 0, 0, 0, 0, 0, 0, 0, 0);
     }
 
     Table plus(Table other) {
@@ -40,6 +49,9 @@ public record NodeStats(
           bytes + other.bytes,
           skipped + other.skipped,
           evicted + other.evicted,
+          Math.max(step, other.step),
+          stepSum + other.stepSum,
+          changes + other.changes,
           digest + other.digest);
     }
   }
@@ -91,6 +103,9 @@ public record NodeStats(
                 table.bytes(),
                 table.skipped(),
                 table.evicted(),
+                table.step(),
+                table.step(),
+                table.changes(),
                 hash));
       }
     }

@@ -185,7 +185,10 @@ final class StatusReport {
         sums.rows(),
         sums.bytes(),
         sums.skipped(),
-        sums.evicted());
+        sums.evicted(),
+        sums.step(),
+        sums.stepSum(),
+        sums.changes());
   }
 
   /** Refuses unless every shard is served, since a digest of only some would be silently wrong. */

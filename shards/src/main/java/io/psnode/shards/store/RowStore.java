@@ -249,7 +249,7 @@ public final class RowStore implements AutoCloseable {
     List<TableStats> stats = new ArrayList<>();
     for (int id : defined.keySet()) {
       Table table = used.get(id);
-      stats.add(table == null ? new TableStats(id, 0, 0, 0, 0) : table.stats());
+      stats.add(table == null ? new TableStats(id, 0, 0, 0, 0, 0, 0) : table.stats());
     }
     return stats;
   }

@@ -165,7 +165,7 @@ public final class Table {
 
   public TableStats stats() {
     long bytes = rows.bytes() + admission.blocks.bytes() + deletions.bytes();
-    return new TableStats(def.id(), rows.size(), bytes, skipped, evicted);
+    return new TableStats(def.id(), rows.size(), bytes, skipped, evicted, step, rows.tick);
   }
 
   public long digest() {

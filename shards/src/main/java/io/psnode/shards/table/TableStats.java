@@ -6,5 +6,8 @@ package io.psnode.shards.table;
  * @param skipped updates that were dropped: they would have left a value that is not finite, or
  *     their key was new and memory was full
  * @param evicted rows that expired or made room
+ * @param step the highest step number pushed, or the count of pushes that had none
+ * @param changes counts writes and evictions since the table was created or restored
  */
-public record TableStats(int tableId, long rows, long bytes, long skipped, long evicted) {}
+public record TableStats(
+    int tableId, long rows, long bytes, long skipped, long evicted, long step, long changes) {}
