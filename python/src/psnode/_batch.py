@@ -101,6 +101,12 @@ class Batch:
         self._readings.append(Reading(table, keys, flags))
         return self
 
+    def _pull_exactly(self, table: SparseTable | DenseTensor, ids: Ids | None = None) -> Self:
+        """Pulls float32 whatever the wire type, with the mask of the rows that exist."""
+        self.pull(table, ids, missing="zeros", return_found=True)
+        self._readings[-1].exact = True
+        return self
+
     def run(self) -> list[Any]:
         """Returns each pull's result, in order, once every copy has the writes."""
         return [] if self._cluster is None else self._prepare(self._cluster).run()

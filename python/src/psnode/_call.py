@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from psnode._exchange import NO_SEAT, Exchange, Seat
 from psnode._handle import Handle
 from psnode._keys import Floats, Ids, keep_last, sum_duplicates
 from psnode._operations import Pull, Write
+from psnode._stacks import MIN_TABLES, Header, Stack
 from psnode._waves import Wave, cut, cut_step
 
 
@@ -33,6 +35,7 @@ class Reading:
     table: Handle
     keys: Ids
     flags: int
+    exact: bool = False
 
 
 class Call:
@@ -43,12 +46,70 @@ class Call:
         self._cluster = cluster
         self._shards = len(cluster.await_layout(cluster.deadline()).routes)
         self._written = [writing.table for writing in writings]
-        self._writes = [self._write(writing) for writing in writings]
+        self._writes = self._plan_writes(writings)
         self._readings = list(readings)
-        self._pulls = [self._pull(reading) for reading in readings]
+        self._plan_pulls()
         self._sent: list[Wave] = []
         self.has_pulls = bool(readings)
         self.discarded = False
+
+    def _plan_writes(self, writings: list[Writing]) -> list[Write | Stack]:
+        """A table that is written once has no order to keep, so its push may join a stack."""
+        times = Counter([writing.table.name for writing in writings])
+        by_width: dict[int, list[int]] = {}
+        for at, writing in enumerate(writings):
+            spec = writing.table.spec
+            if writing.op == wire.PUSH and not spec.shape and times[spec.name] == 1:
+                by_width.setdefault(spec.dim, []).append(at)
+        writes: list[Write | Stack] = []
+        stacked: set[int] = set()
+        for some in by_width.values():
+            if len(some) >= MIN_TABLES and (stack := self._stack([writings[at] for at in some])):
+                writes.append(stack)
+                stacked.update(some)
+        return writes + [self._write(one) for at, one in enumerate(writings) if at not in stacked]
+
+    def _stack(self, pushes: list[Writing]) -> Stack | None:
+        dim, element = pushes[0].table.spec.dim, self._cluster.settings.element
+        keys = [_joined(push.keys) for push in pushes]
+        values = [_joined([array.reshape(-1, dim) for array in push.values]) for push in pushes]
+        stack = Stack.of(wire.PUSH, keys, dim, element, self._shards)
+        if stack is not None and not stack.ascends():
+            keys, values = map(list, zip(*map(sum_duplicates, keys, values), strict=True))
+            stack = Stack.of(wire.PUSH, keys, dim, element, self._shards)
+        if stack is None:
+            return None
+        joined = np.concatenate(values)
+        if not _largest(joined) < element.overflows_at:
+            for push, own in zip(pushes, values, strict=True):
+                _check_range(push.table.name, own, element)
+        headers = [
+            Header(push.table._current_id(), 0, 0.0, push.step)
+            if push.rate is None
+            else Header(push.table._current_id(), wire.HAS_RATE, push.rate, push.step)
+            for push in pushes
+        ]
+        stack.pack(headers, joined)
+        return stack
+
+    def _plan_pulls(self) -> None:
+        readings, element = self._readings, self._cluster.settings.element
+        self._pulled_ids = [reading.table._current_id() for reading in readings]
+        by_width: dict[int, list[int]] = {}
+        for at, one in enumerate(readings):
+            if not (one.table.spec.shape or one.exact or one.flags & wire.WANT_FOUND):
+                by_width.setdefault(one.table.spec.dim, []).append(at)
+        self._stacks: list[tuple[list[int], Stack]] = []
+        for dim, some in by_width.items():
+            keys = [readings[at].keys.reshape(-1) for at in some]
+            if stack := Stack.of(wire.PULL, keys, dim, element, self._shards):
+                stack.pack([Header(self._pulled_ids[at], readings[at].flags) for at in some])
+                self._stacks.append((some, stack))
+        stacked = {at for some, _ in self._stacks for at in some}
+        self._singles = {
+            at: self._pull(one) for at, one in enumerate(readings) if at not in stacked
+        }
+        self._pulls: list[Pull | Stack] = [*self._singles.values(), *[s for _, s in self._stacks]]
 
     def _write(self, writing: Writing) -> Write:
         table, dim = writing.table, writing.table.spec.dim
@@ -72,7 +133,8 @@ class Call:
         return write
 
     def _pull(self, reading: Reading) -> Pull:
-        table, element = reading.table, self._cluster.settings.element
+        table = reading.table
+        element = FLOAT32 if reading.exact else self._cluster.settings.element
         routing = table._route(reading.keys.reshape(-1), self._shards)
         return Pull(table._current_id(), table.spec.dim, element, routing, reading.flags)
 
@@ -138,17 +200,21 @@ class Call:
 
     def _work_ahead(self) -> None:
         """Uses the wait for rows to prepare their unpacking, and the push that will follow."""
-        for reading, pull in zip(self._readings, self._pulls, strict=True):
+        for at, pull in self._singles.items():
             pull.routing.places()
-            if reading.table._was_written:
+            if self._readings[at].table._was_written:
                 pull.routing.surely_distinct()
 
     def _follow_restore(self, deadline: float) -> bool:
-        before = [pull.table_id for pull in self._pulls]
-        for reading, pull in zip(self._readings, self._pulls, strict=True):
+        before = self._pulled_ids
+        for reading in self._readings:
             reading.table._reopen(deadline)
-            pull.table_id = reading.table._id
-        return before != [pull.table_id for pull in self._pulls]
+        self._pulled_ids = ids = [reading.table._id for reading in self._readings]
+        for at, pull in self._singles.items():
+            pull.table_id = ids[at]
+        for some, stack in self._stacks:
+            stack.pack([Header(ids[at], self._readings[at].flags) for at in some])
+        return before != ids
 
     def _judged(self, error: Error, deadline: float) -> Error:
         if isinstance(error, RolledBack):
@@ -163,22 +229,30 @@ class Call:
         return error
 
     def results(self) -> list[Any]:
-        results: list[Any] = []
-        for reading, pull in zip(self._readings, self._pulls, strict=True):
+        results: list[Any] = [None] * len(self._readings)
+        for some, stack in self._stacks:
+            for at, rows in zip(some, stack.rows(), strict=True):
+                results[at] = rows.reshape(*self._readings[at].keys.shape, rows.shape[1])
+        for at, pull in self._singles.items():
+            reading = self._readings[at]
             spec = reading.table.spec
             if spec.shape:
                 rows = pull.rows().reshape(-1)[: math.prod(spec.shape)].reshape(spec.shape)
             else:
                 rows = pull.rows().reshape(*reading.keys.shape, spec.dim)
             if reading.flags & wire.WANT_FOUND:
-                results.append((rows, pull.found().reshape(reading.keys.shape)))
+                results[at] = rows, pull.found().reshape(reading.keys.shape)
             else:
-                results.append(rows)
+                results[at] = rows
         return results
 
 
+def _largest(values: Floats) -> float:
+    return max(float(values.max(initial=0)), -float(values.min(initial=0)))
+
+
 def _check_range(table: str, values: Floats, element: Element) -> None:
-    largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
+    largest = _largest(values)
     if not math.isfinite(largest):
         raise Invalid(f"values for {table!r} hold NaN or infinity; nothing was sent")
     if largest >= element.overflows_at:

@@ -9,6 +9,7 @@ from psnode import _wire as wire
 from psnode._cluster import Route
 from psnode._keys import Spans
 from psnode._operations import Operation, Scan
+from psnode._stacks import Stack
 
 MAX_PART_BYTES = 2 << 20
 """Of request and of reply. A WRITE and a READ of this size fit one frame with room to spare."""
@@ -26,7 +27,7 @@ class Wave:
         self.piece = 0
         self.flags = 0
         self.shards = set(shards)
-        self.sections: list[tuple[Operation | Scan, Spans]] = []
+        self.sections: list[tuple[Operation | Scan | Stack, Spans]] = []
         self.part_bytes = _PART_BYTES
         """No part is larger, with its reply."""
         self.applied: dict[int, int] = {}
@@ -34,7 +35,7 @@ class Wave:
         self.in_doubt: set[int] = set()
         self.discarded = False
 
-    def add(self, operation: Operation | Scan, spans: Spans, most_bytes: int) -> None:
+    def add(self, operation: Operation | Scan | Stack, spans: Spans, most_bytes: int) -> None:
         """Gives each shard in `spans` one more section, with `most_bytes` of keys and rows."""
         self.sections.append((operation, spans))
         self.shards.update(spans)
@@ -79,7 +80,7 @@ class Request:
             at += (size + 7) & ~7
 
 
-def cut(operations: Iterable[Operation], kind: int, number: int) -> list[Wave]:
+def cut(operations: Iterable[Operation | Stack], kind: int, number: int) -> list[Wave]:
     """No wave where there are no keys, and several where one shard's do not fit a part."""
     waves = [Wave(kind, number)]
     for operation in operations:
@@ -108,7 +109,9 @@ def _split(spans: Spans, count: int) -> tuple[Spans, Spans]:
     return first, rest
 
 
-def cut_step(operations: Iterable[Operation], step: int, shards: Sequence[int]) -> list[Wave]:
+def cut_step(
+    operations: Iterable[Operation | Stack], step: int, shards: Sequence[int]
+) -> list[Wave]:
     """The pieces of a sync step. Each goes to every one of `shards`, keys or none."""
     waves = cut(operations, wire.STEP, step) or [Wave(wire.STEP, step)]
     for piece, wave in enumerate(waves):
