@@ -19,9 +19,9 @@ _numbers = itertools.count()
 
 
 @pytest.fixture(scope="session")
-def ps():
+def ps(tmp_path_factory):
     """One real server for all tests that do not harm it."""
-    with psnode.local(memory="1g") as client:
+    with psnode.local(memory="1g", checkpoint_dir=tmp_path_factory.mktemp("saves")) as client:
         yield client
 
 

@@ -5,6 +5,7 @@ import sys
 import torch
 from torch import distributed
 
+import ddp_habits
 import models
 import psnode
 import psnode.torch
@@ -29,6 +30,7 @@ def main(seeds, name, output):
             norms.append(optimizer.clip_grad_norm_(MAX_NORM))
             optimizer.step()
         torch.save((list(model.dense.parameters()), norms), f"{output}/{rank}.pt")
+    ddp_habits.check(seeds, name)
     distributed.destroy_process_group()
 
 

@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn, tensor
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader
 
 import psnode
@@ -49,6 +50,9 @@ def test_features_on_one_table_share_a_round_trip_and_a_step(ps, name, monkeypat
         ({"mode": "mean", "padding_idx": PADDING}, (tensor([[0, 4, 5], [0, 0, 0]]),)),
         ({"mode": "sum", "padding_idx": PADDING}, (tensor([[0, 0]]),)),
         ({"mode": "max"}, (tensor([[1, 4, 5], [2, 2, 1]]),)),
+        ({"mode": "max", "padding_idx": PADDING}, (tensor([0, 4, 0, 2]), tensor([0, 1, 3]))),
+        ({"mode": "sum", "padding_idx": 0}, (tensor([[0, 1], [1, 1]]), None, torch.eye(2) + 1)),
+        ({"mode": "mean"}, (tensor([3, 2], dtype=torch.int32), tensor([0, 2], dtype=torch.int32))),
         ({"include_last_offset": True}, (tensor([1, 2, 3]), tensor([0, 2, 3]))),
     ],
 )
@@ -63,6 +67,34 @@ def test_bags_match_torch(ps, name, settings, arguments):
     optimizer.step()
     torch.optim.SGD(local.parameters(), lr=optimizer.param_groups[0]["lr"]).step()
     assert_close(torch.from_numpy(table.pull(range(30))), local.weight)
+
+
+def test_learnt_sample_weights_get_their_gradient(ps, name):
+    bag = EmbeddingBag(filled_table(ps, name, "sgd"), mode="sum", padding_idx=PADDING)
+    local = nn.EmbeddingBag.from_pretrained(initial_rows(), False, mode="sum", padding_idx=PADDING)
+    seen = []
+    for module in (bag, local):
+        weights = torch.ones(2, 2, requires_grad=True)
+        module(tensor([[0, 4], [4, 7]]), per_sample_weights=weights).square().sum().backward()
+        seen.append((weights.grad, module.weight.grad.norm()))
+    assert_close(*seen)
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_recomputation_has_the_rows_of_its_forward_pass(ps, name, reentrant):
+    table = counter(ps, name, 1)
+    embedding, factor = Embedding(table), torch.ones((), requires_grad=True)
+    optimizer, losses = Optimizer(embedding), []
+    for value, weight in [(2, 1), (3, 10)]:
+        table.assign([1], [[value]])
+        output = checkpoint(
+            lambda x: embedding(tensor(1)) ** 2 * x, factor, use_reentrant=reentrant
+        )
+        losses.append(weight * output)
+    table.assign([1], [[100]])
+    sum(losses).backward()
+    optimizer.step()
+    assert (factor.grad, table.pull(1)) == (4 + 90, 100 - (4 + 60))
 
 
 def test_empty_and_all_padding_batches_advance_a_sync_step(ps, name):
@@ -86,26 +118,35 @@ def test_empty_and_all_padding_batches_advance_a_sync_step(ps, name):
     assert stored_ids(table) == []
 
 
-def test_eval_and_freeze_write_nothing_and_eval_reads_unseen_ids_as_zeros(ps, name):
-    table = ps.table(name, dim=2)
-    model = nn.Sequential(Embedding(table), nn.Linear(2, 1))
+def test_only_evaluation_reads_unseen_ids_as_zeros(ps, name):
+    table = ps.table(name, dim=2, optimizer=psnode.SGD(lr=1), init=psnode.Constant(3))
+    embedding, unseen = Embedding(table).eval(), tensor([2**62 + 1])
+    assert not embedding(unseen).any()
+    optimizer = Optimizer(embedding)
+    with torch.no_grad():
+        assert not embedding(unseen).any()
+    embedding(unseen).square().sum().backward()
+    optimizer.step()
+    assert table.pull(unseen).tolist() == [[-3, -3]]
+
+
+def test_freeze_stops_one_module_and_leaves_its_table_training(ps, name):
+    table = counter(ps, name, 1)
+    model = nn.ModuleList([Embedding(table, freeze=True), Embedding(table), Embedding(table)])
     optimizer = Optimizer(model)
-    seen, unseen = 2**62 + 1, -7
 
-    def step(ids):
-        model(tensor(ids)).sum().backward()
+    def step():
+        model.zero_grad()
+        sum(module(tensor(at)) for at, module in enumerate(model)).backward()
         optimizer.step()
+        return table.pull(range(3)).ravel().tolist()
 
-    step([seen])
-    before = table.pull([seen])
-    model.eval()
-    step([seen, unseen])
-    assert model[0](tensor([seen, unseen])).tolist() == [before[0].tolist(), [0, 0]]
-    model.train()
-    model[0].freeze = True
-    step([seen, unseen])
-    assert model[0](tensor([unseen])).all()
-    assert stored_ids(table) == [seen] and (table.pull([seen]) == before).all()
+    assert step() == [0, -1, -1]
+    model[0].requires_grad_(True)
+    model[1].freeze = True
+    assert step() == [-1, -1, -2]
+    model.requires_grad_(True)
+    assert step() == [-2, -2, -3] and len(list(model.parameters())) == 1
 
 
 @pytest.mark.parametrize("in_group", [False, True])
@@ -116,8 +157,9 @@ def test_a_prefetch_is_one_step_stale_and_no_more(ps, name, in_group):
 
         def step_past_a_prefetch(steps):
             embedding.prefetch(tensor([1, 2]))
-            embedding._fetcher._ahead[-1].rows.result()
+            embedding._fetcher._ahead[-1].rows()
             for _ in range(steps):
+                optimizer.zero_grad()
                 embedding(tensor([1])).sum().backward()
                 optimizer.step()
             return embedding(tensor([1, 2]))[0].item()
@@ -150,15 +192,19 @@ def test_mistakes_are_named(ps, name):
         Embedding(1000)
     with pytest.raises(psnode.Invalid, match="not its parameters"):
         Optimizer(embedding.parameters())
-    with pytest.warns(UserWarning, match="not being trained"):
-        embedding(tensor([1])).sum().backward()
+    embedding(tensor([1])).sum().backward()
+    with pytest.raises(psnode.Invalid, match=r"wrap it as psnode\.torch\.Optimizer"):
+        torch.optim.Adagrad(embedding.parameters()).step()
+    for offsets in ([1, 1], [0, 3], [0, 2, 1]):
+        with pytest.raises(psnode.Invalid, match="offsets"):
+            EmbeddingBag(embedding.table)(tensor([1, 2]), tensor(offsets))
 
 
 def test_a_model_can_be_copied_and_saved_whole(ps, name):
     model = nn.Sequential(Embedding(ps.table(name, dim=2)), nn.Linear(2, 1))
     Optimizer(model)
     model[0].prefetch(tensor([4]))
-    assert list(model.state_dict()) == ["1.weight", "1.bias"]
+    assert list(model.state_dict()) == ["0.weight", "1.weight", "1.bias"]
     file = io.BytesIO()
     torch.save(model, file)
     file.seek(0)

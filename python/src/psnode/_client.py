@@ -91,7 +91,7 @@ class Client:
         answer = self._open_or_declare(name, spec, settings, "dim")
         if answer["table"]["shape"]:
             raise Conflict(f"{name!r} is a dense tensor; open it with tensor()")
-        return SparseTable(self._cluster, answer)
+        return SparseTable(self._cluster, answer, optimizer)
 
     def tensor(
         self,
@@ -108,7 +108,7 @@ class Client:
         answer = self._open_or_declare(name, spec, settings, "shape")
         if not answer["table"]["shape"]:
             raise Conflict(f"{name!r} is a sparse table; open it with table()")
-        return DenseTensor(self._cluster, answer)
+        return DenseTensor(self._cluster, answer, optimizer)
 
     def _open_or_declare(
         self, name: str, spec: TableSpec | None, settings: Json, size: str

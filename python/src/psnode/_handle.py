@@ -8,20 +8,25 @@ from numpy.typing import ArrayLike
 from psnode._cluster import Cluster
 from psnode._errors import Conflict, Invalid
 from psnode._keys import Floats, Ids, Routing
+from psnode._optimizers import Optimizer
 from psnode._spec import TableSpec, from_wire
 from psnode._wire import Json
 
 
 class Handle:
     _was_written = False
+    _declared: Optimizer | None = None
+    """The optimizer that the declaration asked for, where it differs from the stored one."""
 
-    def __init__(self, cluster: Cluster, answer: Json) -> None:
+    def __init__(self, cluster: Cluster, answer: Json, declared: Optimizer | None = None) -> None:
         table = answer["table"]
         self._created = bool(answer.get("created"))
         self._cluster = cluster
         self._restores = cluster.restores
         self._id: int = table["id"]
         self._spec = from_wire(table)
+        if declared is not None and declared._differences(self._spec.optimizer):
+            self._declared = declared
         self._routing: Routing | None = None
 
     def __getstate__(self) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from psnode import _checks as checks
 
 
@@ -11,6 +13,14 @@ class Rule:
     def __init__(self, kind: str, settings: Mapping[str, float]) -> None:
         self.kind = kind
         self.settings = {name: checks.finite(name, value) for name, value in settings.items()}
+
+    def _differences(self, other: "Rule") -> list[str]:
+        """The settings that differ as float32, since Java's 0.05f and Python's 0.05 are one."""
+        return [
+            name
+            for name, value in self.settings.items()
+            if np.float32(value) != np.float32(other.settings.get(name, 0))
+        ]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Rule) and vars(self) == vars(other)

@@ -2,44 +2,61 @@
 
 import time
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from psnode._batch import Batch
 from psnode._client import Client
+from psnode._errors import Invalid
 from psnode._initializers import Zeros
 from psnode._keys import Floats
 from psnode._optimizers import Optimizer
 from psnode._tables import DenseTensor
-from psnode.torch._gradients import as_floats
+from psnode.torch import _marks as marks
+from psnode.torch._anchor import Anchor
+from psnode.torch._gradient import as_floats
 
 _CREATOR_SECONDS = 10
 """After this long, the trainer that created a tensor and never filled it is taken for dead."""
 
 
 class Dense(nn.Module):
-    """Keeps the trainable parameters of `module` on the servers, as the tensors `name.weight`, ...
+    """Keeps `module`'s trainable parameters and its buffers on the servers, as `name.weight`, ...
 
-    The trainer that creates a tensor gives it the parameter's present value. All others take the
-    servers'. Each `Optimizer.step` pushes the gradients and pulls the new values. Buffers, such as
-    batch norm's statistics, stay local.
+    The trainer that creates a tensor gives it the present value. All others take the servers'. Each
+    `Optimizer.step` pushes the gradients and pulls the new values. It also stores the buffers that
+    have changed, such as batch norm's statistics, for processes that evaluate or join.
     """
 
     def __init__(self, ps: Client, name: str, module: nn.Module, *, optimizer: Optimizer) -> None:
         super().__init__()
         self.module = module
         self.name = name
+
+        def declare(path: str, value: Tensor, rule: Optimizer | None) -> DenseTensor:
+            shape = tuple(value.shape) or 1
+            return ps.tensor(f"{name}.{path}", shape, optimizer=rule, init=Zeros())
+
         self._tensors = {
-            path: ps.tensor(
-                f"{name}.{path}", tuple(value.shape) or 1, optimizer=optimizer, init=Zeros()
-            )
+            path: declare(path, value, optimizer)
             for path, value in module.named_parameters()
-            if value.requires_grad
+            if not isinstance(value, Anchor) and value.requires_grad
         }
-        self._fill([tensor._created for tensor in self._tensors.values()])
+        self._buffer_tensors = {
+            path: declare(path, value, None)
+            for path, value in module.named_buffers()
+            if _is_persistent(module, path) and _fits_float32(value)
+        }
+        self._known: dict[str, Tensor] = {}
+        """Each parameter and buffer, as it was last taken from the servers or given to them."""
+        created = [tensor._created for tensor in self._tensors.values()]
+        if all(created) and all(tensor._created for tensor in self._buffer_tensors.values()):
+            self._store_buffers(batch := Batch())
+            batch.run()
+        self._fill(created)
         give_up_at = time.monotonic() + _CREATOR_SECONDS
         while any(empty := self._empty()):
             if time.monotonic() >= give_up_at:
@@ -53,7 +70,15 @@ class Dense(nn.Module):
 
     def pull(self) -> None:
         """Takes the servers' values. A process that only evaluates calls this to catch up."""
-        self._take(self._pulls(Batch()).run())
+        batch = self._pulls(Batch())
+        for tensor in self._buffer_tensors.values():
+            batch._pull_exactly(tensor)
+        pulled = batch.run()
+        self._take(pulled[: len(self._tensors)])
+        buffers = zip(self._buffer_tensors, pulled[len(self._tensors) :], strict=True)
+        for path, (values, found) in buffers:
+            if found.all():
+                self._set(path, self.module.get_buffer(path), values)
 
     def extra_repr(self) -> str:
         return repr(self.name)
@@ -77,15 +102,90 @@ class Dense(nn.Module):
         batch.run()
 
     def _take(self, values: Sequence[Floats]) -> None:
+        for path, value in zip(self._tensors, values, strict=True):
+            self._set(path, self.module.get_parameter(path), value)
+
+    def _set(self, path: str, local: Tensor, values: Floats) -> None:
         with torch.no_grad():
-            for (_, parameter), value in zip(self._pairs(), values, strict=True):
-                parameter.copy_(torch.from_numpy(value).reshape(parameter.shape))
+            self._known[path] = torch.from_numpy(values).reshape(local.shape).to(local)
+            local.copy_(self._known[path])
+
+    def _has_changed(self, path: str, local: Tensor) -> bool:
+        return path not in self._known or not torch.equal(self._known[path].to(local), local)
+
+    def _store_buffers(self, batch: Batch) -> dict[str, Tensor]:
+        """Adds the changed buffers to the batch, and returns them for `_known`."""
+        stored = {}
+        for path, tensor in self._buffer_tensors.items():
+            buffer = self.module.get_buffer(path)
+            # An overflow that GradScaler skips must not stop training, nor reach evaluators.
+            if self._has_changed(path, buffer) and buffer.isfinite().all():
+                stored[path] = buffer.detach().clone()
+                batch.assign(tensor, as_floats(stored[path]).reshape(tensor.shape))
+        return stored
+
+    def _check_step(self, trained_locally: set[int]) -> None:
+        for path, parameter in self.module.named_parameters():
+            if path in self._tensors:
+                if path in self._known and self._has_changed(path, parameter):
+                    raise Invalid(
+                        f"{self.name}.{path} was changed in this process, and the step would put "
+                        "the servers' value back. Set values before wrapping the module in Dense, "
+                        f"or with ps.tensor('{self.name}.{path}').assign(...) and then pull()"
+                    )
+            elif not isinstance(parameter, Anchor) and id(parameter) not in trained_locally:  # noqa: SIM102
+                if parameter.grad is not None:
+                    raise Invalid(
+                        f"{self.name}.{path} was frozen when Dense wrapped it, so the servers lack "
+                        "it. Freeze it after wrapping, or give it to the local optimizer"
+                    )
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        self._known = {path: fn(value) for path, value in self._known.items()}
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        return self
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        destination[f"{prefix}mark"] = marks.blank()
+
+    def _check_state(self, state: Mapping[str, Any], prefix: str) -> None:
+        if f"{prefix}mark" not in state:
+            return
+        for path, values in zip(self._tensors, self._pulls(Batch()).run(), strict=True):
+            loaded = state.get(f"{prefix}module.{path}")
+            if isinstance(loaded, Tensor) and not torch.equal(
+                torch.from_numpy(values).to(loaded).flatten(), loaded.flatten()
+            ):
+                raise marks.moved_on(f"tensor '{self.name}.{path}'")
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *arguments: Any) -> None:
+        self._check_state(state_dict, prefix)
+        state_dict.pop(f"{prefix}mark", None)
+        super()._load_from_state_dict(state_dict, prefix, *arguments)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A whole model that release 0.1.0 saved lacks these two.
+        super().__setstate__({"_buffer_tensors": {}, "_known": {}, **state})  # type: ignore[no-untyped-call]
+
+
+def _is_persistent(module: nn.Module, path: str) -> bool:
+    owner, _, name = path.rpartition(".")
+    return name not in module.get_submodule(owner)._non_persistent_buffers_set
+
+
+def _fits_float32(buffer: Tensor) -> bool:
+    """Others, such as a mask of infinities or large integers, stay in each process."""
+    if buffer.is_complex() or buffer.layout != torch.strided or not buffer.numel():
+        return False
+    if buffer.is_floating_point():
+        return bool(buffer.float().isfinite().all())
+    return torch.equal(buffer.float().to(buffer.dtype), buffer)
 
 
 def _keep_servers_values(dense: Dense, _: object) -> None:
     """One trainer's old file must not roll back a model that others are training."""
     loaded = [parameter.detach().clone() for _, parameter in dense._pairs()]
-    dense.pull()
+    dense._take(dense._pulls(Batch()).run())
     if not all(map(torch.equal, loaded, [parameter for _, parameter in dense._pairs()])):
         warnings.warn(
             f"{dense.name!r} keeps the servers' values, which differ from the loaded ones: "

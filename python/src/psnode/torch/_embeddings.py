@@ -1,104 +1,28 @@
 """Stand-ins for torch.nn's embeddings."""
 
-import functools
-import warnings
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal, NoReturn
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from psnode import _checks as checks
 from psnode._errors import Invalid
-from psnode._keys import Floats, as_ids
 from psnode._tables import SparseTable
-from psnode.torch._fetcher import Fetcher, Request
-from psnode.torch._gradients import RowGradients
+from psnode.torch._fetcher import Fetcher
+from psnode.torch._lookup import Feature, Lookup, flat_ids, has_hooks, prefetch, refuse_tracing, run
+from psnode.torch._plain import arguments_of, module_name, pool
+from psnode.torch._pooling import Bags
 
-Feature = Tensor | tuple[Tensor | None, ...]
-
-
-class Lookup(nn.Module):
-    """Pulls a batch's distinct rows into a small local table, on which PyTorch does the rest."""
-
-    def __init__(self, table: SparseTable, padding_idx: int | None, freeze: bool) -> None:
-        super().__init__()
-        if not isinstance(table, SparseTable):
-            raise Invalid(
-                f"{type(self).__name__} takes a table and no vocabulary size: "
-                'give it ps.table("name", dim=...)'
-            )
-        self.table = table
-        self.embedding_dim = table.dim
-        self.padding_idx = None if padding_idx is None else int(as_ids(padding_idx))
-        self.freeze = freeze
-        self._gradients: RowGradients | None = None
-        self._fetcher = Fetcher()
-
-    def prefetch(self, input: Tensor) -> None:
-        """Starts the pull for a later `forward` on these ids, which is then one step stale."""
-        self._fetcher.prefetch([self._request(input)])
-
-    def extra_repr(self) -> str:
-        return f"{self.table.name!r}, {self.embedding_dim}, padding_idx={self.padding_idx}"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_gradients": None}  # a copy is not trained by this optimizer
-
-    def _request(self, input: object) -> Request:
-        if not isinstance(input, Tensor):
-            raise Invalid(
-                f"ids for {self.table.name!r} must be a tensor, not {type(input).__name__}"
-            )
-        if input.is_floating_point():
-            raise Invalid(f"ids for {self.table.name!r} must be integers, not {input.dtype}")
-        return Request(self.table, input, self.training, self._gradients)
-
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def _look_up(self, input: Tensor, *arguments: Tensor | None) -> Tensor:
-        request = self._request(input)
-        return self._finish(request, self._fetcher.fetch([request])[0], *arguments)
-
-    def _finish(self, request: Request, rows: Floats, *arguments: Tensor | None) -> Tensor:
-        ids, places = request.distinct
-        padding_row = None
-        if self.padding_idx is not None:
-            at = int(ids.searchsorted(self.padding_idx))
-            if at < len(ids) and ids[at] == self.padding_idx:
-                padding_row = at
-                rows[at] = 0
-        weight = torch.from_numpy(rows).to(request.device)
-        if self.training and not self.freeze and torch.is_grad_enabled():
-            weight.requires_grad_()
-            # Only a backward pass hands the rows over, so a forward pass alone leaves nothing.
-            weight.register_post_accumulate_grad_hook(  # type: ignore[no-untyped-call]
-                functools.partial(self._on_gradient, ids=ids, padding_row=padding_row)
-            )
-        indices = torch.from_numpy(places).to(request.device)
-        return self._combine(indices, weight, padding_row, *arguments)
-
-    def _on_gradient(self, leaf: Tensor, ids: Any, padding_row: int | None) -> None:
-        if self._gradients is not None:
-            self._gradients.record(leaf, ids, padding_row)
-        else:
-            warnings.warn(
-                f"table {self.table.name!r} is not being trained: make a "
-                "psnode.torch.Optimizer(model), or give its module freeze=True",
-                stacklevel=1,
-            )
-
-    def _combine(
-        self, indices: Tensor, weight: Tensor, padding_row: int | None, *arguments: Tensor | None
-    ) -> Tensor:
-        raise NotImplementedError
+Input = Tensor | tuple[Tensor | None, ...]
 
 
-class Embedding(Lookup):
+class Embedding(Lookup, nn.Embedding):
     """`torch.nn.Embedding` on a table, for raw 64-bit ids.
 
-    `padding_idx` is an id, not a position: it reads as zeros and is never written. Under `eval()`
-    nothing is written, and ids without a row read as zeros. The output is on the ids' device.
+    `padding_idx` is an id, not a position: it reads as zeros and is never written. In evaluation,
+    ids without a row read as zeros. The output is on the ids' device.
     """
 
     def __init__(
@@ -107,18 +31,23 @@ class Embedding(Lookup):
         super().__init__(table, padding_idx, freeze)
 
     def forward(self, input: Tensor) -> Tensor:
-        output: Tensor = self._look_up(input)
-        return output
+        return run(self._fetcher, [Feature(self, input)])[0]
 
-    def _combine(
-        self, indices: Tensor, weight: Tensor, padding_row: int | None, *arguments: Tensor | None
-    ) -> Tensor:
-        if arguments:
+    def _check(self, feature: Feature) -> None:
+        super()._check(feature)
+        if feature.offsets is not None or feature.weights is not None:
             raise Invalid(f"the Embedding on {self.table.name!r} takes ids alone, without offsets")
-        return functional.embedding(indices, weight, padding_row)
+
+    def _bags(self, feature: Feature) -> tuple[Bags, bool]:
+        bags = self._each_id(flat_ids(feature.ids), feature.ids.device)
+        bags.drop_padding(self.padding_idx)
+        return bags, feature.ids.dim() == 1
+
+    def _finish(self, feature: Feature, rows: Tensor) -> Tensor:
+        return rows.view(*feature.ids.shape, self.embedding_dim)
 
 
-class EmbeddingBag(Lookup):
+class EmbeddingBag(Lookup, nn.EmbeddingBag):
     """`torch.nn.EmbeddingBag` on a table. `Embedding` states the rules for ids."""
 
     def __init__(
@@ -137,23 +66,55 @@ class EmbeddingBag(Lookup):
     def forward(
         self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
     ) -> Tensor:
-        output: Tensor = self._look_up(input, offsets, per_sample_weights)
-        return output
+        return run(self._fetcher, [Feature(self, input, offsets, per_sample_weights)])[0]
 
-    def _combine(
-        self, indices: Tensor, weight: Tensor, padding_row: int | None, *arguments: Tensor | None
-    ) -> Tensor:
-        offsets, per_sample_weights = (*arguments, None, None)[:2]
-        if indices.dim() == 2 and indices.shape[1] == 0:  # PyTorch cannot make these offsets
-            return weight.sum(0).expand(len(indices), -1).clone()
-        return functional.embedding_bag(
-            indices,
-            weight,
-            offsets,
-            mode=self.mode,
-            per_sample_weights=per_sample_weights,
-            include_last_offset=self.include_last_offset,
-            padding_idx=padding_row,
+    def _check(self, feature: Feature) -> None:
+        super()._check(feature)
+        _, ids, offsets, weights = feature
+        if ids.dim() != (2 if offsets is None else 1) or (
+            offsets is not None and (offsets.dim() != 1 or offsets.is_floating_point())
+        ):
+            raise Invalid(
+                f"the EmbeddingBag on {self.table.name!r} takes ids in two dimensions, or ids and "
+                "integer offsets in one"
+            )
+        if weights is not None and (self.mode != "sum" or weights.shape != ids.shape):
+            raise Invalid("per_sample_weights need mode='sum', and the shape of the ids")
+
+    def _bags(self, feature: Feature) -> tuple[Bags, bool]:
+        _, ids, offsets, weights = feature
+        bags = self._each_id(flat_ids(ids), ids.device)
+        pooled = self.mode != "max" and (weights is None or not weights.requires_grad)
+        if pooled:
+            bags.mean = self.mode == "mean"
+            bags.weights = None if weights is None else weights.reshape(-1)
+            if offsets is None:
+                bags.starts = np.arange(ids.shape[0]) * ids.shape[1]
+            else:
+                self._cut(bags, offsets.cpu().numpy())
+        bags.drop_padding(self.padding_idx)
+        return bags, pooled
+
+    def _cut(self, bags: Bags, offsets: np.ndarray) -> None:
+        end = len(bags.ids) if len(offsets) else 0
+        if len(offsets) and (offsets[0] != 0 or offsets[-1] > end):
+            raise Invalid("offsets must start at 0, and stay within the number of ids")
+        if self.include_last_offset and len(offsets):
+            offsets, end = offsets[:-1], int(offsets[-1])
+        bags.starts = offsets
+        if end < len(bags.ids):
+            bags.ids = bags.ids[:end]
+            bags.weights = None if bags.weights is None else bags.weights[:end]
+
+    def _finish(self, feature: Feature, rows: Tensor) -> Tensor:
+        _, ids, offsets, weights = feature
+        places = torch.arange(ids.numel(), device=ids.device).view(ids.shape)
+        if self.padding_idx is not None:
+            places = torch.where(ids.long() == self.padding_idx, ids.numel(), places)
+        rows = torch.cat([rows, rows.new_zeros(1, self.embedding_dim)])
+        padding_row = None if self.padding_idx is None else -1
+        return pool(
+            places, rows, offsets, weights, self.mode, self.include_last_offset, padding_row
         )
 
 
@@ -168,38 +129,44 @@ class EmbeddingCollection(nn.Module):
 
     def __init__(self, features: Mapping[str, Embedding | EmbeddingBag]) -> None:
         super().__init__()
+        self._features = dict(features)
+        self._fetcher = Fetcher()
         for name, module in features.items():
             if not isinstance(module, Lookup):
                 raise Invalid(
                     f"feature {name!r} needs an Embedding or EmbeddingBag of psnode.torch"
                 )
-        # A ModuleDict would refuse such likely names as "items" and "type".
-        self._features = dict(features)
-        self._lookups = nn.ModuleList(features.values())
-        self._fetcher = Fetcher()
+            self.add_module(module_name(self, name), module)
 
     def __getitem__(self, name: str) -> Embedding | EmbeddingBag:
         if name not in self._features:
             raise Invalid(f"there is no feature {name!r}, only {list(self._features)}")
         return self._features[name]
 
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def forward(self, features: Mapping[str, Feature]) -> dict[str, Tensor]:
-        requests = self._requests(features)
-        fetched = self._fetcher.fetch(requests)
+    def forward(self, features: Mapping[str, Input]) -> dict[str, Tensor]:
+        together = {
+            name: Feature(self[name], *arguments_of(given))
+            for name, given in features.items()
+            if is_standard(self[name])
+        }
+        outputs = run(self._fetcher, list(together.values())) if together else []
+        found = dict(zip(together, outputs, strict=True))
         return {
-            name: self[name]._finish(request, rows, *_arguments(features[name])[1:])
-            for name, request, rows in zip(features, requests, fetched, strict=True)
+            name: found[name] if name in found else self[name](*arguments_of(given))
+            for name, given in features.items()
         }
 
-    def prefetch(self, features: Mapping[str, Feature]) -> None:
+    def prefetch(self, features: Mapping[str, Input]) -> None:
         """Starts the pull for a later `forward` on these features, which is then one step stale."""
-        self._fetcher.prefetch(self._requests(features))
+        listed = [Feature(self[name], *arguments_of(given)) for name, given in features.items()]
+        prefetch(self._fetcher, [one for one in listed if is_standard(one.module)])
 
-    def _requests(self, features: Mapping[str, Feature]) -> list[Request]:
-        return [self[name]._request(_arguments(given)[0]) for name, given in features.items()]
+    def __prepare_scriptable__(self) -> NoReturn:
+        refuse_tracing("torch.jit.script")
 
 
-def _arguments(feature: Feature) -> tuple[Tensor | None, ...]:
-    # A DataLoader turns tuples into lists.
-    return tuple(feature) if isinstance(feature, tuple | list) else (feature,)
+def is_standard(module: nn.Module) -> bool:
+    """Whether a collection may skip the module's `forward`, and fetch its rows with the others'."""
+    return type(module).forward in (Embedding.forward, EmbeddingBag.forward) and not has_hooks(
+        module
+    )
