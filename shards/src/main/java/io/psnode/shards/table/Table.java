@@ -184,7 +184,7 @@ public final class Table {
   }
 
   public TableStats stats() {
-    return new TableStats(def.id(), rows.size(), bytes(), skipped, evicted);
+    return new TableStats(def.id(), rows.size(), bytes(), skipped, evicted, step, rows.tick);
   }
 
   public long digest() {
