@@ -4,7 +4,8 @@ package io.psnode.transport;
  * Decides whether a thread that waits for its sockets polls or sleeps. Waking a thread costs as
  * much as a small pull, so after a small request it polls for a moment, provided that its last wait
  * was that short. A large call's frames would wake it several times, so after one of those it polls
- * until nothing has come for two moments. Not thread-safe.
+ * until nothing has come for two moments. It does neither while another thread needs its core. Not
+ * thread-safe.
  */
 public final class Polling {
   /** A request and its reply that reach this size are large. */
@@ -12,6 +13,7 @@ public final class Polling {
 
   private static final long MOMENT_NANOS = 200_000;
 
+  private final PollingBackoff backoff = new PollingBackoff();
   private long sinceNanos;
   private boolean afterSmallRequest;
   private boolean afterLargeRequest;
@@ -37,7 +39,8 @@ public final class Polling {
     }
     long waited = nowNanos - sinceNanos;
     afterLargeRequest &= waited < 2 * MOMENT_NANOS;
-    return afterLargeRequest || (afterSmallRequest && lastWasShort && waited < MOMENT_NANOS);
+    return !backoff.lastsAt(nowNanos)
+        && (afterLargeRequest || (afterSmallRequest && lastWasShort && waited < MOMENT_NANOS));
   }
 
   public void endWait(long nowNanos) {
@@ -51,6 +54,12 @@ public final class Polling {
   /** Lets whoever is to answer have this core. */
   @SuppressWarnings("ThreadPriorityCheck") // Nothing depends on the scheduler taking the hint.
   public void giveWay() {
+    long before = System.nanoTime();
     Thread.yield();
+    gaveWay(before, System.nanoTime());
+  }
+
+  void gaveWay(long fromNanos, long toNanos) {
+    backoff.yielded(fromNanos, toNanos);
   }
 }

@@ -38,6 +38,49 @@ class PollingTest {
     assertThat(microsPolled(true, 300)).isZero();
   }
 
+  @Test
+  void whileEachYieldCostsATimeSliceItRestsForLongerAndLonger() {
+    yieldFor(4_000);
+    for (int restMicros : new int[] {500, 2_000, 8_000, 32_000, 128_000, 256_000, 256_000}) {
+      yieldFor(4_000);
+      assertThat(microsRested()).isEqualTo(restMicros);
+      yieldFor(1);
+    }
+  }
+
+  @Test
+  void slowYieldsAmongQuickOnesCauseNoRest() {
+    for (int hiccup = 0; hiccup < 5; hiccup++) {
+      yieldFor(30_000);
+      assertThat(microsRested()).isZero();
+      yieldFor(1, 900, 1, 1_400);
+    }
+  }
+
+  @Test
+  void onceTheCoreIsFreeTheRestsStartAfresh() {
+    yieldFor(4_000, 4_000, 4_000, 4_000);
+    assertThat(microsRested()).isEqualTo(8_000);
+    yieldFor(1, 1, 1, 1, 4_000, 4_000);
+    assertThat(microsRested()).isEqualTo(500);
+  }
+
+  private void yieldFor(int... micros) {
+    for (int each : micros) {
+      polling.gaveWay(1_000 * nowMicros, 1_000 * (nowMicros + each));
+      nowMicros += each;
+    }
+  }
+
+  /** Large requests come every 100 microseconds, until one is polled for. */
+  private long microsRested() {
+    long start = nowMicros;
+    do {
+      polling.largeRequestPassed();
+    } while (microsPolled(false, 100) == 0);
+    return nowMicros - start - 100;
+  }
+
   private int microsPolled(boolean afterSmallRequest, int waitMicros) {
     if (afterSmallRequest) {
       polling.smallRequestPassed();

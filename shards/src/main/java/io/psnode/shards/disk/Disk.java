@@ -27,5 +27,10 @@ public interface Disk {
 
   void syncNames() throws IOException;
 
+  /**
+   * Says that the synced part of a file is unlikely to be read, so that it need not stay in memory.
+   */
+  default void uncache(String name) {}
+
   long freeBytes() throws IOException;
 }

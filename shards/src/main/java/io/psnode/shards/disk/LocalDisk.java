@@ -5,6 +5,7 @@ import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.TRUNCATE_EXISTING;
 import static java.nio.file.StandardOpenOption.WRITE;
 
+import io.psnode.shards.memory.Libc;
 import java.io.EOFException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -92,6 +93,28 @@ public final class LocalDisk implements Disk {
         names.force(true);
       }
     }
+  }
+
+  /**
+   * Otherwise the log takes ever new pages of memory, which a virtual machine may first have to get
+   * from its host: that was measured at five times the cost of the write itself.
+   */
+  @Override
+  public void uncache(String name) {
+    int descriptor = PageCache.OPEN.call(folder.resolve(name).toString(), PageCache.READ_ONLY);
+    if (descriptor >= 0) {
+      PageCache.ADVISE.call(descriptor, 0L, 0L, PageCache.DONT_NEED);
+      PageCache.CLOSE.call(descriptor);
+    }
+  }
+
+  /** A class of its own, so that the native bridge is loaded only when a log has grown. */
+  private static final class PageCache {
+    static final Libc OPEN = Libc.function("open");
+    static final Libc ADVISE = Libc.function("posix_fadvise");
+    static final Libc CLOSE = Libc.function("close");
+    static final int READ_ONLY = 0;
+    static final int DONT_NEED = 4;
   }
 
   @Override

@@ -12,8 +12,8 @@ record LogBounds(long target, long history, boolean cramped) {
   /** The index of the log takes up to 32 bytes of heap for a record, and may have a sixteenth. */
   static final long MAX_RECORDS = Runtime.getRuntime().maxMemory() / 16 / 32;
 
-  /** Snapshots then add a quarter to what is written. */
-  private static final int TARGET_MODELS = 4;
+  /** Snapshots then add a third to what is written. A longer log would slow a restart. */
+  private static final int TARGET_MODELS = 3;
 
   private static final int HISTORY_TARGETS = 8;
 

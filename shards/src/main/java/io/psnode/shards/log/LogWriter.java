@@ -169,6 +169,7 @@ final class LogWriter {
     for (LogSegment segment : segments) {
       segment.opened().sync();
     }
+    segments.subList(0, segments.size() - 1).forEach(full -> disk.uncache(full.name()));
     long newest = segments.get(segments.size() - 1).start;
     if (newest > namedSegment) {
       disk.syncNames();

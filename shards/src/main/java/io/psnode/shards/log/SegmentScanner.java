@@ -7,10 +7,10 @@ import org.jspecify.annotations.Nullable;
 
 /** Walks the records of one segment, and steps over whatever is damaged. */
 final class SegmentScanner {
-  private static final int WINDOW_BYTES = 64 << 10;
-
-  /** Below this, one read for many records is cheaper than one for each header. */
-  private static final int SMALL_RECORD_BYTES = 4 << 10;
+  /**
+   * Reading all of a segment in order is quicker than seeking each header, and helps the replay.
+   */
+  private static final int WINDOW_BYTES = 256 << 10;
 
   private final LogSegment segment;
   private final DiskFile file;
@@ -20,7 +20,6 @@ final class SegmentScanner {
   private final ByteBuffer window;
   private long windowAt;
   private long offset;
-  private boolean smallRecords = true;
 
   /** The position of the record that {@link #next} returned last. */
   long position;
@@ -45,7 +44,6 @@ final class SegmentScanner {
       RecordHeader header = headerAtOffset();
       long at = offset;
       offset += header == null ? 1 : header.recordBytes();
-      smallRecords = header == null || header.recordBytes() < SMALL_RECORD_BYTES;
       if (header != null && offset <= size && isSound(header, at)) {
         return header;
       }
@@ -56,8 +54,7 @@ final class SegmentScanner {
   private @Nullable RecordHeader headerAtOffset() throws IOException {
     if (offset + RecordHeader.BYTES > windowAt + window.limit()) {
       windowAt = offset;
-      int wanted = smallRecords ? window.capacity() : RecordHeader.BYTES;
-      file.read(window.clear().limit((int) Math.min(wanted, size - offset)), offset);
+      file.read(window.clear().limit((int) Math.min(window.capacity(), size - offset)), offset);
     }
     return RecordHeader.decode(window, (int) (offset - windowAt), position ^ settings.salt());
   }

@@ -101,7 +101,7 @@ public final class SnapshotWriter {
   public void finish() {
     later(
         () -> {
-          put(LogEntry.Kind.END, NO_PAYLOAD).sync();
+          sync(put(LogEntry.Kind.END, NO_PAYLOAD));
           whole = true;
           end();
         });
@@ -130,10 +130,15 @@ public final class SnapshotWriter {
         header.encode(ByteBuffer.allocate(RecordHeader.BYTES), bytes ^ settings.salt()), bytes);
     file.write(ByteBuffer.wrap(payload), bytes + RecordHeader.BYTES);
     if ((bytes + header.recordBytes()) / SYNC_BYTES > bytes / SYNC_BYTES) {
-      file.sync();
+      sync(file);
     }
     bytes = bytes + header.recordBytes();
     return file;
+  }
+
+  private void sync(DiskFile written) throws IOException {
+    written.sync();
+    disk.uncache(unfinishedFileOf(begin.shard()));
   }
 
   private void later(DiskWork work) {
