@@ -73,7 +73,7 @@ final class ActorHost implements CheckpointHost, AutoCloseable {
     this.node = node;
     this.view = view;
     this.folder = folder;
-    this.staging = null; /*DURABLE*/
+    this.staging = node.disk().staging();
     RuntimeSettings settings = node.settings();
     this.machines =
         new CheckpointNode(

@@ -2,6 +2,8 @@ package io.psnode.actors.control;
 
 import io.psnode.actors.settings.Failures;
 import io.psnode.actors.settings.NodeSettings;
+import io.psnode.shards.checkpoint.RestoreStaging;
+import io.psnode.shards.checkpoint.StagingFolder;
 import io.psnode.shards.consensus.VoteStore;
 import io.psnode.shards.folder.DataFolder;
 import io.psnode.shards.log.CopyLog;
@@ -43,6 +45,11 @@ public final class NodeDisk {
 
   public boolean durable() {
     return folder != null;
+  }
+
+  /** Where a restore in place keeps its copy of the checkpoint; null on an ephemeral node. */
+  public @Nullable RestoreStaging staging() {
+    return folder == null ? null : new StagingFolder(folder.path().resolve("restore"));
   }
 
   public long nodeId() {

@@ -3,7 +3,6 @@ package io.psnode.actors.session;
 import io.psnode.actors.peers.Handshaker;
 import io.psnode.api.internal.Layout;
 import io.psnode.shards.replica.Copy;
-import io.psnode.shards.replica.Placement;
 import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
@@ -70,11 +69,7 @@ public final class ClusterView {
     List<Runnable> woken;
     synchronized (this) {
       members = present;
-      // Stop accepting steps after any failover, since a promoted backup has not been sealed.
-      finishingSteps =
-          (serving || finishingSteps)
-              && allStopping(newest)
-              && epochs(newest).equals(epochs(state));
+      finishingSteps = newest.ready() && allStopping(newest);
       serving = awaitedBy(newest).isEmpty();
       state = newest;
       woken = List.copyOf(waiting);
@@ -90,10 +85,6 @@ public final class ClusterView {
 
   private List<NodeInfo> presentServers(ClusterState now) {
     return now.nodes().stream().filter(node -> node.server() && !members.gone(node.id())).toList();
-  }
-
-  private static List<Integer> epochs(ClusterState now) {
-    return now.placements().stream().map(Placement::epoch).toList();
   }
 
   /** Whether this node knows that version. If it does not, {@code wake} runs at the next change. */

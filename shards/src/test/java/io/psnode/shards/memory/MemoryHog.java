@@ -10,7 +10,11 @@ public final class MemoryHog {
   }
 
   public void takeAll() {
-    long freeBytes = Math.max(0, arena.budget() - arena.used());
+    takeAllBut(0);
+  }
+
+  public void takeAllBut(long bytes) {
+    long freeBytes = Math.max(0, arena.budget() - arena.used() - bytes);
     if (arena.tryCharge(freeBytes, Arena.NO_LIMIT)) {
       heldBytes += freeBytes;
     }

@@ -144,11 +144,15 @@ final class Audit {
     return snapshotMillisByTicket.size();
   }
 
-  long acknowledgedWrites() {
+  List<Write> acknowledged() {
     return books.stream()
         .flatMap(own -> own.writes.stream())
         .filter(write -> write.fate == Write.Fate.ACKNOWLEDGED)
-        .count();
+        .toList();
+  }
+
+  long acknowledgedWrites() {
+    return acknowledged().size();
   }
 
   /** Whether the counting table's share of this shard has been given up. */
@@ -315,7 +319,7 @@ final class Audit {
   /**
    * Whether this run of the node holds its rows in memory, and the coordinator knows of the run.
    */
-  private boolean isLoaded(Node node, int shard) {
+  boolean isLoaded(Node node, int shard) {
     return !node.stopped()
         && !node.shards.get(shard).loading()
         && world.state().knowsRunOf(node.info())

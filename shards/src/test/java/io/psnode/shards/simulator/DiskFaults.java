@@ -57,7 +57,7 @@ final class DiskFaults {
   }
 
   /** All nodes with a data folder die within moments, and come back in any order. */
-  private void outage() {
+  void outage() {
     faults.note(Fault.OUTAGE_OF_EVERYTHING, "");
     double powerCuts = timeline.anyOf(List.of(0.0, 0.0, 0.5, 1.0));
     for (Machine machine : world.machines()) {

@@ -54,7 +54,12 @@ final class Machine {
     Shape shape = world.shape;
     Policy policy =
         new Policy(
-            shape.shards(), shape.copies(), shape.servers(), 0, false, shape.rebuildMillis());
+            shape.shards(),
+            shape.copies(),
+            shape.servers(),
+            0,
+            world.checkpoints != null,
+            shape.rebuildMillis());
     return new NodeInfo(id, run, address, host, "", "", server, disk != null, policy, false, "");
   }
 

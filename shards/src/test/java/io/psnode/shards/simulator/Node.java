@@ -36,12 +36,16 @@ final class Node implements ControlLink, ReplicaHost {
   final List<Shard> shards = new ArrayList<>();
   final Voter voter;
 
+  /** Null in a run without checkpoints. */
+  final SimulatedCheckpoints checkpoints;
+
   private final World world;
   private final Coordinator coordinator;
   private final List<Runnable> heldByFreeze = new ArrayList<>();
   private final Storage storage;
   private NodeInfo info;
   private Drain drain;
+  private boolean saving;
   private ClusterMembers members = ClusterMembers.NONE;
   private boolean coordinating;
   private boolean frozen;
@@ -60,6 +64,7 @@ final class Node implements ControlLink, ReplicaHost {
     this.info = machine.describe(storage.run());
     this.voter = new Voter(id, this, storage.votes(), this::publish);
     this.coordinator = new Coordinator(id, info.run().number(), this);
+    this.checkpoints = world.checkpoints == null ? null : new SimulatedCheckpoints(world, this);
     for (int shard = 0; info.server() && shard < world.shape.shards(); shard++) {
       shards.add(new Shard(info, shard, arena, world.bug.logOf(storage.logOf(shard)), this));
     }
@@ -271,6 +276,9 @@ final class Node implements ControlLink, ReplicaHost {
       }
       announce();
       coordinate(running -> running.tick(world.nowMillis()));
+      if (checkpoints != null) {
+        checkpoints.machines.tick();
+      }
       drain();
     }
     if (!stopped) {
@@ -280,8 +288,11 @@ final class Node implements ControlLink, ReplicaHost {
 
   private void drain() {
     Drain.Stage stage = drain == null ? null : drain.tick(state(), members);
-    if (stage == Drain.Stage.SAVING) {
+    if (stage == Drain.Stage.SAVING && checkpoints == null) {
       drain.saved();
+    } else if (stage == Drain.Stage.SAVING && !saving) {
+      saving = true;
+      checkpoints.machines.lastCheckpoint().whenComplete((name, failure) -> drain.saved());
     } else if (stage == Drain.Stage.DONE) {
       world.trace(() -> this + " stops in good order");
       crash();

@@ -64,6 +64,15 @@ enum PlantedBug {
   /** A node takes a restart of its machine for one of its process. */
   POWER_CUT_UNNOTICED,
 
+  /** A restore is published before its rows are synced to the disks. */
+  LOAD_NOT_SYNCED,
+
+  /** A save cuts each shard at whichever sync step it has reached. */
+  STEPS_IGNORED,
+
+  /** Writes go on during and after the last checkpoint. */
+  WRITES_NOT_FENCED,
+
   /** A voter answers before its vote is on the disk. */
   VOTE_NOT_AWAITED;
 

@@ -2,21 +2,31 @@ package io.psnode.shards.simulator;
 
 import io.psnode.shards.state.ClusterState;
 import java.util.List;
+import java.util.function.Consumer;
 
 /** One random run: faults strike a working cluster, and then everything is healed. */
 final class Simulation {
+  /** One seed in so many also saves and restores. */
+  static final int CHECKPOINT_SEEDS = 5;
+
   final World world;
 
   private final long seed;
   private final Timeline timeline;
   private Workload workload;
+  private CheckpointJobs jobs;
   private Faults faults;
   private boolean stormy = true;
 
   Simulation(long seed, PlantedBug bug) {
     this.seed = seed;
     timeline = new Timeline(seed);
-    world = new World(timeline, Shape.random(timeline), bug);
+    world =
+        new World(
+            timeline,
+            Shape.random(timeline),
+            bug,
+            seed % CHECKPOINT_SEEDS == 0 ? new CheckpointStorage() : null);
   }
 
   /** Throws an error that says how to replay the run, with what went wrong as its cause. */
@@ -25,9 +35,11 @@ final class Simulation {
       world.trace(world.shape::toString);
       int ranks = timeline.anyOf(List.of(0, 0, 0, 1, 2, 3));
       workload = new Workload(world, timeline.between(1, 3), ranks, timeline.chance(0.02));
+      jobs = world.checkpoints == null ? null : new CheckpointJobs(world, workload);
       // Most runs spend their faults on a cluster that has formed.
       if (timeline.chance(0.9)) {
         world.await(() -> workload.started() && world.state().ready() ? "" : "a cluster", 100);
+        withJobs(CheckpointJobs::warmUp);
         workload.burst(10);
       }
       storm();
@@ -40,8 +52,15 @@ final class Simulation {
     }
   }
 
+  private void withJobs(Consumer<CheckpointJobs> action) {
+    if (jobs != null) {
+      action.accept(jobs);
+    }
+  }
+
   private void storm() {
     faults = new Faults(world);
+    withJobs(own -> own.expect(faults));
     world.history.onCommit(this::workThroughChanges);
     for (int left = timeline.between(2, 9); left > 0; left--) {
       for (Writer writer : workload.writers) {
@@ -49,6 +68,7 @@ final class Simulation {
         writer.deafness = 0.3;
       }
       workload.burst(60);
+      withJobs(CheckpointJobs::burst);
       if (timeline.chance(0.15)) {
         workload.administer();
       }
@@ -85,12 +105,14 @@ final class Simulation {
 
   private void heal() {
     world.trace(() -> "healing");
+    withJobs(CheckpointJobs::heal);
     faults.heal();
     workload.writers.forEach(Writer::heal);
     if (awaitRest()) {
       workload.touchEveryShard();
       if (awaitRest()) {
         workload.verify();
+        withJobs(CheckpointJobs::verify);
         world.reached(HardCase.HEALED);
       }
     }
@@ -110,6 +132,9 @@ final class Simulation {
 
   private String whatIsMissing() {
     String missing = workload.whatIsMissing();
+    if (missing.isEmpty() && jobs != null) {
+      missing = jobs.whatIsMissing();
+    }
     if (missing.isEmpty()
         && world.membership.members().stream().anyMatch(node -> node.openRequests() > 0)) {
       return "answers to requests that their clients have given up";

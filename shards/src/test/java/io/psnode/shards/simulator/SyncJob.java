@@ -11,6 +11,7 @@ import io.psnode.shards.store.Requests;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Consumer;
 
 /**
@@ -63,6 +64,13 @@ final class SyncJob {
             Requests.pull(world.primary(shard).shards.get(shard).rows(), table, keys[shard])[0]);
         world.reached(HardCase.SYNC_JOB_FINISHED);
       }
+    }
+  }
+
+  /** Checks the weights that a checkpoint has. */
+  void verify(Map<Long, Float> weights, long steps) {
+    for (int shard = 0; shard < keys.length; shard++) {
+      requireWeight(shard, steps, weights.getOrDefault(keys[shard], 0f));
     }
   }
 

@@ -19,6 +19,12 @@ final class Violation extends AssertionError {
     HONEST_LOSS,
     /** A sync group's weights are those of a local computation. */
     SYNC_EXACT,
+    /** A checkpoint holds every write that was acknowledged before it was asked for. */
+    CHECKPOINT_COMPLETE,
+    /** A restore gives all its tables exactly the checkpoint's rows, at once, and only once. */
+    RESTORE_ALL_OR_NOTHING,
+    /** A restore that was refused has changed no table, and never will. */
+    REFUSED_RESTORE_CHANGES_NOTHING,
     /** A request is answered once, and with nothing that its sender could not expect. */
     PROPER_ANSWERS,
     /** After healing all work ends, copies are whole and balanced, and no memory is left over. */

@@ -69,6 +69,10 @@ final class Workload {
     return workload;
   }
 
+  SyncJob job() {
+    return job;
+  }
+
   boolean started() {
     return !writers.isEmpty();
   }

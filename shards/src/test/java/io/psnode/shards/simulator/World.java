@@ -25,6 +25,10 @@ final class World implements AutoCloseable {
   final Membership membership;
   final History history = new History(this);
   final Audit audit;
+
+  /** Null unless the servers have a checkpoint folder. */
+  final CheckpointStorage checkpoints;
+
   final Set<HardCase> reached = EnumSet.noneOf(HardCase.class);
   final Set<Fault> struck = EnumSet.noneOf(Fault.class);
   PlantedBug bug;
@@ -34,6 +38,11 @@ final class World implements AutoCloseable {
   private int serversStarted;
 
   World(Timeline timeline, Shape shape, PlantedBug bug) {
+    this(timeline, shape, bug, null);
+  }
+
+  World(Timeline timeline, Shape shape, PlantedBug bug, CheckpointStorage checkpoints) {
+    this.checkpoints = checkpoints;
     this.bug = bug;
     this.timeline = timeline;
     this.shape = shape;

@@ -6,7 +6,7 @@ import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
-import io.psnode.shards.checkpoint.protocol.Machine;
+import io.psnode.shards.checkpoint.protocol.StateMachine;
 import io.psnode.shards.checkpoint.protocol.WorkOrder;
 import io.psnode.shards.checkpoint.protocol.WorkReport;
 import io.psnode.shards.replica.Copy;
@@ -29,16 +29,16 @@ import org.jspecify.annotations.Nullable;
  * gives the servers one round of orders after another. After a {@code retry} refusal, another
  * attempt may succeed.
  */
-abstract class Attempt extends Machine<Manifest> {
+abstract class Attempt extends StateMachine<Manifest> {
   final long token;
-  final Progress progress;
+  final JobProgress progress;
 
   /** The run of each worker that has answered. Work is lost in a restart, so it must not change. */
   private final Map<Long, Long> runs = new HashMap<>();
 
   private int sequence;
 
-  Attempt(CheckpointHost host, Progress progress) {
+  Attempt(CheckpointHost host, JobProgress progress) {
     super(host);
     this.token = host.randomId();
     this.progress = progress;
@@ -58,7 +58,7 @@ abstract class Attempt extends Machine<Manifest> {
    * {@code next} gets a state that has the decision, and in which this attempt is the current one.
    */
   final void decide(CheckpointDecision decision, Consumer<ClusterState> next) {
-    progress.awaited = Progress.COORDINATOR;
+    progress.awaited = JobProgress.COORDINATOR;
     await(
         commit(decision),
         committed -> {
@@ -71,7 +71,7 @@ abstract class Attempt extends Machine<Manifest> {
   }
 
   final <T> CompletableFuture<T> onStore(Function<CheckpointStore, T> work) {
-    progress.awaited = Progress.STORE;
+    progress.awaited = JobProgress.STORE;
     return host.onFiles(() -> work.apply(host.store()));
   }
 
@@ -97,7 +97,7 @@ abstract class Attempt extends Machine<Manifest> {
                     shards,
                     save,
                     restore)));
-    return new Round(host, orders, progress)
+    return new OrderRound(host, orders, progress)
         .start()
         .thenApply(
             reports -> {

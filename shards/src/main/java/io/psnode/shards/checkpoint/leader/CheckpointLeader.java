@@ -39,9 +39,9 @@ public final class CheckpointLeader {
 
   private final CheckpointHost host;
   private final CheckpointSettings settings;
-  private final LinkedHashMap<Long, Job> jobs = new LinkedHashMap<>();
-  private final ArrayDeque<Job> waiting = new ArrayDeque<>();
-  private Progress running = new Progress();
+  private final LinkedHashMap<Long, CheckpointJob> jobs = new LinkedHashMap<>();
+  private final ArrayDeque<CheckpointJob> waiting = new ArrayDeque<>();
+  private JobProgress running = new JobProgress();
   private boolean busy;
   private long intervalStartMillis;
 
@@ -89,14 +89,14 @@ public final class CheckpointLeader {
     return follow(request.requestId(), () -> new RestoreJob(host, request));
   }
 
-  private CompletableFuture<JobStatus> follow(long requestId, Supplier<Job> fresh) {
-    Job known = jobs.get(requestId);
+  private CompletableFuture<JobStatus> follow(long requestId, Supplier<CheckpointJob> fresh) {
+    CheckpointJob known = jobs.get(requestId);
     if (requestId == 0) {
       throw ErrorCode.INVALID.refusal("request_id must be random, and not 0");
     } else if (known == null && waiting.size() >= MAX_WAITING_JOBS) {
       throw ErrorCode.RETRY.refusal(MAX_WAITING_JOBS + " saves and restores are waiting already");
     }
-    Job job = known != null ? known : remember(fresh.get());
+    CheckpointJob job = known != null ? known : remember(fresh.get());
     if (known == null) {
       waiting.add(job);
       startNext();
@@ -111,10 +111,10 @@ public final class CheckpointLeader {
                     : new JobStatus(running.bytes, running.awaited, null));
   }
 
-  private Job remember(Job job) {
+  private CheckpointJob remember(CheckpointJob job) {
     if (jobs.size() >= JOBS_REMEMBERED) {
       jobs.values().stream()
-          .filter(Job::ended)
+          .filter(CheckpointJob::ended)
           .findFirst()
           .ifPresent(old -> jobs.remove(old.requestId));
     }
@@ -162,13 +162,13 @@ public final class CheckpointLeader {
     }
   }
 
-  private void start(Job job) {
+  private void start(CheckpointJob job) {
     running = job.progress;
     busy = true;
     run(job.start().whenComplete((saved, failure) -> ended(job, failure)));
   }
 
-  private void ended(Job job, @Nullable Throwable failure) {
+  private void ended(CheckpointJob job, @Nullable Throwable failure) {
     if (failure != null && Refusal.of(failure).code() == ErrorCode.RETRY) {
       jobs.remove(job.requestId);
     }
@@ -196,7 +196,7 @@ public final class CheckpointLeader {
   }
 
   private void startCluster() {
-    running = new Progress();
+    running = new JobProgress();
     run(
         new ColdStart(host, settings.keep() > 0, running)
             .start()
@@ -216,7 +216,8 @@ public final class CheckpointLeader {
   private void saveOnInterval(ClusterState state) {
     intervalStartMillis = host.monotonicMillis();
     if (settings.isWorthSaving(state) && !WriteFence.isUp(state)) {
-      Job job = new SaveJob(host, SaveRequest.automatic(host.randomId()), settings.keep());
+      CheckpointJob job =
+          new SaveJob(host, SaveRequest.automatic(host.randomId()), settings.keep());
       job.result()
           .whenComplete(
               (saved, failure) -> {

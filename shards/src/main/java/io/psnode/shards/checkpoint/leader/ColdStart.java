@@ -6,8 +6,8 @@ import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
-import io.psnode.shards.checkpoint.protocol.Machine;
 import io.psnode.shards.checkpoint.protocol.RestoreRequest;
+import io.psnode.shards.checkpoint.protocol.StateMachine;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
@@ -23,15 +23,15 @@ import java.util.List;
  * replace them. It also refuses, to be run again, after any fault that is not damage, as that one
  * may pass.
  */
-final class ColdStart extends Machine<Boolean> {
+final class ColdStart extends StateMachine<Boolean> {
   private final boolean saves;
-  private final Progress progress;
+  private final JobProgress progress;
   private final ArrayDeque<Manifest> candidates = new ArrayDeque<>();
   private final List<String> faults = new ArrayList<>();
   private final List<Long> damaged = new ArrayList<>();
 
   /** {@code saves} is false for a cluster that only reads the store. */
-  ColdStart(CheckpointHost host, boolean saves, Progress progress) {
+  ColdStart(CheckpointHost host, boolean saves, JobProgress progress) {
     super(host);
     this.saves = saves;
     this.progress = progress;

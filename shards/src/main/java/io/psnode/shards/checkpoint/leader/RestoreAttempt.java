@@ -58,7 +58,7 @@ final class RestoreAttempt extends Attempt {
   private boolean inPlace;
   private boolean couldGoInPlace;
 
-  RestoreAttempt(CheckpointHost host, RestoreRequest request, Mode mode, Progress progress) {
+  RestoreAttempt(CheckpointHost host, RestoreRequest request, Mode mode, JobProgress progress) {
     super(host, progress);
     this.request = request;
     this.mode = mode;
@@ -91,19 +91,19 @@ final class RestoreAttempt extends Attempt {
         resumed != null
             ? resumed.source().stagingId()
             : CheckpointNotes.attempt(state.notes()).number();
-    await(
-        onStore(store -> read(store, state)),
-        read -> measure(WorkOrder.Kind.MEASURE, this::choose));
+    progress.awaited = JobProgress.STORE;
+    await(host.onFiles(() -> read(state)), read -> measure(WorkOrder.Kind.MEASURE, this::choose));
   }
 
   /** Runs on a file thread. */
-  private boolean read(CheckpointStore store, ClusterState state) {
+  private boolean read(ClusterState state) {
     Chain chain;
     if (resumed != null) {
       RestoreStaging staging = host.staging();
       RestoreStaging.Staged staged = staging == null ? null : staging.find(stagingId);
-      chain = staged != null ? staged.chain() : resumed.source().in(store);
+      chain = staged != null ? staged.chain() : resumed.source().in(host.store());
     } else {
+      CheckpointStore store = host.store();
       chain =
           store.chain(
               request.name() != null

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  *       +--- commit a refusal <- failed otherwise
  * </pre>
  */
-final class RestoreJob extends Job {
+final class RestoreJob extends CheckpointJob {
   private static final int MAX_MESSAGE_CHARS = 1_000;
 
   private final RestoreRequest request;
@@ -93,7 +93,7 @@ final class RestoreJob extends Job {
             requestId,
             refusal.code().number(),
             message.substring(0, Math.min(message.length(), MAX_MESSAGE_CHARS)));
-    progress.awaited = Progress.COORDINATOR;
+    progress.awaited = JobProgress.COORDINATOR;
     await(
         commit(new CheckpointDecision.Refuse(token, outcome, isAlarming(last))),
         committed -> begin(),

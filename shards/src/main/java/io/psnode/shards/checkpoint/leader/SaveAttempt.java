@@ -48,15 +48,12 @@ final class SaveAttempt extends Attempt {
   /** {@code done} is the checkpoint that an earlier attempt has published for this request. */
   private record Plan(@Nullable Manifest done, long sequence, @Nullable Manifest base) {}
 
-  /** About sync groups that could not be cut between two steps. */
-  final List<String> warnings = new ArrayList<>();
-
   private final SaveRequest request;
   private ClusterState state = ClusterState.UNKNOWN;
   private List<TableDef> tables = List.of();
   private Map<NodeInfo, List<Integer>> primaries = Map.of();
 
-  SaveAttempt(CheckpointHost host, SaveRequest request, Progress progress) {
+  SaveAttempt(CheckpointHost host, SaveRequest request, JobProgress progress) {
     super(host, progress);
     this.request = request;
   }
@@ -157,8 +154,17 @@ final class SaveAttempt extends Attempt {
             abandon(ErrorCode.RETRY.refusal("a sync group went on before every shard was cut"));
             return;
           }
-          Manifest.Training training = training(reached);
-          await(onStore(store -> publish(store, plan, training)), this::finish, this::abandon);
+          // The alarms come first, as a successor that finds the checkpoint would know nothing of
+          // them.
+          List<CompletableFuture<Void>> alarms = new ArrayList<>();
+          Manifest.Training training = training(reached, warning -> alarms.add(alarm(warning)));
+          await(
+              CompletableFuture.allOf(alarms.toArray(CompletableFuture<?>[]::new)),
+              raised ->
+                  await(
+                      onStore(store -> publish(store, plan, training)),
+                      this::finish,
+                      this::abandon));
         });
   }
 
@@ -177,7 +183,7 @@ final class SaveAttempt extends Attempt {
   /**
    * Queues are as they were before the cut, so a restore may repeat a split but never skips one.
    */
-  private Manifest.Training training(List<Map<Integer, Long>> reached) {
+  private Manifest.Training training(List<Map<Integer, Long>> reached, Consumer<String> warnings) {
     Map<String, Long> steps = new TreeMap<>(CheckpointNotes.restoredSteps(state));
     Map<Integer, Long> highest = merge(reached, Math::max);
     merge(reached, Math::min)
@@ -187,7 +193,7 @@ final class SaveAttempt extends Attempt {
               if (group != null) {
                 steps.put(group.def().name(), step);
                 if (!step.equals(highest.get(id))) {
-                  warnings.add(
+                  warnings.accept(
                       "group '%s' is stuck within step %d: the checkpoint has that step in some shards only"
                           .formatted(group.def().name(), step));
                 }

@@ -18,7 +18,7 @@ import java.util.Locale;
  *
  * The last two steps cannot make it fail.
  */
-final class SaveJob extends Job {
+final class SaveJob extends CheckpointJob {
   /** Stopping servers leave as soon as their last checkpoint is published, votes and all. */
   private static final long ANNOUNCE_MILLIS = 2_000;
 
@@ -73,7 +73,7 @@ final class SaveJob extends Job {
             saved.name(),
             saved.rows(),
             saved.bytes() / 1e6);
-    attempt.warnings.forEach(this::alarm);
+
     var decision =
         new CheckpointDecision.Saved(attempt.token, CheckpointNotes.Latest.of(saved), event);
     await(commit(decision), committed -> finish(saved), noCoordinator -> finish(saved));

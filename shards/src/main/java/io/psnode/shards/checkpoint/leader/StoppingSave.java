@@ -4,8 +4,8 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
-import io.psnode.shards.checkpoint.protocol.Machine;
 import io.psnode.shards.checkpoint.protocol.SaveRequest;
+import io.psnode.shards.checkpoint.protocol.StateMachine;
 import io.psnode.shards.state.WriteFence;
 import java.util.Optional;
 
@@ -20,7 +20,7 @@ import java.util.Optional;
  * With the fence, all servers ask for the same job, and it holds every write that was or will be
  * acknowledged until a server that stays lifts the fence.
  */
-final class StoppingSave extends Machine<Optional<String>> {
+final class StoppingSave extends StateMachine<Optional<String>> {
   /** Longer than the leader keeps trying, so that its own refusal comes first. */
   private static final long RETRY_FOR_MILLIS = 60_000;
 

@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 public final class CheckpointWorker {
   private static final long ABANDONED_MILLIS = 30_000;
 
-  private record Work(Task task, LongPoll poll) {}
+  private record Work(WorkerTask task, LongPoll poll) {}
 
   private final CheckpointHost host;
   private final long run;
@@ -72,7 +72,7 @@ public final class CheckpointWorker {
     if (!sameAttempt || order.kind() == WorkOrder.Kind.CANCEL) {
       giveUp();
     }
-    Task task =
+    WorkerTask task =
         taskFor(
             order,
             earlier == null ? CompletableFuture.completedFuture(true) : earlier.task().released);
@@ -81,7 +81,7 @@ public final class CheckpointWorker {
     return work;
   }
 
-  private Task taskFor(WorkOrder order, CompletableFuture<Boolean> previousReleased) {
+  private WorkerTask taskFor(WorkOrder order, CompletableFuture<Boolean> previousReleased) {
     if (order.kind() == WorkOrder.Kind.STOP_STEPS) {
       stopped = order.shards();
     }
@@ -105,7 +105,7 @@ public final class CheckpointWorker {
     }
   }
 
-  private WorkReport report(Task task) {
+  private WorkReport report(WorkerTask task) {
     try {
       return new WorkReport(run, task.bytes(), task.result().getNow(null), null);
     } catch (CompletionException failed) {

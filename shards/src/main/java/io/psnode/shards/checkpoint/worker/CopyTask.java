@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * check the disk's room -> copy each file, slice by slice, and sync it -> mark the copy as whole
  * </pre>
  */
-final class CopyTask extends Task {
+final class CopyTask extends WorkerTask {
   private static final int SLICE_BYTES = 16 << 20;
 
   private record SavedFile(int link, int shard) {}

@@ -31,7 +31,7 @@ import org.jspecify.annotations.Nullable;
  * read batches on a file thread -> hand each to its shard -> all copies have it
  * </pre>
  */
-final class LoadTask extends Task {
+final class LoadTask extends WorkerTask {
   /** Not fewer on few cores, as they also wait for the disk and for their shards. */
   private static final int READERS = 4;
 

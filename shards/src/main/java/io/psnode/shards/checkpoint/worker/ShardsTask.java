@@ -22,7 +22,7 @@ import java.util.function.Function;
  * The orders that touch no checkpoint file. Each visits all its shards, and does so again for a few
  * seconds while one of them has yet to hear of the order's version, or to level with its backups.
  */
-final class ShardsTask extends Task {
+final class ShardsTask extends WorkerTask {
   private static final long CATCH_UP_MILLIS = 3_000;
   private static final long REVISIT_MILLIS = 20;
 

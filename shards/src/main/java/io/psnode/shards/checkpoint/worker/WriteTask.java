@@ -31,7 +31,7 @@ import org.jspecify.annotations.Nullable;
  * It takes a little from each shard in turn, because a shard whose buffer of overwritten rows is
  * not drained holds its writes back.
  */
-final class WriteTask extends Task {
+final class WriteTask extends WorkerTask {
   /** Some shards pack their next rows while the last ones are written. */
   private static final int SHARDS_AT_ONCE = 4;
 

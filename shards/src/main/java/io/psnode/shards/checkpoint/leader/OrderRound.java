@@ -3,7 +3,7 @@ package io.psnode.shards.checkpoint.leader;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
-import io.psnode.shards.checkpoint.protocol.Machine;
+import io.psnode.shards.checkpoint.protocol.StateMachine;
 import io.psnode.shards.checkpoint.protocol.WorkOrder;
 import io.psnode.shards.checkpoint.protocol.WorkReport;
 import io.psnode.shards.state.NodeInfo;
@@ -14,15 +14,15 @@ import java.util.Set;
 import java.util.stream.Collectors;
 
 /** Gives each of some servers an order, and repeats it until all are done or one fails. */
-final class Round extends Machine<Map<NodeInfo, WorkReport>> {
+final class OrderRound extends StateMachine<Map<NodeInfo, WorkReport>> {
   private static final long WATCH_MILLIS = 500;
 
   private final Map<NodeInfo, WorkOrder> orders;
-  private final Progress progress;
+  private final JobProgress progress;
   private final Map<NodeInfo, WorkReport> reports = new LinkedHashMap<>();
   private final Set<NodeInfo> busy;
 
-  Round(CheckpointHost host, Map<NodeInfo, WorkOrder> orders, Progress progress) {
+  OrderRound(CheckpointHost host, Map<NodeInfo, WorkOrder> orders, JobProgress progress) {
     super(host);
     this.orders = orders;
     this.progress = progress;
@@ -66,7 +66,7 @@ final class Round extends Machine<Map<NodeInfo, WorkReport>> {
   private void review() {
     progress.awaited =
         busy.isEmpty()
-            ? Progress.COORDINATOR
+            ? JobProgress.COORDINATOR
             : busy.stream().map(NodeInfo::describe).collect(Collectors.joining(", "));
     if (busy.isEmpty()) {
       finish(reports);

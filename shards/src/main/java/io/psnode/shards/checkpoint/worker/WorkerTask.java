@@ -2,14 +2,14 @@ package io.psnode.shards.checkpoint.worker;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
-import io.psnode.shards.checkpoint.protocol.Machine;
+import io.psnode.shards.checkpoint.protocol.StateMachine;
 import io.psnode.shards.checkpoint.protocol.WorkOrder;
 import io.psnode.shards.checkpoint.protocol.WorkReport;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
 /** A worker's work on one order. Its files are closed after its end, once no thread uses them. */
-abstract class Task extends Machine<WorkReport.Result> {
+abstract class WorkerTask extends StateMachine<WorkReport.Result> {
   private static final long STALL_MILLIS = 60_000;
 
   /** Syncing a large file shows no progress. */
@@ -22,7 +22,7 @@ abstract class Task extends Machine<WorkReport.Result> {
   private int busyThreads;
   private boolean usedFiles;
 
-  Task(CheckpointHost host, WorkOrder order) {
+  WorkerTask(CheckpointHost host, WorkOrder order) {
     super(host);
     this.order = order;
     this.stalledAtMillis = host.monotonicMillis() + STALL_MILLIS;

@@ -5,24 +5,24 @@ import io.psnode.api.internal.Refusal;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.LongPoll;
-import io.psnode.shards.checkpoint.protocol.Machine;
+import io.psnode.shards.checkpoint.protocol.StateMachine;
 
 /**
  * A save or a restore, through as many attempts as failovers and moves make it take. It fails with
  * {@code retry} if it is left to another leader, or to a later job of this one.
  */
-abstract class Job extends Machine<Manifest> {
+abstract class CheckpointJob extends StateMachine<Manifest> {
   static final long RETRY_MILLIS = 500;
 
   /** Long enough for a failover, and shorter than a client waits for progress. */
   private static final long RETRY_FOR_MILLIS = 40_000;
 
   final long requestId;
-  final Progress progress = new Progress();
+  final JobProgress progress = new JobProgress();
   final LongPoll poll;
   private long giveUpMillis = Long.MAX_VALUE;
 
-  Job(CheckpointHost host, long requestId) {
+  CheckpointJob(CheckpointHost host, long requestId) {
     super(host);
     this.requestId = requestId;
     this.poll = new LongPoll(host, result());

@@ -10,12 +10,12 @@ import java.util.function.Consumer;
  * A state machine that runs once, to a result or a refusal. Each transition is a method that starts
  * an effect and names the transition for its outcome. Outcomes that come after the end are ignored.
  */
-public abstract class Machine<R> {
+public abstract class StateMachine<R> {
   protected final CheckpointHost host;
   private final CompletableFuture<R> result = new CompletableFuture<>();
   private boolean ended;
 
-  protected Machine(CheckpointHost host) {
+  protected StateMachine(CheckpointHost host) {
     this.host = host;
   }
 
