@@ -133,6 +133,52 @@
                     <exclude>META-INF/*.RSA</exclude>
                   </excludes>
                 </filter>
+                <!-- Of Hadoop, only the classes that Parquet's reader extends or names. TrainIT reads with the jar. -->
+                <filter>
+                  <artifact>org.apache.hadoop:hadoop-client-api</artifact>
+                  <includes>
+                    <include>org/apache/hadoop/fs/*FileStatus.class</include>
+                    <include>org/apache/hadoop/fs/PathFilter.class</include>
+                    <include>org/apache/hadoop/io/Writable.class</include>
+                    <include>org/apache/hadoop/io/compress/zlib/ZlibCompressor$CompressionLevel.class</include>
+                    <include>org/apache/hadoop/mapreduce/InputFormat.class</include>
+                    <include>org/apache/hadoop/mapreduce/JobContext.class</include>
+                    <include>org/apache/hadoop/mapreduce/MRJobConfig.class</include>
+                    <include>org/apache/hadoop/mapreduce/RecordReader.class</include>
+                    <include>org/apache/hadoop/mapreduce/lib/input/FileInputFormat*.class</include>
+                    <include>org/apache/hadoop/mapreduce/lib/input/InvalidInputException.class</include>
+                  </includes>
+                </filter>
+                <!-- Geometry and most collections serve only Parquet's writer. -->
+                <filter>
+                  <artifact>org.locationtech.jts:jts-core</artifact>
+                  <includes>
+                    <include>org/locationtech/jts/io/ParseException.class</include>
+                  </includes>
+                </filter>
+                <filter>
+                  <artifact>org.apache.parquet:*</artifact>
+                  <excludes>
+                    <exclude>shaded/parquet/it/unimi/**</exclude>
+                  </excludes>
+                </filter>
+                <filter>
+                  <artifact>com.github.luben:zstd-jni</artifact>
+                  <includes>
+                    <include>com/**</include>
+                    <include>META-INF/versions/**</include>
+                    <include>linux/amd64/**</include>
+                    <include>linux/aarch64/**</include>
+                    <include>darwin/**</include>
+                    <include>win/amd64/**</include>
+                  </includes>
+                </filter>
+                <filter>
+                  <artifact>org.apache.commons:commons-compress</artifact>
+                  <excludes>
+                    <exclude>org/apache/commons/compress/harmony/**</exclude>
+                  </excludes>
+                </filter>
               </filters>
               <transformers>
                 <transformer implementation="org.apache.maven.plugins.shade.resource.ManifestResourceTransformer">

@@ -57,6 +57,7 @@ def compare(rows: int, folder: Path) -> str:
     os.sync()
     gc_log = folder / "gc.log"
     train = ["train", "--json", "--train", f"{stem}.tsv", "--format", "criteo", "--epochs", "1"]
+    train.append("--no-save")
     ours = timed(["java", "-Xmx512m", f"-Xlog:gc:file={gc_log}", "-jar", str(JAR), *train])
     flags = ["-d", f"{stem}.vw", "-b", "24", "--loss_function", "logistic", "--quiet"]
     peer = timed([sys.executable, "-c", RUN_VW, *flags])

@@ -61,7 +61,8 @@ public final class DemoCommand implements Callable<Integer> {
           RateSchedule.constant(RATE),
           0,
           0,
-          Job.Parallelism.of(GroupSpec.Mode.SYNC, 2));
+          Job.Parallelism.of(GroupSpec.Mode.SYNC, 2),
+          null);
 
   private record Report(
       @Nullable Double auc,

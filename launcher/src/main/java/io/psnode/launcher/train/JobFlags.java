@@ -4,10 +4,13 @@ import io.psnode.api.Optimizer;
 import io.psnode.api.internal.Limits;
 import io.psnode.client.GroupSpec;
 import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.trainer.dataset.DataSummary;
 import io.psnode.trainer.model.ModelKind;
+import io.psnode.trainer.run.Defaults;
 import io.psnode.trainer.run.Job;
 import io.psnode.trainer.run.RateSchedule;
 import java.util.Locale;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
@@ -18,20 +21,51 @@ final class JobFlags {
   private static final int MAX_DIM = 1_024;
   private static final int MAX_LOCAL_WORKERS = 256;
 
+  enum Task {
+    CLASSIFICATION,
+    REGRESSION
+  }
+
   @Option(
       names = "--model",
       paramLabel = "lr|fm|mf",
-      description = "Logistic regression (default), factorization machine, matrix factorization.")
+      description = "Linear (default), factorization machine, matrix factorization.")
   ModelKind kind = ModelKind.LR;
+
+  @Option(
+      names = "--task",
+      paramLabel = "classification|regression",
+      description = "Predict one of two classes, or a number. Default: regression only for mf.")
+  @Nullable Task task;
 
   @Option(names = "--dim", paramLabel = "16", description = "Factors of a feature, for fm and mf.")
   int dim = 16;
 
-  @Option(names = "--epochs", paramLabel = "5", description = "Passes over the data.")
-  int epochs = 5;
+  @Option(
+      names = "--epochs",
+      paramLabel = "N",
+      description = "Passes over the data. Default: until held-out rows stop getting better.")
+  @Nullable Integer epochs;
 
-  @Option(names = "--batch", paramLabel = "256", description = "Rows in one worker's step.")
-  int batchRows = 256;
+  @Option(
+      names = "--validation",
+      paramLabel = "FRACTION",
+      description =
+          "The share of training rows that picks the best epoch. Default: about 0.1; with --epochs, 0.")
+  @Nullable Double validation;
+
+  @Option(
+      names = "--patience",
+      paramLabel = "N",
+      description =
+          "Stop after this many epochs without progress. Default: 2 to 8, by data and model.")
+  @Nullable Integer patience;
+
+  @Option(
+      names = "--batch",
+      paramLabel = "256",
+      description = "Rows in one worker's step. Fewer by default for small data or long rows.")
+  @Nullable Integer batchRows;
 
   @Option(
       names = "--optimizer",
@@ -112,22 +146,71 @@ final class JobFlags {
   @Option(names = "--strict", description = "Wait for a dead worker's replacement.")
   boolean strict;
 
-  Job job(String modelName) {
+  boolean regression() {
+    return task == null ? kind == ModelKind.MF : task == Task.REGRESSION;
+  }
+
+  /** Refuses bad flags, before any time is spent on the files. */
+  void check() {
     Limits.checkRange("--dim", dim, 1, MAX_DIM);
-    Limits.checkRange("--epochs", epochs, 1, MAX_EPOCHS);
-    Limits.checkRange("--batch", batchRows, 1, MAX_BATCH_ROWS);
-    double penalty = notNegative("--l2", l2 == null ? kind.defaultL2() : l2);
+    Limits.checkRange("--epochs", epochs == null ? 1 : epochs, 1, MAX_EPOCHS);
+    Limits.checkRange("--patience", patience == null ? 1 : patience, 1, MAX_EPOCHS);
+    Limits.checkRange("--batch", batchRows == null ? 1 : batchRows, 1, MAX_BATCH_ROWS);
+    if (validation != null && !(validation >= 0 && validation < 1)) {
+      throw CommandFailure.usage(
+          "--validation is " + validation + "; it must be from 0 to below 1");
+    }
+    if (patience != null && !holdsOut()) {
+      throw CommandFailure.usage("--patience needs held-out rows, and --validation is 0");
+    }
+    penalty();
+    optimizer();
+    rates();
+    parallelism();
+  }
+
+  private boolean holdsOut() {
+    return validation == null ? epochs == null || patience != null : validation > 0;
+  }
+
+  private double penalty() {
+    return notNegative("--l2", l2 == null ? kind.defaultL2() : l2);
+  }
+
+  /** The job for these rows, which decide some defaults. */
+  Job job(String modelName, DataSummary data, Consumer<String> notes) {
+    double fraction = validation == null ? Defaults.validationFraction(data) : validation;
+    boolean tooSmall = holdsOut() && !Defaults.canSplit(data, fraction);
+    int passes = epochs == null ? defaultEpochs(tooSmall) : epochs;
+    Job.Validation heldOut = null;
+    if (tooSmall) {
+      notes.accept(
+          "too few rows to hold some out; training on all of them for " + passes + " epochs");
+    } else if (holdsOut()) {
+      // A number of epochs that the user gave is run in full, unless --patience says otherwise.
+      int usual = epochs == null ? Defaults.patience(data, kind) : passes;
+      heldOut = new Job.Validation(fraction, patience == null ? usual : patience);
+    }
+    int batch = batchRows == null ? Defaults.batchRows(data) : batchRows;
     return new Job(
         modelName,
         kind,
         dim,
-        epochs,
-        batchRows,
+        passes,
+        batch,
         optimizer(),
         rates(),
-        penalty,
+        penalty(),
         seed,
-        parallelism());
+        parallelism(),
+        heldOut);
+  }
+
+  private int defaultEpochs(boolean tooSmall) {
+    if (tooSmall) {
+      return Defaults.TINY_DATA_EPOCHS;
+    }
+    return holdsOut() && !shape.hasEnd() ? Defaults.MAX_EPOCHS : Defaults.FIXED_EPOCHS;
   }
 
   private Optimizer optimizer() {

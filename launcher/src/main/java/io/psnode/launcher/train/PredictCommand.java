@@ -5,7 +5,9 @@ import io.psnode.client.ConnectOptions.WireType;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.settings.ClientOptions;
 import io.psnode.trainer.dataset.Dataset;
+import io.psnode.trainer.format.ReadHints;
 import io.psnode.trainer.format.ReadMode;
+import io.psnode.trainer.format.ReadPlan;
 import io.psnode.trainer.model.Model;
 import io.psnode.trainer.model.Scorer;
 import java.io.IOException;
@@ -22,7 +24,7 @@ import picocli.CommandLine.Option;
 /** {@code ps-node predict}. Every row is checked before the first score is printed. */
 @Command(
     name = "predict",
-    description = "Print a probability or rating for each row, read as in training.",
+    description = "Print a probability or number for each row, read as in training.",
     sortOptions = false,
     abbreviateSynopsis = true,
     footer = {
@@ -52,6 +54,13 @@ public final class PredictCommand implements Callable<Integer> {
       description = "Use the folder of train --save in place of a cluster.")
   @Nullable Path load;
 
+  @Option(
+      names = "--empty-rows",
+      paramLabel = "score|skip",
+      description = "Whether a row of only empty cells gets a score. Blank lines never do.")
+  ReadHints.@Nullable EmptyRows emptyRows;
+
+  @Mixin DialectFlags dialect;
   @Mixin ClientOptions client;
 
   @Override
@@ -64,9 +73,13 @@ public final class PredictCommand implements Callable<Integer> {
             ? ModelHost.cluster(client, WireType.FLOAT32)
             : ModelHost.saved(client, load)) {
       Model model = Model.open(host.ps(), modelName);
-      try (Dataset rows =
-          Dataset.open(
-              input, model.settings().schema(), ReadMode.UNLABELLED, client.output()::note)) {
+      ReadPlan plan =
+          ReadPlan.forScoring(
+              model.settings().schema(),
+              model.settings().numbers(),
+              ReadMode.UNLABELLED,
+              dialect.hints(emptyRows));
+      try (Dataset rows = Dataset.open(input, plan, client.output()::note)) {
         print(new Scorer(model), rows);
       }
     }

@@ -1,5 +1,7 @@
 package io.psnode.launcher.train;
 
+import io.psnode.api.PsException;
+import io.psnode.api.internal.Limits;
 import io.psnode.client.ConnectOptions;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.settings.ClientOptions;
@@ -12,6 +14,8 @@ import io.psnode.trainer.run.Progress;
 import io.psnode.trainer.run.Trainer;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -52,6 +56,11 @@ public final class TrainCommand implements Runnable {
   @Nullable Path save;
 
   @Option(
+      names = "--no-save",
+      description = "Keep no model. By default it goes to a new folder in ./ps-node-models.")
+  boolean noSave;
+
+  @Option(
       names = "--wire-type",
       paramLabel = "float32",
       description = "Or float16, bfloat16: half the bytes for weights and gradients in transit.")
@@ -61,7 +70,8 @@ public final class TrainCommand implements Runnable {
 
   @Override
   public void run() {
-    Job job = jobFlags.job(modelName);
+    jobFlags.check();
+    Limits.checkName("model", modelName);
     if (!client.hasSeeds() && jobFlags.rank != null && jobFlags.workers > 1) {
       throw CommandFailure.usage(
           "--rank needs --seeds, since the ranks share a cluster; or leave it out to run all here");
@@ -70,47 +80,88 @@ public final class TrainCommand implements Runnable {
       throw CommandFailure.usage(
           "--save is for runs without --seeds; a cluster keeps the model, and 'checkpoint' saves it");
     }
+    if (save != null && noSave) {
+      throw CommandFailure.usage("--save and --no-save contradict each other; give only one");
+    }
     TrainReport report;
     try (Progress progress = Progress.on(client.output().err());
-        Dataset train = data.openTrain(job.kind().predictsRatings(), progress);
+        Dataset train = data.openTrain(jobFlags.kind, jobFlags.regression(), progress);
         Dataset test = data.openTest(train, text -> progress.note(text));
+        ModelFolder folder =
+            client.hasSeeds() || noSave ? null : ModelFolder.of(save, modelName, progress::note);
         ModelHost host =
             client.hasSeeds()
                 ? ModelHost.cluster(client, wire)
-                : ModelHost.embedded(client, wire, save)) {
-      report = train(host, job, train, test, progress);
+                : ModelHost.embedded(client, wire, folder == null ? null : folder.path())) {
+      report = train(host, folder, train, test, progress);
     }
     client.output().result(report, report.text());
   }
 
   private TrainReport train(
-      ModelHost host, Job job, Dataset train, @Nullable Dataset test, Progress progress) {
-    if (!client.hasSeeds() && save == null) {
-      progress.note("the model will not be kept; --save DIR or --seeds keeps it");
-    }
+      ModelHost host,
+      @Nullable ModelFolder folder,
+      Dataset train,
+      @Nullable Dataset test,
+      Progress progress) {
     Schema.Columns columns = train.schema().columns();
     if (columns != null && train.schema().format() == Format.CSV) {
-      progress.note(columns.describe());
+      progress.note(columns.describe(train.fit().encoding().inferredColumns()));
     }
+    Job job = jobFlags.job(modelName, train.summary(), progress::note);
     Trainer trainer = new Trainer(host.ps(), job, train, test, progress);
+    // Counted down once this thread needs the server no more, as the process ends with the hook.
+    CountDownLatch saved = new CountDownLatch(1);
+    AtomicBoolean interrupted = new AtomicBoolean();
     Trainer.Result result;
-    try (ExitHook hook = new ExitHook(() -> stop(trainer, progress))) {
-      result = trainer.train();
-    }
-    if (save != null) {
-      host.ps().checkpoints().save();
-      progress.note("saved the model in " + save + "; predict --load reads it");
+    try (ExitHook hook =
+        new ExitHook(() -> stop(trainer, interrupted, folder == null ? null : saved, progress))) {
+      try {
+        result = trainer.train();
+      } catch (PsException e) {
+        if (folder != null && interrupted.get()) {
+          folder.save(host.ps());
+          progress.note(
+              "saved the model so far; the same command with --save "
+                  + folder.path()
+                  + " resumes the job");
+        }
+        throw e;
+      }
+      if (folder != null) {
+        folder.save(host.ps());
+      }
+    } finally {
+      saved.countDown();
     }
     Model.Sparsity sparsity =
         job.optimizer().kind().equals("ftrl") ? result.model().sparsity() : null;
-    return TrainReport.of(result, train, test, sparsity);
+    return TrainReport.of(
+        result, train, test, sparsity, job, folder == null ? null : folder.path());
   }
 
-  private void stop(Trainer trainer, Progress progress) {
-    progress.note(
-        client.hasSeeds()
-            ? "stopping; the same command resumes the job"
-            : "stopping; the work of this run is not kept");
+  private void stop(
+      Trainer trainer,
+      AtomicBoolean interrupted,
+      @Nullable CountDownLatch saved,
+      Progress progress) {
+    interrupted.set(true);
+    if (client.hasSeeds()) {
+      progress.note("stopping; the same command resumes the job");
+    } else {
+      progress.note(
+          saved == null
+              ? "stopping; the work of this run is not kept"
+              : "stopping, and saving the model");
+    }
     trainer.stop(STOP_PATIENCE);
+    try {
+      if (saved != null) {
+        // Every call that the training thread makes has a deadline, so this wait ends.
+        saved.await();
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
   }
 }

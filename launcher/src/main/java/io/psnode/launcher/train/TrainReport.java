@@ -3,7 +3,10 @@ package io.psnode.launcher.train;
 import io.psnode.trainer.dataset.Dataset;
 import io.psnode.trainer.model.Evaluation;
 import io.psnode.trainer.model.Model;
+import io.psnode.trainer.run.Job;
+import io.psnode.trainer.run.LossHistory;
 import io.psnode.trainer.run.Trainer;
+import java.nio.file.Path;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
@@ -13,6 +16,9 @@ import org.jspecify.annotations.Nullable;
  * @param skippedRows bad rows, in the training and test files together
  * @param examples the rows that this process trained on, over all epochs
  * @param seconds from the first step to the last
+ * @param trainRows every row that was read, held out or not
+ * @param validationLoss of the best epoch: logloss or RMSE
+ * @param savedTo the folder that holds the model, if one does
  */
 record TrainReport(
     String modelName,
@@ -26,13 +32,21 @@ record TrainReport(
     double seconds,
     double examplesPerS,
     @Nullable Long weights,
-    @Nullable Long nonzeroWeights) {
+    @Nullable Long nonzeroWeights,
+    int epochs,
+    @Nullable Integer bestEpoch,
+    long validationRows,
+    @Nullable Double validationLoss,
+    @Nullable String savedTo) {
 
   static TrainReport of(
       Trainer.Result result,
       Dataset train,
       @Nullable Dataset test,
-      Model.@Nullable Sparsity sparsity) {
+      Model.@Nullable Sparsity sparsity,
+      Job job,
+      @Nullable Path folder) {
+    LossHistory history = result.history();
     double seconds = result.elapsed().toNanos() / 1e9;
     return new TrainReport(
         result.model().name(),
@@ -46,7 +60,12 @@ record TrainReport(
         seconds,
         result.examples() / seconds,
         sparsity == null ? null : sparsity.weights(),
-        sparsity == null ? null : sparsity.nonzero());
+        sparsity == null ? null : sparsity.nonzero(),
+        history == null ? job.epochs() : history.epochs(),
+        history == null ? null : history.bestEpoch(),
+        result.heldOutRows(),
+        history == null ? null : history.bestLoss(),
+        folder == null ? null : folder.toString());
   }
 
   String text() {
@@ -58,6 +77,15 @@ record TrainReport(
             trainRows,
             seconds,
             examplesPerS);
+    if (bestEpoch != null) {
+      text +=
+          String.format(
+              Locale.ROOT,
+              "kept epoch %d of %d, the best on %,d held-out rows%n",
+              bestEpoch,
+              epochs,
+              validationRows);
+    }
     if (skippedRows > 0) {
       text += String.format(Locale.ROOT, "bad rows skipped: %,d%n", skippedRows);
     }
@@ -78,6 +106,9 @@ record TrainReport(
               nonzeroWeights,
               weights,
               zero);
+    }
+    if (savedTo != null) {
+      text += String.format(Locale.ROOT, "saved in %s; predict --load reads it%n", savedTo);
     }
     return text;
   }

@@ -5,11 +5,13 @@ import static org.assertj.core.api.Assertions.within;
 
 import io.psnode.client.PsClient;
 import io.psnode.testkit.TestCluster;
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
+import org.apache.commons.io.FileUtils;
 import org.assertj.core.util.DoubleComparator;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -73,7 +75,7 @@ class TrainAndPredictTest {
   void aSavedFolderScoresLikeTheCluster() {
     Path saved = folder.resolve("my model");
     Invocation embedded = Invocation.run("train --train %s --model fm --save %s", visits, saved);
-    assertThat(embedded.succeeded().err()).doesNotContain("not be kept");
+    assertThat(embedded.succeeded().out()).contains("saved in " + saved);
     train("--model fm").succeeded();
     assertThat(scores(Invocation.run("predict --load %s --input %s", saved, visits)))
         .hasSize(200)
@@ -88,6 +90,60 @@ class TrainAndPredictTest {
             scores(Invocation.run("predict --load src/test/resources/model-v1 --input %s", input)))
         .usingElementComparator(new DoubleComparator(1e-6))
         .containsExactly(0.99404275, 0.011654417, 0.50546575);
+  }
+
+  @Test
+  void aSavedModelOfVersionOneIsTrainedFurtherOnItsOwnBuckets() throws IOException {
+    Path saved = folder.resolve("old");
+    FileUtils.copyDirectory(new File("src/test/resources/model-v1"), saved.toFile());
+    Invocation.run("train --train %s --numeric age --model fm --epochs 1 --save %s", visits, saved)
+        .succeeded();
+    Path input = write("today.csv", "city,age\nBern,20\nBern,19\nBern,60\n");
+    List<Double> scores = scores(Invocation.run("predict --load %s --input %s", saved, input));
+    assertThat(scores.get(0)).isEqualTo(scores.get(1)).isGreaterThan(scores.get(2));
+  }
+
+  @Test
+  void aRowOfEmptyCellsShiftsNoScore() throws IOException {
+    train("--epochs 1").succeeded();
+    Path input = write("today.csv", "city,age\nOslo,20\n\n,\nRome,60\n");
+    Invocation asked = predict("--input %s", input);
+    assertThat(asked.out()).isEmpty();
+    assertThat(asked.err()).contains("line 4", "--empty-rows");
+    assertThat(scores(predict("--input %s --empty-rows score", input))).hasSize(3);
+    assertThat(scores(predict("--input %s --empty-rows skip", input))).hasSize(2);
+  }
+
+  @Test
+  void epochsThatAreGivenAreAllRunAndTinyFilesAreNotSplit() throws IOException {
+    Invocation fixed = train("--json --epochs 7 --model-name fixed");
+    assertThat(fixed.number("examples")).isEqualTo(7 * 200);
+    assertThat(fixed.number("validation_rows")).isZero();
+
+    Path clicks = Samples.clicks(folder.resolve("clicks"), 500, 1);
+    String line = "train --json --seeds %s --train %s --model-name %s --format criteo";
+    Invocation judged =
+        Invocation.run(
+            line + " --epochs 12 --validation 0.3 --lr 1", cluster.seeds(), clicks, "judged");
+    assertThat(judged.number("epochs")).isEqualTo(12);
+    assertThat(judged.number("best_epoch")).isLessThan(5);
+    assertThat(judged.number("validation_rows")).isBetween(120.0, 180.0);
+    assertThat(judged.number("train_rows")).isEqualTo(500);
+
+    Invocation tiny = Invocation.run(line, cluster.seeds(), Samples.clicks(clicks, 30, 1), "tiny");
+    assertThat(tiny.number("examples")).isEqualTo(30 * tiny.number("epochs"));
+  }
+
+  @Test
+  void everyRunWithoutAFolderGetsANewOne() throws IOException {
+    Path parent = folder.resolve("models");
+    Files.createDirectories(parent.resolve("model-7"));
+    try (ModelFolder first = ModelFolder.createIn(parent, "model", note -> {});
+        ModelFolder second = ModelFolder.createIn(parent, "model", note -> {})) {
+      assertThat(List.of(first.path(), second.path()))
+          .containsExactly(parent.resolve("model-8"), parent.resolve("model-9"));
+    }
+    assertThat(parent.toFile().list()).as("nothing was saved").containsExactly("model-7");
   }
 
   @Test
@@ -160,6 +216,9 @@ class TrainAndPredictTest {
   @CsvSource({
     "--epochs 0, --epochs",
     "--lr NaN, --lr",
+    "--validation 1, --validation",
+    "--validation 0 --patience 2, --patience",
+    "--task regression --positive 1, --task classification",
     "--l1 0.1, --optimizer ftrl",
     "--workers 2 --rank 2, --rank",
     "--optimizer newton, adagrad",

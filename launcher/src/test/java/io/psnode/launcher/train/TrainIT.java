@@ -42,11 +42,29 @@ class TrainIT {
   }
 
   @Test
-  void anEmbeddedServerTrainsA9aAndSaysThatTheModelIsNotKept() {
-    Path train = Samples.real("a9a/a9a");
-    Jar run = start("train --json --train %s --test %s", train, train + ".t");
-    assertGoodOnA9a(run);
-    assertThat(run.err()).contains("will not be kept", "epoch 5/5").doesNotContain("WARN", "\r");
+  void withoutAFolderTheModelIsSavedInANewOne() throws Exception {
+    Path clicks = Samples.clicks(folder.resolve("clicks"), 500, 1);
+    Path earlier = Files.createDirectories(folder.resolve("ps-node-models/model-1"));
+    List<String> flags = new ArrayList<>(Jar.THRIFTY);
+    flags.add("-Duser.dir=" + folder);
+    try (Jar run =
+        Jar.start(
+            Jar.JAVA, flags, Map.of(), words("train --json --train %s --format criteo", clicks))) {
+      String saved = run.json().get("saved_to").getAsString();
+      assertThat(run.err()).doesNotContain("WARN", "\r");
+      assertThat(Path.of(saved)).isEqualTo(earlier.resolveSibling("model-2"));
+      assertThat(earlier).isEmptyDirectory();
+      assertThat(Invocation.run("predict --load %s --input %s", saved, clicks).succeeded().out())
+          .hasLineCount(500);
+    }
+  }
+
+  /** The jar leaves out most of what Parquet's and the codecs' libraries bring. */
+  @Test
+  void theJarReadsParquetWithEveryCodec() {
+    Path samples = Path.of("../trainer/src/test/resources/parquet/codecs");
+    Jar run = start("train --json --no-save --epochs 1 --train %s", samples);
+    assertThat(run.json().get("train_rows").getAsLong()).isEqualTo(18);
   }
 
   @Test
@@ -58,7 +76,7 @@ class TrainIT {
     List<String> flags = new ArrayList<>(Jar.THRIFTY);
     flags.add("-Xmx110m");
     String[] args =
-        words("train --json --train %s --format criteo --epochs 1 --batch 4096", clicks);
+        words("train --json --train %s --format criteo --epochs 1 --batch 4096 --no-save", clicks);
     try (Jar run = Jar.start(Jar.JAVA, flags, Map.of(), args)) {
       assertThat(run.json().get("examples").getAsLong()).isEqualTo(500_000);
     }
@@ -78,19 +96,19 @@ class TrainIT {
     String sync = job + " --mode sync --model fm --dim 4 --random-seed 3";
 
     Jar rank1 = start(sync + " --rank 1", clicks, seeds);
-    Invocation.watched(once("epoch 2/5", victim::kill), words(sync + " --rank 0", clicks, seeds))
+    Invocation.watched(once("epoch 1:", victim::kill), words(sync + " --rank 0", clicks, seeds))
         .succeeded();
     assertThat(rank1.exitCode()).as(rank1.err()).isZero();
     assertThat(victim.isAlive()).isFalse();
     Invocation.run(sync, clicks, lone.address()).succeeded();
     assertThat(status(first).get("digest")).isEqualTo(status(lone.address()).get("digest"));
 
-    String other = job + " --mode sync --model-name other";
+    String other = job + " --mode sync --model-name other --epochs 4 --validation 0.1";
     Jar doomed = start(other + " --rank 1", clicks, lone.address());
     Invocation survivor =
         Invocation.watched(
-            once("epoch 1/5", doomed::kill), words(other + " --rank 0", clicks, lone.address()));
-    assertThat(survivor.succeeded().err()).contains("rank 1 had been dropped", "epoch 5/5");
+            once("epoch 1:", doomed::kill), words(other + " --rank 0", clicks, lone.address()));
+    assertThat(survivor.succeeded().err()).contains("rank 1 had been dropped", "epoch 4:");
   }
 
   private static Consumer<String> once(String text, Runnable action) {

@@ -18,10 +18,12 @@ public final class Batcher {
   public MiniBatch gather(ParsedRows rows, int[] order, int from, int to) {
     int[] starts = new int[to - from + 1];
     float[] labels = new float[to - from];
+    float[] weights = new float[to - from];
     for (int i = 0; i < labels.length; i++) {
       int row = order[from + i];
       starts[i + 1] = starts[i] + rows.end(row) - rows.start(row);
       labels[i] = rows.label(row);
+      weights[i] = rows.weight(row);
     }
     int entries = starts[labels.length];
     int bits = resetIndex(entries);
@@ -45,7 +47,7 @@ public final class Batcher {
         values[entry++] = rows.value(at);
       }
     }
-    return new MiniBatch(Arrays.copyOf(distinct, keys), starts, slots, values, labels);
+    return new MiniBatch(Arrays.copyOf(distinct, keys), starts, slots, values, labels, weights);
   }
 
   private int resetIndex(int entries) {

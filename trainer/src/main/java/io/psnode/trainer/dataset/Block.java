@@ -6,10 +6,12 @@ import io.psnode.trainer.format.FileLayout;
  * A run of rows in one file: the unit that a shuffle reads.
  *
  * @param line the line number at {@code from}
+ * @param firstRow the number of its first row in all the files, from 0
  * @param entries its features, plus one for each row; a measure of memory once parsed
  */
-public record Block(FileLayout file, long from, long to, long line, int rows, int entries) {
-  public Block followedBy(Block next) {
-    return new Block(file, from, next.to, line, rows + next.rows, entries + next.entries);
+public record Block(
+    FileLayout file, long from, long to, long line, long firstRow, int rows, int entries) {
+  Block followedBy(Block next) {
+    return new Block(file, from, next.to, line, firstRow, rows + next.rows, entries + next.entries);
   }
 }

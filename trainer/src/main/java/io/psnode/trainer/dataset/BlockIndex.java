@@ -20,6 +20,7 @@ final class BlockIndex {
   private @Nullable FileLayout file;
   private long from;
   private long line;
+  private long firstRow;
   private int rows;
   private int entries;
 
@@ -39,7 +40,8 @@ final class BlockIndex {
   /** Ends the open block, as at the end of a file. */
   void endBlock(long offset) {
     if (file != null) {
-      blocks.add(new Block(file, from, offset, line, rows, entries));
+      blocks.add(new Block(file, from, offset, line, firstRow, rows, entries));
+      firstRow += rows;
     }
     file = null;
     rows = 0;

@@ -1,66 +1,136 @@
 package io.psnode.trainer.dataset;
 
-import io.psnode.trainer.feature.Labels;
+import io.psnode.api.PsException;
+import io.psnode.api.internal.Keys;
 import io.psnode.trainer.feature.ParsedRows;
-import io.psnode.trainer.feature.Schema;
 import io.psnode.trainer.format.FileLayout;
 import io.psnode.trainer.format.ParseReport;
-import io.psnode.trainer.format.ReadMode;
+import io.psnode.trainer.format.ReadPlan;
+import io.psnode.trainer.number.EncodingFitter;
+import io.psnode.trainer.number.NumberEncoder;
+import io.psnode.trainer.number.NumberEncoding;
+import io.psnode.trainer.number.NumberSample;
 import io.psnode.trainer.source.BadInput;
 import io.psnode.trainer.source.Chunk;
 import io.psnode.trainer.source.Chunker;
+import io.psnode.trainer.source.Quoting;
 import io.psnode.trainer.source.TextFile;
 import java.util.ArrayDeque;
 import java.util.Deque;
-import java.util.LinkedHashMap;
+import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.function.Consumer;
-import java.util.function.LongConsumer;
-import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /**
- * One pass over the files before a model is touched: it checks and counts every row, and builds the
- * index that a shuffle needs. Chunks are parsed side by side, and counted in order.
+ * One pass over the files before a model is touched: it checks and counts every row, samples their
+ * numbers, and builds the index that a shuffle needs. Chunks are parsed side by side, and counted
+ * in order.
  */
 final class FirstPass {
   private static final int MAX_THREADS = 8;
+  private static final int OPEN_CHARS_PER_THREAD = 512 << 10;
+  private static final long HASH_MULTIPLIER = 0x9E3779B97F4A7C15L;
 
-  private record Parsed(Chunk chunk, ParsedRows rows, ParseReport report) {}
+  private record Parsed(
+      Chunk chunk, ParsedRows rows, ParseReport report, long[] rowHashes, long categories) {}
 
-  private final Schema schema;
-  private final ReadMode mode;
+  private final ReadPlan plan;
+  private final Dataset.Listener listener;
   private final Consumer<String> notes;
+  private final @Nullable NumberSample sample;
   private final BlockIndex index = new BlockIndex();
-  private final Map<String, Long> rowsByLabel = new LinkedHashMap<>();
+  private final LabelCounts labels;
+
   private long rows;
   private long badRows;
-  private double labelSum;
+  private long entries;
+  private long categories;
+  private int longestRow;
   private long fingerprint;
+  private boolean weightedLabels;
+  private double weightSum;
+  private double labelSum;
 
-  FirstPass(Schema schema, ReadMode mode, Consumer<String> notes) {
-    this.schema = schema;
-    this.mode = mode;
+  /** Squares are taken around the first label, or a large mean would drown a small deviation. */
+  private double firstLabel;
+
+  private double labelSquares;
+  private long bytesRead;
+  private @Nullable Chunker chunker;
+
+  /** Where a row of empty cells was, which is ambiguous once a row with data follows. */
+  private @Nullable String emptyRow;
+
+  private FirstPass(
+      ReadPlan plan, boolean training, Dataset.Listener listener, Consumer<String> notes) {
+    this.plan = plan;
+    this.listener = listener;
     this.notes = notes;
+    this.sample = training ? new NumberSample() : null;
+    this.labels = new LabelCounts(plan.schema());
   }
 
-  void read(List<TextFile> files, LongConsumer bytesRead) {
+  /**
+   * Spark writes a quote in a cell as {@code \"}, and the first may come long after the rows that
+   * chose a file's dialect. So a pass that fails after one is tried again in Spark's way.
+   */
+  static FirstPass over(
+      List<TextFile> files, ReadPlan plan, boolean training, Dataset.Listener listener) {
+    Set<String> said = new HashSet<>();
+    Consumer<String> notes =
+        text -> {
+          if (said.add(text)) {
+            listener.note(text);
+          }
+        };
+    FirstPass pass = new FirstPass(plan, training, listener, notes);
+    try {
+      return pass.read(files);
+    } catch (PsException.Invalid failure) {
+      if (plan.hints().quoting() != null
+          || pass.chunker == null
+          || !pass.chunker.sawEscapedQuote()) {
+        throw failure;
+      }
+      try {
+        return new FirstPass(plan.with(Quoting.BACKSLASH), training, listener, notes).read(files);
+      } catch (PsException.Invalid again) {
+        throw Objects.equals(failure.getMessage(), again.getMessage())
+            ? failure
+            : BadInput.of(
+                failure.getMessage() + ". With --quotes backslash: " + again.getMessage());
+      }
+    }
+  }
+
+  private FirstPass read(List<TextFile> files) {
+    long totalBytes = files.stream().mapToLong(file -> file.end() - file.start()).sum();
     int threads = Math.min(MAX_THREADS, Runtime.getRuntime().availableProcessors());
     ExecutorService pool = DaemonThreads.threads("ps-node-first-pass", threads);
     try {
       for (TextFile source : files) {
-        FileLayout file = FileLayout.of(source, schema, mode != ReadMode.UNLABELLED, notes);
+        chunker = null;
+        FileLayout file = FileLayout.of(source, plan, notes);
         Deque<CompletableFuture<Parsed>> open = new ArrayDeque<>();
+        long openChars = 0;
         Chunker chunks = file.chunks(file.offset(), source.end(), file.line());
+        chunker = chunks;
         for (Chunk next = chunks.next(); next != null; next = chunks.next()) {
           Chunk chunk = next;
           open.add(CompletableFuture.supplyAsync(() -> parse(file, chunk), pool));
-          if (open.size() > 2 * threads) {
-            count(file, DaemonThreads.await(open.remove()));
+          openChars += chunk.text().length();
+          while (openChars > (long) threads * OPEN_CHARS_PER_THREAD) {
+            Parsed parsed = DaemonThreads.await(open.remove());
+            openChars -= parsed.chunk().text().length();
+            count(file, parsed);
           }
-          bytesRead.accept(chunk.text().length());
+          bytesRead += chunk.text().length();
+          listener.checked(bytesRead, totalBytes);
         }
         open.forEach(parsed -> count(file, DaemonThreads.await(parsed)));
         index.endBlock(source.end());
@@ -68,84 +138,128 @@ final class FirstPass {
     } finally {
       pool.shutdown();
     }
+    return this;
   }
 
   private Parsed parse(FileLayout file, Chunk chunk) {
-    ParsedRows parsed = new ParsedRows(chunk.text().length() / 5);
-    ParseReport report = new ParseReport(file.source().path(), schema, mode);
+    ParsedRows parsed = new ParsedRows(Math.min(chunk.text().length() / 5, 1 << 16));
+    ParseReport report = new ParseReport(file.source(), plan);
     file.parse(chunk, parsed, report);
-    return new Parsed(chunk, parsed, report);
+    long[] hashes = new long[parsed.count()];
+    long numbers = 0;
+    for (int row = 0; row < hashes.length; row++) {
+      long hash =
+          (long) Float.hashCode(parsed.label(row)) << 32 ^ Float.hashCode(parsed.weight(row));
+      for (int at = parsed.start(row), end = parsed.end(row); at < end; at++) {
+        hash = Long.rotateLeft(hash * HASH_MULTIPLIER, 29) + parsed.key(at);
+        if (Float.isNaN(parsed.value(at))) {
+          hash =
+              Long.rotateLeft(hash * HASH_MULTIPLIER, 29)
+                  + Double.doubleToLongBits(parsed.rawNumber(at));
+          numbers++;
+        }
+      }
+      hashes[row] = hash;
+    }
+    return new Parsed(chunk, parsed, report, hashes, parsed.start(hashes.length) - numbers);
   }
 
   private void count(FileLayout file, Parsed parsed) {
     Chunk chunk = parsed.chunk();
     ParsedRows found = parsed.rows();
+    ParseReport report = parsed.report();
+    refuseEmptyRowAmongData(file, parsed);
     for (int row = 0; row < found.count(); row++) {
       int line = found.line(row);
       int features = found.end(row) - found.start(row);
       index.addRow(
           file, chunk.offset() + chunk.lineStarts()[line], chunk.firstLine() + line, features);
-      labelSum += found.label(row);
-      long lastKey = features == 0 ? 0 : found.key(found.end(row) - 1);
-      fingerprint = 31 * fingerprint + lastKey + features + Float.hashCode(found.label(row));
-    }
-    rows += found.count();
-    for (ParseReport.Label label : parsed.report().labels()) {
-      if (rowsByLabel.size() < ParseReport.MAX_LABELS || rowsByLabel.containsKey(label.text)) {
-        rowsByLabel.merge(label.text, label.rows, Long::sum);
+      entries += features;
+      longestRow = Math.max(longestRow, features);
+      fingerprint = Keys.hash(fingerprint + parsed.rowHashes()[row]);
+      addLabel(found.label(row), found.weight(row));
+      if (sample != null) {
+        sample.offer(found, row);
       }
     }
+    categories += parsed.categories();
+    labels.add(report);
+    weightedLabels |= report.hasWeightedLabels();
     long room = Math.max(0, ParseReport.MAX_SHOWN_BAD_ROWS - badRows);
-    parsed.report().shownBadRows().stream().limit(room).forEach(notes);
-    badRows += parsed.report().badRows();
+    report.shownBadRows().stream().limit(room).forEach(notes);
+    badRows += report.badRows();
+  }
+
+  private void addLabel(double label, double weight) {
+    firstLabel = rows++ == 0 ? label : firstLabel;
+    weightSum += weight;
+    labelSum += weight * label;
+    labelSquares += weight * (label - firstLabel) * (label - firstLabel);
+  }
+
+  /** Spreadsheets leave rows of empty cells below a table. Those shift no score, and are let be. */
+  private void refuseEmptyRowAmongData(FileLayout file, Parsed parsed) {
+    int count = parsed.rows().count();
+    boolean dataFollows = emptyRow != null && count > 0;
+    long line = parsed.report().firstEmptyLine();
+    if (emptyRow == null && line > 0) {
+      emptyRow = file.source().place(line);
+      dataFollows = count > 0 && parsed.chunk().firstLine() + parsed.rows().line(count - 1) > line;
+    }
+    if (dataFollows) {
+      throw BadInput.of(
+          emptyRow
+              + ": every cell is empty, so this may be a row or a gap; "
+              + ParseReport.EMPTY_ROWS_REMEDY);
+    }
   }
 
   /** Refuses data that no model can be trained or judged on. */
   void check(String name) {
-    if (mode == ReadMode.UNLABELLED) {
+    if (!plan.labelled()) {
       return;
     }
     if (rows == 0) {
       throw BadInput.of(
           name + " has no rows" + (badRows > 0 ? " but " + badRows + " bad ones" : ""));
     }
-    if (schema.ratings()) {
-      return;
+    if (weightSum == 0) {
+      throw BadInput.of("every row of " + name + " has the weight 0");
     }
-    String remedy = "; name the classes with --positive or --negative, which can be repeated";
-    if (labelSum == 0 || labelSum == (double) rows) {
-      String empty = labelSum == 0 ? "positive" : "negative";
-      throw BadInput.of(name + " has no " + empty + " row. Its labels are " + labels() + remedy);
+    if (weightedLabels) {
+      notes.accept(name + ": a line that begins with a:b has the label a and the weight b");
     }
-    boolean named = !schema.positive().isEmpty() || !schema.negative().isEmpty();
-    List<String> seen = Labels.canonical(List.copyOf(rowsByLabel.keySet()));
-    if (!named && seen.containsAll(List.of("-1", "0"))) {
-      throw BadInput.of(name + " has more than two labels: " + labels() + remedy);
-    }
-    if (named) {
-      // One flag sends every other spelling to the other class, which should not go unseen.
-      notes.accept(name + ": the labels are " + labels());
+    if (!plan.schema().ratings()) {
+      labels.check(name, labelSum / weightSum, notes);
     }
   }
 
-  private String labels() {
-    return rowsByLabel.entrySet().stream()
-            .map(
-                label ->
-                    "%s (%d %s)"
-                        .formatted(
-                            BadInput.quote(label.getKey()),
-                            label.getValue(),
-                            Labels.value(schema, label.getKey()) > 0 ? "positive" : "negative"))
-            .collect(Collectors.joining(", "))
-        + (rowsByLabel.size() < ParseReport.MAX_LABELS ? "" : " and more");
+  Dataset.Fit fit() {
+    NumberSample numbers = Objects.requireNonNull(sample);
+    NumberEncoding encoding =
+        plan.schema().columns() == null
+            ? EncodingFitter.forPairs(numbers, weightedLabels)
+            : EncodingFitter.forTable(numbers, plan.encoder().inferredColumns());
+    return new Dataset.Fit(
+        encoding, (double) categories / rows + numbers.meanSquares(NumberEncoder.of(encoding)));
   }
 
   List<Block> blocks() {
     return index.blocks();
   }
 
-  Dataset.Summary summary() {
-    return new Dataset.Summary(rows, badRows, rows == 0 ? 0 : labelSum / rows, fingerprint);
+  DataSummary summary() {
+    double mean = weightSum == 0 ? 0 : labelSum / weightSum;
+    double variance =
+        weightSum == 0 ? 0 : labelSquares / weightSum - (mean - firstLabel) * (mean - firstLabel);
+    return new DataSummary(
+        rows,
+        badRows,
+        entries,
+        longestRow,
+        mean,
+        Math.sqrt(Math.max(0, variance)),
+        weightSum / Math.max(1, rows),
+        fingerprint);
   }
 }

@@ -16,6 +16,16 @@ public final class FeatureHash {
     return extend(BASIS, column + "=");
   }
 
+  /** The key of libffm's {@code field:index}. */
+  public static long ofField(long field, long index) {
+    return extendByDigits(extend(extendByDigits(BASIS, field), '='), index);
+  }
+
+  private static long extendByDigits(long hash, long number) {
+    return extend(
+        number < 10 ? hash : extendByDigits(hash, number / 10), '0' + (int) (number % 10));
+  }
+
   public static long extend(long hash, String text) {
     for (byte next : text.getBytes(UTF_8)) {
       hash = extend(hash, next & 0xFF);

@@ -6,6 +6,7 @@ import io.psnode.trainer.source.Text;
 import java.math.BigDecimal;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /** Decides what a label means: 1 or 0 for a class, or the number itself for a rating. */
 public final class Labels {
@@ -39,16 +40,46 @@ public final class Labels {
     }
   }
 
+  /** Whether {@link #value} would take this label. */
+  public static boolean isValid(Schema schema, String label) {
+    try {
+      value(schema, label);
+      return true;
+    } catch (BadRowException e) {
+      return false;
+    }
+  }
+
+  /** Whether a class is spelled this way, rather than taking it as one of all other labels. */
+  public static boolean isNamed(Schema schema, String label) {
+    return Stream.of(schema.positive(), schema.negative(), USUALLY_POSITIVE, USUALLY_NEGATIVE)
+        .anyMatch(names -> names.contains(canonical(label)));
+  }
+
+  /** Checks a label that is a number to predict, which was read from this raw text. */
+  public static float number(double number, String raw) {
+    if (!Float.isFinite((float) number)) {
+      throw new BadRowException(
+          "the label is " + (raw.isEmpty() ? "empty" : NumberStyle.notANumber(Text.decode(raw))));
+    }
+    return (float) number;
+  }
+
+  /** Checks a row's weight, which was read from {@code text}. */
+  public static float weight(double number, String text) {
+    if (!(number >= 0 && number <= Float.MAX_VALUE)) {
+      throw new BadRowException(
+          "the weight " + BadInput.quote(text) + " is no number of 0 or more");
+    }
+    return (float) number;
+  }
+
   public static float value(Schema schema, String label) {
     if (label.isEmpty()) {
       throw new BadRowException("the label is empty");
     }
     if (schema.ratings()) {
-      float rating = (float) Text.number(label);
-      if (!Float.isFinite(rating)) {
-        throw new BadRowException("the label is " + CellFeatures.notANumber(label));
-      }
-      return rating;
+      return number(Text.number(label), Text.raw(label));
     }
     String name = canonical(label);
     boolean named = !schema.positive().isEmpty() || !schema.negative().isEmpty();
@@ -68,6 +99,6 @@ public final class Labels {
             + (named
                 ? " is named by neither --positive nor --negative"
                 : " is none of 1, 0, -1, true, false, yes and no; name the classes with"
-                    + " --positive or --negative, or predict a number with --model mf"));
+                    + " --positive or --negative, or predict a number with --task regression"));
   }
 }

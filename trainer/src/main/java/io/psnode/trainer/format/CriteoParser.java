@@ -1,10 +1,10 @@
 package io.psnode.trainer.format;
 
-import io.psnode.trainer.feature.CellFeatures;
 import io.psnode.trainer.feature.FeatureHash;
 import io.psnode.trainer.feature.Format;
 import io.psnode.trainer.feature.ParsedRows;
 import io.psnode.trainer.feature.Schema;
+import io.psnode.trainer.number.NumberEncoder;
 import io.psnode.trainer.source.BadRowException;
 import io.psnode.trainer.source.Chunk;
 
@@ -22,11 +22,13 @@ final class CriteoParser {
   private final String text;
   private final ParsedRows rows;
   private final ParseReport report;
+  private final NumberEncoder encoder;
 
   // For each cell of a row.
   private final long[] prefixes;
   private final boolean[] numeric;
   private final long[] keys;
+  private final long[] counts;
   private final boolean[] filled;
 
   private final int[] featureCells;
@@ -40,9 +42,11 @@ final class CriteoParser {
     this.text = chunk.text();
     this.rows = rows;
     this.report = report;
+    this.encoder = report.plan().encoder();
     prefixes = new long[table.width()];
     numeric = new boolean[table.width()];
     keys = new long[table.width()];
+    counts = new long[table.width()];
     filled = new boolean[table.width()];
     featureCells = new int[table.features().size()];
     for (int at = 0; at < featureCells.length; at++) {
@@ -56,13 +60,19 @@ final class CriteoParser {
   /** Without quotes, each line is a row of its own. */
   static boolean suits(Schema schema, FileLayout.Table table, Chunk chunk) {
     return schema.format() == Format.CRITEO
-        && table.separator() == '\t'
+        && table.dialect().separator().equals("\t")
+        && !table.dialect().parquet()
+        && !schema.ratings()
+        && table.label() <= 0
+        && table.weight() < 0
+        && table.features().stream().allMatch(feature -> feature.separator() == null)
         && chunk.text().indexOf('"') < 0;
   }
 
   void parse() {
     for (int line = 0; line < chunk.lineStarts().length; line++) {
-      if (!(hashCells(line) && addRow(line))) {
+      boolean header = !table.header().isEmpty() && chunk.firstLine() + line == layout.line();
+      if (header || !(hashCells(line) && addRow(line))) {
         String whole = text.substring(chunk.lineStarts()[line], chunk.lineEnd(line));
         new CsvParser(layout, table, chunk, rows, report).parse(whole, line);
       }
@@ -108,8 +118,7 @@ final class CriteoParser {
     if (at == firstDigit || at - firstDigit > MAX_DIGITS) {
       return from;
     }
-    keys[cell] =
-        CellFeatures.numberKey(prefixes[cell], (double) (firstDigit > from ? -size : size));
+    counts[cell] = firstDigit > from ? -size : size;
     return at;
   }
 
@@ -126,9 +135,13 @@ final class CriteoParser {
       return false;
     }
     for (int cell : featureCells) {
-      rows.addIf(filled[cell], keys[cell]);
+      if (!numeric[cell]) {
+        rows.addIf(filled[cell], keys[cell]);
+      } else if (filled[cell]) {
+        encoder.addCell(prefixes[cell], (double) counts[cell], rows);
+      }
     }
-    rows.endRow(value, line);
+    rows.endRow(value, 1, line);
     return true;
   }
 }

@@ -1,10 +1,9 @@
 package io.psnode.trainer.format;
 
 import io.psnode.trainer.feature.Labels;
-import io.psnode.trainer.feature.Schema;
 import io.psnode.trainer.source.BadInput;
 import io.psnode.trainer.source.Text;
-import java.nio.file.Path;
+import io.psnode.trainer.source.TextFile;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -14,6 +13,8 @@ import java.util.Map;
 public final class ParseReport {
   public static final int MAX_LABELS = 32;
   public static final int MAX_SHOWN_BAD_ROWS = 5;
+  public static final String EMPTY_ROWS_REMEDY =
+      "--empty-rows score gives such a row a score, and --empty-rows skip gives it none";
 
   /** One spelling of a label. */
   public static final class Label {
@@ -27,33 +28,50 @@ public final class ParseReport {
     }
   }
 
-  private final Path file;
-  private final Schema schema;
-  private final ReadMode mode;
+  private final TextFile file;
+  private final ReadPlan plan;
   private final Map<String, Label> labels = new LinkedHashMap<>();
   private final List<String> shownBadRows = new ArrayList<>();
   private long badRows;
+  private long firstEmptyLine;
+  private boolean weightedLabels;
 
-  public ParseReport(Path file, Schema schema, ReadMode mode) {
+  public ParseReport(TextFile file, ReadPlan plan) {
     this.file = file;
-    this.schema = schema;
-    this.mode = mode;
+    this.plan = plan;
   }
 
-  public Schema schema() {
-    return schema;
+  ReadPlan plan() {
+    return plan;
   }
 
-  public boolean labelled() {
-    return mode != ReadMode.UNLABELLED;
+  /** Hears of a row whose cells are all empty, and says whether it counts as a row. */
+  boolean scoresEmptyRow(long line) {
+    if (!plan.labelled() && plan.hints().emptyRows() == null && firstEmptyLine == 0) {
+      firstEmptyLine = line;
+    }
+    return !plan.labelled() && plan.hints().emptyRows() == ReadHints.EmptyRows.SCORE;
+  }
+
+  /** The first row of empty cells that may or may not be meant to get a score; 0 for none. */
+  public long firstEmptyLine() {
+    return firstEmptyLine;
+  }
+
+  void sawWeightedLabel() {
+    weightedLabels = true;
+  }
+
+  public boolean hasWeightedLabels() {
+    return weightedLabels;
   }
 
   /** Reads a raw label and counts it. Call it last for a row, so that bad rows do not count. */
-  public Label label(String raw) {
+  Label label(String raw) {
     Label label = labels.get(raw);
     if (label == null) {
       String text = Text.decode(raw);
-      label = new Label(text, Labels.value(schema, text));
+      label = new Label(text, Labels.value(plan.schema(), text));
       if (labels.size() < MAX_LABELS) {
         labels.put(raw, label);
       }
@@ -62,13 +80,13 @@ public final class ParseReport {
     return label;
   }
 
-  public void badRow(long line, String cause) {
-    if (mode != ReadMode.SKIPPING_BAD_ROWS) {
-      String remedy = labelled() ? " (--skip-bad-rows skips such rows)" : "";
+  void badRow(long line, String cause) {
+    if (plan.mode() != ReadMode.SKIPPING_BAD_ROWS) {
+      String remedy = plan.labelled() ? " (--skip-bad-rows skips such rows)" : "";
       throw BadInput.at(file, line, cause + remedy);
     }
     if (badRows++ < MAX_SHOWN_BAD_ROWS) {
-      shownBadRows.add(file + ", line " + line + ": skipped: " + cause);
+      shownBadRows.add(file.place(line) + ": skipped: " + cause);
     }
   }
 

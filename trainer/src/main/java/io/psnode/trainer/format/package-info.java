@@ -1,4 +1,4 @@
-/** Finds the columns of a file, and parses LibSVM, CSV and Criteo rows. Internal. */
+/** Finds the columns of a file, and parses tables, LibSVM and libffm. Internal. */
 @NullMarked
 package io.psnode.trainer.format;
 

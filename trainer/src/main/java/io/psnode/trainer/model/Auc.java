@@ -11,14 +11,14 @@ final class Auc {
   private static final int LARGEST = Float.floatToIntBits(0x1p10f) >> DROPPED_BITS;
   private static final int MIDDLE = LARGEST - SMALLEST;
 
-  private final long[] positives = new long[2 * MIDDLE + 1];
-  private final long[] negatives = new long[2 * MIDDLE + 1];
+  private final double[] positives = new double[2 * MIDDLE + 1];
+  private final double[] negatives = new double[2 * MIDDLE + 1];
 
-  void add(float logOdds, boolean positive) {
+  void add(float logOdds, boolean positive, double weight) {
     int size = Float.floatToIntBits(Math.abs(logOdds)) >> DROPPED_BITS;
     int distance = Math.max(SMALLEST, Math.min(LARGEST, size)) - SMALLEST;
-    long[] counts = positive ? positives : negatives;
-    counts[logOdds < 0 ? MIDDLE - distance : MIDDLE + distance]++;
+    double[] counts = positive ? positives : negatives;
+    counts[logOdds < 0 ? MIDDLE - distance : MIDDLE + distance] += weight;
   }
 
   /** The share of pairs of a positive and a negative row that are in order; a tie counts half. */
@@ -28,8 +28,8 @@ final class Auc {
     double allPositives = 0;
     for (int bin = 0; bin < positives.length; bin++) {
       inOrder += positives[bin] * (negativesBelow + negatives[bin] / 2.0);
-      negativesBelow += (double) negatives[bin];
-      allPositives += (double) positives[bin];
+      negativesBelow += negatives[bin];
+      allPositives += positives[bin];
     }
     return inOrder / (allPositives * negativesBelow);
   }

@@ -27,6 +27,7 @@ public final class Model {
 
   private static final String WEIGHTS = ".weights";
   private static final String FACTORS = ".factors";
+  private static final String ACCUMULATOR = "initial_accumulator_value";
 
   /** How many features have a weight, and how many of those weights are not zero. */
   public record Sparsity(long weights, long nonzero) {}
@@ -60,9 +61,13 @@ public final class Model {
       String kind = ps.table(name + WEIGHTS).spec().optimizer().kind();
       requireSame(name, "--optimizer", kind, optimizer.kind());
     }
+    Optimizer forWeights =
+        sumsGradients(stored.orElse(wanted), optimizer)
+            ? optimizer.with(ACCUMULATOR, wanted.kind().weightAccumulator)
+            : optimizer;
     SparseTable weights =
         ps.table(
-            TableSpec.sparse(name + WEIGHTS, 1).optimizer(optimizer).init(Initializer.zeros()));
+            TableSpec.sparse(name + WEIGHTS, 1).optimizer(forWeights).init(Initializer.zeros()));
     SparseTable factors = null;
     if (wanted.dim() > 0) {
       factors =
@@ -76,13 +81,26 @@ public final class Model {
     return new Model(name, settingsTable.identity(), stored.orElse(wanted), weights, factors);
   }
 
+  /**
+   * Whether a step pushes the sum of its rows' gradients, and not their mean. Adagrad's steps do
+   * not depend on that, except through where its accumulators start, which is so the same for any
+   * batch.
+   */
+  public static boolean sumsGradients(ModelSettings settings, Optimizer optimizer) {
+    return settings.version() > 1 && optimizer.kind().endsWith("adagrad");
+  }
+
   private static TableSpec factorSpec(
       String name, ModelSettings settings, Optimizer optimizer, long seed) {
     // FTRL would wipe out the random start that factors need in order to differ.
     boolean ftrl = optimizer.kind().equals("ftrl");
     double rate = optimizer.settings().getOrDefault("lr", 0.0);
+    Optimizer forFactors =
+        sumsGradients(settings, optimizer)
+            ? optimizer.with(ACCUMULATOR, settings.kind().factorAccumulator)
+            : optimizer;
     return TableSpec.sparse(name + FACTORS, settings.dim())
-        .optimizer(ftrl ? Optimizer.adagrad(rate) : optimizer)
+        .optimizer(ftrl ? Optimizer.adagrad(rate) : forFactors)
         .init(Initializer.normal(0, settings.kind().factorStd()))
         .seed(Keys.hash(seed));
   }
@@ -145,6 +163,10 @@ public final class Model {
     return settings;
   }
 
+  List<SparseTable> tables() {
+    return factors == null ? List.of(weights) : List.of(weights, factors);
+  }
+
   /** Adds the pulls of these keys to a call, and returns the arrays that the call will fill. */
   public Parameters addPulls(Batch call, long[] keys, Missing missing) {
     Parameters into = Parameters.zeros(keys.length, settings.dim());
@@ -155,10 +177,11 @@ public final class Model {
     return into;
   }
 
-  public void addPushes(Batch call, long[] keys, Parameters gradients) {
-    call.push(weights, withBias(keys), gradients.weights());
+  public void addPushes(
+      Batch call, long[] keys, Parameters gradients, double weightRate, double factorRate) {
+    call.lr(weightRate).push(weights, withBias(keys), gradients.weights());
     if (factors != null) {
-      call.push(factors, keys, gradients.factors());
+      call.lr(factorRate).push(factors, keys, gradients.factors());
     }
   }
 

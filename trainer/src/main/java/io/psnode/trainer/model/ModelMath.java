@@ -8,16 +8,21 @@ import java.util.Arrays;
 /**
  * Scores and gradients of all three models. Not thread-safe.
  *
- * <pre>score = offset + bias + sum of w[i] x[i] + sum over i &lt; j of (v[i] . v[j]) x[i] x[j]
+ * <pre>score = bias + sum of w[i] x[i] + sum over i &lt; j of (v[i] . v[j]) x[i] x[j]
  * </pre>
  *
- * The pairs are summed in linear time, as half of (sum of v x)² less the sum of (v x)². Sums have a
- * fixed order and functions come from {@link StrictMath}, so that every machine gets the same bits.
+ * A class's log-odds are offset + score, and a number is offset + labelScale * score.
+ *
+ * <p>The pairs are summed in linear time, as half of (sum of v x)² less the sum of (v x)². Sums
+ * have a fixed order and functions come from {@link StrictMath}, so that every machine gets the
+ * same bits.
  */
 public final class ModelMath {
-  private final boolean ratings;
+  private final boolean regression;
+  private final boolean learnsBias;
   private final int dim;
   private final float offset;
+  private final float labelScale;
 
   /** The sum of v x over the row that was scored last. */
   private final float[] sums;
@@ -25,19 +30,22 @@ public final class ModelMath {
   private final float[] squares;
 
   public ModelMath(ModelSettings settings) {
-    this.ratings = settings.kind().predictsRatings();
+    this.regression = settings.regression();
+    // Ids that training never saw get the mean rating, with no bias on top.
+    this.learnsBias = settings.kind() != ModelKind.MF;
+    this.labelScale = settings.labelScale();
     this.dim = settings.dim();
     this.offset = settings.offset();
     this.sums = new float[dim];
     this.squares = new float[dim];
   }
 
-  /** A rating, or the log-odds of the positive class. */
+  /** The log-odds of the positive class, or a number's distance from the mean in deviations. */
   public float score(MiniBatch batch, int row, Parameters model) {
     float[] weights = model.weights();
     int[] slots = batch.slots();
     float[] values = batch.values();
-    float score = offset + weights[batch.keys().length];
+    float score = (regression ? 0 : offset) + weights[batch.keys().length];
     for (int at = batch.starts()[row], end = batch.starts()[row + 1]; at < end; at++) {
       score += weights[slots[at]] * values[at];
     }
@@ -63,23 +71,29 @@ public final class ModelMath {
     return twice / 2;
   }
 
-  /** What users are given: a rating, or the probability of the positive class. */
+  /** What users are given: a number, or the probability of the positive class. */
   public float prediction(float score) {
-    return ratings ? score : (float) (1 / (1 + StrictMath.exp(-score)));
+    return regression ? offset + labelScale * score : (float) (1 / (1 + StrictMath.exp(-score)));
   }
 
   /** Squared error or logloss. */
   public double loss(float score, float label) {
-    if (ratings) {
-      return (double) (score - label) * (score - label);
+    if (regression) {
+      double error = (double) labelScale * error(score, label);
+      return error * error;
     }
     double wrongness = label > 0 ? -score : score;
-    return Math.max(wrongness, 0) + Math.log(1 + Math.exp(-Math.abs(wrongness)));
+    return Math.max(wrongness, 0) + StrictMath.log1p(StrictMath.exp(-Math.abs(wrongness)));
+  }
+
+  /** The derivative by the score of logloss, or of half the squared error in deviations. */
+  private float error(float score, float label) {
+    return regression ? score - (label - offset) / labelScale : prediction(score) - label;
   }
 
   /**
    * Adds up the gradient of each row's logloss (or half its squared error), plus {@code l2 / 2}
-   * times the squares of the row's parameters, all times {@code scale}.
+   * times the squares of the row's parameters, all times the row's weight and {@code scale}.
    *
    * @return the sum of the rows' losses
    */
@@ -89,13 +103,14 @@ public final class ModelMath {
     float[] values = batch.values();
     float[] weights = model.weights();
     float[] weightGradients = gradients.weights();
-    float decay = l2 * scale;
     double loss = 0;
     for (int row = 0; row < batch.rows(); row++) {
       float score = score(batch, row, model);
       loss += loss(score, batch.labels()[row]);
-      float error = (prediction(score) - batch.labels()[row]) * scale;
-      if (!ratings) {
+      float weight = batch.weights()[row] * scale;
+      float decay = l2 * weight;
+      float error = error(score, batch.labels()[row]) * weight;
+      if (learnsBias) {
         weightGradients[batch.keys().length] += error;
       }
       for (int at = batch.starts()[row], end = batch.starts()[row + 1]; at < end; at++) {
@@ -112,9 +127,7 @@ public final class ModelMath {
   }
 
   static PsException overflow() {
-    return new PsException(
-        "a score overflowed; train with a lower --lr, or scale the features' values down",
-        Outcome.NOT_APPLIED);
+    return new PsException("a score overflowed; train with a lower --lr", Outcome.NOT_APPLIED);
   }
 
   private void addFactorGradients(

@@ -58,9 +58,9 @@ final class SettingsTable {
       return Optional.empty();
     }
     int version = Json.read(Versioned.class, json.toByteArray()).version();
-    if (version != ModelSettings.VERSION) {
+    if (version < 1 || version > ModelSettings.VERSION) {
       throw BadInput.of(
-          "table %s has format %d, and this release reads %d; use a newer one"
+          "table %s has format %d, and this release reads up to %d; use a newer one"
               .formatted(table.name(), version, ModelSettings.VERSION));
     }
     return Optional.of(Json.read(ModelSettings.class, json.toByteArray()));

@@ -3,6 +3,7 @@ package io.psnode.trainer.run;
 import io.psnode.api.Optimizer;
 import io.psnode.client.GroupSpec;
 import io.psnode.trainer.model.ModelKind;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What to train, and how.
@@ -10,6 +11,7 @@ import io.psnode.trainer.model.ModelKind;
  * @param dim the factors of a feature, for the models that have any
  * @param l2 the penalty on the parameters that a row touches
  * @param optimizer holds the first learning rate
+ * @param validation null to train on all rows for all {@code epochs}
  */
 public record Job(
     String modelName,
@@ -21,7 +23,15 @@ public record Job(
     RateSchedule rates,
     double l2,
     long seed,
-    Parallelism parallelism) {
+    Parallelism parallelism,
+    @Nullable Validation validation) {
+
+  /**
+   * How rows are held out to find the best epoch.
+   *
+   * @param patience the epochs without progress after which training stops
+   */
+  public record Validation(double fraction, int patience) {}
 
   /**
    * Who trains.

@@ -25,7 +25,12 @@ public record RateSchedule(
     LINEAR,
     POLYNOMIAL,
     EXPONENTIAL,
-    COSINE
+    COSINE;
+
+    /** Whether the rate reaches {@code endLr} in the last step, which must then be known. */
+    public boolean hasEnd() {
+      return this == LINEAR || this == POLYNOMIAL || this == COSINE;
+    }
   }
 
   public static RateSchedule constant(double lr) {

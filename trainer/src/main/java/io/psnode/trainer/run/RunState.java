@@ -8,6 +8,7 @@ import java.time.Duration;
 import java.time.LocalTime;
 import java.time.ZoneId;
 import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
@@ -16,6 +17,7 @@ import org.jspecify.annotations.Nullable;
 final class RunState {
   private final Job job;
   private final Model model;
+  private final Dataset data;
   private final @Nullable Dataset test;
   private final TrainingListener listener;
 
@@ -28,9 +30,10 @@ final class RunState {
   private int reportedEpochs;
   private List<Integer> dropped = List.of();
 
-  RunState(Job job, Model model, @Nullable Dataset test, TrainingListener listener) {
+  RunState(Job job, Model model, Dataset data, @Nullable Dataset test, TrainingListener listener) {
     this.job = job;
     this.model = model;
+    this.data = data;
     this.test = test;
     this.listener = listener;
   }
@@ -41,6 +44,10 @@ final class RunState {
 
   Model model() {
     return model;
+  }
+
+  Dataset data() {
+    return data;
   }
 
   void note(String text) {
@@ -87,24 +94,37 @@ final class RunState {
   /**
    * Tests the model after this many epochs, unless another worker has. That worker's next sync step
    * waits for it, so the figures of a sync run are those of one model.
+   *
+   * @param validationLoss NaN if no rows are held out
    */
-  Evaluation endEpochs(int epochs) {
-    String line = "epoch " + epochs + "/" + job.epochs() + ":";
+  Evaluation endEpochs(int epochs, double validationLoss) {
+    List<String> figures = new ArrayList<>();
     synchronized (this) {
       if (epochs <= reportedEpochs) {
         return Evaluation.NONE;
       }
       if (epochRows > 0) {
-        line += String.format(Locale.ROOT, " training loss %.4f", epochLoss / epochRows);
-        line += test == null ? "" : ",";
+        figures.add(String.format(Locale.ROOT, " training loss %.4f", epochLoss / epochRows));
       }
       reportedEpochs = epochs;
       epochRows = 0;
       epochLoss = 0;
     }
-    Evaluation figures = test == null ? Evaluation.NONE : new Scorer(model).evaluate(test);
-    note(test == null ? line : line + " test " + figures.text());
-    return figures;
+    if (!Double.isNaN(validationLoss)) {
+      String name = model.settings().regression() ? "RMSE" : "logloss";
+      figures.add(String.format(Locale.ROOT, " validation %s %.4f", name, validationLoss));
+    }
+    Evaluation evaluation = evaluate();
+    if (test != null) {
+      figures.add(" test " + evaluation.text());
+    }
+    String outOf = job.validation() == null ? "/" + job.epochs() : "";
+    note("epoch " + epochs + outOf + ":" + String.join(",", figures));
+    return evaluation;
+  }
+
+  Evaluation evaluate() {
+    return test == null ? Evaluation.NONE : new Scorer(model).evaluate(test);
   }
 
   synchronized long rows() {

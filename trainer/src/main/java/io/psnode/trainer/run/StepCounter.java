@@ -1,12 +1,7 @@
 package io.psnode.trainer.run;
 
-import io.psnode.api.Initializer;
-import io.psnode.api.Optimizer;
-import io.psnode.api.TableSpec;
-import io.psnode.api.internal.Keys;
 import io.psnode.client.Batch;
 import io.psnode.client.GroupMember;
-import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
 import java.util.stream.LongStream;
 
@@ -16,7 +11,7 @@ import java.util.stream.LongStream;
  * small enough for 16-bit floats, and moved by SGD at rate 1 because a step holds only pushes.
  */
 final class StepCounter {
-  private static final int DIGITS = 8;
+  private static final int DIGITS = JobLog.ROW_BYTES;
   private static final int DIGIT_BITS = 7;
 
   private final SparseTable table;
@@ -24,15 +19,9 @@ final class StepCounter {
   private final long[] ownKey;
   private float[] ownDigits = new float[DIGITS];
 
-  /** Jobs that differ in {@code source} count apart. */
-  StepCounter(PsClient ps, String model, String source, int ranks, int rank) {
-    table =
-        ps.table(
-            TableSpec.sparse(model + ".steps", DIGITS)
-                .optimizer(Optimizer.sgd(1))
-                .init(Initializer.zeros()));
-    long firstKey = Keys.seedOf(source);
-    allKeys = LongStream.range(0, ranks).map(each -> firstKey + each).toArray();
+  StepCounter(JobLog log, int ranks, int rank) {
+    table = log.table();
+    allKeys = LongStream.range(0, ranks).map(log::stepKey).toArray();
     ownKey = new long[] {allKeys[rank]};
   }
 

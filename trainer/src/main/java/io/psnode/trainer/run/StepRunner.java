@@ -13,15 +13,22 @@ import java.util.function.Consumer;
 
 /** One worker's steps. Each costs one round trip, which carries its push and the next pull. */
 final class StepRunner {
+  /** Rows whose squared values sum to more than these train at a lower rate. */
+  private static final double WIDE_FOR_WEIGHTS = 100;
+
+  private static final double WIDE_FOR_FACTORS = 10;
+
   private final RunState run;
   private final Model model;
   private final ModelMath arithmetic;
   private final long steps;
   private final Schedule schedule;
   private final float scale;
+  private final double weightRate;
+  private final double factorRate;
   private final boolean numbersSteps;
 
-  /** Prepares for a job of this many steps in all. */
+  /** Prepares for a job whose epochs have this many steps in all. */
   StepRunner(RunState run, long steps) {
     Job job = run.job();
     this.run = run;
@@ -29,10 +36,20 @@ final class StepRunner {
     this.arithmetic = new ModelMath(model.settings());
     this.steps = steps;
     this.schedule = job.rates().over(steps, job.epochs());
-    // A mean over a full batch, so that the rows of a short one weigh no more than others.
-    this.scale =
-        1f / job.batchRows() / (job.parallelism().sync() ? job.parallelism().workers() : 1);
     this.numbersSteps = job.optimizer().kind().equals("sparse_adam");
+    boolean sums = Model.sumsGradients(model.settings(), job.optimizer());
+    // A mean is over a full batch, so that the rows of a short one weigh no more than others.
+    double rows =
+        sums
+            ? 1
+            : (double) job.batchRows()
+                * (job.parallelism().sync() ? job.parallelism().workers() : 1);
+    this.scale = (float) (1 / rows / run.data().summary().meanWeight());
+    // Adagrad moves each parameter by about the rate, so a score moves with the number of features,
+    // and through the factors with the number of their pairs.
+    double squares = sums ? run.data().fit().meanSquares() : 0;
+    this.weightRate = Math.sqrt(WIDE_FOR_WEIGHTS / Math.max(WIDE_FOR_WEIGHTS, squares));
+    this.factorRate = WIDE_FOR_FACTORS / Math.max(WIDE_FOR_FACTORS, squares);
   }
 
   /**
@@ -61,22 +78,31 @@ final class StepRunner {
           arithmetic.addGradients(batch, parameters, (float) run.job().l2(), scale, gradients);
       call = Batch.create();
       extraPushes.accept(call);
-      call.lr(schedule.at(step));
+      // The pass over the held-out rows may come after the schedule's end.
+      double rate = schedule.at(Math.min(step, steps - 1));
       if (numbersSteps) {
         call.step(step + 1);
       }
       if (batch.rows() > 0) {
-        model.addPushes(call, batch.keys(), gradients);
+        model.addPushes(call, batch.keys(), gradients, rate * weightRate, rate * factorRate);
       }
       if (at + 1 < batches.size()) {
         parameters = model.addPulls(call, batches.get(at + 1).keys(), Missing.INITIAL);
       }
       member.endStep(call);
       long endNanos = System.nanoTime();
-      run.stepped(step + 1, steps, batch.rows(), loss, endNanos - startNanos);
+      run.stepped(step + 1, expectedSteps(step), batch.rows(), loss, endNanos - startNanos);
       startNanos = endNanos;
     }
     run.noteDropped(member.droppedRanks());
     return true;
+  }
+
+  /**
+   * Where training may stop after any epoch, progress is shown up to the end of the current one.
+   */
+  private long expectedSteps(long step) {
+    long inEpoch = Math.max(1, steps / run.job().epochs());
+    return run.job().validation() == null ? steps : (step / inEpoch + 1) * inEpoch;
   }
 }

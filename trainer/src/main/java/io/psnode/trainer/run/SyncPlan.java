@@ -14,10 +14,11 @@ final class SyncPlan {
   private final int ranks;
   private final long[] firstSteps;
 
-  SyncPlan(Shuffle shuffle, int ranks, int epochs) {
+  SyncPlan(Shuffle shuffle, int ranks, int epochs, long firstStep) {
     this.shuffle = shuffle;
     this.ranks = ranks;
     this.firstSteps = new long[epochs + 1];
+    firstSteps[0] = firstStep;
     for (int epoch = 0; epoch < epochs; epoch++) {
       List<Piece> pieces = shuffle.epoch(epoch);
       long longest =
@@ -31,6 +32,10 @@ final class SyncPlan {
 
   Shuffle shuffle() {
     return shuffle;
+  }
+
+  int epochs() {
+    return firstSteps.length - 1;
   }
 
   long firstStep(int epoch) {

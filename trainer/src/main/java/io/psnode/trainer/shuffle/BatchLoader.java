@@ -1,7 +1,6 @@
 package io.psnode.trainer.shuffle;
 
 import io.psnode.trainer.dataset.Batcher;
-import io.psnode.trainer.dataset.Block;
 import io.psnode.trainer.dataset.DaemonThreads;
 import io.psnode.trainer.dataset.MiniBatch;
 import io.psnode.trainer.feature.ParsedRows;
@@ -22,7 +21,7 @@ public final class BatchLoader implements AutoCloseable {
   // Only the loader's thread touches these.
   private final Batcher batcher = new Batcher();
   private final ParsedRows rows = new ParsedRows(0);
-  private List<Block> parsed = List.of();
+  private List<Integer> parsed = List.of();
   private @Nullable Piece ordered;
   private int[] order = new int[0];
 
@@ -65,7 +64,7 @@ public final class BatchLoader implements AutoCloseable {
   }
 
   /** Data of one window has the same blocks in every epoch, and is parsed only once. */
-  private void parse(List<Block> blocks) {
+  private void parse(List<Integer> blocks) {
     if (!blocks.equals(parsed)) {
       parsed = List.of();
       rows.clear();

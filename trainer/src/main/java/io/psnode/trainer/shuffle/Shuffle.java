@@ -1,7 +1,6 @@
 package io.psnode.trainer.shuffle;
 
 import io.psnode.api.internal.Keys;
-import io.psnode.trainer.dataset.Block;
 import io.psnode.trainer.dataset.Dataset;
 import java.util.ArrayList;
 import java.util.List;
@@ -18,7 +17,7 @@ import java.util.stream.IntStream;
  * windows are too few to share among trainers, each is cut into several <em>pieces</em>.
  */
 public final class Shuffle {
-  /** About 12 MB of parsed rows. */
+  /** 12 MB of parsed rows, or up to twice that where numbers add their buckets. */
   static final int WINDOW_ENTRIES = 1 << 20;
 
   private static final int FEWEST_PIECES = 16;
@@ -50,8 +49,8 @@ public final class Shuffle {
     this.data = data;
     this.seed = seed;
     this.batchRows = batchRows;
-    long entries = data.blocks().stream().mapToLong(Block::entries).sum();
-    long batches = divideUp(data.summary().rows(), batchRows);
+    long entries = Math.max(1, data.entries());
+    long batches = divideUp(data.rows(), batchRows);
     // A window holds several batches however large those are, or most batches would be short.
     long needed =
         Math.min(divideUp(entries, windowEntries), divideUp(batches, FEWEST_BATCHES_IN_PIECE));
@@ -80,8 +79,8 @@ public final class Shuffle {
   /** The pieces of an epoch, in order. */
   public List<Piece> epoch(int epoch) {
     long[] rows = new long[windows];
-    for (int block = 0; block < data.blocks().size(); block++) {
-      rows[windowOf(epoch, block)] += data.blocks().get(block).rows();
+    for (int block = 0; block < data.blocks(); block++) {
+      rows[windowOf(epoch, block)] += data.rowsIn(block);
     }
     List<Piece> pieces = new ArrayList<>();
     for (int window = 0; window < windows; window++) {
@@ -103,12 +102,12 @@ public final class Shuffle {
     return Math.floorMod(mix(epoch, round), windows);
   }
 
-  List<Block> blocks(int epoch, int window) {
-    List<Block> chosen = new ArrayList<>();
-    for (int round = 0; round * windows < data.blocks().size(); round++) {
+  List<Integer> blocks(int epoch, int window) {
+    List<Integer> chosen = new ArrayList<>();
+    for (int round = 0; round * windows < data.blocks(); round++) {
       int block = round * windows + Math.floorMod(window - firstWindow(epoch, round), windows);
-      if (block < data.blocks().size()) {
-        chosen.add(data.blocks().get(block));
+      if (block < data.blocks()) {
+        chosen.add(block);
       }
     }
     return chosen;

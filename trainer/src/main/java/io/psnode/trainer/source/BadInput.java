@@ -19,8 +19,8 @@ public final class BadInput {
     return new PsException.Invalid(message, Outcome.NOT_APPLIED);
   }
 
-  public static PsException.Invalid at(Path file, long line, String cause) {
-    return of(file + ", line " + line + ": " + cause);
+  public static PsException.Invalid at(TextFile file, long line, String cause) {
+    return of(file.place(line) + ": " + cause);
   }
 
   public static PsException.Invalid unreadable(Path file, IOException cause) {
@@ -42,7 +42,12 @@ public final class BadInput {
 
   /** Shortens a piece of a file, and keeps its control characters away from the terminal. */
   public static String quote(String text) {
+    return "'" + plain(text) + "'";
+  }
+
+  /** As {@link #quote}, without the quotes. */
+  public static String plain(String text) {
     String shown = text.length() > QUOTED_CHARS ? text.substring(0, QUOTED_CHARS) + "..." : text;
-    return "'" + shown.replaceAll("\\p{Cc}", "?") + "'";
+    return shown.replaceAll("\\p{Cc}", "?");
   }
 }

@@ -12,20 +12,18 @@ import org.jspecify.annotations.Nullable;
 public final class Chunker {
   public static final int MAX_ROW_BYTES = 16 << 20;
 
-  /** The separator of a format that has no quoting. */
-  public static final char NO_QUOTING = 0;
-
   private static final int CHUNK_BYTES = 256 << 10;
 
   private final TextFile source;
-  private final char separator;
+  private final Dialect dialect;
   private final long end;
   private long offset;
   private long line;
+  private boolean sawEscapedQuote;
 
-  public Chunker(TextFile source, char separator, long offset, long end, long line) {
+  public Chunker(TextFile source, Dialect dialect, long offset, long end, long line) {
     this.source = source;
-    this.separator = separator;
+    this.dialect = dialect;
     this.offset = offset;
     this.end = end;
     this.line = line;
@@ -36,7 +34,7 @@ public final class Chunker {
     for (int bytes = CHUNK_BYTES; offset < end; bytes *= 4) {
       if (bytes > MAX_ROW_BYTES) {
         throw BadInput.at(
-            source.path(), line, "the row is longer than 16 MiB, or a quote in it is never closed");
+            source, line, "the row is longer than 16 MiB, or a quote in it is never closed");
       }
       int length = (int) Math.min(bytes, end - offset);
       Chunk chunk = cut(new String(source.read(offset, length), ISO_8859_1));
@@ -58,7 +56,7 @@ public final class Chunker {
     int completeChars = 0;
     int feed = -1;
     int carriageReturn = -1;
-    int quote = separator == NO_QUOTING ? text.length() : find(text, '"', 0);
+    int quote = dialect.quoting() == Quoting.NONE ? text.length() : find(text, '"', 0);
     boolean quoted = false;
     for (int at = 0; at < text.length(); ) {
       feed = feed < at ? find(text, '\n', at) : feed;
@@ -71,10 +69,15 @@ public final class Chunker {
         break;
       }
       for (; quote < lineBreak; quote = find(text, '"', quote + 1)) {
+        boolean escaped = quoted && followsBackslash(text, quote);
+        sawEscapedQuote |= escaped;
+        if (escaped && dialect.quoting() == Quoting.BACKSLASH) {
+          continue;
+        }
         if (quoted && text.startsWith("\"", quote + 1)) {
           quote++;
         } else {
-          quoted = !quoted && beginsCell(text, at, quote);
+          quoted = !quoted && dialect.beginsCell(text, quote);
         }
       }
       starts = lines < starts.length ? starts : Arrays.copyOf(starts, 2 * lines);
@@ -86,20 +89,24 @@ public final class Chunker {
       }
     }
     if (last && quoted) {
-      throw BadInput.at(source.path(), line + completeLines, "a quote is never closed");
+      throw BadInput.at(source, line + completeLines, "a quote is never closed; " + Quoting.REMEDY);
     }
     return new Chunk(
         text.substring(0, completeChars), offset, line, Arrays.copyOf(starts, completeLines));
   }
 
-  /** A quote in the middle of a cell, as in {@code 5" disk}, is plain text. */
-  private boolean beginsCell(String text, int lineStart, int quote) {
-    for (int at = quote - 1; at >= lineStart && text.charAt(at) != separator; at--) {
-      if (text.charAt(at) > ' ') {
-        return false;
-      }
+  /** Whether a quoted cell so far held a quote after a backslash, as Spark writes them. */
+  public boolean sawEscapedQuote() {
+    return sawEscapedQuote;
+  }
+
+  /** Two backslashes stand for one, and escape nothing after them. */
+  private static boolean followsBackslash(String text, int quote) {
+    int at = quote;
+    while (at > 0 && text.charAt(at - 1) == '\\') {
+      at--;
     }
-    return true;
+    return (quote - at) % 2 == 1;
   }
 
   private static int find(String text, char wanted, int from) {

@@ -3,6 +3,7 @@ package io.psnode.trainer.source;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import ch.randelshofer.fastdoubleparser.JavaDoubleParser;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.nio.charset.CharacterCodingException;
@@ -15,14 +16,9 @@ import java.util.regex.Pattern;
  * each byte, so that offsets are file offsets and ASCII needs no decoding.
  */
 public final class Text {
-  private static final Pattern NUMBER =
-      Pattern.compile("[+-]?(\\d++\\.?\\d*+|\\.\\d++)([eE][+-]?\\d++)?");
-
   /** Needs a point or a signed exponent, because 68e12 is more likely a hexadecimal id. */
   private static final Pattern RESPELLED_NUMBER =
       Pattern.compile("-?\\d{1,20}(\\.0+|\\.\\d{1,30}[eE][+-]?\\d{1,2}|[eE][+-]\\d{1,2})");
-
-  private static final int EXACT_DIGITS = 15;
 
   private Text() {}
 
@@ -36,7 +32,16 @@ public final class Text {
   }
 
   public static String quoteRaw(String raw) {
-    return BadInput.quote(new String(raw.getBytes(ISO_8859_1), UTF_8));
+    return BadInput.quote(decodeLeniently(raw));
+  }
+
+  /** Decodes raw text for a message or a guess, where bytes that are not UTF-8 are no error. */
+  public static String decodeLeniently(String raw) {
+    return new String(raw.getBytes(ISO_8859_1), UTF_8);
+  }
+
+  public static String raw(String text) {
+    return new String(text.getBytes(UTF_8), ISO_8859_1);
   }
 
   /** NFKC joins accents, and makes no-break spaces and full-width digits plain. */
@@ -60,32 +65,21 @@ public final class Text {
 
   /** The value of a decimal number, or NaN for any other text. */
   public static double number(String text) {
-    return NUMBER.matcher(text).matches() ? Double.parseDouble(text) : Double.NaN;
+    return number(text.toCharArray(), 0, text.length());
   }
 
-  /** As {@link #number(String)}, without allocating for short numbers that have no exponent. */
   public static double number(char[] raw, int from, int to) {
-    boolean negative = from < to && raw[from] == '-';
-    long digits = 0;
-    int count = 0;
-    long scale = 0;
-    for (int at = negative ? from + 1 : from; at < to; at++) {
+    // The library would also take Java's own spellings, such as 1f, 0x1p3 and Infinity.
+    for (int at = from; at < to; at++) {
       char next = raw[at];
-      if (next >= '0' && next <= '9' && count < EXACT_DIGITS) {
-        digits = digits * 10 + (next - '0');
-        count++;
-        scale *= 10;
-      } else if (next == '.' && scale == 0) {
-        scale = 1;
-      } else {
-        return number(new String(raw, from, to - from));
+      if ((next < '+' || next > '9' || next == ',' || next == '/') && next != 'e' && next != 'E') {
+        return Double.NaN;
       }
     }
-    if (count == 0) {
+    try {
+      return JavaDoubleParser.parseDouble(raw, from, to - from);
+    } catch (NumberFormatException e) {
       return Double.NaN;
     }
-    // Both operands are exact, so the quotient is rounded as parseDouble rounds it.
-    double value = scale == 0 ? (double) digits : (double) digits / scale;
-    return negative ? -value : value;
   }
 }

@@ -11,7 +11,8 @@ import org.junit.jupiter.api.Test;
 class BlockIndexTest {
   @Test
   void theIndexStaysSmallAndLosesNoRow() {
-    FileLayout file = new FileLayout(new TextFile(Path.of("rows"), null, 0, 0), 0, 1, null);
+    FileLayout file =
+        new FileLayout(new TextFile(Path.of("rows"), null, 0, 0, null), 0, 1, null, false);
     BlockIndex index = new BlockIndex();
     int rows = 1_000_000;
     for (int row = 0; row < rows; row++) {
@@ -22,6 +23,7 @@ class BlockIndexTest {
     long next = 0;
     for (Block block : index.blocks()) {
       assertThat(List.of(block.from(), block.to())).isEqualTo(List.of(next, next + block.rows()));
+      assertThat(block.firstRow()).isEqualTo(next);
       next = block.to();
     }
     assertThat(next).isEqualTo(rows);

@@ -1,15 +1,16 @@
 package io.psnode.trainer.dataset;
 
+import static io.psnode.trainer.dataset.Read.row;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.params.provider.Arguments.arguments;
 
 import io.psnode.api.PsException;
-import io.psnode.api.internal.Keys;
 import io.psnode.trainer.dataset.Read.Row;
 import io.psnode.trainer.feature.FeatureHash;
 import io.psnode.trainer.feature.Format;
+import io.psnode.trainer.format.ReadHints;
 import io.psnode.trainer.format.ReadMode;
 import io.psnode.trainer.format.ReadOptions;
 import io.psnode.trainer.synthetic.ClickLog;
@@ -20,7 +21,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -59,6 +59,10 @@ class CsvTest {
         HEADER + "Sa\u0303o\u00A0Paulo,3.9e+01,1.0,12.0\nOslo,n/a,0,7e+00\n",
         "Clicks in May\n\n" + HEADER + "\n  \n" + BODY + ",,,\n\n",
         "Clicks in May,,,\nExported,today\n,user,,\n" + HEADER + BODY,
+        "city\tage\tclicked\tshop\n\"São Paulo\"\t39\t1\t12\nOslo\t\t\"0\"\t7\n",
+        "city::age::clicked::shop\nSão Paulo::39::1::12\n\"Oslo\"::::0::7\n",
+        "city age clicked shop\n\"São Paulo\"   39 1 12 \n  Oslo \"\" 0\t7\n",
+        "city;age;clicked;shop\nSão Paulo;39,0;1,0;12\nOslo;;0,0;7\n",
         "sep=;\ncity;age;clicked;shop\nSão Paulo;39;1;12\nOslo;;0;7\n",
         "city,age,clicked,shop,\nSão Paulo,39,1,12,\nOslo,,0,7,\n",
         ",city,age,clicked,shop\n0,São Paulo,39,1,12\n1,Oslo,,0,7\n"
@@ -116,7 +120,8 @@ class CsvTest {
 
   @ParameterizedTest
   @CsvSource({"-7,-7", "-0,0", "2,2", "2.5,b0", "3,b1", "1e6,b190", "0.12345,0.12"})
-  void numbersFallIntoBuckets(String number, String bucket) throws IOException {
+  void modelsOfVersionOneKeepTheirLogarithmicBuckets(String number, String bucket)
+      throws IOException {
     Path file = Read.write(folder, "a.csv", HEADER + "," + number + ",1,\n" + BODY);
     assertThat(Read.rows(file, NAMED).get(0)).isEqualTo(row(1, "age=" + bucket));
   }
@@ -134,7 +139,7 @@ class CsvTest {
         .hasMessageContainingAll("--label", "'click'", "'city', 'age', 'clicked', 'shop'");
     assertThatThrownBy(() -> Read.open(file, options(true, "3", List.of(), "5")))
         .hasMessageContainingAll("--numeric", "'5'");
-    assertThatThrownBy(() -> Read.open(Read.write(folder, "a.data", HEADER + BODY), NAMED))
+    assertThatThrownBy(() -> Read.open(Read.write(folder, "a.data", "1 3:1\n0 4:1\n"), NAMED))
         .hasMessageContaining("--format csv");
   }
 
@@ -151,7 +156,7 @@ class CsvTest {
   void criteoRefusesThousandsPoints() throws IOException {
     Path file = Read.write(folder, "day", "1\t2.033" + "\t".repeat(38) + "\n");
     assertThatThrownBy(() -> Read.open(file, ReadOptions.of(Format.CRITEO)))
-        .hasMessageContaining("line 1: column 2 holds '2.033'");
+        .hasMessageContaining("line 1: in column 2, '2.033' may be");
   }
 
   @Test
@@ -167,8 +172,7 @@ class CsvTest {
     Path test = Read.write(folder, "test", "|1x3 Cross validator\n3, >50K.\n4, <=50K.\n");
     List<String> notes = new ArrayList<>();
     try (Dataset train = Read.open(Read.write(folder, "a.csv", "3, >50K\n4, <=50K\n"), options)) {
-      assertThatThrownBy(
-              () -> Dataset.open(List.of(test), train.schema(), ReadMode.LABELLED, notes::add))
+      assertThatThrownBy(() -> train.openTest(List.of(test), notes::add))
           .hasMessageContainingAll("no positive row", "'>50K.' (1", "'<=50K.' (1");
     }
     assertThat(notes).singleElement().asString().contains("line 1", "Cross validator");
@@ -225,8 +229,7 @@ class CsvTest {
   }
 
   private List<Row> toScore(Dataset train, String text) throws IOException {
-    List<Path> input = List.of(Read.write(folder, "input", text));
-    try (Dataset data = Dataset.open(input, train.schema(), ReadMode.UNLABELLED, note -> {})) {
+    try (Dataset data = Read.toScore(train, ReadHints.NONE, Read.write(folder, "input", text))) {
       return Read.rows(data);
     }
   }
@@ -237,12 +240,11 @@ class CsvTest {
 
   private static ReadOptions options(
       boolean header, String label, List<String> positive, String numeric) {
-    return new ReadOptions(
-        null, false, header, label, positive, List.of(), List.of(numeric), List.of(), null, null);
-  }
-
-  /** Hashes with the API's own FNV-1a, which shares no code with the readers. */
-  private static Row row(float label, String... features) {
-    return new Row(label, Stream.of(features).collect(Collectors.toMap(Keys::seedOf, each -> 1f)));
+    ReadOptions options = new ReadOptions();
+    options.header = header;
+    options.label = label;
+    options.positive = positive;
+    options.numeric = List.of(numeric);
+    return options;
   }
 }

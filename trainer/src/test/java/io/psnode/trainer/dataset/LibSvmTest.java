@@ -8,10 +8,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.psnode.api.PsException;
 import io.psnode.trainer.dataset.Read.Row;
 import io.psnode.trainer.feature.Format;
+import io.psnode.trainer.format.ReadHints;
 import io.psnode.trainer.format.ReadMode;
 import io.psnode.trainer.format.ReadOptions;
 import io.psnode.trainer.source.Chunker;
-import io.psnode.trainer.source.Text;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -19,10 +19,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
-import java.util.Random;
+import java.util.Set;
 import java.util.zip.GZIPOutputStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -64,7 +64,7 @@ class LibSvmTest {
       value = {
         "1 3:x | not a finite number",
         "1 3:NaN | not a finite number",
-        "1 3:1e39 | not a finite number",
+        "1 3:1e999 | not a finite number",
         "1 3:1f | not a finite number",
         "1 3:1,5 | not a finite number",
         "1 3: | not a finite number",
@@ -73,6 +73,8 @@ class LibSvmTest {
         "1 9223372036854775808:1 | is not index:value",
         "1 99999999999999999999:1 | is not index:value",
         "3:1 4:1 | does not begin with a label",
+        "1:-2 3:1 | the weight",
+        "1 2:3:1 | is not index:value",
         "2 3:1 | --positive",
         "1,5,7 | --format csv"
       })
@@ -148,15 +150,43 @@ class LibSvmTest {
   }
 
   @Test
-  void theQuickNumberParserAgreesWithTheJdk() {
-    Random random = new Random(1);
-    for (int trial = 0; trial < 20_000; trial++) {
-      double value = random.nextGaussian() * Math.pow(10, random.nextInt(12));
-      String text = String.format(Locale.ROOT, "%." + random.nextInt(12) + "f", value);
-      assertThat(Text.number(text.toCharArray(), 0, text.length()))
-          .as(text)
-          .isEqualTo(Double.parseDouble(text));
+  void aLabelMayHaveAWeight() throws IOException {
+    try (Dataset data = Read.open(Read.write(folder, "a", "1:2 0:1 7:0.25\n0 3:-20\n"), LIBSVM)) {
+      assertThat(Read.rows(data)).isEqualTo(ROWS);
+      assertThat(data.summary().meanLabel()).isEqualTo(2.0 / 3);
+      assertThat(featuresToScore(data, "1:2 10:0.5\n0:1 11:1\n")).containsExactly(10L, 11L);
+      assertThat(featuresToScore(data, "1:2 10:0.5\n4:1\n")).containsExactly(1L, 10L, 4L);
     }
+    try (Dataset unweighted = Read.open(Read.write(folder, "b", CLEAN), LIBSVM)) {
+      assertThat(featuresToScore(unweighted, "1:2 10:0.5\n")).containsExactly(1L, 10L);
+      assertThat(featuresToScore(unweighted, "1:2 10:0.5\n0 11:1\n")).containsExactly(10L, 11L);
+    }
+  }
+
+  private List<Long> featuresToScore(Dataset train, String text) throws IOException {
+    try (Dataset input = Read.toScore(train, ReadHints.NONE, Read.write(folder, "input", text))) {
+      return Read.rows(input).stream().flatMap(row -> row.features().keySet().stream()).toList();
+    }
+  }
+
+  @Test
+  void libffmKeepsTheSameIndexOfTwoFieldsApart() throws IOException {
+    Path file = Read.write(folder, "a", "1 0:7:1 12:7:0.5\n0:3\t1:420:1\n");
+    assertThat(Read.rows(file, new ReadOptions()))
+        .containsExactly(Read.row(1, "0=7", "12=7#0.5"), Read.row(0, "1=420"));
+  }
+
+  @Test
+  void theFingerprintSeesEveryKeyValueAndWeight() throws IOException {
+    Set<Long> prints = new HashSet<>();
+    List<String> firstRows =
+        List.of("1 1:1 2:1", "1 3:1 2:1", "1 1:1.000000001 2:1", "1:2 1:1 2:1");
+    for (String first : firstRows) {
+      try (Dataset data = Read.open(Read.write(folder, "a", first + "\n0 2:1\n"), LIBSVM)) {
+        prints.add(data.summary().fingerprint());
+      }
+    }
+    assertThat(prints).hasSameSizeAs(firstRows);
   }
 
   private static byte[] gzip(String text) throws IOException {

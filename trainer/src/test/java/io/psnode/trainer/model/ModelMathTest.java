@@ -13,13 +13,15 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 class ModelMathTest {
+  private static final float LABEL_SCALE = 3;
   private static final MiniBatch BATCH =
       new MiniBatch(
           new long[] {10, 20, 30},
           new int[] {0, 3, 5},
           new int[] {0, 1, 2, 2, 0},
           new float[] {1, 2, -0.5f, 1, 1.5f},
-          new float[] {1, 0});
+          new float[] {1, 0},
+          new float[] {2, 0.5f});
 
   @Test
   void aScoreIsTheSumOverFeaturesAndPairs() {
@@ -44,7 +46,7 @@ class ModelMathTest {
     arithmetic(kind).addGradients(BATCH, model, 0.3f, 0.5f, gradients);
 
     // Ratings have a fixed mean in place of a bias.
-    for (int at = 0; at < (kind.predictsRatings() ? 3 : 4); at++) {
+    for (int at = 0; at < (kind == ModelKind.MF ? 3 : 4); at++) {
       assertThat(gradients.weights()[at])
           .isCloseTo(0.5f * slope(kind, model, model.weights(), at), within(1e-3f));
     }
@@ -71,8 +73,8 @@ class ModelMathTest {
       // A third of the scores are whole numbers, which makes many ties.
       positives[at] = at % 3 == 0 ? random.nextInt(4) - 1 : (float) random.nextGaussian() + 1;
       negatives[at] = at % 3 == 0 ? random.nextInt(4) - 2 : (float) random.nextGaussian();
-      auc.add(positives[at], true);
-      auc.add(negatives[at], false);
+      auc.add(positives[at], true, 1);
+      auc.add(negatives[at], false, 1);
     }
     double inOrder = 0;
     for (float positive : positives) {
@@ -98,21 +100,26 @@ class ModelMathTest {
     double sum = 0;
     for (int row = 0; row < BATCH.rows(); row++) {
       double loss = arithmetic.loss(arithmetic.score(BATCH, row, model), BATCH.labels()[row]);
-      sum += kind.predictsRatings() ? loss / 2 : loss;
+      sum +=
+          BATCH.weights()[row]
+              * (kind == ModelKind.MF ? loss / 2 / (LABEL_SCALE * LABEL_SCALE) : loss);
     }
     int dim = model.factors().length / 3;
-    for (int slot : BATCH.slots()) {
-      sum += 0.3 / 2 * Math.pow(model.weights()[slot], 2);
+    for (int at = 0; at < BATCH.slots().length; at++) {
+      int slot = BATCH.slots()[at];
+      double l2 = 0.3 * BATCH.weights()[at < BATCH.starts()[1] ? 0 : 1];
+      sum += l2 / 2 * Math.pow(model.weights()[slot], 2);
       for (int k = 0; k < dim; k++) {
-        sum += 0.3 / 2 * Math.pow(model.factors()[slot * dim + k], 2);
+        sum += l2 / 2 * Math.pow(model.factors()[slot * dim + k], 2);
       }
     }
     return sum;
   }
 
   private static ModelMath arithmetic(ModelKind kind) {
-    Schema schema = new Schema(Format.LIBSVM, kind.predictsRatings(), List.of(), List.of(), null);
-    float offset = kind.predictsRatings() ? 0.4f : 0;
-    return new ModelMath(new ModelSettings(1, kind, kind.hasFactors() ? 2 : 0, offset, schema));
+    Schema schema = new Schema(Format.LIBSVM, kind == ModelKind.MF, List.of(), List.of(), null);
+    float offset = kind == ModelKind.MF ? 0.4f : 0;
+    return new ModelMath(
+        new ModelSettings(2, kind, kind.hasFactors() ? 2 : 0, offset, LABEL_SCALE, schema, null));
   }
 }

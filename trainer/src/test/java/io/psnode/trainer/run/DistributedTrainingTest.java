@@ -11,6 +11,7 @@ import io.psnode.client.PsClient;
 import io.psnode.client.internal.Client;
 import io.psnode.testkit.TestCluster;
 import io.psnode.trainer.dataset.Dataset;
+import io.psnode.trainer.dataset.Read;
 import io.psnode.trainer.feature.Format;
 import io.psnode.trainer.format.ReadMode;
 import io.psnode.trainer.format.ReadOptions;
@@ -185,6 +186,27 @@ class DistributedTrainingTest {
   }
 
   @Test
+  void aStoppedSyncJobIsNotResumedOnOtherRowsButAFinishedOneIsTrainedFurther() throws IOException {
+    // One character of one cell in the middle of one row differs.
+    String text = Files.readString(folder.resolve("clicks"));
+    int at = text.indexOf('\n', text.length() / 2) - 100;
+    at += text.substring(at).replaceAll("(?s)[a-e].*", "").length();
+    Path file =
+        Files.writeString(
+            folder.resolve("other"), text.substring(0, at) + "f" + text.substring(at + 1));
+    try (Dataset other = Read.open(file, ReadOptions.of(Format.CRITEO))) {
+      stopInMidRun(ps, SYNC);
+      assertThatThrownBy(() -> new Trainer(ps, job(SYNC, 7), other, null, note -> {}))
+          .isInstanceOf(PsException.Invalid.class)
+          .hasMessageContainingAll("in the middle of a sync job", "--model-name");
+      trainer(ps, SYNC, step -> {}).train();
+      assertThat(digest(ps)).isEqualTo(digestOnOneServer);
+      assertThat(new Trainer(ps, job(SYNC, 7), other, null, note -> {}).train().examples())
+          .isEqualTo(ROWS * EPOCHS);
+    }
+  }
+
+  @Test
   void aSyncRankWithOtherFlagsIsRefused() {
     CompletableFuture<Boolean> paused = new CompletableFuture<>();
     CompletableFuture<Boolean> refused = new CompletableFuture<>();
@@ -200,7 +222,7 @@ class DistributedTrainingTest {
             trainer(ps, new Job.Parallelism(Mode.SYNC, 2, 0, 0, false), pauseLater)::train);
     stopInMidRun(ps, leaving);
     paused.join();
-    assertThatThrownBy(new Trainer(ps, job(leaving, 8), clicks, null, note -> {})::train)
+    assertThatThrownBy(() -> new Trainer(ps, job(leaving, 8), clicks, null, note -> {}).train())
         .hasMessageContainingAll("random seed 7", "random seed 8");
     refused.complete(true);
     assertThat(staying.join().examples()).isPositive();
@@ -263,7 +285,17 @@ class DistributedTrainingTest {
   private static Job job(Job.Parallelism parallelism, long seed) {
     RateSchedule rates = new RateSchedule(RateSchedule.Shape.COSINE, 0.01, 5, 0, 1, 0, 1);
     return new Job(
-        "m", ModelKind.FM, 4, EPOCHS, 31, Optimizer.adam(0.01), rates, 0.01, seed, parallelism);
+        "m",
+        ModelKind.FM,
+        4,
+        EPOCHS,
+        31,
+        Optimizer.adam(0.01),
+        rates,
+        0.01,
+        seed,
+        parallelism,
+        null);
   }
 
   private static String digest(PsClient client) {

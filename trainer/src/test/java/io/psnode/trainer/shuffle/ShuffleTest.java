@@ -11,6 +11,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.LongPredicate;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -58,6 +59,21 @@ class ShuffleTest {
       assertThat(ids(new Shuffle(spaced, 5, BATCH, 0, SMALL_WINDOW), 0)).isEqualTo(order);
       assertThat(ids(new Shuffle(unix, 6, BATCH, 0, SMALL_WINDOW), 0)).isNotEqualTo(order);
       assertThat(ids(new Shuffle(unix, 5, BATCH, 0, SMALL_WINDOW), 1)).isNotEqualTo(order);
+    }
+  }
+
+  @Test
+  void twoViewsShareOutTheRows() throws IOException {
+    try (Dataset data = sortedByLabel("\n")) {
+      LongPredicate held = row -> row % 7 == 0 || row < 3_000;
+      for (LongPredicate part : List.of(held, held.negate())) {
+        assertThat(
+                ids(new Shuffle(data.select(part), 5, BATCH, 3, SMALL_WINDOW), 0).stream()
+                    .mapToLong(id -> id)
+                    .sorted()
+                    .toArray())
+            .isEqualTo(LongStream.range(0, ROWS).filter(part).toArray());
+      }
     }
   }
 

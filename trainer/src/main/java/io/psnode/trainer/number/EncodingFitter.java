@@ -1,0 +1,99 @@
+package io.psnode.trainer.number;
+
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.DoubleStream;
+
+/** Decides from a sample which features get a scale of their own, and what divides the others. */
+public final class EncodingFitter {
+  /** Bounds a model's settings where every one of millions of features has its own scale. */
+  private static final int MAX_DIVIDING_SCALES = 10_000;
+
+  private static final int FEWEST_TO_JUDGE = 20;
+
+  /**
+   * Numbers this many deviations from zero, such as years, would all look alike if only divided.
+   */
+  private static final double FAR_FROM_ZERO = 20;
+
+  private EncodingFitter() {}
+
+  /** Every numeric column of a table is standardized and gets buckets. */
+  public static NumberEncoding forTable(NumberSample sample, List<String> inferredColumns) {
+    List<NumberScale> scales =
+        sample.features().stream()
+            .map(feature -> ScaleFitter.fit(feature, sample.rowsPerSample(), true))
+            .toList();
+    return new NumberEncoding(inferredColumns, scales, 1, false);
+  }
+
+  /**
+   * Of LibSVM's features, those that most rows have get a scale and buckets, as a table's columns
+   * do. The rest are only divided: by one common scale, which keeps the proportions that tf-idf and
+   * the like give them, or by their own if that is far from it.
+   */
+  public static NumberEncoding forPairs(NumberSample sample, boolean weightedLabels) {
+    List<NumberScale> scales = new ArrayList<>();
+    List<NumberSample.Feature> sparse = new ArrayList<>();
+    for (NumberSample.Feature feature : sample.features()) {
+      double[] numbers = feature.numbers();
+      double share = (double) numbers.length / sample.rows();
+      boolean varies =
+          numbers.length >= Math.min(FEWEST_TO_JUDGE, sample.rows())
+              && DoubleStream.of(numbers).anyMatch(each -> each != numbers[0]);
+      // An absent feature is 0, unless it is so rarely absent, or so far from 0, that it is
+      // missing.
+      boolean centered = varies && (share > 0.99 || isFarFromZero(numbers));
+      if (centered || (varies && share >= 0.5)) {
+        scales.add(ScaleFitter.fit(feature, sample.rowsPerSample(), centered));
+      } else {
+        sparse.add(feature);
+      }
+    }
+    double common =
+        commonScale(
+            sizes(sparse.stream().flatMapToDouble(each -> DoubleStream.of(each.numbers()))));
+    sparse.stream()
+        .sorted(Comparator.comparingInt(feature -> -feature.numbers().length))
+        .flatMap(feature -> ownScale(feature, common).stream())
+        .limit(MAX_DIVIDING_SCALES)
+        .forEach(scales::add);
+    return new NumberEncoding(List.of(), scales, common, weightedLabels);
+  }
+
+  private static boolean isFarFromZero(double[] numbers) {
+    double[] sorted = DoubleStream.of(numbers).sorted().toArray();
+    // Of normally distributed numbers, the middle 80% span about 2.5 deviations.
+    double deviation =
+        (ScaleFitter.quantile(sorted, 0.9) - ScaleFitter.quantile(sorted, 0.1)) / 2.5;
+    return deviation > 0 && Math.abs(ScaleFitter.quantile(sorted, 0.5)) > FAR_FROM_ZERO * deviation;
+  }
+
+  /** The value of indicators, if most numbers are those; else a large one of the usual sizes. */
+  private static double commonScale(double[] sizes) {
+    if (sizes.length == 0) {
+      return 1;
+    }
+    double median = ScaleFitter.quantile(sizes, 0.5);
+    if (2 * DoubleStream.of(sizes).filter(size -> size == median).count() >= sizes.length) {
+      return median;
+    }
+    return ScaleFitter.quantile(
+        DoubleStream.of(sizes).filter(size -> size <= 8 * median).toArray(), 0.99);
+  }
+
+  private static Optional<NumberScale> ownScale(NumberSample.Feature feature, double common) {
+    double own = ScaleFitter.quantile(sizes(DoubleStream.of(feature.numbers())), 0.9);
+    // A few numbers say less about a feature's size than many do.
+    double tolerated = feature.numbers().length < FEWEST_TO_JUDGE ? 32 : 8;
+    return own > 3 * common || own < common / tolerated
+        ? Optional.of(NumberScale.dividing(feature.key(), own))
+        : Optional.empty();
+  }
+
+  private static double[] sizes(DoubleStream numbers) {
+    return numbers.map(Math::abs).sorted().toArray();
+  }
+}
