@@ -13,10 +13,14 @@ public final class EncodingFitter {
 
   private static final int FEWEST_TO_JUDGE = 20;
 
+  /** A feature in more than this share of the rows counts as one that all have. */
+  private static final double ALWAYS = 0.99;
+
   /**
-   * Numbers this many deviations from zero, such as years, would all look alike if only divided.
+   * Numbers this many times their range from zero, such as years, would all look alike if only
+   * divided.
    */
-  private static final double FAR_FROM_ZERO = 20;
+  private static final double FAR_FROM_ZERO = 5;
 
   private EncodingFitter() {}
 
@@ -45,9 +49,11 @@ public final class EncodingFitter {
               && DoubleStream.of(numbers).anyMatch(each -> each != numbers[0]);
       // An absent feature is 0, unless it is so rarely absent, or so far from 0, that it is
       // missing.
-      boolean centered = varies && (share > 0.99 || isFarFromZero(numbers));
+      boolean centered = varies && (share > ALWAYS || isFarFromZero(numbers));
       if (centered || (varies && share >= 0.5)) {
-        scales.add(ScaleFitter.fit(feature, sample.rowsPerSample(), centered));
+        NumberScale scale = ScaleFitter.fit(feature, sample.rowsPerSample(), centered);
+        // Once the mean is 0, only the buckets tell a row that has the feature from one without.
+        scales.add(centered && share <= ALWAYS ? scale.withBucketValue(1) : scale);
       } else {
         sparse.add(feature);
       }
@@ -65,10 +71,10 @@ public final class EncodingFitter {
 
   private static boolean isFarFromZero(double[] numbers) {
     double[] sorted = DoubleStream.of(numbers).sorted().toArray();
-    // Of normally distributed numbers, the middle 80% span about 2.5 deviations.
-    double deviation =
-        (ScaleFitter.quantile(sorted, 0.9) - ScaleFitter.quantile(sorted, 0.1)) / 2.5;
-    return deviation > 0 && Math.abs(ScaleFitter.quantile(sorted, 0.5)) > FAR_FROM_ZERO * deviation;
+    double range = ScaleFitter.quantile(sorted, 0.99) - ScaleFitter.quantile(sorted, 0.01);
+    // Normalized rows, as of tf-idf, also hold numbers that are nearly alike, but all are below 1.
+    double size = Math.abs(ScaleFitter.quantile(sorted, 0.5));
+    return range > 0 && size > FAR_FROM_ZERO * Math.max(1, range);
   }
 
   /** The value of indicators, if most numbers are those; else a large one of the usual sizes. */

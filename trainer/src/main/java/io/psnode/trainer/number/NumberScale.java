@@ -23,6 +23,10 @@ public record NumberScale(
     return new NumberScale(key, 0, scale, USUAL_LIMIT, new double[0], 0);
   }
 
+  NumberScale withBucketValue(float value) {
+    return new NumberScale(key, center, scale, limit, cuts, value);
+  }
+
   float standardize(double number) {
     double value = (number - center) / scale;
     double excess = Math.min(Math.abs(value) - limit, LARGEST_EXCESS);

@@ -38,9 +38,7 @@ final class ScaleFitter {
       double size = StrictMath.hypot(line.center(), line.scale());
       line = new NumberScale(line.key(), 0, size, line.limit() + 1, cuts, 0);
     }
-    float bucketValue = cuts.length == 0 ? 0 : bucketValue(feature, line, rows);
-    return new NumberScale(
-        line.key(), line.center(), line.scale(), line.limit(), cuts, bucketValue);
+    return cuts.length == 0 ? line : line.withBucketValue(bucketValue(feature, line, rows));
   }
 
   static double quantile(double[] sorted, double share) {
