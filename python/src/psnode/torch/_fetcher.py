@@ -40,20 +40,24 @@ class Selection:
         self.slots = list(slots)
         self.counts = [len(one.ids) for one in requests]
         self.given = np.concatenate([one.ids for one in requests])
-        slot_type = np.uint16 if len(slots) <= 1 << 16 else np.int64  # 16 bits get a radix sort
-        slot = np.repeat(np.array(self.slot_of, slot_type), self.counts)
         order = self.given.argsort()
+        ends = [len(order)]
         if len(slots) > 1:
+            kind = np.uint16 if len(slots) <= 1 << 16 else np.int64  # 16 bits get a radix sort
+            slot = np.repeat(np.array(self.slot_of, kind), self.counts)
             order = order.take(slot.take(order).argsort(kind="stable"))
-        ids, slot = self.given.take(order), slot.take(order)
-        first = np.ones(len(ids), bool)
-        first[1:] = (ids[1:] != ids[:-1]) | (slot[1:] != slot[:-1])
-        self.ids: Ids = ids[first]
-        self.bounds: list[int] = [*slot[first].searchsorted(np.arange(len(slots))).tolist()]
-        self.bounds.append(len(self.ids))
+            ends = np.bincount(slot, minlength=len(slots)).cumsum().tolist()
+        ids = self.given.take(order)
+        # Whether a new id begins at each position, with one more position for the end.
+        begins = np.ones(len(ids) + 1, bool)
+        np.not_equal(ids[1:], ids[:-1], out=begins[1:-1])
+        begins[ends] = True
+        place = begins.cumsum() - 1
+        self.ids: Ids = ids[begins[:-1]]
+        self.bounds: list[int] = [0, *place[ends].tolist()]
         self.places: NDArray[np.int64] = np.empty(len(ids), np.int64)
         """For each given id, its place among the distinct ones."""
-        self.places[order] = first.cumsum() - 1
+        self.places[order] = place[:-1]
 
     def asks_as(self, other: "Selection") -> bool:
         return (

@@ -11,7 +11,7 @@ _MERGE_AFTER_PARTS = 64
 
 
 def as_floats(tensor: Tensor) -> Floats:
-    return tensor.detach().to("cpu", torch.float32).numpy()
+    return tensor.float().numpy(force=True)
 
 
 class Gradient:

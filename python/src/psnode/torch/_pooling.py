@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from psnode._errors import Invalid
 from psnode._keys import Floats, Ids
@@ -49,7 +48,7 @@ class Bags:
 
 
 def _lengths(starts: NDArray[Any], total: int) -> NDArray[Any]:
-    lengths: NDArray[Any] = np.append(starts[1:], total) - starts
+    lengths: NDArray[Any] = np.concatenate((starts[1:], (total,))) - starts
     if len(starts) and (starts[0] != 0 or lengths.min() < 0):
         raise Invalid("offsets must start at 0, never fall, and stay within the number of ids")
     return lengths
@@ -62,6 +61,7 @@ class Bundle:
         self.features = features
         self.selection = Selection([Request(one.rows, one.ids, one.training) for one in features])
         self._device = features[0].device
+        self._on_cpu = self._device.type == "cpu"
         self._sizes = [len(one.ids if one.starts is None else one.starts) for one in features]
         self._starts: NDArray[Any] | None = None
         self._divisors: Tensor | None = None
@@ -73,7 +73,9 @@ class Bundle:
         features, counts = self.features, self.selection.counts
         starts = [np.arange(len(one.ids)) if one.starts is None else one.starts for one in features]
         *firsts, total = accumulate(counts, initial=0)
-        self._starts = np.concatenate(starts, dtype=np.int64) + np.repeat(firsts, self._sizes)
+        self._starts = np.concatenate(starts, dtype=np.int64)
+        if len(features) > 1:
+            self._starts += np.array(firsts).repeat(self._sizes)
         self._lengths = _lengths(self._starts, total)
         if any(one.mean for one in features):
             means = np.repeat([one.mean for one in features], self._sizes)
@@ -88,7 +90,8 @@ class Bundle:
             ).float()
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(array).to(self._device)
+        tensor = torch.from_numpy(array)
+        return tensor if self._on_cpu else tensor.to(self._device)
 
     def forward(self, pulled: Floats) -> list[Tensor]:
         dtype = self.features[0].rows.dtype
@@ -125,7 +128,7 @@ class Bundle:
         counts = np.bincount(places.take(order), minlength=len(selection.ids))
         bags = order
         if self._starts is not None:
-            bags = np.repeat(np.arange(len(self._starts)), self._lengths).take(order)
+            bags = np.arange(len(self._starts)).repeat(self._lengths).take(order)
         weights = None if self._weights is None else self._weights[self._tensor(order)]
         starts = self._tensor(counts.cumsum() - counts)
         sums = as_floats(_sum_bags(self._tensor(bags), joined.contiguous(), starts, weights))
@@ -140,7 +143,7 @@ class Bundle:
 def _sum_bags(places: Tensor, rows: Tensor, starts: Tensor, weights: Tensor | None) -> Tensor:
     if not len(places):
         return rows.new_zeros(len(starts), rows.shape[1])
-    return functional.embedding_bag(places, rows, starts, mode="sum", per_sample_weights=weights)
+    return torch.embedding_bag(rows, places, starts, per_sample_weights=weights)[0]
 
 
 class Plan:
