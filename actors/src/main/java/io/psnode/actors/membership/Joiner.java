@@ -195,12 +195,12 @@ final class Joiner {
         system.join(HostPort.parse(lastAsked.node().clusterAddress()));
       }
     }
-    if (!silentPort.isEmpty()) {
+    if (turn == 0) {
+      handshaker.waitFor("member " + member.node().address() + " to let it in");
+    } else if (!silentPort.isEmpty()) {
       await(
           "the member whose cluster port is %s (that and %s must reach each other; check --host)"
               .formatted(silentPort, handshaker.clusterAddress()));
-    } else if (turn == 0) {
-      handshaker.waitFor("member " + member.node().address() + " to let it in");
     } else {
       await("the members to let it in");
     }

@@ -6,6 +6,7 @@ import static org.awaitility.Awaitility.await;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
 import java.io.IOException;
+import java.io.PrintStream;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -105,6 +106,11 @@ public final class Jar implements AutoCloseable {
     waitUntil("'" + text + "'", () -> !process.isAlive() || err().contains(text));
     assertThat(err()).contains(text);
     return this;
+  }
+
+  /** Types a line on its standard input. */
+  public void answer(String line) {
+    new PrintStream(process.getOutputStream(), true, StandardCharsets.UTF_8).println(line);
   }
 
   public boolean isAlive() {

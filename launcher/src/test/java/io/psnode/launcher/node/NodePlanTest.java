@@ -56,6 +56,48 @@ class NodePlanTest {
     assertThat(List.of(node.minServers, node.copies, node.shards)).containsExactly(1, 2, 32);
   }
 
+  @ParameterizedTest
+  @CsvSource({
+    "--role=server, ps-node-data/7355",
+    "--role=scheduler --port=7400, ps-node-data/7400",
+    "--port=0 --name=ps-1, ps-node-data/ps-1",
+    "--name=../up, ps-node-data/%2E.%2Fup",
+    "--port=0 --data-dir=mine, mine",
+    "--port=0,",
+    "--ephemeral --name=ps-1,"
+  })
+  void theDataFolderFollowsTheNameOrThePort(String flags, String expected) {
+    assertThat(node(flags.split(" ", -1)).dataDir)
+        .isEqualTo(expected == null ? null : Path.of(expected).toAbsolutePath());
+  }
+
+  @Test
+  void ofAFolderAndEphemeralTheStrongerSourceWinsAndEqualOnesAreRefused() {
+    assertThat(NodeCommand.plan(Map.of("PSNODE_DATA_DIR", "d"), "--ephemeral").node().dataDir)
+        .isNull();
+    assertThat(NodeCommand.plan(Map.of("PSNODE_EPHEMERAL", "true"), "--data-dir=d").node().dataDir)
+        .isNotNull();
+    assertThat(refusal(Map.of(), "--ephemeral", "--data-dir=d")).contains("contradict");
+  }
+
+  @Test
+  void fsyncIsATimeOrAlways() {
+    assertThat(node("--fsync=Always").fsync).isZero();
+    assertThat(node().fsync).hasSeconds(1);
+    assertThat(refusal(Map.of(), "--fsync=never")).contains("--fsync", "always, or a time");
+  }
+
+  @Test
+  void settingsOfPekkosOwnResolverAreNamedAsIgnored() throws IOException {
+    String config =
+        file(
+            "pekko.cluster.split-brain-resolver { stable-after = 9s, active-strategy = keep-oldest }");
+
+    assertThat(NodeCommand.plan(Map.of(), "--config", config).notices())
+        .singleElement()
+        .satisfies(notice -> assertThat(notice.text()).contains("active-strategy is ignored"));
+  }
+
   @Test
   void portZeroFreesAllThreePortsAndAHighPortThoseThatDoNotFit() {
     assertThat(NodeCommand.plan(Map.of(), "--port=0").httpPort()).isZero();
