@@ -3,16 +3,12 @@ package io.psnode.testkit;
 import static io.psnode.testkit.LooseNodes.eventually;
 import static io.psnode.testkit.LooseNodes.status;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.psnode.actors.downing.MemberView;
 import io.psnode.api.Initializer;
-import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
-import io.psnode.client.ConnectOptions;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
-import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -64,21 +60,17 @@ class PartitionTest {
   void aRemovedCoordinatorServesNoOldRowsAndRejoinsByItself() {
     TestNode lost = CLUSTER.coordinator();
     long incarnation = view(lost).self();
-    try (PsClient ps = CLUSTER.connect()) {
+    try (PsClient ps = CLUSTER.connect();
+        PsClient idle = CLUSTER.connect()) {
       SparseTable table = counts(ps, "removal");
+      SparseTable byOldLayout = idle.table("removal");
+      assertThat(byOldLayout.pull(KEYS)).containsOnly(1);
 
       CLUSTER.cut(lost);
       eventually(() -> assertThat(view(lost).isMember()).isFalse());
       CLUSTER.awaitSettled();
       addOne(table);
-      ConnectOptions brief = ConnectOptions.defaults().timeout(Duration.ofSeconds(1));
-      assertThatThrownBy(
-              () -> {
-                try (PsClient near = PsClient.connect(lost.address(), brief)) {
-                  near.table("removal").pull(KEYS);
-                }
-              })
-          .isInstanceOf(PsException.Timeout.class);
+      assertThat(byOldLayout.pull(KEYS)).containsOnly(2);
       assertThat(lost.run().ready()).isFalse();
 
       CLUSTER.heal();
