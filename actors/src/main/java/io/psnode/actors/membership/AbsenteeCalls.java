@@ -34,6 +34,7 @@ final class AbsenteeCalls implements AutoCloseable {
   private final SeedCaller caller;
   private final ClusterSystem system;
   private final Membership.Host node;
+  private final SilentSides silentSides;
   private final Map<Seed, Contact> contacts = new HashMap<>();
   private long nextRoundMillis = Membership.nowMillis();
   private volatile @Nullable String greaterSide;
@@ -43,7 +44,9 @@ final class AbsenteeCalls implements AutoCloseable {
       NodeHandshaker handshaker,
       SeedCaller caller,
       ClusterSystem system,
-      Membership.Host node) {
+      Membership.Host node,
+      SilentSides silentSides) {
+    this.silentSides = silentSides;
     this.settings = settings;
     this.handshaker = handshaker;
     this.caller = caller;
@@ -125,6 +128,7 @@ final class AbsenteeCalls implements AutoCloseable {
       if (standing != null
           && standing.side() != null
           && welcome.node().id() != handshaker.id()
+          && !silentSides.avoids(standing.side(), Membership.nowMillis())
           && MergeRule.mustYield(system.view(), standing.incarnation(), standing.side())) {
         greaterSide = welcome.node().address();
       }

@@ -52,6 +52,7 @@ final class Joiner {
    */
   private static final long MEMBER_TIMEOUT_MILLIS = 5_000;
 
+  private static final long WELCOME_TIMEOUT_MILLIS = 20_000;
   private static final long QUIET_MILLIS = 1_000;
   private static final long NEWS_MILLIS = 5_000;
   private static final long REMINDER_MILLIS = 60_000;
@@ -61,6 +62,7 @@ final class Joiner {
   private final SeedCaller caller;
   private final ClusterSystem system;
   private final Membership.Host node;
+  private final SilentSides silentSides;
   private final long boundMillis;
   private final boolean mayGiveUp;
   private final boolean returning;
@@ -69,6 +71,8 @@ final class Joiner {
   private final Map<Seed, SeedPoll> polls = new HashMap<>();
 
   private boolean formed;
+  private boolean awaitsFirstVote;
+  private long welcomeDueMillis = Long.MAX_VALUE;
   private long firstJoinMillis;
   private long lastAskedMillis;
   private @Nullable Welcome lastAsked;
@@ -84,6 +88,7 @@ final class Joiner {
       SeedCaller caller,
       ClusterSystem system,
       Membership.Host node,
+      SilentSides silentSides,
       long boundMillis,
       boolean mayGiveUp) {
     this.settings = settings;
@@ -91,6 +96,7 @@ final class Joiner {
     this.caller = caller;
     this.system = system;
     this.node = node;
+    this.silentSides = silentSides;
     this.boundMillis = boundMillis;
     this.mayGiveUp = mayGiveUp;
     this.returning = handshaker.clusterId() != null;
@@ -104,17 +110,30 @@ final class Joiner {
 
   /** Takes the next step without blocking, or throws {@link NotJoinedException}. */
   void advance() {
+    // Were others let in sooner, a crash of the founder could leave a cluster that has no voter.
+    if (awaitsFirstVote && node.hasSavedAVote()) {
+      awaitsFirstVote = false;
+      system.joinItself();
+    }
     if (formed) {
       return;
     }
     take(nextStep());
     Duration timeout = settings.joinTimeout;
-    if (mayGiveUp && !formed && timeout != null && waitedMillis() > timeout.toMillis()) {
+    if (mayGiveUp && !formed && timeout != null && nowMillis() - boundMillis > timeout.toMillis()) {
       throw new NotJoinedException(
           "could not join within --join-timeout (%.1f s); it was waiting for %s"
               .formatted(timeout.toMillis() / 1e3, handshaker.waitingFor()),
           false);
     }
+  }
+
+  /**
+   * Whether requests to join have gone unanswered for long. If a welcome was lost, the members may
+   * have removed this incarnation already, and will never hear it again.
+   */
+  boolean isIgnored() {
+    return !formed && nowMillis() > welcomeDueMillis;
   }
 
   private long waitedMillis() {
@@ -136,6 +155,12 @@ final class Joiner {
     if (!returning) {
       return JoinRule.forNewNode(answers);
     }
+    answers
+        .values()
+        .removeIf(
+            answer ->
+                answer instanceof SeedAnswer.Member member
+                    && silentSides.avoids(member.side(), nowMillis()));
     return (mayGiveUp ? JoinRule.refuseTwin(answers) : Optional.<JoinRule.Step>empty())
         .orElseGet(
             () ->
@@ -193,6 +218,11 @@ final class Joiner {
       portCheck = null;
       if (silentPort.isEmpty()) {
         system.join(HostPort.parse(lastAsked.node().clusterAddress()));
+        welcomeDueMillis = Math.min(welcomeDueMillis, nowMillis() + WELCOME_TIMEOUT_MILLIS);
+      } else if (turn > 0
+          && member.node().standing() != null
+          && member.node().standing().side() != null) {
+        silentSides.avoid(member.node().standing().side(), nowMillis());
       }
     }
     if (turn == 0) {
@@ -229,7 +259,7 @@ final class Joiner {
     formed = handshaker.tryToFound(clusterId);
     if (formed) {
       node.found(clusterId);
-      system.joinItself();
+      awaitsFirstVote = true;
     }
   }
 

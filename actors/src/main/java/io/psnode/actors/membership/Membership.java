@@ -51,6 +51,9 @@ public final class Membership {
     /** Makes this node the first voter of a new cluster. It may block. */
     void found(String clusterId);
 
+    /** Whether the voter's state would outlive a crash. */
+    boolean hasSavedAVote();
+
     /** The node is a member, and hears of no other member before this returns. It may block. */
     void joined(String clusterId);
 
@@ -80,6 +83,7 @@ public final class Membership {
   private final NodeHandshaker handshaker;
   private final int boundClusterPort;
   private final long boundMillis;
+  private final SilentSides silentSides = new SilentSides();
   private final Semaphore wake = new Semaphore(0);
   private final CompletableFuture<Void> joined = new CompletableFuture<>();
   private final CompletableFuture<Void> ended = new CompletableFuture<>();
@@ -212,9 +216,10 @@ public final class Membership {
     handshaker.seek(system.incarnation());
     SeedCaller caller = new SeedCaller(system, network, handshaker);
     Joiner joiner =
-        new Joiner(settings, handshaker, caller, system, node, boundMillis, !joined.isDone());
+        new Joiner(
+            settings, handshaker, caller, system, node, silentSides, boundMillis, !joined.isDone());
     while (!system.view().isMember()) {
-      if (closing || system.hasEnded()) {
+      if (closing || system.hasEnded() || joiner.isIgnored()) {
         return;
       }
       joiner.advance();
@@ -225,7 +230,8 @@ public final class Membership {
     LOG.info("{} cluster '{}' ({})", joiner.outcome(), settings.clusterName, clusterId);
     joined.complete(null);
     String why;
-    try (AbsenteeCalls calls = new AbsenteeCalls(settings, handshaker, caller, system, node)) {
+    try (AbsenteeCalls calls =
+        new AbsenteeCalls(settings, handshaker, caller, system, node, silentSides)) {
       why = follow(system, node, calls);
     }
     if (!closing) {

@@ -29,6 +29,8 @@ final class MergeRule {
     boolean acquainted = theirs.listsCaller() && own.lists(other);
     // One of the two has only just joined, and the other has yet to hear of it.
     boolean sameLeader = own.reaches(theirs.leader());
-    return !acquainted && !sameLeader && RANK.compare(theirs, sideOf(own, other)) > 0;
+    // A member that has just thawed still counts those who have removed it since.
+    boolean outdated = own.quorum() && theirs.listsCaller() && !own.lists(other);
+    return !acquainted && !sameLeader && !outdated && RANK.compare(theirs, sideOf(own, other)) > 0;
   }
 }

@@ -70,6 +70,7 @@ final class DrainActor {
   private void advance(Signal signal, ActorRef<Signal> actor) {
     if (signal == Signal.SAVED) {
       drain.saved();
+      saving = false;
     }
     Drain.Stage stage = drain.tick(node.state(), node.members());
     if (stage == Drain.Stage.DONE) {

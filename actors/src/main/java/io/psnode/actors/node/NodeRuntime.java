@@ -253,6 +253,11 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
   }
 
   @Override
+  public boolean hasSavedAVote() {
+    return !disk.durable() || disk.votes().saved() > 0;
+  }
+
+  @Override
   public void joined(String clusterId) {
     disk.joined(clusterId);
   }

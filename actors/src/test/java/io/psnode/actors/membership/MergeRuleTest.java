@@ -45,6 +45,11 @@ class MergeRuleTest {
   }
 
   @Test
+  void aQuorumDoesNotYieldToAThawedMemberThatStillCountsIt() {
+    assertThat(yields(view(true, 1, 2), view(true, 3, 1, 2))).isFalse();
+  }
+
+  @Test
   void membersThatStillListEachOtherLeaveItToTheGossip() {
     assertThat(yields(view(false, 3, -1, -2), view(true, 1, 2, -3))).isFalse();
   }

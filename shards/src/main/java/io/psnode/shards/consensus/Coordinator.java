@@ -49,6 +49,9 @@ public final class Coordinator {
     members = now;
     proposer.members(now);
     planner.members(now);
+    if (proposer.stuck()) {
+      stepDown(); // Others may go on meanwhile, so what it has committed must not pass for current.
+    }
     lastHeardTicks.keySet().retainAll(now.present());
     if (draft == null) {
       proposer.repeat();

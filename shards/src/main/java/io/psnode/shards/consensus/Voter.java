@@ -74,11 +74,6 @@ public final class Voter {
     }
   }
 
-  /** A founder lets others join only then, or its crash could leave a cluster with no voter. */
-  public boolean isSaved() {
-    return store.saved() >= voteNumber;
-  }
-
   /** The node of the newest coordinator that this one has heard from; 0 for none. */
   public long coordinator() {
     return vote.promised().node();

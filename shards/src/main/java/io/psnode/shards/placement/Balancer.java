@@ -179,7 +179,10 @@ final class Balancer {
     }
     int have = kept(at(shard)).size();
     // If no copy is on a usable server, as when the last one is leaving, it must move at once.
-    if (have < wanted && (have + awaited < copies || have == 0)) {
+    // A restore that has freed its tables was checked to fit the copies that there were, and no
+    // more.
+    boolean mayAdd = have + awaited < copies && draft.catalog.freed().isEmpty();
+    if (have < wanted && (mayAdd || have == 0)) {
       target(shard, kept(at(shard))).ifPresent(node -> addLearner(shard, node));
     }
   }

@@ -5,6 +5,7 @@ import io.psnode.shards.replica.Replica;
 import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
+import io.psnode.shards.state.WriteFence;
 import java.util.List;
 
 /**
@@ -49,7 +50,8 @@ public final class Drain {
   public Stage tick(ClusterState state, ClusterMembers members) {
     boolean moving =
         state.isQuorum(members.healthy())
-            && held(state).stream().anyMatch(placement -> !placement.learners().isEmpty());
+            && (held(state).stream().anyMatch(placement -> !placement.learners().isEmpty())
+                || othersAreSaving(state, members));
     stalledTicks = moving || stage != Stage.HANDING_OVER ? 0 : stalledTicks + 1;
     return update(state, members);
   }
@@ -80,17 +82,32 @@ public final class Drain {
         state.nodes().stream().filter(node -> !node.leaving() && !members.gone(node.id())).toList();
     if (!held(state).isEmpty()) {
       if (staying.stream().anyMatch(NodeInfo::server)) {
+        saved &= WriteFence.isUp(state); // Once writes go on, that checkpoint is not the last.
         return Stage.HANDING_OVER;
       }
       if (!saved) {
         return Stage.SAVING;
       }
     }
+    if (othersAreSaving(state, members)) {
+      return Stage.HANDING_OVER;
+    }
     boolean needed =
         self.durable()
             ? !state.isQuorum(staying.stream().map(NodeInfo::id).toList())
             : state.voters().contains(self.id());
     return needed && !staying.isEmpty() ? Stage.HANDING_OVER : Stage.DONE;
+  }
+
+  /** A node without copies stays for the others' last checkpoint, which may need its vote. */
+  private boolean othersAreSaving(ClusterState state, ClusterMembers members) {
+    return state.policy().checkpoints()
+        && held(state).isEmpty()
+        && state.nodes().stream()
+            .noneMatch(node -> node.server() && !node.leaving() && !members.gone(node.id()))
+        && state.placements().stream()
+            .flatMap(placement -> placement.inSync().stream())
+            .anyMatch(copy -> members.healthy(copy.node()));
   }
 
   private List<Placement> held(ClusterState state) {

@@ -195,6 +195,10 @@ public final class Planner {
               && usable.size() >= Math.max(1, policy.minServers())) {
             start(draft, policy, usable, nowMillis);
           }
+          if (!draft.placements.isEmpty() && !usable.isEmpty() && !policy.checkpoints()) {
+            draft.ready =
+                true; // The servers are back without the folder that it was to start from.
+          }
           absences.update(draft, members, nowMillis);
           new Balancer(draft, usable, members, heard, policy.copies(), backoff, absences, nowMillis)
               .run();

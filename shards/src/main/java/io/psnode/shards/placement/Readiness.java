@@ -17,9 +17,16 @@ public final class Readiness {
     if (!state.knowsRunOf(self) || state.placements().isEmpty()) {
       return "the coordinator to place shards";
     }
+    if (!self.diskFault().isEmpty()) {
+      return "its disk: " + self.diskFault();
+    }
     long servers =
         state.nodes().stream()
-            .filter(node -> node.server() && node.available() && members.healthy(node.id()))
+            .filter(
+                node ->
+                    node.server()
+                        && members.healthy(node.id())
+                        && (node.available() || node.id() == self.id()))
             .count();
     int wanted = (int) Math.min(state.policy().copies(), servers);
     List<Integer> shards =

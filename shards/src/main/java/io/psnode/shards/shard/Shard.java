@@ -193,6 +193,10 @@ public final class Shard implements AutoCloseable {
    */
   public CompletableFuture<Void> load(List<ByteBuffer> sections) {
     requireServing();
+    if (diskFailed()) {
+      // Calling the restore off may well be what gives the disk its room back.
+      throw ErrorCode.FULL.refusal(node.describe() + " takes no writes: " + replica.diskFault());
+    }
     sections.forEach(section -> restoreMemory.requireStaged(Section.table(section, 0)));
     try {
       sections.forEach(store::load);

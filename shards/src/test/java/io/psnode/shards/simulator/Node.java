@@ -4,6 +4,7 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.consensus.ControlLink;
 import io.psnode.shards.consensus.ControlMessage;
 import io.psnode.shards.consensus.Coordinator;
+import io.psnode.shards.consensus.VoteStore;
 import io.psnode.shards.consensus.Voter;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.memory.MemoryHog;
@@ -43,6 +44,7 @@ final class Node implements ControlLink, ReplicaHost {
   private final Coordinator coordinator;
   private final List<Runnable> heldByFreeze = new ArrayList<>();
   private final Storage storage;
+  private final VoteStore votes;
   private NodeInfo info;
   private Drain drain;
   private boolean saving;
@@ -62,7 +64,8 @@ final class Node implements ControlLink, ReplicaHost {
     this.startMillis = world.nowMillis();
     this.storage = new Storage(world, this);
     this.info = machine.describe(storage.run());
-    this.voter = new Voter(id, this, storage.votes(), this::publish);
+    this.votes = storage.votes();
+    this.voter = new Voter(id, this, votes, this::publish);
     this.coordinator = new Coordinator(id, info.run().number(), this);
     this.checkpoints = world.checkpoints == null ? null : new SimulatedCheckpoints(world, this);
     for (int shard = 0; info.server() && shard < world.shape.shards(); shard++) {
@@ -95,8 +98,8 @@ final class Node implements ControlLink, ReplicaHost {
     return coordinating && !stopped;
   }
 
-  String diskFault() {
-    return storage.fault();
+  boolean hasSavedAVote() {
+    return !info.durable() || votes.saved() > 0;
   }
 
   int openRequests() {
@@ -292,7 +295,14 @@ final class Node implements ControlLink, ReplicaHost {
       drain.saved();
     } else if (stage == Drain.Stage.SAVING && !saving) {
       saving = true;
-      checkpoints.machines.lastCheckpoint().whenComplete((name, failure) -> drain.saved());
+      checkpoints
+          .machines
+          .lastCheckpoint()
+          .whenComplete(
+              (name, failure) -> {
+                saving = false;
+                drain.saved();
+              });
     } else if (stage == Drain.Stage.DONE) {
       world.trace(() -> this + " stops in good order");
       crash();

@@ -54,7 +54,7 @@ final class World implements AutoCloseable {
       start(i >= schedulersFirst && i < schedulersFirst + shape.servers());
       if (i == 0) {
         node(1).voter.bootstrap();
-        await("the first vote", node(1).voter::isSaved);
+        await("the first vote", node(1)::hasSavedAVote);
       }
     }
   }

@@ -17,14 +17,19 @@ abstract class CheckpointJob extends StateMachine<Manifest> {
   /** Long enough for a failover, and shorter than a client waits for progress. */
   private static final long RETRY_FOR_MILLIS = 40_000;
 
+  private static final int MAX_RENEWALS = 3;
+
   final long requestId;
   final JobProgress progress = new JobProgress();
   final LongPoll poll;
   private long giveUpMillis = Long.MAX_VALUE;
+  private long lastFailureMillis;
+  private int renewals;
 
   CheckpointJob(CheckpointHost host, long requestId) {
     super(host);
     this.requestId = requestId;
+    this.lastFailureMillis = host.monotonicMillis();
     this.poll = new LongPoll(host, result());
   }
 
@@ -38,6 +43,12 @@ abstract class CheckpointJob extends StateMachine<Manifest> {
     if (refusal.code() != ErrorCode.RETRY) {
       return false;
     }
+    long nowMillis = host.monotonicMillis();
+    // An attempt that worked for long before a failover says nothing against the next.
+    if (nowMillis - lastFailureMillis > RETRY_FOR_MILLIS && renewals++ < MAX_RENEWALS) {
+      giveUpMillis = Long.MAX_VALUE;
+    }
+    lastFailureMillis = nowMillis;
     giveUpMillis = Math.min(giveUpMillis, host.monotonicMillis() + RETRY_FOR_MILLIS);
     return host.monotonicMillis() < giveUpMillis;
   }

@@ -15,6 +15,9 @@ import java.util.concurrent.CompletableFuture;
  * its leader's and its worker's, and the outcomes of the host's effects; one at a time.
  */
 public final class CheckpointNode {
+  private static final String NO_STORE =
+      "a restore must finish first; start the servers with --checkpoint-dir again";
+
   private final CheckpointHost host;
   private final CheckpointSettings settings;
   private final CheckpointLeader leader;
@@ -48,6 +51,11 @@ public final class CheckpointNode {
     } else if (!deciding && !state.catalog().staged().isEmpty() && !state.policy().checkpoints()) {
       // The servers came back without a store, so no leader will free what a restore had staged.
       decide(new CheckpointDecision.Begin(CheckpointNotes.attempt(state.notes()).number(), 0));
+    } else if (!deciding
+        && !state.catalog().freed().isEmpty()
+        && !state.policy().checkpoints()
+        && !state.notes().containsValue(NO_STORE)) {
+      decide(new CheckpointDecision.Alarm(NO_STORE, true));
     }
     if (!claimTried && state.ready() && hasStore() && settings.keep() > 0) {
       claim();

@@ -217,6 +217,9 @@ public sealed interface CheckpointDecision {
     public void apply(ClusterState.Draft draft, long nowMillis) {
       if (draft.nodes.stream().anyMatch(other -> other.id() == node && other.leaving())) {
         WriteFence.raise(draft, requestId);
+        if (!draft.catalog.staged().isEmpty()) {
+          endAttempt(draft); // That restore can no longer end, and the save must not wait for it.
+        }
       }
     }
   }
@@ -242,7 +245,7 @@ public sealed interface CheckpointDecision {
       }
       if (draft.placements.stream().anyMatch(shard -> shard.lostBelowId() > fence.id())) {
         WriteFence.lift(draft);
-        if (Policy.of(draft.nodes).checkpoints()) {
+        if (Policy.of(draft.nodes).checkpoints() && !survivesOnDisk(draft, fence)) {
           draft.ready = false;
           draft.catalog = draft.catalog.withAllRolledBack();
           draft.record(
@@ -262,6 +265,15 @@ public sealed interface CheckpointDecision {
               shard -> shard.inSync().stream().anyMatch(copy -> keepers.contains(copy.node())))) {
         WriteFence.lift(draft);
       }
+    }
+
+    /** Rows in a data folder are never given up for a checkpoint, which may not have been taken. */
+    private static boolean survivesOnDisk(ClusterState.Draft draft, WriteFence fence) {
+      return draft.placements.stream()
+          .filter(shard -> shard.lostBelowId() <= fence.id())
+          .flatMap(shard -> shard.inSync().stream())
+          .map(copy -> draft.node(copy.node()))
+          .anyMatch(holder -> holder != null && holder.durable());
     }
   }
 
