@@ -14,9 +14,10 @@ import java.util.stream.Collectors;
 
 /**
  * A network namespace for each host name, joined by a bridge to this JVM's. It must itself be in
- * the namespaces that config/rehearse makes, where the network and /etc/hosts are its own.
+ * the namespaces that config/rehearse or bench/soak makes, where the network and /etc/hosts are its
+ * own.
  */
-final class Machines {
+public final class Machines {
   private static final String OWN_ADDRESS = "10.73.55.1";
   private static final String SUBNET = "10.73.55.";
 
@@ -25,9 +26,9 @@ final class Machines {
   private final Path hostsFile;
   private int lastAddress = 1;
 
-  Machines(List<String> hosts) throws IOException, InterruptedException {
+  public Machines(List<String> hosts) throws IOException, InterruptedException {
     String mountedOverEtcHosts = System.getenv("REHEARSAL_HOSTS_FILE");
-    assertThat(mountedOverEtcHosts).as("started by config/rehearse").isNotNull();
+    assertThat(mountedOverEtcHosts).as("started by config/rehearse or bench/soak").isNotNull();
     hostsFile = Path.of(mountedOverEtcHosts);
     ip("link add switch up type bridge");
     ip("address add %s/24 dev switch", OWN_ADDRESS);
@@ -63,7 +64,7 @@ final class Machines {
   }
 
   /** Silently drops packets between this host and the others. Clients still reach all of them. */
-  void cut(String host) throws IOException, InterruptedException {
+  public void cut(String host) throws IOException, InterruptedException {
     String others = "!= { %s, %s, 127.0.0.1 }".formatted(OWN_ADDRESS, addresses.get(host));
     String rules =
         """
@@ -76,8 +77,13 @@ final class Machines {
     ip.runOn(rules, "netns", "exec", host, "nft", "-f", "-").orFail();
   }
 
-  void heal(String host) throws IOException, InterruptedException {
+  public void heal(String host) throws IOException, InterruptedException {
     ip("netns exec %s nft delete table ip cut", host);
+  }
+
+  /** Unlike a cut, this hides the host from clients too. */
+  public void setPluggedIn(String host, boolean plugged) throws IOException, InterruptedException {
+    ip("-n %s link set eth0 %s", host, plugged ? "up" : "down");
   }
 
   private void ip(String words, String... values) throws IOException, InterruptedException {

@@ -72,6 +72,11 @@ public final class CountingClients implements AutoCloseable {
 
   public Tally stop() {
     close();
+    return tally();
+  }
+
+  /** So far. A client that still runs may have counted more. */
+  Tally tally() {
     return new Tally(
         counters.stream().mapToLong(counter -> counter.acknowledged.get()).sum(),
         counters.stream().mapToLong(counter -> counter.lost).sum(),

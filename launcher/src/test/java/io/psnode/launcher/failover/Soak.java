@@ -2,125 +2,95 @@ package io.psnode.launcher.failover;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.psnode.launcher.cli.Jar;
+import io.psnode.client.ConnectOptions;
+import io.psnode.launcher.failover.CountingClients.Tally;
+import io.psnode.launcher.failover.SoakFaults.Fault;
+import java.io.IOException;
+import java.nio.file.Path;
 import java.time.Duration;
+import java.time.LocalTime;
+import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.TreeMap;
-import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.Test;
 
-/** Random faults on real processes. Too long for every build: bench/soak runs it by name. */
+/**
+ * Random faults on real processes. Too long for every build: bench/soak runs it by name, in
+ * namespaces of its own.
+ */
 final class Soak {
-  private enum Fault {
-    KILL,
-    KILL_TWO,
-    KILL_AND_RESTART,
-    FREEZE_BRIEFLY,
-    FREEZE_UNTIL_REMOVED,
-    TERMINATE,
-    JOIN
-  }
+  /** No fault may fail a call, however slowly a busy machine restarts the servers. */
+  private static final ConnectOptions PATIENT =
+      ConnectOptions.defaults().timeout(Duration.ofMinutes(15));
 
   private final Random random = new Random(Long.getLong("soak.seed", 1));
   private final Map<String, List<Double>> pauses = new TreeMap<>();
 
   @Test
-  void noPushIsLostOrDoubled() {
-    try (ProcessCluster cluster = new ProcessCluster(4, List.of());
-        CountingClients clients =
-            new CountingClients(cluster.seeds(), "counts", 4, Duration.ofMillis(20))) {
+  void noPushIsLostOrDoubled() throws IOException, InterruptedException {
+    try (SoakCluster cluster = new SoakCluster(Path.of(System.getProperty("soak.folders")))) {
+      cluster.form();
+      // Closed only on success: after a failure, closing would wait for calls that are stuck.
+      CountingClients clients =
+          new CountingClients(cluster.seeds(), PATIENT, "counts", 4, Duration.ofMillis(100));
+      clients.awaitProgress();
       for (int round = 1; round <= Integer.getInteger("soak.rounds", 30); round++) {
-        clients.awaitProgress();
-        clients.takeLongestPause();
-        Fault fault = pick(cluster.members.size());
-        Jar victim = cluster.members.get(random.nextInt(cluster.members.size()));
-        String name =
-            fault
-                + (fault != Fault.JOIN && victim.equals(cluster.coordinator())
-                    ? " of the coordinator"
-                    : "");
-        inflict(fault, cluster, victim);
-        cluster.awaitSettled();
-        clients.awaitProgress();
-        double seconds = clients.takeLongestPause().toMillis() / 1000.0;
-        pauses.computeIfAbsent(name, key -> new ArrayList<>()).add(seconds);
-        System.out.printf(
-            "round %d: %s, pause %.1f s, %d servers%n",
-            round, name, seconds, cluster.members.size());
+        play(round, cluster, clients);
       }
-      CountingClients.Tally tally = clients.stop();
+      Tally tally = clients.stop();
       System.out.println(tally);
-      pauses.forEach(
-          (name, all) ->
-              System.out.printf(
-                  "%s: %d times, pauses %.1f to %.1f s%n",
-                  name, all.size(), Collections.min(all), Collections.max(all)));
-      assertThat(tally).isEqualTo(new CountingClients.Tally(tally.acknowledged(), 0, 0, List.of()));
+      assertExact(tally);
+      cluster.assertWell();
+    } finally {
+      pauses.forEach(Soak::printPauses);
     }
   }
 
-  /** Keeps the cluster at three to five servers between rounds. */
-  private Fault pick(int servers) {
-    List<Fault> faults = new ArrayList<>(List.of(Fault.KILL_AND_RESTART, Fault.FREEZE_BRIEFLY));
-    if (servers > 3) {
-      faults.addAll(List.of(Fault.KILL, Fault.FREEZE_UNTIL_REMOVED, Fault.TERMINATE));
-    }
-    Fault bySize = servers < 5 ? Fault.JOIN : Fault.KILL_TWO;
-    faults.addAll(List.of(bySize, bySize));
-    return faults.get(random.nextInt(faults.size()));
+  private void play(int round, SoakCluster cluster, CountingClients clients)
+      throws IOException, InterruptedException {
+    SoakServer coordinator = cluster.awaitSettled();
+    SoakFaults faults = new SoakFaults(cluster, random);
+    Fault fault = faults.pick();
+    SoakServer victim = cluster.members.get(random.nextInt(cluster.members.size()));
+    String name =
+        fault + (fault.hasOneVictim() && victim.equals(coordinator) ? " (coordinator)" : "");
+    System.out.printf(
+        "%tT round %d, %d servers: %s %s%n",
+        LocalTime.now(ZoneId.systemDefault()),
+        round,
+        cluster.members.size(),
+        name,
+        fault.hasOneVictim() ? victim.address() : "");
+
+    clients.takeLongestPause();
+    faults.inflict(fault, victim);
+    cluster.awaitSettled();
+    clients.awaitProgress();
+
+    cluster.assertWell();
+    Tally tally = clients.tally();
+    assertExact(tally);
+    double seconds = clients.takeLongestPause().toMillis() / 1000.0;
+    pauses.computeIfAbsent(name, key -> new ArrayList<>()).add(seconds);
+    System.out.printf("  passed: pause %.1f s, %d pushes so far%n", seconds, tally.acknowledged());
   }
 
-  /**
-   * Kills a second server before the first has been removed. Two copies outlive that only if no
-   * shard has both on the pair, so the second dies once the first one's copies have been rebuilt.
-   * That takes a coordinator, which is why it is never the first.
-   */
-  private void killTwo(ProcessCluster cluster, Jar second) {
-    Jar coordinator = cluster.coordinator();
-    Jar first =
-        cluster.members.stream()
-            .filter(server -> !server.equals(coordinator) && !server.equals(second))
-            .findAny()
-            .orElseThrow();
-    cluster.members.remove(first);
-    first.kill();
-    cluster.awaitRebuiltWithout(first);
-    LockSupport.parkNanos(Duration.ofMillis(random.nextInt(5_000)).toNanos());
-    cluster.members.remove(second);
-    second.kill();
+  private static void assertExact(Tally tally) {
+    assertThat(tally).isEqualTo(new Tally(tally.acknowledged(), 0, 0, List.of()));
   }
 
-  private void inflict(Fault fault, ProcessCluster cluster, Jar victim) {
-    if (!List.of(Fault.JOIN, Fault.FREEZE_BRIEFLY, Fault.KILL_TWO).contains(fault)) {
-      cluster.members.remove(victim);
-    }
-    switch (fault) {
-      case JOIN -> cluster.add();
-      case KILL -> victim.kill();
-      case KILL_TWO -> killTwo(cluster, victim);
-      case KILL_AND_RESTART -> {
-        victim.kill();
-        cluster.restart(victim);
-      }
-      case TERMINATE -> {
-        victim.signal("TERM");
-        assertThat(victim.exitCode()).as(victim.err()).isZero();
-      }
-      case FREEZE_BRIEFLY -> {
-        victim.signal("STOP");
-        LockSupport.parkNanos(Duration.ofMillis(1_000 + random.nextInt(6_000)).toNanos());
-        victim.signal("CONT");
-      }
-      case FREEZE_UNTIL_REMOVED -> {
-        victim.signal("STOP");
-        cluster.awaitSettled();
-        victim.signal("CONT");
-        assertThat(victim.exitCode()).as(victim.err()).isEqualTo(3);
-      }
-    }
+  private static void printPauses(String fault, List<Double> seconds) {
+    Collections.sort(seconds);
+    System.out.printf(
+        "%s: %d times, pauses %.1f to %.1f s, median %.1f s%n",
+        fault,
+        seconds.size(),
+        seconds.get(0),
+        seconds.get(seconds.size() - 1),
+        seconds.get(seconds.size() / 2));
   }
 }
