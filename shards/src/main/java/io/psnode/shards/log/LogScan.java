@@ -94,6 +94,7 @@ public final class LogScan {
   private LogIndex scan(long limit, List<Long> gaps) throws IOException {
     LogIndex built = new LogIndex(settings.shards());
     doubted.clear();
+    lastGapEnd = 0;
     built.end = found.isEmpty() ? 0 : found.get(0).start;
     if (built.end > 0) {
       doubtAll(built.end);

@@ -76,7 +76,10 @@ class LogFuzzTest {
       disk.crashAfter(-1);
       disk.cutPower();
 
-      LogFixture after = new LogFixture(disk, 2, 0, MIN_BYTES);
+      new LogFixture(disk, 2, 0, MIN_BYTES).runAllButSyncs();
+      disk.cutPower(); // A second cut, before the run that repaired the first has synced anything.
+
+      LogFixture after = new LogFixture(disk, 3, 0, MIN_BYTES);
       for (int shard = 0; shard < LogFixture.SHARDS; shard++) {
         assertThat(after.indexes[shard])
             .as("seed %d", seed)

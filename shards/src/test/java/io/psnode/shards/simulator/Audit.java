@@ -307,7 +307,9 @@ final class Audit {
     Reading kept = isLoaded(chosen, shard) ? read(chosen, shard, now.primary()) : null;
     for (int number = 0; number < own.writes.size(); number++) {
       Write write = own.writes.get(number);
-      if (write.fate != Write.Fate.OPEN && (kept == null || kept.count(number) < 1)) {
+      // An older copy may also hold a write that a later primary went on to refuse.
+      boolean missing = kept == null || kept.count(number) < 1;
+      if (write.fate == Write.Fate.REFUSED || (write.fate != Write.Fate.OPEN && missing)) {
         if (kept != null && write.fate == Write.Fate.ACKNOWLEDGED) {
           world.reached(HardCase.ACKNOWLEDGED_WRITE_ROLLED_BACK);
         }
