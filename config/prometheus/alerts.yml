@@ -9,11 +9,44 @@ groups:
         annotations:
           summary: Every copy of {{ $value }} shards is gone. Calls fail until a restore.
       - alert: PsNodeNotServing
-        expr: max by (job) (psnode_cluster_ready) == 0 or max by (job) (psnode_ready) == 0
+        # Nodes that are not ready may serve while they catch up, so psnode_ready counts only
+        # before there is a cluster.
+        expr: >-
+          max by (job) (psnode_cluster_ready) == 0
+          or (max by (job) (psnode_ready) == 0 unless max by (job) (psnode_cluster_ready))
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: Some shards are not served. The status command says what the cluster awaits.
+      - alert: PsNodeNoQuorum
+        expr: max by (job) (psnode_cluster_quorum) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Too few voters are in touch. Start the members that the status command awaits.
+      - alert: PsNodeShardsUnreadable
+        expr: max by (job) (psnode_cluster_unreadable_shards) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The files of {{ $value }} shards are damaged. Repair them, or run recover.
+      - alert: PsNodeWritesLost
+        # By its time and not by the count's rise, which nobody scrapes across a long power cut.
+        expr: time() - (max by (job) (psnode_cluster_last_loss_timestamp_seconds) > 0) < 3600
+        labels: {severity: critical}
+        annotations:
+          summary: Acknowledged writes may have been lost. The status command names the shards.
+      - alert: PsNodeDiskFault
+        expr: psnode_disk_fault == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The disk of {{ $labels.instance }} is full or failing, and takes no writes."
+      - alert: PsNodeDiskSlow
+        expr: rate(psnode_disk_wait_seconds_total[5m]) > 0.3 unless psnode_disk_fault == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Writes wait for the disk of {{ $labels.instance }} {{ $value | humanizePercentage }} of the time."
       - alert: PsNodeSilent
         expr: up == 0 and on (job, instance) present_over_time(psnode_ready[1h])
         for: 2m

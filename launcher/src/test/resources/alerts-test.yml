@@ -16,6 +16,12 @@ tests:
       - {series: 'psnode_memory_used_bytes{job="ps", instance="scheduler"}', values: 1x20}
       - {series: 'psnode_memory_budget_bytes{job="ps", instance="scheduler"}', values: 0x20}
       - {series: 'psnode_refusals_total{job="ps", instance="a", reason="retry"}', values: 0+9x20}
+      - {series: 'psnode_cluster_quorum{job="ps", instance="a"}', values: 1x20}
+      - {series: 'psnode_cluster_quorum{job="ps", instance="cut-off"}', values: 0x20}
+      - {series: 'psnode_cluster_unreadable_shards{job="ps", instance="a"}', values: 0x20}
+      - {series: 'psnode_cluster_last_loss_timestamp_seconds{job="ps", instance="a"}', values: 0x20}
+      - {series: 'psnode_disk_fault{job="ps", instance="a"}', values: 0x9 1 0x9}
+      - {series: 'psnode_disk_wait_seconds_total{job="ps", instance="a"}', values: 0+6x20}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[20m])', eval_time: 20m, exp_samples: []}
 
@@ -31,6 +37,13 @@ tests:
       - {series: 'psnode_memory_used_bytes{job="ps", instance="a"}', values: 95x20}
       - {series: 'psnode_memory_budget_bytes{job="ps", instance="a"}', values: 100x20}
       - {series: 'psnode_refusals_total{job="ps", instance="a", reason="full"}', values: 0+1x20}
+      - {series: 'psnode_cluster_quorum{job="ps", instance="a"}', values: 0x20}
+      - {series: 'psnode_cluster_unreadable_shards{job="ps", instance="a"}', values: 2x20}
+      - {series: 'psnode_cluster_last_loss_timestamp_seconds{job="ps", instance="a"}', values: 0x9 590x10}
+      - {series: 'psnode_disk_fault{job="ps", instance="a"}', values: 1x20}
+      - {series: 'psnode_disk_wait_seconds_total{job="ps", instance="a"}', values: 0+60x20}
+      - {series: 'psnode_disk_fault{job="ps", instance="c"}', values: 0x20}
+      - {series: 'psnode_disk_wait_seconds_total{job="ps", instance="c"}', values: 0+30x20}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 15m
@@ -42,3 +55,31 @@ tests:
           - {labels: '{alertname="PsNodeMemoryNearlyFull"}', value: 1}
           - {labels: '{alertname="PsNodeRefusingNewRows"}', value: 1}
           - {labels: '{alertname="PsNodeCheckpointOld"}', value: 1}
+          - {labels: '{alertname="PsNodeNoQuorum"}', value: 1}
+          - {labels: '{alertname="PsNodeShardsUnreadable"}', value: 1}
+          - {labels: '{alertname="PsNodeWritesLost"}', value: 1}
+          - {labels: '{alertname="PsNodeDiskFault"}', value: 1}
+          - {labels: '{alertname="PsNodeDiskSlow"}', value: 1}
+
+  - name: a loss is reported for an hour after a long power cut, and catching up is no outage
+    interval: 1m
+    input_series:
+      - {series: 'psnode_cluster_last_loss_timestamp_seconds{job="ps", instance="a"}', values: 0x9 _x170 10790x100}
+      - {series: 'psnode_ready{job="ps", instance="a"}', values: 1x9 _x170 0x100}
+      - {series: 'psnode_cluster_ready{job="ps", instance="a"}', values: 1x9 _x170 1x100}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 190m
+        exp_samples:
+          - {labels: '{alertname="PsNodeWritesLost"}', value: 1}
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 250m, exp_samples: []}
+
+  - name: nodes that have formed no cluster
+    interval: 1m
+    input_series:
+      - {series: 'psnode_ready{job="ps", instance="a"}', values: 0x9}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="PsNodeNotServing"}', value: 1}

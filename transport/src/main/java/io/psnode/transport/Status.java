@@ -10,6 +10,12 @@ import org.jspecify.annotations.Nullable;
  * @param underReplicated shards with fewer in-sync copies than they should have
  * @param toleratesFailures how many members can die at once while training goes on
  * @param moving shards whose copies or primary are still on their way to another server
+ * @param quorum whether the node that answers reaches enough voters to decide. If not, all else is
+ *     the last that it knew
+ * @param awaited the addresses of the members without which the cluster, or a shard, cannot go on
+ * @param unreadableShards those whose every in-sync copy has damaged files
+ * @param partial whether the tables' figures miss some shard, or count one twice
+ * @param losses how often acknowledged writes may have been lost
  */
 public record Status(
     String clusterName,
@@ -30,7 +36,13 @@ public record Status(
     List<Group> groups,
     List<Event> events,
     @Nullable Checkpoint lastCheckpoint,
-    @Nullable String digest) {
+    @Nullable String digest,
+    boolean quorum,
+    List<String> awaited,
+    List<Integer> unreadableShards,
+    boolean partial,
+    int losses,
+    @Nullable Event lastLoss) {
 
   /**
    * One node.
@@ -40,6 +52,9 @@ public record Status(
    * @param requests frames of rows since it started
    * @param rowsMoved keys in those frames
    * @param latencyMicros the time that those frames took, in all
+   * @param absent it is no member now, having stopped or been removed. Its state is "unreachable"
+   * @param dataFolder absent if it is ephemeral, or gave no figures
+   * @param diskFault why its disk takes no writes; empty if it does
    */
   public record Member(
       String address,
@@ -54,15 +69,46 @@ public record Status(
       int sessions,
       long requests,
       long rowsMoved,
-      long latencyMicros) {}
+      long latencyMicros,
+      boolean absent,
+      boolean ephemeral,
+      @Nullable Folder dataFolder,
+      String diskFault) {}
 
-  /** Copies by address. {@code primary} is absent when every copy is lost. */
+  /**
+   * A node's data folder.
+   *
+   * @param logLimitBytes the length of the log at which writes wait for snapshots
+   * @param unsyncedBytes what a power cut could take from this node now
+   * @param waitedMillis for how long writes have waited for the disk since the node started
+   * @param slow whether they did in three of the last ten seconds
+   */
+  public record Folder(
+      String path,
+      long logBytes,
+      long logLimitBytes,
+      long snapshotBytes,
+      long freeBytes,
+      long unsyncedBytes,
+      long waitedMillis,
+      boolean slow) {}
+
+  /**
+   * Copies by address. {@code primary} is absent when every copy is lost.
+   *
+   * @param away copies that were in sync, and are kept to catch up from
+   * @param loading copies that are replaying their log, whatever their role
+   * @param unreadable in-sync copies whose files are damaged
+   */
   public record Shard(
       int shard,
       int epoch,
       @Nullable String primary,
       List<String> backups,
-      List<String> building) {}
+      List<String> building,
+      List<String> away,
+      List<String> loading,
+      List<String> unreadable) {}
 
   /**
    * One table, counted over primaries.

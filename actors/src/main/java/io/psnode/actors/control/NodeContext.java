@@ -81,6 +81,11 @@ public final class NodeContext {
     return services.view().state();
   }
 
+  /** The newest state in this node's vote, which a restarted node has before it meets a quorum. */
+  public ClusterState heldState() {
+    return control.heldState();
+  }
+
   /** Whether this node has answered a client's rows within the last few moments. */
   public boolean servingClients() {
     return services.traffic().busy();

@@ -11,6 +11,7 @@ import io.psnode.shards.log.LogStatus;
 import io.psnode.shards.log.WriteAheadLog;
 import io.psnode.shards.state.NodeRun;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.concurrent.Executor;
@@ -50,6 +51,11 @@ public final class NodeDisk {
   /** Where a restore in place keeps its copy of the checkpoint; null on an ephemeral node. */
   public @Nullable RestoreStaging staging() {
     return folder == null ? null : new StagingFolder(folder.path().resolve("restore"));
+  }
+
+  /** Null on an ephemeral node. */
+  public @Nullable Path path() {
+    return folder == null ? null : folder.path();
   }
 
   public long nodeId() {
@@ -97,6 +103,14 @@ public final class NodeDisk {
     }
     log.tick();
     folder.store().retry();
+    return fault();
+  }
+
+  /** Why the disk takes no writes, or "". */
+  public String fault() {
+    if (folder == null || log == null) {
+      return "";
+    }
     String fault = log.fault();
     return fault.isEmpty() ? folder.store().fault() : fault;
   }

@@ -1,20 +1,28 @@
 package io.psnode.actors.status;
 
 import io.psnode.actors.control.NodeContext;
+import io.psnode.actors.control.NodeDisk;
 import io.psnode.actors.session.Traffic;
+import io.psnode.shards.log.LogStatus;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.table.TableStats;
+import io.psnode.transport.Status;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
- * One node's figures: its rows, memory and traffic.
+ * One node's figures: its rows, memory, disk and traffic.
  *
  * @param shards those that it serves as primary, which {@code tables} adds up
+ * @param loading the shards whose copies are replaying their log
+ * @param wholeTables the ids of the tables that every one of {@code shards} has
+ * @param folder null on an ephemeral node
  */
 public record NodeStats(
     List<Integer> shards,
@@ -24,8 +32,13 @@ public record NodeStats(
     int sessions,
     long requests,
     long rowsMoved,
-    long latencyMicros) {
-  static final NodeStats UNKNOWN = new NodeStats(List.of(), List.of(), 0, 0, 0, 0, 0, 0);
+    long latencyMicros,
+    List<Integer> loading,
+    List<Integer> wholeTables,
+    Status.@Nullable Folder folder,
+    String diskFault) {
+  static final NodeStats UNKNOWN =
+      new NodeStats(List.of(), List.of(), 0, 0, 0, 0, 0, 0, List.of(), List.of(), null, "");
 
   /** One table's figures on this node. The digest is 0 unless it was asked for. */
   public record Table(
@@ -56,7 +69,7 @@ public record NodeStats(
     }
   }
 
-  private record Share(boolean serving, List<Table> tables) {}
+  private record Share(boolean serving, boolean loading, List<Table> tables) {}
 
   public static CompletableFuture<NodeStats> collect(
       NodeContext node, Traffic traffic, boolean digest) {
@@ -87,13 +100,46 @@ public record NodeStats(
               traffic.sessions.get(),
               traffic.requests.sum(),
               traffic.keys.sum(),
-              traffic.nanos.sum() / 1_000);
+              traffic.nanos.sum() / 1_000,
+              IntStream.range(0, shardCount)
+                  .filter(shard -> shares.get(shard).loading())
+                  .boxed()
+                  .toList(),
+              wholeTables(shares),
+              folderOf(node.disk()),
+              node.disk().fault());
         });
+  }
+
+  private static List<Integer> wholeTables(List<Share> shares) {
+    long serving = shares.stream().filter(Share::serving).count();
+    Map<Integer, Long> counts =
+        shares.stream()
+            .flatMap(share -> share.tables().stream())
+            .collect(Collectors.groupingBy(Table::id, Collectors.counting()));
+    counts.values().removeIf(count -> count != serving);
+    return List.copyOf(counts.keySet());
+  }
+
+  private static Status.@Nullable Folder folderOf(NodeDisk disk) {
+    LogStatus log = disk.status();
+    return log == null
+        ? null
+        : new Status.Folder(
+            String.valueOf(disk.path()),
+            log.logBytes(),
+            log.limitBytes(),
+            log.snapshotBytes(),
+            log.freeBytes(),
+            log.unsyncedBytes(),
+            log.waitedMillis(),
+            log.slow());
   }
 
   private static Share shareOf(Shard shard, boolean digest) {
     List<Table> tables = new ArrayList<>();
-    if (shard.serving()) {
+    boolean serving = shard.serving() && !shard.loading();
+    if (serving) {
       for (TableStats table : shard.rows().stats()) {
         long hash = digest ? shard.rows().digest(table.tableId()) : 0;
         tables.add(
@@ -109,6 +155,6 @@ public record NodeStats(
                 hash));
       }
     }
-    return new Share(shard.serving(), tables);
+    return new Share(serving, shard.loading(), tables);
   }
 }

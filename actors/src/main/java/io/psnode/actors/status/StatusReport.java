@@ -4,15 +4,13 @@ import io.psnode.actors.control.NodeContext;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.TableDef;
-import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
+import io.psnode.shards.replica.Restart;
 import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
-import io.psnode.shards.state.Ranges;
 import io.psnode.transport.Status;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
@@ -25,22 +23,19 @@ import org.jspecify.annotations.Nullable;
 final class StatusReport {
   private final ClusterState state;
   private final ClusterMembers members;
-  private final Map<Long, NodeStats> stats;
   private final Map<Integer, NodeStats.Table> tables = new HashMap<>();
-  private final int wantedCopies;
+  private final ClusterHealth health;
 
   StatusReport(ClusterState state, ClusterMembers members, Map<Long, NodeStats> stats) {
     this.state = state;
     this.members = members;
-    this.stats = stats;
     stats
         .values()
         .forEach(
             node ->
                 node.tables()
                     .forEach(table -> tables.merge(table.id(), table, NodeStats.Table::plus)));
-    long servers = state.nodes().stream().filter(node -> node.server() && !node.leaving()).count();
-    wantedCopies = (int) Math.max(1, Math.min(state.policy().copies(), servers));
+    health = new ClusterHealth(state, members, stats);
   }
 
   Status build(
@@ -49,7 +44,9 @@ final class StatusReport {
       List<Status.Group> groups,
       Status.@Nullable Checkpoint checkpoint,
       boolean digest) {
-    String waitingFor = notServing.isEmpty() ? outage() : notServing;
+    String waitingFor = notServing.isEmpty() ? health.outage() : notServing;
+    // A node that serves has a quorum, even if some voters suspect each other.
+    boolean quorum = notServing.isEmpty() || health.quorum();
     return new Status(
         node.handshaker().clusterName(),
         Objects.requireNonNullElse(node.handshaker().clusterId(), ""),
@@ -57,14 +54,11 @@ final class StatusReport {
         waitingFor,
         addressOf(node.coordinator()),
         state.policy().copies(),
-        (int)
-            state.placements().stream()
-                .filter(placement -> healthyCopies(placement) < wantedCopies)
-                .count(),
-        (int) state.placements().stream().filter(this::moving).count(),
-        toleratedFailures(),
+        health.underReplicated(),
+        health.moving(),
+        health.toleratedFailures(),
         state.lostShards(),
-        warnings(),
+        Warnings.of(health),
         state.nodes().stream().filter(NodeInfo::server).map(this::member).toList(),
         state.nodes().stream().filter(member -> !member.server()).map(this::member).toList(),
         IntStream.range(0, state.placements().size()).mapToObj(this::shard).toList(),
@@ -74,67 +68,17 @@ final class StatusReport {
             .map(event -> new Status.Event(event.timeMillis(), event.text(), event.alarming()))
             .toList(),
         checkpoint,
-        digest ? digest(waitingFor) : null);
-  }
-
-  private String outage() {
-    if (!state.lostShards().isEmpty()) {
-      return "a restore: every copy of shards " + Ranges.of(state.lostShards()) + " was lost";
-    } else if (!state.catalog().freed().isEmpty()) {
-      return CheckpointNotes.awaitedRestore(state);
-    }
-    List<Integer> unserved = shardsNotServedOnce();
-    return unserved.isEmpty() ? "" : "the primaries of shards " + Ranges.of(unserved);
-  }
-
-  private List<Integer> shardsNotServedOnce() {
-    int[] primaries = new int[state.placements().size()];
-    stats
-        .values()
-        .forEach(
-            node ->
-                node.shards().stream()
-                    .filter(shard -> shard < primaries.length)
-                    .forEach(shard -> primaries[shard]++));
-    return IntStream.range(0, primaries.length)
-        .filter(shard -> primaries[shard] != 1)
-        .boxed()
-        .toList();
-  }
-
-  private long healthyCopies(Placement placement) {
-    return placement.inSync().stream().filter(copy -> members.healthy(copy.node())).count();
-  }
-
-  private boolean moving(Placement placement) {
-    return !placement.learners().isEmpty() || placement.inSync().size() > wantedCopies;
-  }
-
-  /** Training goes on while every shard keeps a copy, and most voters live. */
-  private int toleratedFailures() {
-    long copies = state.placements().stream().mapToLong(this::healthyCopies).min().orElse(0);
-    long voters = state.voters().stream().filter(members::healthy).count();
-    long spareVoters = voters - (state.voters().size() / 2 + 1);
-    return (int) Math.max(0, Math.min(copies - 1, spareVoters));
-  }
-
-  private List<String> warnings() {
-    List<String> warnings = new ArrayList<>();
-    if (state.nodes().size() == 2) {
-      warnings.add(
-          "two members cannot fail over by themselves; add a third, which may be a --role scheduler");
-    }
-    for (NodeInfo node : state.nodes()) {
-      NodeStats own = stats.getOrDefault(node.id(), NodeStats.UNKNOWN);
-      if (own.memoryBudget() > 0 && own.memoryUsed() > 0.9 * own.memoryBudget()) {
-        warnings.add(node.describe() + " has used over 90% of its --memory");
-      }
-    }
-    return warnings;
+        digest ? digest(waitingFor) : null,
+        quorum,
+        health.awaited(quorum).stream().map(NodeInfo::address).toList(),
+        health.unreadableShards(),
+        health.partial(),
+        state.catalog().losses(),
+        Warnings.lastLoss(state));
   }
 
   private Status.Member member(NodeInfo node) {
-    NodeStats own = stats.getOrDefault(node.id(), NodeStats.UNKNOWN);
+    NodeStats own = health.statsOf(node.id());
     int primaries =
         (int) state.placements().stream().filter(placement -> placement.ledBy(node.id())).count();
     int backups =
@@ -156,7 +100,11 @@ final class StatusReport {
         own.sessions(),
         own.requests(),
         own.rowsMoved(),
-        own.latencyMicros());
+        own.latencyMicros(),
+        members.gone(node.id()),
+        !node.durable(),
+        own.folder(),
+        health.diskFault(node));
   }
 
   private Status.Shard shard(int shard) {
@@ -167,7 +115,13 @@ final class StatusReport {
         placement.epoch(),
         primary == null ? null : addressOf(primary.node()),
         addressesOf(placement.backups()),
-        addressesOf(placement.learners()));
+        addressesOf(placement.learners()),
+        placement.away().stream().map(this::addressOf).toList(),
+        health.loading(shard).stream().map(this::addressOf).toList(),
+        placement.restarts().stream()
+            .filter(restart -> restart.index() == Restart.UNREADABLE)
+            .map(restart -> addressOf(restart.node()))
+            .toList());
   }
 
   private Status.Table table(TableDef def) {
@@ -189,8 +143,11 @@ final class StatusReport {
   /** Refuses unless every shard is served, since a digest of only some would be silently wrong. */
   private String digest(String waitingFor) {
     if (!waitingFor.isEmpty()) {
-      ErrorCode code = state.lostShards().isEmpty() ? ErrorCode.RETRY : ErrorCode.SHARD_LOST;
+      boolean lost = !state.lostShards().isEmpty() || !health.unreadableShards().isEmpty();
+      ErrorCode code = lost ? ErrorCode.SHARD_LOST : ErrorCode.RETRY;
       throw code.refusal("the digest is waiting for " + waitingFor);
+    } else if (health.partial()) {
+      throw ErrorCode.RETRY.refusal("the digest is waiting for every shard to know every table");
     }
     long digest = 0;
     for (TableDef def : state.catalog().tables()) {

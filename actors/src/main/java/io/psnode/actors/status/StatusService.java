@@ -10,6 +10,7 @@ import io.psnode.actors.control.NodeContext;
 import io.psnode.actors.rpc.RpcRouter;
 import io.psnode.actors.session.ClusterView;
 import io.psnode.actors.session.Traffic;
+import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
 import io.psnode.transport.Calls;
@@ -19,7 +20,9 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 
 /** Gathers a status from every node. Any node can, so it works while there is no coordinator. */
 public final class StatusService {
@@ -32,12 +35,14 @@ public final class StatusService {
 
   private final NodeContext node;
   private final ClusterView view;
+  private final Traffic traffic;
   private final CheckpointService checkpoints;
 
   public StatusService(
       NodeContext node, ClusterView view, Traffic traffic, CheckpointService checkpoints) {
     this.node = node;
     this.view = view;
+    this.traffic = traffic;
     this.checkpoints = checkpoints;
     RpcRouter rpc = node.rpc();
     rpc.serve(
@@ -62,18 +67,22 @@ public final class StatusService {
   }
 
   public CompletableFuture<Status> status(boolean digest) {
-    ClusterState state = node.state();
+    ClusterState committed = node.state();
+    // After a restart, the data folder alone knows for whom the node waits.
+    ClusterState state = committed.nodes().isEmpty() ? node.heldState() : committed;
     Map<Long, CompletableFuture<NodeStats>> asked = new HashMap<>();
     for (NodeInfo member : state.nodes()) {
       asked.put(
           member.id(),
-          ask(
-              member.id(),
-              STATS,
-              new Calls.StatusRequest(digest),
-              NodeStats.class,
-              digest ? DIGEST_TIMEOUT : TIMEOUT,
-              NodeStats.UNKNOWN));
+          member.id() == node.nodeId()
+              ? ownStats(digest)
+              : ask(
+                  member.id(),
+                  STATS,
+                  new Calls.StatusRequest(digest),
+                  NodeStats.class,
+                  digest ? DIGEST_TIMEOUT : TIMEOUT,
+                  NodeStats.UNKNOWN));
     }
     CompletableFuture<Trainers> trainers =
         ask(
@@ -90,15 +99,30 @@ public final class StatusService {
             done -> {
               Map<Long, NodeStats> stats = new HashMap<>();
               asked.forEach((id, answer) -> stats.put(id, answer.join()));
-              return new StatusReport(state, node.members(), stats)
+              return new StatusReport(state, members(), stats)
                   .build(
                       node,
-                      view.waitingFor(state),
+                      view.waitingFor(committed),
                       trainers.join().groups(),
                       checkpoints.latest(state),
                       digest);
             },
             node.executor());
+  }
+
+  /** Not through the cluster, of which this node may be no member. */
+  private CompletableFuture<NodeStats> ownStats(boolean digest) {
+    return NodeStats.collect(node, traffic, digest)
+        .orTimeout((digest ? DIGEST_TIMEOUT : TIMEOUT).toMillis(), TimeUnit.MILLISECONDS)
+        .exceptionally(silent -> NodeStats.UNKNOWN);
+  }
+
+  /** A node that is outside the cluster reaches only itself. */
+  private ClusterMembers members() {
+    ClusterMembers members = node.members();
+    return members.gone(node.nodeId())
+        ? new ClusterMembers(Set.of(node.nodeId()), Set.of())
+        : members;
   }
 
   private <T> CompletableFuture<T> ask(

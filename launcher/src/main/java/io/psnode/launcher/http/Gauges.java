@@ -1,5 +1,6 @@
 package io.psnode.launcher.http;
 
+import io.prometheus.metrics.model.snapshots.CounterSnapshot;
 import io.prometheus.metrics.model.snapshots.GaugeSnapshot;
 import io.prometheus.metrics.model.snapshots.GaugeSnapshot.GaugeDataPointSnapshot;
 import io.prometheus.metrics.model.snapshots.Labels;
@@ -21,6 +22,16 @@ final class Gauges {
         (labels, item) ->
             gauge.dataPoint(new GaugeDataPointSnapshot(value.applyAsDouble(item), labels, null)));
     all.metricSnapshot(gauge.build());
+  }
+
+  /** For a sum that the node keeps itself. The format adds "_total" to the name. */
+  void addCounter(String name, String help, double value) {
+    all.metricSnapshot(
+        CounterSnapshot.builder()
+            .name(name)
+            .help(help)
+            .dataPoint(CounterSnapshot.CounterDataPointSnapshot.builder().value(value).build())
+            .build());
   }
 
   MetricSnapshots build() {

@@ -64,6 +64,13 @@ final class StateMetrics implements MultiCollector {
         "psnode_memory_budget_bytes", "This node's --memory.", (double) stats.memoryBudget());
     gauges.add("psnode_sessions", "Open connections from clients.", stats.sessions());
     gauges.add("psnode_primary_shards", "Shards that this node serves.", stats.shards().size());
+    gauges.add(
+        "psnode_loading_shards", "Copies that are replaying their log.", stats.loading().size());
+    Status.Folder folder = stats.folder();
+    gauges.add("psnode_ephemeral", "1 if this node has no data folder.", folder == null ? 1 : 0);
+    if (folder != null) {
+      addFolder(gauges, folder, stats.diskFault());
+    }
 
     Map<Integer, String> names =
         node.runtime().context().state().catalog().tables().stream()
@@ -95,6 +102,64 @@ final class StateMetrics implements MultiCollector {
         table -> (double) table.evicted());
   }
 
+  private static void addFolder(Gauges gauges, Status.Folder folder, String fault) {
+    gauges.add("psnode_log_bytes", "The length of the log.", (double) folder.logBytes());
+    gauges.add(
+        "psnode_log_limit_bytes",
+        "The length at which writes wait for snapshots.",
+        (double) folder.logLimitBytes());
+    gauges.add(
+        "psnode_log_unsynced_bytes",
+        "What a power cut could take from this node now.",
+        (double) folder.unsyncedBytes());
+    gauges.add(
+        "psnode_snapshot_bytes",
+        "The snapshots in the data folder.",
+        (double) folder.snapshotBytes());
+    gauges.add(
+        "psnode_disk_free_bytes", "Room on the data folder's disk.", (double) folder.freeBytes());
+    gauges.add("psnode_disk_fault", "1 while the disk takes no writes.", fault.isEmpty() ? 0 : 1);
+    gauges.addCounter(
+        "psnode_disk_wait_seconds",
+        "Time in which writes waited for the disk.",
+        Unit.millisToSeconds(folder.waitedMillis()));
+  }
+
+  private static void addDurability(Gauges gauges, Status status) {
+    gauges.add(
+        "psnode_cluster_quorum",
+        "1 if this node reaches a quorum of the voters.",
+        status.quorum() ? 1 : 0);
+    gauges.add(
+        "psnode_cluster_absent_members",
+        "Unreachable members that have stopped or been removed.",
+        (double)
+            Stream.concat(status.servers().stream(), status.schedulers().stream())
+                .filter(Status.Member::absent)
+                .count());
+    gauges.add(
+        "psnode_cluster_awaited_members",
+        "Members without which the cluster, or a shard, cannot go on.",
+        status.awaited().size());
+    gauges.add(
+        "psnode_cluster_copies_away",
+        "Copies that were in sync, and are kept to catch up from.",
+        status.shards().stream().mapToInt(shard -> shard.away().size()).sum());
+    gauges.add(
+        "psnode_cluster_unreadable_shards",
+        "Shards whose every in-sync copy has damaged files.",
+        status.unreadableShards().size());
+    gauges.add(
+        "psnode_cluster_losses",
+        "How often acknowledged writes may have been lost.",
+        status.losses());
+    Status.Event loss = status.lastLoss();
+    gauges.add(
+        "psnode_cluster_last_loss_timestamp_seconds",
+        "When that was last reported; 0 for never.",
+        loss == null ? 0 : Unit.millisToSeconds(loss.timeMillis()));
+  }
+
   private static void addCluster(Gauges gauges, Status status) {
     gauges.add("psnode_cluster_ready", "1 if every shard is served.", status.ready() ? 1 : 0);
     gauges.add(
@@ -124,6 +189,7 @@ final class StateMetrics implements MultiCollector {
           "Time since the latest checkpoint.",
           Unit.millisToSeconds(ageMillis));
     }
+    addDurability(gauges, status);
     addTrainers(gauges, status.groups());
   }
 

@@ -1,5 +1,7 @@
 package io.psnode.launcher.status;
 
+import static java.util.stream.Collectors.counting;
+import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
 
 import io.psnode.launcher.cli.Sizes;
@@ -10,6 +12,9 @@ import java.time.format.DateTimeFormatter;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.Function;
 import java.util.stream.Stream;
 
 /** A status for people: the verdict first, then one table for each kind of thing that exists. */
@@ -28,6 +33,14 @@ final class StatusText {
     StatusText page = new StatusText(zone);
     page.verdict(status);
     page.members(status);
+    page.table(
+        List.of("MEMBER", "LOG", "SNAPSHOTS", "FREE", "UNSYNCED", "WAITED", "DATA FOLDER"),
+        Stream.concat(status.servers().stream(), status.schedulers().stream())
+            .map(StatusText::folderRow));
+    if (status.partial() && !status.tables().isEmpty()) {
+      page.line("");
+      page.line("These figures are PARTIAL: they do not count each shard once.");
+    }
     page.table(
         List.of("TABLE", "SHAPE", "OPTIMIZER", "ROWS", "SIZE", "SKIPPED", "EVICTED"),
         status.tables().stream().map(StatusText::tableRow));
@@ -55,6 +68,14 @@ final class StatusText {
                   status.moving()));
       line("Failures tolerated now: " + status.toleratesFailures());
     }
+    if (!status.awaited().isEmpty()) {
+      line(
+          (status.quorum() ? "Awaited: " : "No quorum. Awaited: ")
+              + String.join(", ", status.awaited()));
+    }
+    copies("away", status, Status.Shard::away);
+    copies("loading", status, Status.Shard::loading);
+    copies("UNREADABLE", status, Status.Shard::unreadable);
     if (!status.lostShards().isEmpty()) {
       line("LOST shards, until a restore: " + status.lostShards());
     }
@@ -68,6 +89,41 @@ final class StatusText {
     status.warnings().forEach(warning -> line("Warning: " + warning));
   }
 
+  private void copies(String state, Status status, Function<Status.Shard, List<String>> holders) {
+    Map<String, Long> counts =
+        status.shards().stream()
+            .flatMap(shard -> holders.apply(shard).stream())
+            .collect(groupingBy(address -> address, TreeMap::new, counting()));
+    if (!counts.isEmpty()) {
+      line(
+          counts.entrySet().stream()
+              .map(each -> each.getValue() + " on " + each.getKey())
+              .collect(joining(", ", "Copies " + state + ": ", "")));
+    }
+  }
+
+  private static List<String> folderRow(Status.Member member) {
+    Status.Folder folder = member.dataFolder();
+    if (folder == null) {
+      return List.of(
+          member.address(),
+          "-",
+          "-",
+          "-",
+          "-",
+          "-",
+          member.ephemeral() ? "ephemeral" : "no answer");
+    }
+    return List.of(
+        member.address(),
+        Sizes.format(folder.logBytes()) + " of " + Sizes.format(folder.logLimitBytes()),
+        Sizes.format(folder.snapshotBytes()),
+        Sizes.format(folder.freeBytes()),
+        Sizes.format(folder.unsyncedBytes()),
+        String.format(Locale.ROOT, "%.1f s", folder.waitedMillis() / 1e3),
+        folder.path());
+  }
+
   private void members(Status status) {
     table(
         List.of("MEMBER", "ROLE", "STATE", "PRIMARIES", "BACKUPS", "ROWS", "MEMORY", "NAME"),
@@ -78,16 +134,18 @@ final class StatusText {
 
   private static List<String> memberRow(Status status, Status.Member member, boolean server) {
     boolean coordinates = member.address().equals(status.coordinator());
+    // Only a server that has answered has a budget.
+    boolean figures = member.memoryBudget() > 0;
     String memory =
         Sizes.format(member.memoryUsed()) + " of " + Sizes.format(member.memoryBudget());
     return List.of(
         member.address(),
         (server ? "server" : "scheduler") + (coordinates ? ", coordinator" : ""),
-        member.state(),
+        member.absent() ? "absent" : member.state(),
         server ? count(member.primaries()) : "-",
         server ? count(member.backups()) : "-",
-        server ? count(member.rows()) : "-",
-        server ? memory : "-",
+        figures ? count(member.rows()) : "-",
+        figures ? memory : "-",
         (member.name() + (member.label().isEmpty() ? "" : " (" + member.label() + ")")).strip());
   }
 

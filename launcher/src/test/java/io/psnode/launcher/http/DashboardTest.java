@@ -23,6 +23,7 @@ import org.junit.jupiter.api.io.TempDir;
 /** One cluster's life, as Chromium shows it. Screenshots go to target/screenshots. */
 class DashboardTest {
   private static final String MARKUP = "<script>document.title='x'</script><img src=x>";
+  private static final String SOON = "--rebuild-after=1s";
   private static final long[] KEYS = LongStream.range(0, 1_234).toArray();
 
   @AutoClose private Browser browser;
@@ -35,17 +36,19 @@ class DashboardTest {
   }
 
   @Test
-  void followsAClusterFromItsStartThroughAFailover() throws Exception {
-    Served watched = nodes.add("--min-servers=3", "--name=first");
+  void followsAClusterFromItsStartThroughAFailoverAndARestart() throws Exception {
+    Served watched = nodes.add("--min-servers=3", SOON, "--name=first");
     browser.open(watched.http().url().replace("//", "//anyone:" + SecretFiles.READ_TOKEN + "@"));
     awaitVerdict("Starting Waiting for 3 servers");
 
-    nodes.add("--min-servers=3", "--name=" + MARKUP, "--label=" + MARKUP);
-    Served doomed = nodes.add("--min-servers=3", "--name=doomed");
+    Served second = nodes.add("--min-servers=3", SOON, "--name=" + MARKUP, "--label=" + MARKUP);
+    Served doomed = nodes.add("--min-servers=3", SOON, "--name=doomed");
     try (PsClient ps = nodes.connect()) {
       awaitVerdict("Healthy 12 shards on 3 servers.");
       assertThat(browser.texts("#shards .primary")).hasSize(SHARDS);
       assertThat(browser.texts("#shards .backup")).hasSize(SHARDS);
+      assertThat(browser.texts("#folders small"))
+          .contains(nodes.dataFolder(0).toRealPath().toString());
 
       SparseTable table = ps.table(TableSpec.sparse(MARKUP, 2));
       showsTrafficAndTables(table);
@@ -62,6 +65,24 @@ class DashboardTest {
     watched.crash();
     awaitVerdict("No answer");
     assertThat(browser.texts("main.stale #tables tbody tr")).hasSize(1);
+
+    second.crash();
+    aServerThatRestartsAloneSaysForWhomItWaits(watched);
+  }
+
+  /** Of the two that were left, it is not the one that breaks ties. */
+  private void aServerThatRestartsAloneSaysForWhomItWaits(Served absent) throws Exception {
+    Served alone = nodes.add("--data-dir=" + nodes.dataFolder(1));
+    browser.open(alone.http().url().replace("//", "//anyone:" + SecretFiles.READ_TOKEN + "@"));
+    awaitVerdict("No quorum");
+    awaitVerdict("first is absent");
+    assertThat(browser.texts("#tables").get(0)).contains("Partial figures");
+    assertThat(browser.texts("#folders .badge")).contains("no answer");
+    assertThat(nodes.get(alone, "/api/status", SecretFiles.READ_TOKEN).body())
+        .contains("\"awaited\":[\"" + absent.address());
+    assertThat(nodes.get(alone, "/metrics", SecretFiles.READ_TOKEN).body())
+        .contains("psnode_cluster_quorum 0.0");
+    browser.screenshot("no-quorum");
   }
 
   private void showsTrafficAndTables(SparseTable table) {
@@ -94,7 +115,8 @@ class DashboardTest {
   private void namesStayText(PsClient ps) {
     // A member that is closed before it has finished makes an event with its group's name.
     ps.join(GroupSpec.async(MARKUP + " again").size(1)).close();
-    for (String panel : List.of("#tables", "#trainers", "#members", "#shards", "#events")) {
+    for (String panel :
+        List.of("#tables", "#trainers", "#members", "#folders", "#shards", "#events")) {
       browser.awaitThat(() -> assertThat(browser.texts(panel).get(0)).as(panel).contains(MARKUP));
     }
     assertThat(browser.texts("main script, main img")).isEmpty();

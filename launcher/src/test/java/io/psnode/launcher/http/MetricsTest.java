@@ -55,7 +55,7 @@ class MetricsTest {
     nodes = new ServedNodes(folder);
     String checkpoints = "--checkpoint-dir=" + folder.resolve("checkpoints");
     server = nodes.add(checkpoints);
-    scheduler = nodes.add(checkpoints, "--role=scheduler");
+    scheduler = nodes.add(checkpoints, "--role=scheduler", "--ephemeral");
     ps = nodes.connect();
     table = ps.table(TableSpec.sparse(NAME, 4));
     table.push(LongStream.range(0, 1_000).toArray(), new float[4_000]);
@@ -98,9 +98,23 @@ class MetricsTest {
   }
 
   @Test
+  void onlyANodeWithADataFolderReportsADisk() throws Exception {
+    Map<String, Double> own = samples(server);
+    assertThat(own).containsEntry("psnode_ephemeral", 0.0).containsEntry("psnode_disk_fault", 0.0);
+    assertThat(own.get("psnode_log_bytes"))
+        .isBetween(1_000.0 * 4 * Float.BYTES, own.get("psnode_log_limit_bytes"));
+    assertThat(own.get("psnode_disk_free_bytes")).isPositive();
+    assertThat(samples(scheduler))
+        .containsEntry("psnode_ephemeral", 1.0)
+        .doesNotContainKey("psnode_disk_free_bytes");
+  }
+
+  @Test
   void everyNodeReportsTheClusterAndItsTrainers() throws Exception {
     assertThat(samples(scheduler))
         .containsEntry("psnode_cluster_ready", 1.0)
+        .containsEntry("psnode_cluster_quorum", 1.0)
+        .containsEntry("psnode_cluster_losses", 0.0)
         .containsEntry("psnode_cluster_members{state=\"up\"}", 2.0)
         .containsEntry("psnode_cluster_tolerated_failures", 0.0)
         .containsEntry("psnode_cluster_trainer_lag_steps{group=" + LABEL + ",rank=\"0\"}", 0.0)

@@ -52,12 +52,22 @@ final class ServedNodes implements AutoCloseable {
     List<String> flags = new ArrayList<>(secrets.nodeFlags());
     flags.addAll(List.of("--port=0", "--shards=" + SHARDS, "--memory=128m"));
     flags.addAll(List.of(moreFlags));
-    Map<String, String> seeds = Map.of("PSNODE_SEEDS", all.isEmpty() ? "" : all.get(0).address());
-    NodeSettings settings = NodeCommand.plan(seeds, flags.toArray(String[]::new)).node();
+    Map<String, String> defaults =
+        Map.of(
+            "PSNODE_SEEDS",
+            all.isEmpty() ? "" : all.get(0).address(),
+            "PSNODE_DATA_DIR",
+            dataFolder(all.size()).toString());
+    NodeSettings settings = NodeCommand.plan(defaults, flags.toArray(String[]::new)).node();
     Served served = new Served(Node.start(settings), HttpPort.bind(settings, 0));
     all.add(served);
     served.http().serve(served.node());
     return served;
+  }
+
+  /** That of the node which was added as this number, from 0. */
+  Path dataFolder(int number) {
+    return secrets.folder().resolve("data-" + number);
   }
 
   PsClient connect() {

@@ -6,8 +6,8 @@ package io.psnode.shards.log;
  * @param limitBytes the length of the log at which writes wait for snapshots
  * @param unsyncedBytes what a power cut could lose now
  * @param snapshots how many this run has finished
- * @param congested whether writes wait for the disk now
- * @param congestedMillis for how long they have done so in this run
+ * @param slow whether writes have waited for the disk in three of the last ten seconds
+ * @param waitedMillis for how long they have waited in this run, counted in ticks
  * @param fault why the disk takes no writes; empty if it does
  */
 public record LogStatus(
@@ -18,6 +18,6 @@ public record LogStatus(
     long unsyncedBytes,
     long appendedBytes,
     long snapshots,
-    boolean congested,
-    long congestedMillis,
+    boolean slow,
+    long waitedMillis,
     String fault) {}

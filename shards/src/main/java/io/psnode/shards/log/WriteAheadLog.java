@@ -15,6 +15,8 @@ public final class WriteAheadLog {
   public static final int TICK_MILLIS = 200;
 
   private static final int STALL_SECONDS = 5;
+  private static final long LAST_TEN_SECONDS = (1L << (10_000 / TICK_MILLIS)) - 1;
+  private static final int SLOW_TICKS = 3_000 / TICK_MILLIS;
 
   final LogScan scan;
   final LogHost host;
@@ -30,10 +32,14 @@ public final class WriteAheadLog {
   private volatile long compactAt;
 
   private volatile String fault = "";
-  private volatile long congestedMillis;
+  private volatile long waitedMillis;
+
+  /** A bit for each recent tick, set if writes waited for the disk then. */
+  private volatile long recentWaits;
 
   // Touched only by the thread that ticks.
   private long writtenAtLastTick;
+  private long appendedAtLastTick;
   private int stalledTicks;
   private long compactedAtLastTick;
   private int compactionStalledTicks;
@@ -69,7 +75,11 @@ public final class WriteAheadLog {
     boolean stuck = compacted == compactedAtLastTick && compactor.holdsWritesUp();
     compactionStalledTicks = stuck ? compactionStalledTicks + 1 : 0;
     compactedAtLastTick = compacted;
-    congestedMillis = congestedMillis + (congested() ? TICK_MILLIS : 0);
+    // A slow sync holds acknowledgements back long before the queue is full.
+    boolean waited = congested() || written < appendedAtLastTick;
+    appendedAtLastTick = appended.get();
+    waitedMillis = waitedMillis + (waited ? TICK_MILLIS : 0);
+    recentWaits = ((recentWaits << 1) | (waited ? 1 : 0)) & LAST_TEN_SECONDS;
     fault = diagnose();
   }
 
@@ -104,8 +114,8 @@ public final class WriteAheadLog {
           scan.index.end - writer.synced,
           scan.index.end - startPosition,
           compactor.snapshots,
-          congested(),
-          congestedMillis,
+          Long.bitCount(recentWaits) >= SLOW_TICKS,
+          waitedMillis,
           fault);
     }
   }

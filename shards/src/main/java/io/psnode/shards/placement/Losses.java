@@ -16,6 +16,9 @@ public final class Losses {
   /** The note in the cluster's state that describes the last rollback, for {@code status}. */
   public static final String LAST_ROLLBACK = "rollback";
 
+  /** The note that holds its time, in milliseconds since 1970. */
+  public static final String LAST_ROLLBACK_MILLIS = "rollback-millis";
+
   private Losses() {}
 
   /**
@@ -103,6 +106,7 @@ public final class Losses {
                 : "no copy's log is known to be complete, as after a power cut")
             + ". Each client's next write fails as rolled back";
     draft.notes.put(LAST_ROLLBACK, text);
+    draft.notes.put(LAST_ROLLBACK_MILLIS, Long.toString(nowMillis));
     draft.record(nowMillis, true, text);
   }
 }

@@ -48,6 +48,27 @@ class WriteAheadLogTest {
   }
 
   @Test
+  void oneWriteThatWaitsForALateSyncCountsAndMakesTheDiskSlowForAWhile() {
+    LogFixture run = open(1, 1_000);
+    run.append(0);
+    run.runAllButSyncs();
+    run.nowMillis += 1_000;
+    run.append(0);
+    for (int ticks = 0; ticks < 20; ticks++) {
+      assertThat(run.log.status().slow()).isEqualTo(ticks > 15);
+      run.runAllButSyncs();
+      run.log.tick();
+    }
+    for (int ticks = 0; ticks < 50; ticks++) {
+      run.runAll();
+      run.log.tick();
+    }
+
+    assertThat(run.log.status().slow()).isFalse();
+    assertThat(run.log.status().waitedMillis()).isEqualTo(19 * WriteAheadLog.TICK_MILLIS);
+  }
+
+  @Test
   void diskUseLevelsOffAndARestartStillFindsEverything() {
     LogFixture run = new LogFixture(disk, 1, 1_000, MIN_BYTES);
     for (int round = 0; round < 20; round++) {

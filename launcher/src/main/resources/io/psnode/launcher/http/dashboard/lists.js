@@ -1,7 +1,7 @@
-// Members, events, tables and trainers.
+// Members, data folders, events, tables and trainers.
 
 import { badge, empty, html, meter, small, table } from "./dom.js";
-import { bytes, compact, counted, exact, moment } from "./format.js";
+import { bytes, compact, counted, exact, micros, moment } from "./format.js";
 import { answered } from "./history.js";
 import { byName } from "./shards.js";
 import { memoryShare, memoryTone } from "./summary.js";
@@ -24,11 +24,11 @@ export function members(status, history) {
     : table(["Node", "State", "Rows", "Keys/s", "Clients", "Memory"], rows);
 }
 
-function identity({ address, name, label, state }, status, hue, roles) {
+function identity({ address, name, label, state, absent }, status, hue, roles) {
   const notes = [name && address, ...roles, address === status.coordinator && "coordinator", label];
   return [
     [html("i", { class: `swatch ${hue}` }), name || address, small(notes.filter(Boolean).join(" · "))],
-    badge(state, MEMBER_TONES[state]),
+    badge(absent ? "absent" : state, MEMBER_TONES[state]),
   ];
 }
 
@@ -46,6 +46,39 @@ function load(server, history, hue) {
       meter(memoryShare(server), `${hue} ${memoryTone(server)}`),
     ],
   ];
+}
+
+export function folders(status) {
+  const rows = [...status.servers, ...status.schedulers].sort(byName).map((member) => {
+    const folder = member.data_folder;
+    const node = [member.name || member.address, small(folder?.path ?? "")];
+    return folder
+      ? [
+        node,
+        diskBadge(member),
+        bytes(folder.snapshot_bytes),
+        bytes(folder.free_bytes),
+        bytes(folder.unsynced_bytes),
+        folder.waited_millis > 0 ? micros(1000 * folder.waited_millis) : "0",
+        [
+          `${bytes(folder.log_bytes)} of ${bytes(folder.log_limit_bytes)}`,
+          meter(folder.log_bytes / Math.max(1, folder.log_limit_bytes), ""),
+        ],
+      ]
+      : [node, diskBadge(member), "–", "–", "–", "–", "–"];
+  });
+  return rows.length === 0
+    ? empty("This node has not joined a cluster.")
+    : table(["Node", "Disk", "Snapshots", "Free", "Unsynced", "Writes waited", "Log"], rows);
+}
+
+function diskBadge({ ephemeral, disk_fault: fault, data_folder: folder }) {
+  if (fault) {
+    return badge("takes no writes", "bad");
+  } else if (!folder) {
+    return badge(ephemeral ? "ephemeral" : "no answer", "quiet");
+  }
+  return folder.slow ? badge("slow", "warn") : badge("fine", "good");
 }
 
 export function events(status) {
@@ -69,7 +102,10 @@ export function tables(status) {
   });
   return rows.length === 0
     ? empty("No tables yet. A client creates them.")
-    : table(["Name", "Rows", "Skipped", "Evicted", "Size"], rows);
+    : [
+      ...(status.partial ? [empty("Partial figures: they do not count each shard once.")] : []),
+      table(["Name", "Rows", "Skipped", "Evicted", "Size"], rows),
+    ];
 }
 
 export function trainers(status) {

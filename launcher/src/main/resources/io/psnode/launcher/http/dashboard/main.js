@@ -4,7 +4,7 @@ import { latencyChart, throughputChart } from "./charts.js";
 import { show } from "./dom.js";
 import { clock } from "./format.js";
 import { History } from "./history.js";
-import { events, members, tables, trainers } from "./lists.js";
+import { events, folders, members, tables, trainers } from "./lists.js";
 import { shardMap } from "./shards.js";
 import { banner, figures, verdictOf } from "./summary.js";
 
@@ -40,6 +40,7 @@ function draw(status) {
   show("throughput", throughputChart(document.getElementById("throughput"), history, status.events));
   show("latency", latencyChart(document.getElementById("latency"), history, status.events));
   show("members", members(status, history));
+  show("folders", folders(status));
   show("events", events(status));
   show("tables", tables(status));
   show("trainers", trainers(status));

@@ -28,11 +28,11 @@ function lane(attributes, label, cells) {
 }
 
 function serverLane(server, status, history) {
-  const { address, name, state } = server;
+  const { address, name, state, absent } = server;
   const label = [
     html("i", { class: "swatch" }),
     html("span", { class: "name", title: address }, name || address),
-    state !== "up" && badge(state, TONES[state]),
+    state !== "up" && badge(absent && state === "unreachable" ? "absent" : state, TONES[state]),
   ];
   const cells = status.shards.map((shard) => {
     const role = roleOf(server, shard, history);
@@ -45,6 +45,12 @@ function serverLane(server, status, history) {
 function roleOf({ address, state }, shard, history) {
   if (state === "left") {
     return "";
+  } else if (shard.unreadable.includes(address)) {
+    return "unreadable";
+  } else if (shard.loading.includes(address)) {
+    return "loading";
+  } else if (shard.away.includes(address) && !shard.building.includes(address)) {
+    return "away";
   } else if (state === "unreachable" || state === "lost") {
     return history.held(address).has(shard.shard) || inSync(shard).includes(address) ? "dead" : "";
   } else if (shard.primary === address) {
@@ -56,13 +62,14 @@ function roleOf({ address, state }, shard, history) {
 }
 
 function countLane(status, dense) {
-  const staying = status.servers.filter((server) => server.state !== "leaving");
+  const staying = status.servers.filter((server) => server.state !== "leaving" || !server.ephemeral);
   const wanted = Math.max(1, Math.min(status.copies, staying.length));
   const reachable = new Set(status.servers
-    .filter((server) => server.state !== "unreachable")
+    .filter((server) => server.state !== "unreachable" && !server.disk_fault)
     .map((server) => server.address));
   const cells = status.shards.map((shard) => {
-    const copies = inSync(shard).filter((address) => reachable.has(address)).length;
+    const copies = inSync(shard).filter((address) => reachable.has(address) &&
+      !shard.loading.includes(address) && !shard.unreadable.includes(address)).length;
     const tone = copies === 0 ? "bad" : copies < wanted ? "warn" : "good";
     const title = `Shard ${shard.shard}: ${copies} of ${wanted} copies in sync`;
     return html("i", { class: `count ${tone}`, title }, !dense && `${copies}`);

@@ -9,13 +9,19 @@ export function verdictOf(status) {
   const members = [...status.servers, ...status.schedulers];
   const away = members.filter((member) => member.state === "unreachable");
   const troubles = [
-    ...away.map((member) => `${member.name || member.address} is unreachable.`),
+    ...away.map((member) => `${member.name || member.address} is ${member.absent ? "absent" : "unreachable"}.`),
+    ...members.filter((member) => member.disk_fault)
+      .map((member) => `The disk of ${member.name || member.address} takes no writes.`),
     status.under_replicated > 0 && `${counted(status.under_replicated, "shard")} short of a copy.`,
   ].filter(Boolean).join(" ");
   if (!status.ready) {
     const detail = `Waiting for ${status.waiting_for}. ${troubles}`;
     if (status.lost_shards.length > 0) {
       return { tone: "bad", word: "Shards lost", detail };
+    } else if (status.unreadable_shards.length > 0) {
+      return { tone: "bad", word: "Shards unreadable", detail };
+    } else if (!status.quorum && status.awaited.length > 0) {
+      return { tone: "bad", word: "No quorum", detail };
     }
     return status.shards.length === 0
       ? { tone: "quiet", word: "Starting", detail }
@@ -49,7 +55,8 @@ export function figures(status, history) {
       `in ${compact(Math.round(requests))} requests`),
     figure("Mean latency", requests > 0 ? micros(busyMicros / requests) : "–", "inside the servers"),
     figure("Rows", compact(sum(status.tables, (table) => table.rows)),
-      `in ${counted(status.tables.length, "table")}`),
+      `in ${counted(status.tables.length, "table")}${status.partial ? ", partly counted" : ""}`,
+      status.partial ? "warn" : ""),
     fullest
       ? figure("Fullest server", `${Math.round(100 * memoryShare(fullest))}%`,
         `${bytes(fullest.memory_used)} of ${bytes(fullest.memory_budget)}`, memoryTone(fullest))
