@@ -7,7 +7,6 @@ import io.psnode.client.GroupSpec;
 import io.psnode.client.PsClient;
 import io.psnode.client.internal.Client;
 import io.psnode.launcher.cli.CommandFailure;
-import io.psnode.launcher.local.ServerProcess;
 import io.psnode.launcher.settings.ClientOptions;
 import io.psnode.trainer.dataset.Dataset;
 import io.psnode.trainer.feature.Format;
@@ -18,7 +17,6 @@ import io.psnode.trainer.run.Job;
 import io.psnode.trainer.run.Progress;
 import io.psnode.trainer.run.RateSchedule;
 import io.psnode.trainer.run.Trainer;
-import io.psnode.trainer.run.TrainingListener;
 import io.psnode.trainer.synthetic.ClickLog;
 import io.psnode.transport.Calls;
 import io.psnode.transport.Status;
@@ -31,16 +29,15 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
 import java.util.concurrent.Callable;
-import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-/** {@code ps-node demo}: one sync job, undisturbed and then with a server killed. */
+/** {@code ps-node demo}: one sync job, undisturbed and then with its servers killed. */
 @Command(
     name = "demo",
-    description = "Train on three servers, kill one, and show that the model is the same.",
+    description = "Train on three servers, kill them all, and show that the model is the same.",
     footer = {
       "",
       "It starts and stops its own servers, so --seeds has no effect.",
@@ -71,6 +68,7 @@ public final class DemoCommand implements Callable<Integer> {
       long testRows,
       String killed,
       double pauseSeconds,
+      double restartPauseSeconds,
       String digest,
       String undisturbedDigest,
       boolean identical) {}
@@ -122,17 +120,17 @@ public final class DemoCommand implements Callable<Integer> {
       DemoCluster cluster, Dataset train, Dataset test, String undisturbed, Progress progress) {
     progress.note("Now the same job on the three servers.");
     try (PsClient ps = client.connect(cluster.seeds())) {
-      ServerProcess victim = cluster.youngest();
-      Trainer.Result result =
-          new Trainer(ps, JOB, train, test, new Killer(victim, progress)).train();
+      DemoKiller killer = new DemoKiller(cluster, () -> status(ps, false), progress);
+      Trainer.Result result = new Trainer(ps, JOB, train, test, killer).train();
       String digest = digest(ps);
       return new Report(
           result.evaluation().auc(),
           result.evaluation().logloss(),
           train.summary().rows(),
           test.summary().rows(),
-          victim.address(),
-          result.longestStep().toMillis() / 1e3,
+          killer.victim(),
+          killer.failoverPauseSeconds(),
+          killer.restartPauseSeconds(),
           digest,
           undisturbed,
           digest.equals(undisturbed));
@@ -140,52 +138,31 @@ public final class DemoCommand implements Callable<Integer> {
   }
 
   private static String digest(PsClient ps) {
-    Status status = Client.of(ps).call(Calls.STATUS, new Calls.StatusRequest(true), Status.class);
-    return Objects.requireNonNull(status.digest());
+    return Objects.requireNonNull(status(ps, true).digest());
+  }
+
+  private static Status status(PsClient ps, boolean digest) {
+    return Client.of(ps).call(Calls.STATUS, new Calls.StatusRequest(digest), Status.class);
   }
 
   private static String text(Report report) {
     return String.format(
         Locale.ROOT,
         """
-        test AUC               %.4f
-        pause after kill -9    %.1f s
-        digest, server killed  %s
-        digest, undisturbed    %s
+        test AUC                %.4f
+        pause, all restarted    %.1f s
+        pause, one killed       %.1f s
+        digest, servers killed  %s
+        digest, undisturbed     %s
         %s
         """,
         report.auc(),
+        report.restartPauseSeconds(),
         report.pauseSeconds(),
         report.digest(),
         report.undisturbedDigest(),
         report.identical()
             ? "The models are the same, bit for bit: no update was lost or applied twice."
             : "The models differ. This is a bug in ps-node; please report it.");
-  }
-
-  /** Kills a server once a third of the steps are done. */
-  private static final class Killer implements TrainingListener {
-    private final ServerProcess victim;
-    private final Progress progress;
-    private final AtomicBoolean done = new AtomicBoolean();
-
-    Killer(ServerProcess victim, Progress progress) {
-      this.victim = victim;
-      this.progress = progress;
-    }
-
-    @Override
-    public void note(String text) {
-      progress.note(text);
-    }
-
-    @Override
-    public void stepped(long step, long steps, int stepRows, double meanLoss) {
-      progress.stepped(step, steps, stepRows, meanLoss);
-      if (3 * step >= steps && !done.getAndSet(true)) {
-        victim.kill();
-        note("kill -9 " + victim.pid() + ": the server at " + victim.address() + " is gone.");
-      }
-    }
   }
 }

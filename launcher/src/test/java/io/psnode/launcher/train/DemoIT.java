@@ -15,14 +15,17 @@ class DemoIT {
   @TempDir Path temporaryFiles;
 
   @Test
-  void aKilledServerChangesNoBit() {
+  void killedServersChangeNoBit() {
     try (Jar demo = demo()) {
       List<ProcessHandle> servers = serversOf(demo.awaitLog("for comparison"));
+      List<ProcessHandle> restarted = serversOf(demo.awaitLog("and stays so"));
       assertThat(demo.exitCode()).as(demo.err()).isZero();
+      assertThat(restarted).doesNotContainAnyElementsOf(servers).noneMatch(ProcessHandle::isAlive);
       JsonObject report = demo.json();
       assertThat(report.get("digest")).isEqualTo(report.get("undisturbed_digest"));
       assertThat(report.get("auc").getAsDouble()).isGreaterThan(0.7);
-      assertThat(demo.err()).contains("kill -9");
+      assertThat(demo.err()).contains("all three servers are gone").doesNotContain("ERROR");
+      assertThat(report.get("restart_pause_seconds").getAsDouble()).isPositive();
       assertNothingIsLeft(servers);
     }
   }

@@ -4,7 +4,6 @@ import io.psnode.trainer.dataset.Dataset;
 import io.psnode.trainer.model.Evaluation;
 import io.psnode.trainer.model.Model;
 import io.psnode.trainer.model.Scorer;
-import java.time.Duration;
 import java.time.LocalTime;
 import java.time.ZoneId;
 import java.time.temporal.ChronoUnit;
@@ -24,7 +23,6 @@ final class RunState {
   private long highestStarted = -1;
   private boolean stopping;
   private long rows;
-  private long longestStepNanos;
   private long epochRows;
   private double epochLoss;
   private int reportedEpochs;
@@ -67,12 +65,11 @@ final class RunState {
     stopping = true;
   }
 
-  void stepped(long step, long steps, int stepRows, double lossSum, long nanos) {
+  void stepped(long step, long steps, int stepRows, double lossSum) {
     synchronized (this) {
       rows += stepRows;
       epochRows += stepRows;
       epochLoss += lossSum;
-      longestStepNanos = Math.max(longestStepNanos, nanos);
     }
     listener.stepped(step, steps, stepRows, lossSum / Math.max(1, stepRows));
   }
@@ -129,9 +126,5 @@ final class RunState {
 
   synchronized long rows() {
     return rows;
-  }
-
-  synchronized Duration longestStep() {
-    return Duration.ofNanos(longestStepNanos);
   }
 }

@@ -63,7 +63,6 @@ final class StepRunner {
     if (batches.isEmpty()) {
       return true;
     }
-    long startNanos = System.nanoTime();
     Batch call = Batch.create();
     Parameters parameters = model.addPulls(call, batches.get(0).keys(), Missing.INITIAL);
     member.pull(call);
@@ -90,9 +89,7 @@ final class StepRunner {
         parameters = model.addPulls(call, batches.get(at + 1).keys(), Missing.INITIAL);
       }
       member.endStep(call);
-      long endNanos = System.nanoTime();
-      run.stepped(step + 1, expectedSteps(step), batch.rows(), loss, endNanos - startNanos);
-      startNanos = endNanos;
+      run.stepped(step + 1, expectedSteps(step), batch.rows(), loss);
     }
     run.noteDropped(member.droppedRanks());
     return true;

@@ -40,7 +40,6 @@ public final class Trainer {
       Evaluation evaluation,
       long examples,
       Duration elapsed,
-      Duration longestStep,
       long heldOutRows,
       @Nullable LossHistory history) {}
 
@@ -202,7 +201,7 @@ public final class Trainer {
     }
     if (stopping == null) {
       Evaluation last = run.endEpochs(job.epochs(), Double.NaN);
-      return new Result(run.model(), last, run.rows(), elapsed, run.longestStep(), 0, null);
+      return new Result(run.model(), last, run.rows(), elapsed, 0, null);
     }
     stopping.best().drop();
     return new Result(
@@ -210,7 +209,6 @@ public final class Trainer {
         run.evaluate(),
         run.rows(),
         elapsed,
-        run.longestStep(),
         stopping.heldOut().rows(),
         stopping.recorded());
   }
