@@ -11,13 +11,13 @@ x-node: &node
   pull_policy: never
   env_file: ps-node.env
   secrets: [node.pem, node.key, ca.pem, token, read-token]
-  volumes: ["checkpoints:/var/lib/ps-node/checkpoints"]
   # Rows get a little under half of it, unless PSNODE_MEMORY says otherwise.
   mem_limit: 4g
-  # A node that its cluster has removed exits, and rejoins by starting again.
   restart: unless-stopped
-  # Longer than --stop-timeout. Docker's own 10 s would cut a hand-over short.
-  stop_grace_period: 330s
+  # Longer than --stop-timeout and the last sync. Docker's own 10 s would cut a hand-over short.
+  stop_grace_period: 360s
+  # Healthy means that the next node may be restarted. Docker resolves a name whatever its health,
+  # but let no node depend on another's: none is healthy until they have found each other.
   healthcheck:
     test: [CMD, curl, -fsS, --cacert, /run/secrets/ca.pem, "https://localhost:8355/health/ready"]
     interval: 5s
@@ -28,17 +28,24 @@ services:
   ps-1:
     <<: *node
     environment: {PSNODE_HOST: ps-1}
+    volumes: ["ps-1-data:/var/lib/ps-node/data", "checkpoints:/var/lib/ps-node/checkpoints"]
     ports: ["127.0.0.1:8355:8355"]
   ps-2:
     <<: *node
     environment: {PSNODE_HOST: ps-2}
+    volumes: ["ps-2-data:/var/lib/ps-node/data", "checkpoints:/var/lib/ps-node/checkpoints"]
     ports: ["127.0.0.1:8356:8355"]
   ps-3:
     <<: *node
     environment: {PSNODE_HOST: ps-3}
+    volumes: ["ps-3-data:/var/lib/ps-node/data", "checkpoints:/var/lib/ps-node/checkpoints"]
     ports: ["127.0.0.1:8357:8355"]
 
+# `docker compose down` keeps the model, and `down --volumes` deletes it.
 volumes:
+  ps-1-data: {}
+  ps-2-data: {}
+  ps-3-data: {}
   checkpoints: {}
 
 secrets:

@@ -12,7 +12,7 @@ metadata:
 spec:
   # Headless: clients and peers dial each pod by its own name.
   clusterIP: None
-  # No pod is ready until the cluster has formed, and it forms by these names.
+  # A pod is ready only once it has caught up. Peers and clients must find it long before that.
   publishNotReadyAddresses: true
   selector: {app.kubernetes.io/name: ps-node}
   ports:
@@ -40,8 +40,8 @@ spec:
       # Otherwise a service named psnode would set PSNODE_ variables.
       enableServiceLinks: false
       automountServiceAccountToken: false
-      # Longer than --stop-timeout: a stopping node first hands its shards over.
-      terminationGracePeriodSeconds: 330
+      # Longer than --stop-timeout: a stopping node hands its roles over, and then syncs its log.
+      terminationGracePeriodSeconds: 360
       # Copies on one machine would die together.
       topologySpreadConstraints:
         - maxSkew: 1
@@ -73,6 +73,8 @@ spec:
               value: "ps-node-0.$(DOMAIN):7355,ps-node-1.$(DOMAIN):7355,ps-node-2.$(DOMAIN):7355"
             - {name: PSNODE_MIN_SERVERS, value: "3"}
             - {name: PSNODE_MEMORY, value: 4g}
+            # The volume itself belongs to root. The node makes a private folder in it.
+            - {name: PSNODE_DATA_DIR, value: /var/lib/ps-node/data/node}
             - {name: PSNODE_CHECKPOINT_DIR, value: /var/lib/ps-node/checkpoints}
             - {name: PSNODE_CHECKPOINT_INTERVAL, value: 30m}
             - {name: PSNODE_TLS_CERT, value: /etc/ps-node/node.pem}
@@ -88,16 +90,18 @@ spec:
           resources:
             requests: {cpu: "2", memory: 8Gi}
             limits: {memory: 8Gi}
+          # A node looks through its log before it answers. This allows 15 minutes for that.
           startupProbe:
             httpGet: {path: /health/live, port: https, scheme: HTTPS}
             periodSeconds: 2
             timeoutSeconds: 5
-            failureThreshold: 60
+            failureThreshold: 450
           livenessProbe:
             httpGet: {path: /health/live, port: https, scheme: HTTPS}
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
+          # Ready means that every shard has its copies again, so the next pod may go.
           readinessProbe:
             httpGet: {path: /health/ready, port: https, scheme: HTTPS}
             periodSeconds: 5
@@ -108,6 +112,7 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: secrets, mountPath: /etc/ps-node, readOnly: true}
+            - {name: data, mountPath: /var/lib/ps-node/data}
             - {name: checkpoints, mountPath: /var/lib/ps-node/checkpoints}
             - {name: tmp, mountPath: /tmp}
       volumes:
@@ -117,6 +122,15 @@ spec:
           persistentVolumeClaim: {claimName: ps-node-checkpoints}
         - name: tmp
           emptyDir: {}
+  # Each pod's own disk, which outlives the pod and this StatefulSet. A scheduler needs a small one too.
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        # Seven times PSNODE_MEMORY or more.
+        resources:
+          requests: {storage: 32Gi}
 ---
 # One folder for all pods, so its storage class must offer ReadWriteMany.
 apiVersion: v1

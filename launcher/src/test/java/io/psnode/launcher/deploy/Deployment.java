@@ -22,6 +22,7 @@ enum Deployment {
   SYSTEMD("ps-%d.example.com", 1, "ps-1.example.com", "ps-2.example.com", "ps-3.example.com");
 
   static final int NODES = 3;
+  static final String DATA = "/var/lib/ps-node/data";
   static final Path CONFIG = Path.of("..", "config").toAbsolutePath().normalize();
   static final Path COMPOSE_FILE = CONFIG.resolve("docker/compose.yaml");
   static final Path DOCKERFILE = CONFIG.resolve("docker/Dockerfile");
@@ -56,9 +57,11 @@ enum Deployment {
     List<String> arguments = new ArrayList<>(List.of(folder.toString()));
     arguments.addAll(List.of(certified.split(" ")));
     new Program(CONFIG.resolve("make-secrets.sh")).run(arguments.toArray(String[]::new)).orFail();
-    Files.writeString(
-        folder.resolve("ps-node.conf"),
-        moved(Files.readString(CONFIG.resolve("production.conf")), folder));
+    for (int node = 0; node < NODES; node++) {
+      Files.writeString(
+          folder.resolve("node-" + node + ".conf"),
+          moved(Files.readString(CONFIG.resolve("production.conf")), node, folder));
+    }
   }
 
   /** A node's command line and variables. Only paths are changed, to lead into {@code folder}. */
@@ -70,13 +73,20 @@ enum Deployment {
           case SYSTEMD -> unit(host(node));
         };
     Map<String, String> environment = new HashMap<>(written.environment());
-    environment.replaceAll((name, value) -> moved(value, folder));
+    environment.replaceAll((name, value) -> moved(value, node, folder));
     return new Launch(
-        written.command().stream().map(word -> moved(word, folder)).toList(), environment);
+        written.command().stream().map(word -> moved(word, node, folder)).toList(), environment);
   }
 
-  private static String moved(String text, Path folder) {
+  /** Where a node's own volume is in {@code folder}. */
+  static Path volume(int node, Path folder) {
+    return folder.resolve("data-" + node);
+  }
+
+  private static String moved(String text, int node, Path folder) {
     return text.replace("/opt/ps-node", Path.of("target").toAbsolutePath().toString())
+        .replace(DATA, volume(node, folder).toString())
+        .replace("/ps-node.conf", "/node-" + node + ".conf")
         .replace("/etc/ps-node", folder.toString())
         .replace("/run/secrets", folder.toString())
         .replace("/var/lib/ps-node", folder.toString());
@@ -104,6 +114,8 @@ enum Deployment {
   private static Launch composed(String name) throws IOException {
     Map<?, ?> service = service(name);
     Map<String, String> environment = new HashMap<>();
+    String[] ofTheImage = after("ENV ", DOCKERFILE).split("=", 2);
+    environment.put(ofTheImage[0], ofTheImage[1]);
     Files.readAllLines(COMPOSE_FILE.resolveSibling((String) service.get("env_file"))).stream()
         .filter(line -> !line.startsWith("#"))
         .map(line -> line.split("=", 2))

@@ -58,8 +58,43 @@ class DeploymentFilesTest {
       assertThat(node.tls).isNotNull();
       assertThat(node.tokens.readOnly()).isNotNull();
       assertThat(node.checkpointDir).isEqualTo(folder.resolve("checkpoints"));
-      assertThat(node.stopTimeout).isLessThan(gracePeriod(deployment));
+      assertThat(node.dataDir).startsWithRaw(Deployment.volume(i, folder));
+      assertThat(node.stopTimeout.plusSeconds(60)).isLessThanOrEqualTo(gracePeriod(deployment));
     }
+  }
+
+  @Test
+  void eachContainerHasAVolumeOfItsOwn() throws IOException {
+    assertThat(Deployment.after("VOLUME ", Deployment.DOCKERFILE)).isEqualTo(Deployment.DATA);
+    for (int i = 0; i < Deployment.NODES; i++) {
+      String name = Deployment.COMPOSE.host(i);
+      assertThat((List<?>) Deployment.service(name).get("volumes"))
+          .map(String::valueOf)
+          .contains(name + "-data:" + Deployment.DATA);
+    }
+  }
+
+  @Test
+  void eachPodHasAClaimOfItsOwn() throws IOException {
+    Manifests manifests = Manifests.read();
+    String claim =
+        manifests
+            .only(StatefulSet.class)
+            .getSpec()
+            .getVolumeClaimTemplates()
+            .get(0)
+            .getMetadata()
+            .getName();
+    assertThat(pod(manifests).getContainers().get(0).getVolumeMounts())
+        .map(mount -> mount.getName() + ":" + mount.getMountPath())
+        .contains(claim + ":" + Deployment.DATA);
+  }
+
+  @Test
+  void systemdMakesThePrivateFolderThatTheNodeIsGiven() throws IOException {
+    assertThat("/var/lib/" + Deployment.after("StateDirectory=", Deployment.UNIT))
+        .isEqualTo(Deployment.DATA);
+    assertThat(Deployment.after("StateDirectoryMode=", Deployment.UNIT)).isEqualTo("0700");
   }
 
   private static Duration gracePeriod(Deployment deployment) throws IOException {

@@ -45,7 +45,7 @@ final class Rehearsal {
   private Path logs;
 
   @Test
-  void noCallFailsInAPartitionOrARollingRestart() throws Exception {
+  void noCallFailsInAPartitionARollingRestartOrTheDeathOfAll() throws Exception {
     machines = new Machines(hosts);
     logs = Files.createTempDirectory(Path.of("target"), "rehearsal-");
     deployment.install(folder);
@@ -65,6 +65,7 @@ final class Rehearsal {
       for (int i = hosts.size() - 1; i >= 0; i--) {
         restart(hosts.get(i), clients);
       }
+      killAll(clients);
       assertThat(awaitWhole().clusterId()).isEqualTo(clusterId);
       clients.awaitProgress();
       CountingClients.Tally tally = clients.stop();
@@ -76,16 +77,14 @@ final class Rehearsal {
   private void partitionTheCoordinator(CountingClients clients) throws Exception {
     String host = awaitWhole().coordinator().replace(":7355", "");
     machines.cut(host);
-    assertThat(exitCode(host)).as("the exit code of a removed node").isEqualTo(3);
-    report("cut off " + host + ", the coordinator, which exited with 3", clients);
-
-    // Its supervisor starts it again at once. It may be the first seed, yet must form no cluster.
-    start(host);
     await()
         .atMost(PATIENCE)
-        .during(Duration.ofSeconds(5))
         .pollInterval(Duration.ofSeconds(1))
         .until(() -> httpCode(host, "/health/ready").equals("503"));
+    report("cut off " + host + ", the coordinator", clients);
+
+    // It waits, and its liveness probe gives no engine a reason to restart it.
+    assertThat(httpCode(host, "/health/live")).isEqualTo("200");
     machines.heal(host);
     awaitWhole();
     report("healed, and it rejoined", clients);
@@ -105,6 +104,18 @@ final class Rehearsal {
         .pollInterval(Duration.ofSeconds(1))
         .until(() -> httpCode(host, "/health/ready").equals("200"));
     report("restarted " + host + (newAddress ? " on a new address" : ""), clients);
+  }
+
+  private void killAll(CountingClients clients) throws Exception {
+    nodes.values().forEach(Process::destroyForcibly);
+    for (String host : hosts) {
+      assertThat(exitCode(host)).as("the exit code after SIGKILL").isEqualTo(137);
+      if (deployment == Deployment.KUBERNETES) {
+        machines.renumber(host);
+      }
+      start(host);
+    }
+    report("killed all three, and started them again", clients);
   }
 
   private static void report(String what, CountingClients clients) {
