@@ -2,6 +2,7 @@ package io.psnode.launcher.train;
 
 import io.psnode.api.Optimizer;
 import io.psnode.api.internal.Limits;
+import io.psnode.client.ConnectOptions;
 import io.psnode.client.ConnectOptions.WireType;
 import io.psnode.client.GroupSpec;
 import io.psnode.client.PsClient;
@@ -119,7 +120,8 @@ public final class DemoCommand implements Callable<Integer> {
   private Report trainAndKill(
       DemoCluster cluster, Dataset train, Dataset test, String undisturbed, Progress progress) {
     progress.note("Now the same job on the three servers.");
-    try (PsClient ps = client.connect(cluster.seeds())) {
+    ConnectOptions options = client.ownServerOptions().timeout(client.timeout(DemoKiller.PATIENCE));
+    try (PsClient ps = PsClient.connect(cluster.seeds(), options)) {
       DemoKiller killer = new DemoKiller(cluster, () -> status(ps, false), progress);
       Trainer.Result result = new Trainer(ps, JOB, train, test, killer).train();
       String digest = digest(ps);

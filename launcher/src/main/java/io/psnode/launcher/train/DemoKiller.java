@@ -16,7 +16,9 @@ import java.util.function.Supplier;
  * kills one for good. It notes the longest pause in training after each.
  */
 final class DemoKiller implements TrainingListener {
-  private static final Duration PATIENCE = Duration.ofMinutes(3);
+  /** Three JVMs that start at once on a busy laptop can outlast the usual timeout of a call. */
+  static final Duration PATIENCE = Duration.ofMinutes(3);
+
   private static final Duration POLL = Duration.ofMillis(100);
 
   private final DemoCluster cluster;
