@@ -73,9 +73,13 @@ def without_marks(state: Mapping[str, Any]) -> dict[str, Any]:
 def counters(cluster: Cluster) -> dict[str, Counters]:
     """Of every table. While a shard has no primary, the sums would lack it, so this waits."""
     deadline, rounds = cluster.deadline(), 0
-    while not (status := cluster.call("status", {"digest": False}, deadline)).get("ready"):
+    while True:
+        status = cluster.call("status", {"digest": False}, deadline)
+        if status.get("ready") and not status.get("partial"):
+            break
         if time.monotonic() >= deadline:
-            raise Timeout(f"timed out waiting for the cluster: {status.get('waiting_for')}")
+            awaited = status.get("waiting_for") or "every shard to know every table"
+            raise Timeout(f"timed out waiting for the cluster: {awaited}")
         time.sleep(backoff_seconds(rounds := rounds + 1))
     return {
         table["name"]: Counters(
