@@ -41,6 +41,7 @@ import io.psnode.transport.netty.RowNetwork;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
@@ -115,7 +116,7 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
             settings.fsync(),
             afterFrame(network),
             arena::used,
-            shard -> wake(shardActors.get(), shard),
+            shard -> wake(Objects.requireNonNull(shardActors.get()), shard),
             () -> voter.thenAccept(actor -> actor.tell(ControlActor.Signal.VOTE_SAVED)));
     self = describe(disk, run, settings);
     control = new ControlPlane(self.id());

@@ -99,6 +99,6 @@ public final class EntryReader implements AutoCloseable {
   }
 
   private static long bytesOf(LogEntry entry) {
-    return RecordHeader.BYTES + entry.payload().length;
+    return (long) RecordHeader.BYTES + entry.payload().length;
   }
 }

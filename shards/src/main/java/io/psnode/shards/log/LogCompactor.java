@@ -183,6 +183,7 @@ final class LogCompactor {
   }
 
   /** A snapshot replaces its predecessor only once no power cut can leave the log behind it. */
+  @SuppressWarnings("NonAtomicVolatileUpdate") // One thread writes; others only read.
   private void publishSnapshots() throws IOException {
     long synced = writer.synced;
     List<SnapshotWriter> ready =

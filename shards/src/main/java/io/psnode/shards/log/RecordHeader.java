@@ -103,7 +103,7 @@ record RecordHeader(
 
   private static int checksum(ByteBuffer header, int at, long saltedPosition) {
     CRC32C checksum = new CRC32C();
-    checksum.update(header.array(), at, BYTES - Integer.BYTES);
+    checksum.update(header.array(), header.arrayOffset() + at, BYTES - Integer.BYTES);
     return (int) checksum.getValue() ^ Long.hashCode(saltedPosition);
   }
 }

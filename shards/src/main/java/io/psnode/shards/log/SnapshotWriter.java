@@ -111,6 +111,7 @@ public final class SnapshotWriter {
     later(this::end);
   }
 
+  @SuppressWarnings("NonAtomicVolatileUpdate") // One thread writes; others only read.
   private DiskFile put(LogEntry.Kind kind, byte[] payload) throws IOException {
     if (file == null) {
       file = disk.create(unfinishedFileOf(begin.shard()));

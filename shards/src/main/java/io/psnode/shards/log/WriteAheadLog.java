@@ -65,6 +65,7 @@ public final class WriteAheadLog {
   }
 
   /** One thread at a time may call it. */
+  @SuppressWarnings("NonAtomicVolatileUpdate") // One thread writes; others only read.
   public void tick() {
     writer.tick(appended.get());
     compact();

@@ -79,8 +79,8 @@ class RestartScenarioTest {
     beginWork();
     world.timeline.runFor(4);
     world.alive().forEach(Node::crash);
-    for (char id : order.toCharArray()) {
-      world.node(id - '0').machine.restart();
+    for (int i = 0; i < order.length(); i++) {
+      world.node(order.charAt(i) - '0').machine.restart();
       world.timeline.runFor(15_000);
     }
 
