@@ -32,7 +32,7 @@ public final class CheckpointLeader {
   private static final long FIRST_DELAY_MILLIS = 1_000;
   private static final long MAX_DELAY_MILLIS = 60_000;
   private static final int MAX_WAITING_JOBS = 16;
-  private static final int JOBS_REMEMBERED = 256;
+  private static final int JOBS_REMEMBERED = 32;
 
   /** How far a job has come. {@code checkpoint} is absent until it is done. */
   public record JobStatus(long bytes, String awaited, @Nullable Manifest checkpoint) {}
