@@ -193,7 +193,7 @@ public final class Shard implements AutoCloseable {
    */
   public CompletableFuture<Void> load(List<ByteBuffer> sections) {
     requireServing();
-    if (diskFailed()) {
+    if (diskFailed() && !sections.isEmpty()) {
       // Calling the restore off may well be what gives the disk its room back.
       throw ErrorCode.FULL.refusal(node.describe() + " takes no writes: " + replica.diskFault());
     }
