@@ -5,6 +5,7 @@ import static org.awaitility.Awaitility.await;
 
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
+import io.psnode.testkit.internal.ErrorLogCheck;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.io.UncheckedIOException;
@@ -36,6 +37,7 @@ public final class Jar implements AutoCloseable {
     out = Files.createTempFile(logs, "run-", ".out");
     err = Path.of(out.toString().replaceFirst("out$", "err"));
     process = builder.redirectOutput(out.toFile()).redirectError(err.toFile()).start();
+    ErrorLogCheck.watch(err);
     Runtime.getRuntime().addShutdownHook(new Thread(process::destroyForcibly));
   }
 
