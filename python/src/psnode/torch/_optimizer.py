@@ -191,7 +191,16 @@ class Optimizer(torch.optim.Optimizer):
         for group, rows in tables:
             self._push_rows(batch, group, rows)
         self._push_dense(batch)
-        self._take(self._send(batch))
+        try:
+            self._take(self._send(batch))
+        except Overflow:
+            self._count_step(
+                pushed, tables
+            )  # It is applied, but for the rows that the error names.
+            raise
+        self._count_step(pushed, tables)
+
+    def _count_step(self, pushed: list[Group], tables: list[tuple[Group, Rows]]) -> None:
         now = next(clock)
         for _, rows in tables:
             rows.stepped, rows.stepper = True, (self._made, now)
