@@ -1,5 +1,8 @@
 package io.psnode.launcher.train;
 
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+
 import static io.psnode.launcher.train.Invocation.words;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -79,6 +82,21 @@ class TrainIT {
         words("train --json --train %s --format criteo --epochs 1 --batch 4096 --no-save", clicks);
     try (Jar run = Jar.start(Jar.JAVA, flags, Map.of(), args)) {
       assertThat(run.json().get("examples").getAsLong()).isEqualTo(500_000);
+    }
+  }
+
+  @Test
+  void rowsOfThirteenMegabytesTrainOrAreRefusedBeforeTheFirstStep() throws IOException {
+    String features = IntStream.range(1_000_000, 2_360_000).mapToObj(index -> " " + index + ":1").collect(Collectors.joining());
+    Path rows = Files.writeString(folder.resolve("long"), "1" + features + "\n0" + features + "\n");
+    List<String> flags = new ArrayList<>(Jar.THRIFTY);
+    flags.add("-Xmx512m");
+    String line = "train --json --no-save --epochs 1 --train %s --model %s";
+    try (Jar linear = Jar.start(Jar.JAVA, flags, Map.of(), words(line, rows, "lr"));
+        Jar factors = Jar.start(Jar.JAVA, flags, Map.of(), words(line, rows, "fm"))) {
+      assertThat(linear.json().get("examples").getAsLong()).isEqualTo(2);
+      assertThat(factors.exitCode()).isEqualTo(2);
+      assertThat(factors.err()).contains("-Xmx");
     }
   }
 

@@ -1,5 +1,7 @@
 package io.psnode.trainer.format;
 
+import io.psnode.trainer.source.BadRowException;
+
 import io.psnode.trainer.feature.CellFeatures;
 import io.psnode.trainer.feature.Format;
 import io.psnode.trainer.feature.Labels;
@@ -29,7 +31,10 @@ import org.jspecify.annotations.Nullable;
 final class SchemaResolver {
   private static final int CRITEO_WIDTH = 40;
   private static final String USUAL_SEPARATOR = "|";
-  private static final Pattern RANGE = Pattern.compile("(\\d{1,9})(?:-(\\d{1,9}))?");
+  /** The share of cells like {@code inf} or {@code #DIV/0!} that a column of numbers may have. */
+private static final double STRAY_WORDS = 0.1;
+
+private static final Pattern RANGE = Pattern.compile("(\\d{1,9})(?:-(\\d{1,9}))?");
 
   private final ReadOptions options;
   private final TextFile file;
@@ -184,7 +189,7 @@ final class SchemaResolver {
   }
 
   /**
-   * The columns whose first cells are all numbers, some with a fraction. As categories they would
+   * The columns whose first cells are numbers, some with a fraction. As categories they would
    * teach nothing, since few rows share a value. A user who gives --numeric has listed them all.
    */
   List<String> inferredColumns(Schema schema) {
@@ -213,16 +218,25 @@ final class SchemaResolver {
     boolean commas =
         sample.dialect().separator().equals(";")
             || options.hints.decimal() == NumberStyle.Mark.COMMA;
+    NumberStyle style = new NumberStyle(commas ? NumberStyle.Mark.COMMA : NumberStyle.Mark.POINT, commas, commas);
+    List<String> cells = values.map(String::trim).toList();
+    int numbers = 0;
+    int words = 0;
     boolean fractions = false;
-    for (Iterator<String> each = values.iterator(); each.hasNext(); ) {
-      String text = each.next().trim();
-      double number = Text.number(commas ? text.replace(',', '.') : text);
-      if (Double.isNaN(number) && !CellFeatures.isMissing(text)) {
-        return false;
+    for (int at = 0; at < cells.size() && words <= cells.size() * STRAY_WORDS; at++) {
+      String text = cells.get(at);
+      double number;
+      try {
+        number = style.read(text.toCharArray(), 0, text.length());
+      } catch (BadRowException twoMeaningsOrNotUtf8) {
+        // Reading the row will say so, if it matters.
+        number = Text.number(text);
       }
+      numbers += Double.isNaN(number) ? 0 : 1;
+      words += Double.isNaN(number) && !CellFeatures.isMissing(text) ? 1 : 0;
       fractions |= Math.abs(number % 1) > 0;
     }
-    return fractions;
+    return fractions && words <= (numbers + words) * STRAY_WORDS;
   }
 
   private String one(String flag, String column) {

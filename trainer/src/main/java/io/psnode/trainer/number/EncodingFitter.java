@@ -1,5 +1,7 @@
 package io.psnode.trainer.number;
 
+import java.util.stream.Stream;
+
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -39,34 +41,41 @@ public final class EncodingFitter {
    * the like give them, or by their own if that is far from it.
    */
   public static NumberEncoding forPairs(NumberSample sample, boolean weightedLabels) {
-    List<NumberScale> scales = new ArrayList<>();
+    List<NumberSample.Feature> columns = new ArrayList<>();
     List<NumberSample.Feature> sparse = new ArrayList<>();
     for (NumberSample.Feature feature : sample.features()) {
-      double[] numbers = feature.numbers();
-      double share = (double) numbers.length / sample.rows();
-      boolean varies =
-          numbers.length >= Math.min(FEWEST_TO_JUDGE, sample.rows())
-              && DoubleStream.of(numbers).anyMatch(each -> each != numbers[0]);
-      // An absent feature is 0, unless it is so rarely absent, or so far from 0, that it is
-      // missing.
-      boolean centered = varies && (share > ALWAYS || isFarFromZero(numbers));
-      if (centered || (varies && share >= 0.5)) {
-        NumberScale scale = ScaleFitter.fit(feature, sample.rowsPerSample(), centered);
-        // Once the mean is 0, only the buckets tell a row that has the feature from one without.
-        scales.add(centered && share <= ALWAYS ? scale.withBucketValue(1) : scale);
-      } else {
-        sparse.add(feature);
-      }
+      (isColumn(feature.numbers(), sample.rows()) ? columns : sparse).add(feature);
     }
-    double common =
-        commonScale(
-            sizes(sparse.stream().flatMapToDouble(each -> DoubleStream.of(each.numbers()))));
-    sparse.stream()
-        .sorted(Comparator.comparingInt(feature -> -feature.numbers().length))
-        .flatMap(feature -> ownScale(feature, common).stream())
-        .limit(MAX_DIVIDING_SCALES)
-        .forEach(scales::add);
+    double[] sizes = sizes(sparse.stream().flatMapToDouble(each -> DoubleStream.of(each.numbers())));
+    double common = commonScale(sizes);
+    // In text, most numbers are sparse and are no indicators, and the commonest words are no columns.
+    long inColumns = columns.stream().mapToLong(feature -> feature.numbers().length).sum();
+    if (DoubleStream.of(sizes).filter(size -> size != common).count() > 2 * inColumns) {
+      columns.removeIf(feature -> ownScale(feature, common).isEmpty() && !isFarFromZero(feature.numbers()));
+    }
+    Stream<NumberScale> dividing =
+        sparse.stream()
+            .sorted(Comparator.comparingInt(feature -> -feature.numbers().length))
+            .flatMap(feature -> ownScale(feature, common).stream())
+            .limit(MAX_DIVIDING_SCALES);
+    List<NumberScale> scales =
+        Stream.concat(columns.stream().map(feature -> fitColumn(feature, sample)), dividing).toList();
     return new NumberEncoding(List.of(), scales, common, weightedLabels);
+  }
+
+  private static boolean isColumn(double[] numbers, int rows) {
+    return numbers.length >= Math.min(FEWEST_TO_JUDGE, rows)
+        && DoubleStream.of(numbers).anyMatch(each -> each != numbers[0])
+        && (2 * numbers.length >= rows || isFarFromZero(numbers));
+  }
+
+  /** An absent feature is 0, unless it is so rarely absent, or so far from 0, that it is missing. */
+  private static NumberScale fitColumn(NumberSample.Feature feature, NumberSample sample) {
+    boolean always = feature.numbers().length > ALWAYS * sample.rows();
+    boolean centered = always || isFarFromZero(feature.numbers());
+    NumberScale scale = ScaleFitter.fit(feature, sample.rowsPerSample(), centered);
+    // Once the mean is 0, only the buckets tell a row that has the feature from one without.
+    return centered && !always ? scale.withBucketValue(1) : scale;
   }
 
   private static boolean isFarFromZero(double[] numbers) {

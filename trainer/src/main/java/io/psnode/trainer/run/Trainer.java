@@ -105,7 +105,7 @@ public final class Trainer {
     // A step's keys, weights, gradients and frames, and the four batches that are parsed ahead.
     // Rows of a batch share most of their keys, so only the longest row's factors are certain.
     double bytes =
-        workers * (inBatch * 24 * (2 + Math.min(4, batches)) + rows.longestRow() * 12.0 * dim);
+        workers * (inBatch * 24 * (2 + Math.min(4, batches)) + rows.longestRow() * 32.0 * dim);
     long heap = Runtime.getRuntime().maxMemory();
     if (bytes > heap) {
       throw BadInput.of(

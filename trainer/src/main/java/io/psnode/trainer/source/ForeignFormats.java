@@ -29,8 +29,8 @@ public final class ForeignFormats {
           new Signature("\\x80[\\x02-\\x05]", "a Python pickle"),
           new Signature("SQLite format 3\\x00", "an SQLite database"),
           new Signature(
-              "(?!\\xFF\\xFE|\\xFE\\xFF).{0,63}\\x00",
-              "binary, or UTF-16 with no byte-order mark"));
+              "(.\\x00){2}|(\\x00.){2}",
+              "UTF-16 with no byte-order mark"));
 
   private static final List<Signature> TEXT =
       List.of(
