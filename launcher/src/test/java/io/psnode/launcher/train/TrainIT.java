@@ -1,8 +1,5 @@
 package io.psnode.launcher.train;
 
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
-
 import static io.psnode.launcher.train.Invocation.words;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -16,6 +13,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -87,7 +86,10 @@ class TrainIT {
 
   @Test
   void rowsOfThirteenMegabytesTrainOrAreRefusedBeforeTheFirstStep() throws IOException {
-    String features = IntStream.range(1_000_000, 2_360_000).mapToObj(index -> " " + index + ":1").collect(Collectors.joining());
+    String features =
+        IntStream.range(1_000_000, 2_360_000)
+            .mapToObj(index -> " " + index + ":1")
+            .collect(Collectors.joining());
     Path rows = Files.writeString(folder.resolve("long"), "1" + features + "\n0" + features + "\n");
     List<String> flags = new ArrayList<>(Jar.THRIFTY);
     flags.add("-Xmx512m");

@@ -1,20 +1,18 @@
 package io.psnode.trainer.format;
 
-import io.psnode.trainer.source.BadRowException;
-
 import io.psnode.trainer.feature.CellFeatures;
 import io.psnode.trainer.feature.Format;
 import io.psnode.trainer.feature.Labels;
 import io.psnode.trainer.feature.NumberStyle;
 import io.psnode.trainer.feature.Schema;
 import io.psnode.trainer.source.BadInput;
+import io.psnode.trainer.source.BadRowException;
 import io.psnode.trainer.source.Quoting;
 import io.psnode.trainer.source.Text;
 import io.psnode.trainer.source.TextFile;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashSet;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -31,10 +29,11 @@ import org.jspecify.annotations.Nullable;
 final class SchemaResolver {
   private static final int CRITEO_WIDTH = 40;
   private static final String USUAL_SEPARATOR = "|";
-  /** The share of cells like {@code inf} or {@code #DIV/0!} that a column of numbers may have. */
-private static final double STRAY_WORDS = 0.1;
 
-private static final Pattern RANGE = Pattern.compile("(\\d{1,9})(?:-(\\d{1,9}))?");
+  /** The share of cells like {@code inf} or {@code #DIV/0!} that a column of numbers may have. */
+  private static final double STRAY_WORDS = 0.1;
+
+  private static final Pattern RANGE = Pattern.compile("(\\d{1,9})(?:-(\\d{1,9}))?");
 
   private final ReadOptions options;
   private final TextFile file;
@@ -189,8 +188,8 @@ private static final Pattern RANGE = Pattern.compile("(\\d{1,9})(?:-(\\d{1,9}))?
   }
 
   /**
-   * The columns whose first cells are numbers, some with a fraction. As categories they would
-   * teach nothing, since few rows share a value. A user who gives --numeric has listed them all.
+   * The columns whose first cells are numbers, some with a fraction. As categories they would teach
+   * nothing, since few rows share a value. A user who gives --numeric has listed them all.
    */
   List<String> inferredColumns(Schema schema) {
     Schema.Columns columns = schema.columns();
@@ -218,7 +217,8 @@ private static final Pattern RANGE = Pattern.compile("(\\d{1,9})(?:-(\\d{1,9}))?
     boolean commas =
         sample.dialect().separator().equals(";")
             || options.hints.decimal() == NumberStyle.Mark.COMMA;
-    NumberStyle style = new NumberStyle(commas ? NumberStyle.Mark.COMMA : NumberStyle.Mark.POINT, commas, commas);
+    NumberStyle style =
+        new NumberStyle(commas ? NumberStyle.Mark.COMMA : NumberStyle.Mark.POINT, commas, commas);
     List<String> cells = values.map(String::trim).toList();
     int numbers = 0;
     int words = 0;

@@ -1,12 +1,11 @@
 package io.psnode.trainer.number;
 
-import java.util.stream.Stream;
-
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.DoubleStream;
+import java.util.stream.Stream;
 
 /** Decides from a sample which features get a scale of their own, and what divides the others. */
 public final class EncodingFitter {
@@ -46,12 +45,15 @@ public final class EncodingFitter {
     for (NumberSample.Feature feature : sample.features()) {
       (isColumn(feature.numbers(), sample.rows()) ? columns : sparse).add(feature);
     }
-    double[] sizes = sizes(sparse.stream().flatMapToDouble(each -> DoubleStream.of(each.numbers())));
+    double[] sizes =
+        sizes(sparse.stream().flatMapToDouble(each -> DoubleStream.of(each.numbers())));
     double common = commonScale(sizes);
-    // In text, most numbers are sparse and are no indicators, and the commonest words are no columns.
+    // In text, most numbers are sparse and are no indicators, and the commonest words are no
+    // columns.
     long inColumns = columns.stream().mapToLong(feature -> feature.numbers().length).sum();
     if (DoubleStream.of(sizes).filter(size -> size != common).count() > 2 * inColumns) {
-      columns.removeIf(feature -> ownScale(feature, common).isEmpty() && !isFarFromZero(feature.numbers()));
+      columns.removeIf(
+          feature -> ownScale(feature, common).isEmpty() && !isFarFromZero(feature.numbers()));
     }
     Stream<NumberScale> dividing =
         sparse.stream()
@@ -59,7 +61,8 @@ public final class EncodingFitter {
             .flatMap(feature -> ownScale(feature, common).stream())
             .limit(MAX_DIVIDING_SCALES);
     List<NumberScale> scales =
-        Stream.concat(columns.stream().map(feature -> fitColumn(feature, sample)), dividing).toList();
+        Stream.concat(columns.stream().map(feature -> fitColumn(feature, sample)), dividing)
+            .toList();
     return new NumberEncoding(List.of(), scales, common, weightedLabels);
   }
 
@@ -69,7 +72,9 @@ public final class EncodingFitter {
         && (2 * numbers.length >= rows || isFarFromZero(numbers));
   }
 
-  /** An absent feature is 0, unless it is so rarely absent, or so far from 0, that it is missing. */
+  /**
+   * An absent feature is 0, unless it is so rarely absent, or so far from 0, that it is missing.
+   */
   private static NumberScale fitColumn(NumberSample.Feature feature, NumberSample sample) {
     boolean always = feature.numbers().length > ALWAYS * sample.rows();
     boolean centered = always || isFarFromZero(feature.numbers());

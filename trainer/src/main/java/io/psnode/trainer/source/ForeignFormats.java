@@ -28,9 +28,7 @@ public final class ForeignFormats {
           new Signature("\\x89HDF", "an HDF5 file"),
           new Signature("\\x80[\\x02-\\x05]", "a Python pickle"),
           new Signature("SQLite format 3\\x00", "an SQLite database"),
-          new Signature(
-              "(.\\x00){2}|(\\x00.){2}",
-              "UTF-16 with no byte-order mark"));
+          new Signature("(.\\x00){2}|(\\x00.){2}", "UTF-16 with no byte-order mark"));
 
   private static final List<Signature> TEXT =
       List.of(

@@ -132,10 +132,13 @@ class DialectTest {
   @Test
   void groupedDigitsAndAStrayWordDoNotMakeAColumnOfFractionsCategories() throws IOException {
     Path file = write("label,price\n" + "1,\"1,234.5\"\n".repeat(10) + "0,inf\n");
-    assertThat(Read.exactRows(file, options)).startsWith(row(1, "price#1234.5")).endsWith(row(0, "price=inf"));
+    assertThat(Read.exactRows(file, options))
+        .startsWith(row(1, "price#1234.5"))
+        .endsWith(row(0, "price=inf"));
   }
 
-  @Test void aCellMayHoldSeveralValues() throws IOException {
+  @Test
+  void aCellMayHoldSeveralValues() throws IOException {
     options.multi = List.of("Genres", "tags:·");
     assertThat(
             Read.rows(
