@@ -13,6 +13,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -79,6 +81,24 @@ class TrainIT {
         words("train --json --train %s --format criteo --epochs 1 --batch 4096 --no-save", clicks);
     try (Jar run = Jar.start(Jar.JAVA, flags, Map.of(), args)) {
       assertThat(run.json().get("examples").getAsLong()).isEqualTo(500_000);
+    }
+  }
+
+  @Test
+  void rowsOfThirteenMegabytesTrainOrAreRefusedBeforeTheFirstStep() throws IOException {
+    String features =
+        IntStream.range(1_000_000, 2_360_000)
+            .mapToObj(index -> " " + index + ":1")
+            .collect(Collectors.joining());
+    Path rows = Files.writeString(folder.resolve("long"), "1" + features + "\n0" + features + "\n");
+    List<String> flags = new ArrayList<>(Jar.THRIFTY);
+    flags.add("-Xmx512m");
+    String line = "train --json --no-save --epochs 1 --train %s --model %s";
+    try (Jar linear = Jar.start(Jar.JAVA, flags, Map.of(), words(line, rows, "lr"));
+        Jar factors = Jar.start(Jar.JAVA, flags, Map.of(), words(line, rows, "fm"))) {
+      assertThat(linear.json().get("examples").getAsLong()).isEqualTo(2);
+      assertThat(factors.exitCode()).isEqualTo(2);
+      assertThat(factors.err()).contains("-Xmx");
     }
   }
 

@@ -6,13 +6,13 @@ import io.psnode.trainer.feature.Labels;
 import io.psnode.trainer.feature.NumberStyle;
 import io.psnode.trainer.feature.Schema;
 import io.psnode.trainer.source.BadInput;
+import io.psnode.trainer.source.BadRowException;
 import io.psnode.trainer.source.Quoting;
 import io.psnode.trainer.source.Text;
 import io.psnode.trainer.source.TextFile;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashSet;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -29,6 +29,10 @@ import org.jspecify.annotations.Nullable;
 final class SchemaResolver {
   private static final int CRITEO_WIDTH = 40;
   private static final String USUAL_SEPARATOR = "|";
+
+  /** The share of cells like {@code inf} or {@code #DIV/0!} that a column of numbers may have. */
+  private static final double STRAY_WORDS = 0.1;
+
   private static final Pattern RANGE = Pattern.compile("(\\d{1,9})(?:-(\\d{1,9}))?");
 
   private final ReadOptions options;
@@ -184,8 +188,8 @@ final class SchemaResolver {
   }
 
   /**
-   * The columns whose first cells are all numbers, some with a fraction. As categories they would
-   * teach nothing, since few rows share a value. A user who gives --numeric has listed them all.
+   * The columns whose first cells are numbers, some with a fraction. As categories they would teach
+   * nothing, since few rows share a value. A user who gives --numeric has listed them all.
    */
   List<String> inferredColumns(Schema schema) {
     Schema.Columns columns = schema.columns();
@@ -213,16 +217,26 @@ final class SchemaResolver {
     boolean commas =
         sample.dialect().separator().equals(";")
             || options.hints.decimal() == NumberStyle.Mark.COMMA;
+    NumberStyle style =
+        new NumberStyle(commas ? NumberStyle.Mark.COMMA : NumberStyle.Mark.POINT, commas, commas);
+    List<String> cells = values.map(String::trim).toList();
+    int numbers = 0;
+    int words = 0;
     boolean fractions = false;
-    for (Iterator<String> each = values.iterator(); each.hasNext(); ) {
-      String text = each.next().trim();
-      double number = Text.number(commas ? text.replace(',', '.') : text);
-      if (Double.isNaN(number) && !CellFeatures.isMissing(text)) {
-        return false;
+    for (int at = 0; at < cells.size() && words <= cells.size() * STRAY_WORDS; at++) {
+      String text = cells.get(at);
+      double number;
+      try {
+        number = style.read(text.toCharArray(), 0, text.length());
+      } catch (BadRowException twoMeaningsOrNotUtf8) {
+        // Reading the row will say so, if it matters.
+        number = Text.number(text);
       }
+      numbers += Double.isNaN(number) ? 0 : 1;
+      words += Double.isNaN(number) && !CellFeatures.isMissing(text) ? 1 : 0;
       fractions |= Math.abs(number % 1) > 0;
     }
-    return fractions;
+    return fractions && words <= (numbers + words) * STRAY_WORDS;
   }
 
   private String one(String flag, String column) {
