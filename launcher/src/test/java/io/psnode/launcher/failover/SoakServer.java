@@ -47,6 +47,8 @@ final class SoakServer {
   void start(String seeds, int minServers) {
     List<String> beforeJar = new ArrayList<>(List.of("netns", "exec", host, Jar.JAVA.toString()));
     beforeJar.addAll(Jar.THRIFTY);
+    // That file in /tmp is named by a process id, which a JVM outside the namespace may have too.
+    beforeJar.add("-XX:-UsePerfData");
     // ip replaces itself with the JVM, so signals reach the server.
     run =
         Jar.start(
