@@ -55,9 +55,13 @@ public final class RecoveryFigures {
     Process server = startServer();
     ConnectOptions patient = ConnectOptions.defaults().timeout(Duration.ofMinutes(15));
     try (PsClient ps = PsClient.connect("127.0.0.1:" + port, patient)) {
-      SparseTable table = ps.table(TableSpec.sparse("rows", DIM).optimizer(Optimizer.adagrad(0.01)));
+      SparseTable table =
+          ps.table(TableSpec.sparse("rows", DIM).optimizer(Optimizer.adagrad(0.01)));
       SparseTable counters =
-          ps.table(TableSpec.sparse("counters", 1).optimizer(Optimizer.sgd(1)).init(Initializer.zeros()));
+          ps.table(
+              TableSpec.sparse("counters", 1)
+                  .optimizer(Optimizer.sgd(1))
+                  .init(Initializer.zeros()));
       fill(table);
       CompletableFuture<Void> load = CompletableFuture.runAsync(() -> train(table, counters));
       watchDisk(loadSeconds);
@@ -75,7 +79,9 @@ public final class RecoveryFigures {
       done = true;
       load.join();
       requireExact(counters);
-      print("serving again %.1f s after kill -9, from %,d MB; all %,d steps counted once", seconds, bytes / 1_000_000, steps.get());
+      print(
+          "serving again %.1f s after kill -9, from %,d MB; all %,d steps counted once",
+          seconds, bytes / 1_000_000, steps.get());
     } finally {
       done = true;
       server.destroyForcibly().waitFor();
@@ -130,12 +136,15 @@ public final class RecoveryFigures {
         Thread.sleep(200);
       }
       double rate = (double) (steps.get() - stepsBefore) * BATCH_KEYS * REPORTS / seconds;
-      print("up to %4d s: %.2f M rows/s, at most %,d MB on disk", seconds * report / REPORTS, rate / 1e6, mostBytes / 1_000_000);
+      print(
+          "up to %4d s: %.2f M rows/s, at most %,d MB on disk",
+          seconds * report / REPORTS, rate / 1e6, mostBytes / 1_000_000);
     }
   }
 
   private void requireExact(SparseTable counters) {
-    if (!Arrays.equals(counters.pull(COUNTER_KEYS), filled(COUNTER_KEYS.length, (float) -steps.get()))) {
+    if (!Arrays.equals(
+        counters.pull(COUNTER_KEYS), filled(COUNTER_KEYS.length, (float) -steps.get()))) {
       throw new IllegalStateException("a counter is not at " + steps.get() + " steps");
     }
   }
