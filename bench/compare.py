@@ -47,6 +47,7 @@ FULL_RUN = [
     Comparison("dense", YARDSTICKS),
     Comparison("small", YARDSTICKS),
     Comparison("sparse", YARDSTICKS, loopback=True),
+    Comparison("sparse", [SIDES[name] for name in ("current", "ephemeral", "always")]),
     Comparison("sparse", [SIDES[name] for name in ("current", "tls", "numpy")]),
 ]
 
