@@ -72,6 +72,8 @@ public final class Handshake {
    * @param quorum whether they hold a quorum of the voters
    * @param leader the incarnation that runs their coordinator
    * @param listsCaller in an answer, whether the member takes the caller's incarnation for a member
+   * @param reachesCaller and whether it counts that among its side
    */
-  public record Side(boolean quorum, int size, long leader, boolean listsCaller) {}
+  public record Side(
+      boolean quorum, int size, long leader, boolean listsCaller, boolean reachesCaller) {}
 }

@@ -234,9 +234,9 @@ public final class Membership {
         new AbsenteeCalls(settings, handshaker, caller, system, node, silentSides)) {
       why = follow(system, node, calls);
     }
+    handshaker.seek(0);
     if (!closing) {
       LOG.info("Joining the cluster again, with all that this node holds: {}", why);
-      handshaker.seek(0);
       node.membersChanged(MemberView.OUTSIDE, Map.of());
     }
   }

@@ -20,11 +20,16 @@ final class MergeRule {
 
   /** This node's side, as it tells it to the node of incarnation {@code caller}. */
   static Side sideOf(MemberView view, long caller) {
-    return new Side(view.quorum(), view.side().size(), view.leader(), view.lists(caller));
+    return new Side(
+        view.quorum(), view.side().size(), view.leader(), view.lists(caller), view.reaches(caller));
   }
 
   /** Whether this member must go over to the side of the member {@code other}. */
   static boolean mustYield(MemberView own, long other, Side theirs) {
+    if (theirs.reachesCaller()) {
+      // Either both are on one side, or the other was frozen or has left, and its view is stale.
+      return false;
+    }
     // Members that list each other mend by gossip, once their cluster ports reach each other.
     boolean acquainted = theirs.listsCaller() && own.lists(other);
     // One of the two has only just joined, and the other has yet to hear of it.

@@ -18,7 +18,7 @@ class JoinRuleTest {
   private static final SeedAnswer SELF = new SeedAnswer.Self();
   private static final SeedAnswer OUTSIDE = new SeedAnswer.Outside();
   private static final SeedAnswer MEMBER =
-      new SeedAnswer.Member(WELCOME, new Handshake.Side(true, 2, 1, false));
+      new SeedAnswer.Member(WELCOME, new Handshake.Side(true, 2, 1, false, false));
   private static final SeedAnswer REFUSED = new SeedAnswer.Refused("--shards differs");
   private static final SeedAnswer SILENT = new SeedAnswer.Unknown("no answer");
 
@@ -95,7 +95,9 @@ class JoinRuleTest {
 
     assertThat(
             returning(
-                0, new SeedAnswer.Member(other, new Handshake.Side(false, 3, 2, false)), MEMBER))
+                0,
+                new SeedAnswer.Member(other, new Handshake.Side(false, 3, 2, false, false)),
+                MEMBER))
         .isEqualTo(new JoinRule.Join(List.of(WELCOME)));
   }
 

@@ -50,6 +50,16 @@ class MergeRuleTest {
   }
 
   @Test
+  void nobodyYieldsToALeaderThatHasYetToNoticeItsRemoval() {
+    assertThat(yields(view(true, 2, 3), view(true, 1, 2, 3))).isFalse();
+  }
+
+  @Test
+  void aLesserSideYieldsThoughOnlyItHasRemovedTheOther() {
+    assertOnlyTheFirstYields(view(false, 3), view(false, 1, 2, -3));
+  }
+
+  @Test
   void membersThatStillListEachOtherLeaveItToTheGossip() {
     assertThat(yields(view(false, 3, -1, -2), view(true, 1, 2, -3))).isFalse();
   }
