@@ -240,7 +240,7 @@ class RestartScenarioTest {
     world.machines().forEach(Machine::restart);
 
     assertNothingLost();
-    assertThat(world.reached).contains(HardCase.UNREADABLE_COPY);
+    assertThat(world.audit.snapshotsSent()).isPositive();
   }
 
   @Test
