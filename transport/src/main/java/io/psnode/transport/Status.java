@@ -82,6 +82,7 @@ public record Status(
    * @param unsyncedBytes what a power cut could take from this node now
    * @param waitedMillis for how long writes have waited for the disk since the node started
    * @param slow whether they did in three of the last ten seconds
+   * @param damagedCopies those whose files the node has found damaged since it started
    */
   public record Folder(
       String path,
@@ -91,7 +92,8 @@ public record Status(
       long freeBytes,
       long unsyncedBytes,
       long waitedMillis,
-      boolean slow) {}
+      boolean slow,
+      int damagedCopies) {}
 
   /**
    * Copies by address. {@code primary} is absent when every copy is lost.

@@ -133,7 +133,8 @@ public record NodeStats(
             log.freeBytes(),
             log.unsyncedBytes(),
             log.waitedMillis(),
-            log.slow());
+            log.slow(),
+            log.damagedCopies());
   }
 
   private static Share shareOf(Shard shard, boolean digest) {

@@ -70,6 +70,11 @@ final class Warnings {
           "the disk of %s is slow, and holds writes up. Give it a faster or a larger one"
               .formatted(node.describe()));
     }
+    if (folder != null && folder.damagedCopies() > 0) {
+      warnings.add(
+          "%s has found damage in the files of %d of its copies since it started. Check its disk"
+              .formatted(node.describe(), folder.damagedCopies()));
+    }
     if (own.memoryBudget() > 0 && own.memoryUsed() > 0.9 * own.memoryBudget()) {
       warnings.add(node.describe() + " has used over 90% of its --memory");
     }

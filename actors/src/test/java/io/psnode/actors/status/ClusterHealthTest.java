@@ -122,6 +122,15 @@ class ClusterHealthTest {
   }
 
   @Test
+  void damagedFilesWarnThoughOtherCopiesHaveMendedThem() {
+    Status.Folder folder = new Status.Folder("/data", 0, 0, 0, 0, 0, 0, false, 2);
+    stats.put(
+        3L,
+        new NodeStats(List.of(), List.of(), 0, 1, 0, 0, 0, 0, List.of(), List.of(), folder, ""));
+    assertThat(warning()).contains("server s:3 has found damage in the files of 2 of its copies");
+  }
+
+  @Test
   void aServerThatStopsWithItsFolderIsStillMissed() {
     state =
         state.edit(
@@ -173,7 +182,7 @@ class ClusterHealthTest {
       List<Integer> tables,
       boolean slow,
       String fault) {
-    Status.Folder folder = new Status.Folder("/data", 0, 0, 0, 0, 0, 0, slow);
+    Status.Folder folder = new Status.Folder("/data", 0, 0, 0, 0, 0, 0, slow, 0);
     return new NodeStats(served, List.of(), 0, 1, 0, 0, 0, 0, loading, tables, folder, fault);
   }
 }

@@ -119,6 +119,10 @@ final class StateMetrics implements MultiCollector {
     gauges.add(
         "psnode_disk_free_bytes", "Room on the data folder's disk.", (double) folder.freeBytes());
     gauges.add("psnode_disk_fault", "1 while the disk takes no writes.", fault.isEmpty() ? 0 : 1);
+    gauges.add(
+        "psnode_disk_damaged_copies",
+        "Copies whose files this node has found damaged since it started.",
+        folder.damagedCopies());
     gauges.addCounter(
         "psnode_disk_wait_seconds",
         "Time in which writes waited for the disk.",

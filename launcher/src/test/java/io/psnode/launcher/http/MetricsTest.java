@@ -103,6 +103,7 @@ class MetricsTest {
     assertThat(own).containsEntry("psnode_ephemeral", 0.0).containsEntry("psnode_disk_fault", 0.0);
     assertThat(own.get("psnode_log_bytes"))
         .isBetween(1_000.0 * 4 * Float.BYTES, own.get("psnode_log_limit_bytes"));
+    assertThat(own).containsEntry("psnode_disk_damaged_copies", 0.0);
     assertThat(own.get("psnode_disk_free_bytes")).isPositive();
     assertThat(samples(scheduler))
         .containsEntry("psnode_ephemeral", 1.0)

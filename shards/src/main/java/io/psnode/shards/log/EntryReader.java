@@ -22,6 +22,7 @@ public final class EntryReader implements AutoCloseable {
   private final Source source;
   private final int aheadBytes;
   private final Runnable wake;
+  private final Runnable onFailure;
   private final CoalescedTask read;
   private final Queue<LogEntry> entries = new ConcurrentLinkedQueue<>();
   private final AtomicLong queuedBytes = new AtomicLong();
@@ -30,7 +31,8 @@ public final class EntryReader implements AutoCloseable {
   private volatile boolean closed;
   private volatile @Nullable String failure;
 
-  EntryReader(Source source, int aheadBytes, LogHost host, int shard) {
+  EntryReader(Source source, int aheadBytes, LogHost host, int shard, Runnable onFailure) {
+    this.onFailure = onFailure;
     this.source = source;
     this.aheadBytes = aheadBytes;
     this.wake = () -> host.wake().accept(shard);
@@ -87,6 +89,7 @@ public final class EntryReader implements AutoCloseable {
         sourceEnded = news = true;
       }
     } catch (IOException unreadable) {
+      onFailure.run();
       failure = LogWriter.reason(unreadable);
       news = true;
     }

@@ -8,6 +8,7 @@ package io.psnode.shards.log;
  * @param snapshots how many this run has finished
  * @param slow whether writes have waited for the disk in three of the last ten seconds
  * @param waitedMillis for how long they have waited in this run, counted in ticks
+ * @param damagedCopies those whose files this run could not read, whether or not they are mended
  * @param fault why the disk takes no writes; empty if it does
  */
 public record LogStatus(
@@ -20,4 +21,5 @@ public record LogStatus(
     long snapshots,
     boolean slow,
     long waitedMillis,
+    int damagedCopies,
     String fault) {}

@@ -79,7 +79,7 @@ final class ShardLog implements CopyLog {
   @Override
   public @Nullable EntryReader replay() {
     synchronized (index) {
-      return copy.empty() ? null : reader(stored.new Replay());
+      return copy.empty() ? null : reader(stored.new Replay(), () -> log.noteDamage(shard));
     }
   }
 
@@ -88,12 +88,17 @@ final class ShardLog implements CopyLog {
     synchronized (index) {
       return after < last && copy.operation(after + 1) < 0
           ? null
-          : reader(stored.new Operations(after, last, this::requestSnapshot));
+          : reader(stored.new Operations(after, last, this::replaceDamagedEntries), () -> {});
     }
   }
 
-  private EntryReader reader(EntryReader.Source source) {
-    return new EntryReader(source, log.scan.settings.readAheadBytes(), log.host, shard);
+  private void replaceDamagedEntries() {
+    log.noteDamage(shard);
+    requestSnapshot();
+  }
+
+  private EntryReader reader(EntryReader.Source source, Runnable onFailure) {
+    return new EntryReader(source, log.scan.settings.readAheadBytes(), log.host, shard, onFailure);
   }
 
   @Override

@@ -3,6 +3,8 @@ package io.psnode.shards.log;
 import io.psnode.shards.disk.DiskFile;
 import java.io.IOException;
 import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
 
@@ -27,6 +29,7 @@ public final class WriteAheadLog {
   private final List<CopyLog> copies;
   private final long startPosition;
   private final AtomicLong appended = new AtomicLong();
+  private final Set<Integer> damagedShards = ConcurrentHashMap.newKeySet();
 
   /** The log is measured again once it has grown past this, and at every tick. */
   private volatile long compactAt;
@@ -117,8 +120,13 @@ public final class WriteAheadLog {
           compactor.snapshots,
           Long.bitCount(recentWaits) >= SLOW_TICKS,
           waitedMillis,
+          damagedShards.size(),
           fault);
     }
+  }
+
+  void noteDamage(int shard) {
+    damagedShards.add(shard);
   }
 
   boolean congested() {

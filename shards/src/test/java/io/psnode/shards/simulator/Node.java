@@ -43,7 +43,7 @@ final class Node implements ControlLink, ReplicaHost {
   private final World world;
   private final Coordinator coordinator;
   private final List<Runnable> heldByFreeze = new ArrayList<>();
-  private final Storage storage;
+  final Storage storage;
   private final VoteStore votes;
   private NodeInfo info;
   private Drain drain;

@@ -241,6 +241,8 @@ class RestartScenarioTest {
 
     assertNothingLost();
     assertThat(world.audit.snapshotsSent()).isPositive();
+    assertThat(world.node(1).storage.damagedCopies()).isPositive();
+    assertThat(world.node(2).storage.damagedCopies()).isZero();
   }
 
   @Test

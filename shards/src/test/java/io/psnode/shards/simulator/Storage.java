@@ -67,6 +67,10 @@ final class Storage {
     return store == null ? NodeRun.ONLY : store.run();
   }
 
+  int damagedCopies() {
+    return log.status().damagedCopies();
+  }
+
   CopyLog logOf(int shard) {
     return log == null ? CopyLog.EPHEMERAL : log.copy(shard);
   }
