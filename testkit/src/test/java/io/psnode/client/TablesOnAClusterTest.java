@@ -117,7 +117,8 @@ class TablesOnAClusterTest {
       assertThatThrownBy(() -> table.push(key, filled(1, bad)))
           .isInstanceOf(PsException.Invalid.class);
     }
-    table.push(key, filled(1, 1e30f));
+    assertThatThrownBy(() -> table.push(key, filled(1, 1e30f)))
+        .isInstanceOf(PsException.Overflow.class);
     table.push(key, filled(1, 1));
     assertThat(table.pull(key)).containsExactly(filled(1, -1), within(1e-6f));
     await()

@@ -110,7 +110,9 @@ class MemoryTest {
       String before = digest(ps);
 
       cluster.crash(cluster.nodes().get(2));
-      patiently().ignoreExceptions().until(() -> status(ps).servers().size() == 2);
+      patiently()
+          .ignoreExceptions()
+          .until(() -> status(ps).servers().stream().filter(up -> !up.absent()).count() == 2);
       assertThat(digest(ps)).isEqualTo(before);
       for (int i = 0; i < 100; i++) {
         push(large, batch(0), i);
