@@ -128,6 +128,7 @@
                     <exclude>META-INF/versions/*/module-info.class</exclude>
                     <exclude>META-INF/MANIFEST.MF</exclude>
                     <exclude>META-INF/INDEX.LIST</exclude>
+                    <exclude>META-INF/DEPENDENCIES</exclude>
                     <exclude>META-INF/*.SF</exclude>
                     <exclude>META-INF/*.DSA</exclude>
                     <exclude>META-INF/*.RSA</exclude>

@@ -200,6 +200,17 @@ public final class RowNetwork implements AutoCloseable {
     }
   }
 
+  /** A socket that was just accepted or dialled may still be queued for its thread. */
+  private static void awaitQueuedTasks(EventExecutor thread) {
+    try {
+      if (!thread.inEventLoop()) {
+        thread.submit(() -> {}).awaitUninterruptibly(1, TimeUnit.SECONDS);
+      }
+    } catch (RejectedExecutionException closedBefore) {
+      // An ended thread has nothing queued.
+    }
+  }
+
   /** Closes every socket at once. */
   @Override
   public void close() {
@@ -209,6 +220,7 @@ public final class RowNetwork implements AutoCloseable {
     }
     resolver.shutdownNow();
     listeners.forEach(RowListener::close);
+    loops.forEach(RowNetwork::awaitQueuedTasks);
     loops.shutdownGracefully(0, 2, TimeUnit.SECONDS).awaitUninterruptibly(5, TimeUnit.SECONDS);
   }
 }
