@@ -1,5 +1,7 @@
 import copy
+import gc
 import io
+import weakref
 
 import numpy as np
 import pytest
@@ -231,3 +233,16 @@ def test_data_loader_workers_use_the_parents_table(ps, name, method):
     loader = DataLoader(Visits(table), 3, num_workers=2, multiprocessing_context=method)
     assert np.concatenate(list(loader)).ravel().tolist() == list(range(12))
     assert table.pull(100) == 12
+
+
+def test_a_trained_model_is_freed_and_its_weight_says_so(ps, name):
+    model = nn.Sequential(Embedding(filled_table(ps, name, "adagrad")))
+    optimizer = Optimizer(model)
+    model(tensor([1])).sum().backward()
+    optimizer.step()
+    weight, table = model[0].weight, weakref.ref(model[0].table)
+    del model, optimizer
+    gc.collect()
+    assert table() is None
+    with pytest.raises(psnode.Invalid, match="outlived its module"):
+        weight.grad = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -50,14 +51,32 @@ class Anchor(nn.Parameter):
     refused, gets no plausible number from it.
     """
 
-    rows: Rows
+    table_name: str
+    _rows: Callable[[], Rows | None]
 
     @staticmethod
     def of(rows: Rows, requires_grad: bool) -> Anchor:
         values = torch.full((1, rows.dim), torch.nan, dtype=rows.dtype, device=rows.device)
         anchor = Tensor._make_subclass(Anchor, values, requires_grad)
-        anchor.rows = rows
+        anchor.table_name = rows.table.name
+        anchor.refer_to(rows, weakly=False)
         return anchor
+
+    def refer_to(self, rows: Rows, *, weakly: bool) -> None:
+        self._rows = weakref.ref(rows) if weakly else lambda: rows
+
+    @property
+    def orphaned(self) -> bool:
+        return self._rows() is None
+
+    @property
+    def rows(self) -> Rows:
+        if (rows := self._rows()) is None:
+            raise Invalid(
+                f"this weight of table {self.table_name!r} has outlived its module: keep the "
+                "module for as long as you use its weight"
+            )
+        return rows
 
     @property
     def grad(self) -> Tensor | None:
@@ -83,7 +102,7 @@ class Anchor(nn.Parameter):
         return handle
 
     def __repr__(self) -> str:  # type: ignore[override]
-        return f"Parameter standing for the rows of {self.rows.table.name!r}"
+        return f"Parameter standing for the rows of {self.table_name!r}"
 
     def __format__(self, format_spec: str) -> str:
         return repr(self)
@@ -109,7 +128,7 @@ class Anchor(nn.Parameter):
                 args[0].rows.follow_anchor()
             return result
         anchor = next(one for one in tree_leaves((args, kwargs)) if isinstance(one, Anchor))
-        refuse_values(anchor.rows.table.name, f"`{name}`")
+        refuse_values(anchor.table_name, f"`{name}`")
 
 
 def refuse_values(table: str, what: str) -> NoReturn:

@@ -59,7 +59,8 @@ def _take_out(optimizer: Any, group: dict[str, Any], anchors: list[Anchor]) -> N
 
 
 def _anchors_of(optimizer: Any) -> list[Anchor]:
-    return [anchor for _, anchors in _taken_out.get(optimizer, ()) for anchor in anchors]
+    groups = _taken_out.get(optimizer, ())
+    return [anchor for _, anchors in groups for anchor in anchors if not anchor.orphaned]
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
@@ -93,7 +94,7 @@ def check_rates(local: torch.optim.Optimizer | None, rates: Mapping[str, float])
     if local is None or len(local.param_groups) < 2:
         return
     for group, anchors in _taken_out.get(local, ()):
-        for name in [anchor.rows.table.name for anchor in anchors if not group["params"]]:
+        for name in [anchor.table_name for anchor in anchors if not group["params"]]:
             if group.get("lr") not in (rates.get(name), local.defaults.get("lr")):
                 raise Invalid(
                     f"the local optimizer has a rate for table {name!r}, which the servers train: "

@@ -55,8 +55,14 @@ class Lookup(nn.Module):
         self._use(Rows(table, not freeze))
 
     def _use(self, rows: Rows) -> None:
-        self._rows = rows
+        self._hold(rows)
         self._parameters["weight"] = rows.anchor
+
+    def _hold(self, rows: Rows) -> None:
+        if (earlier := vars(self).get("_rows", rows)) is not rows:
+            earlier.remove_module(self)
+        self._rows = rows
+        rows.add_module(self)
 
     @property
     def freeze(self) -> bool:
@@ -123,7 +129,7 @@ class Lookup(nn.Module):
             refuse_values(self.table.name, "a replaced or parametrized weight")
         if weight.rows is self._rows and weight.requires_grad != self._rows.trainable:
             refuse_values(self.table.name, "a functional call with detached parameters")
-        self._rows = weight.rows
+        self._hold(weight.rows)
 
     def register_parameter(self, name: str, param: nn.Parameter | None) -> None:
         if name != "weight":
@@ -204,6 +210,7 @@ class Lookup(nn.Module):
         if "_rows" not in state:  # a whole model that release 0.1.0 saved
             self._frozen_alone = vars(self).pop("freeze")
             self._use(Rows(self.table, not self._frozen_alone))
+        self._hold(self._rows)
 
     def __prepare_scriptable__(self) -> NoReturn:
         refuse_tracing("torch.jit.script")

@@ -86,6 +86,7 @@ class Rows(Named):
         self.shared = self.absorbed = False
         self.on_thaw: Callable[[], None] | None = None
         self._arriving: tuple[int, Gradient] | None = None
+        self._modules: weakref.WeakSet[torch.nn.Module] = weakref.WeakSet()
         with torch.inference_mode(False):
             self.anchor = Anchor.of(self, trainable)
         self.follow_anchor()
@@ -104,12 +105,35 @@ class Rows(Named):
         """Plain attributes are quicker to read than the anchor's, and torch.compile traces them."""
         with torch._C.DisableTorchFunctionSubclass(), torch.inference_mode(False):
             self.trainable: bool = self.anchor.requires_grad
-            with torch.enable_grad():
-                self.link = self.anchor.clone()
-                """Takes the anchor's place in a compiled graph."""
+        self._relink()
         if self.trainable and self.on_thaw is not None:
             on_thaw, self.on_thaw = self.on_thaw, None
             on_thaw()
+
+    def add_module(self, module: torch.nn.Module) -> None:
+        if module not in self._modules:
+            self._modules.add(module)
+            self._relink()
+
+    def remove_module(self, module: torch.nn.Module) -> None:
+        self._modules.discard(module)
+        self._relink()
+
+    def _relink(self) -> None:
+        """Only rows that a module holds are linked to their anchor's gradient.
+
+        The link holds the anchor from C++, where Python's collector cannot see it. If the anchor
+        then held these rows, no model, client or local server would ever be freed.
+        """
+        in_use = bool(self._modules)
+        self.anchor.refer_to(self, weakly=in_use)
+        with (
+            torch._C.DisableTorchFunctionSubclass(),
+            torch.inference_mode(False),
+            torch.set_grad_enabled(in_use),
+        ):
+            self.link = self.anchor.clone()
+            """Takes the anchor's place in a compiled graph."""
 
     def absorb(self, other: Rows) -> None:
         """Takes over from the parameter of another module on the same table."""
