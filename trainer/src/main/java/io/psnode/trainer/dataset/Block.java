@@ -11,6 +11,11 @@ import io.psnode.trainer.format.FileLayout;
  */
 public record Block(
     FileLayout file, long from, long to, long line, long firstRow, int rows, int entries) {
+  /** One file may be named twice, and then its last block is followed by its first. */
+  boolean adjoins(Block next) {
+    return file.equals(next.file) && to == next.from;
+  }
+
   Block followedBy(Block next) {
     return new Block(file, from, next.to, line, firstRow, rows + next.rows, entries + next.entries);
   }

@@ -56,7 +56,7 @@ final class BlockIndex {
     List<Block> joined = new ArrayList<>();
     for (Block block : blocks) {
       Block last = joined.isEmpty() ? null : joined.get(joined.size() - 1);
-      if (last != null && last.entries() < blockEntries && last.file().equals(block.file())) {
+      if (last != null && last.entries() < blockEntries && last.adjoins(block)) {
         joined.set(joined.size() - 1, last.followedBy(block));
       } else {
         joined.add(block);

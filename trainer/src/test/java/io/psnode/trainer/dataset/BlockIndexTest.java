@@ -28,4 +28,19 @@ class BlockIndexTest {
     }
     assertThat(next).isEqualTo(rows);
   }
+
+  @Test
+  void noBlockSpansTwoListingsOfOneFile() {
+    FileLayout file =
+        new FileLayout(new TextFile(Path.of("rows"), null, 0, 0, null), 0, 1, null, false);
+    BlockIndex index = new BlockIndex();
+    int rows = 1_001;
+    for (int listing = 0; listing < 300; listing++) {
+      for (int row = 0; row < rows; row++) {
+        index.addRow(file, row, row + 1, 999);
+      }
+      index.endBlock(rows);
+    }
+    assertThat(index.blocks()).allMatch(block -> block.to() - block.from() == block.rows());
+  }
 }
