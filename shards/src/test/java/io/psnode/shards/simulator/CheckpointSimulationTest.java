@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.checkpoint.protocol.WorkOrder;
 import io.psnode.shards.simulator.RestoredTables.Row;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.WriteFence;
@@ -46,6 +47,32 @@ class CheckpointSimulationTest {
                             () -> cutPowerAfterARestore(seed, PlantedBug.LOAD_NOT_SYNCED),
                             "RESTORE_ALL_OR_NOTHING")))
         .isTrue();
+  }
+
+  /** The server gets its first copy between the orders to measure and to copy, at some seeds. */
+  @Test
+  void anEphemeralServerThatJoinsARestoreInPlaceDoesNotBreakIt() {
+    assertThat(LongStream.rangeClosed(1, 5).filter(seed -> joinARestore(seed)).count())
+        .as("runs in which the server was ordered to copy")
+        .isPositive();
+  }
+
+  private static boolean joinARestore(long seed) {
+    Timeline timeline = new Timeline(seed);
+    try (World world =
+        new World(timeline, Shape.of(1, 2, 2), PlantedBug.NONE, new CheckpointStorage())) {
+      CheckpointJobs jobs = new CheckpointJobs(world, Workload.started(world, 0));
+      world.await("a ready cluster", () -> world.state().ready());
+      jobs.warmUp();
+      world.checkpoints.orderDelayMillis.put(WorkOrder.Kind.MEASURE, 2_000);
+      jobs.restoreTheFirst();
+      timeline.runFor(timeline.between(0, 1_000));
+      Node joiner = world.startEphemeral();
+      world.await(jobs::whatIsMissing, 100);
+      world.awaitSettled();
+      jobs.verify();
+      return world.checkpoints.orderedToCopy.contains(joiner.id);
+    }
   }
 
   private static boolean breaks(Runnable run, String rule) {

@@ -10,9 +10,11 @@ import io.psnode.shards.checkpoint.MemoryStore;
 import io.psnode.shards.checkpoint.RestoreStaging;
 import io.psnode.shards.checkpoint.SectionReader;
 import io.psnode.shards.checkpoint.SectionWriter;
+import io.psnode.shards.checkpoint.protocol.WorkOrder;
 import io.psnode.shards.rows.Records;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -24,6 +26,11 @@ final class CheckpointStorage {
   boolean unreachable;
 
   boolean stuckStepAnnounced;
+
+  /** For scenarios: how long orders of a kind take to leave their leader. */
+  final Map<WorkOrder.Kind, Integer> orderDelayMillis = new HashMap<>();
+
+  final Set<Long> orderedToCopy = new HashSet<>();
 
   private final MemoryStore store = new MemoryStore();
   private final Map<Long, Staging> stagings = new HashMap<>();

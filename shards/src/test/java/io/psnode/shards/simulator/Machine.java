@@ -40,12 +40,15 @@ final class Machine {
   private boolean replaced;
 
   Machine(World world, long id, boolean server, String host, String address) {
+    this(world, id, server, host, address, world.timeline.chance(world.shape.durableShare()));
+  }
+
+  Machine(World world, long id, boolean server, String host, String address, boolean durable) {
     this.world = world;
     this.id = id;
     this.server = server;
     this.host = host;
     this.address = address;
-    boolean durable = world.timeline.chance(world.shape.durableShare());
     this.disk = durable ? new SimulatedDisk(world.timeline.between(0, 1 << 30)) : null;
     this.storesVotesAsFiles = world.timeline.chance(0.03);
   }

@@ -223,6 +223,13 @@ final class SimulatedCheckpoints implements CheckpointHost {
       return after(1)
           .thenApply(done -> new WorkReport(order.run(), 0, WorkReport.Result.DONE, null));
     }
+    if (order.kind() == WorkOrder.Kind.COPY) {
+      storage.orderedToCopy.add(server);
+    }
+    Integer delayMillis = storage.orderDelayMillis.remove(order.kind());
+    if (delayMillis != null) {
+      return after(delayMillis).thenCompose(due -> askWorker(server, order));
+    }
     return call(server, callee -> callee.checkpoints.machines.worker().handle(order))
         .thenApply(report -> world.bug == PlantedBug.STEPS_IGNORED ? atOneStep(report) : report);
   }

@@ -78,6 +78,13 @@ final class World implements AutoCloseable {
     return machine.start();
   }
 
+  /** Starts a server without a data folder, whatever the others have. */
+  Node startEphemeral() {
+    Machine machine = new Machine(this, machines.size() + 1L, true, "spare", "spare:1", false);
+    machines.add(machine);
+    return machine.start();
+  }
+
   /** The node's latest run. */
   Node node(long id) {
     return machines.get((int) id - 1).node;

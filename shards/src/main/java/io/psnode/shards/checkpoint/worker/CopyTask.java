@@ -1,5 +1,6 @@
 package io.psnode.shards.checkpoint.worker;
 
+import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.checkpoint.BlockBuffers;
 import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.Manifest;
@@ -29,7 +30,6 @@ final class CopyTask extends WorkerTask {
   private record SavedFile(int link, int shard) {}
 
   private final WorkOrder.Restore restore;
-  private final RestoreStaging staging;
   private final long stagingId;
   private final int shardCount;
   private final BlockBuffers buffers = new BlockBuffers(2);
@@ -40,7 +40,6 @@ final class CopyTask extends WorkerTask {
   CopyTask(CheckpointHost host, WorkOrder order) {
     super(host, order);
     this.restore = Objects.requireNonNull(order.restore());
-    this.staging = Objects.requireNonNull(host.staging());
     this.stagingId = restore.source().stagingId();
     this.shardCount = host.state().placements().size();
   }
@@ -48,6 +47,15 @@ final class CopyTask extends WorkerTask {
   @Override
   protected void begin() {
     await(using(host.onFiles(this::plan)), this::copyNext);
+  }
+
+  /** A server may get its first copy after the leader has found that all holders can stage. */
+  private RestoreStaging staging() {
+    RestoreStaging staging = host.staging();
+    if (staging == null) {
+      throw ErrorCode.RETRY.refusal("it has no data folder to stage the checkpoint in");
+    }
+    return staging;
   }
 
   /** Runs on a file thread. */
@@ -63,7 +71,7 @@ final class CopyTask extends WorkerTask {
         bytes += chain.links().get(link).shards().get(shard).bytes();
       }
     }
-    staging.create(stagingId, bytes);
+    staging().create(stagingId, bytes);
     return chain;
   }
 
@@ -75,7 +83,7 @@ final class CopyTask extends WorkerTask {
     expectSync();
     if (files.isEmpty()) {
       await(
-          onFiles(() -> staging.finish(stagingId, chain.links(), savedShards(chain))),
+          onFiles(() -> staging().finish(stagingId, chain.links(), savedShards(chain))),
           whole -> finish(WorkReport.Result.DONE));
     } else {
       await(
@@ -92,7 +100,7 @@ final class CopyTask extends WorkerTask {
     SavedFile file = files.element();
     Manifest link = chain.links().get(file.link());
     reader = reader != null ? reader : chain.open(file.link(), file.shard(), 0, buffers);
-    writer = writer != null ? writer : staging.write(stagingId, link, file.shard());
+    writer = writer != null ? writer : staging().write(stagingId, link, file.shard());
     long bytes = 0;
     while (bytes < SLICE_BYTES) {
       ByteBuffer section = reader.next();
