@@ -10,6 +10,7 @@ import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.Seed;
 import io.psnode.api.internal.Limits;
 import io.psnode.client.PsClient;
+import io.psnode.shards.storage.LocalLocation;
 import io.psnode.transport.Status;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -389,7 +390,8 @@ public final class TestCluster
     }
 
     public Builder checkpointDir(Path folder) {
-      return configure(settings -> settings.checkpointDir = folder);
+      return configure(
+          settings -> settings.checkpointDir = new LocalLocation(folder.toAbsolutePath()));
     }
 
     /** None by the clock unless set. */

@@ -15,6 +15,7 @@ import io.psnode.api.TableSpec;
 import io.psnode.api.internal.Keys;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
+import io.psnode.shards.storage.LocalLocation;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -168,7 +169,10 @@ class SaveUnderStressTest {
   @Test
   void aServerThatCannotWriteIsNamedAndNothingIsPublished(@TempDir Path own) throws IOException {
     var folders = List.of(folder, own).iterator();
-    var apart = TestCluster.builder().servers(2).configure(s -> s.checkpointDir = folders.next());
+    var apart =
+        TestCluster.builder()
+            .servers(2)
+            .configure(s -> s.checkpointDir = new LocalLocation(folders.next()));
     try (TestCluster cluster = apart.build().start();
         PsClient ps = cluster.connect()) {
       train(ps, 1_000, 1);

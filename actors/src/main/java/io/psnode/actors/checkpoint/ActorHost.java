@@ -19,6 +19,7 @@ import io.psnode.shards.checkpoint.protocol.WorkReport;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.storage.LocalLocation;
 import io.psnode.transport.CheckpointCalls;
 import java.time.Duration;
 import java.util.Optional;
@@ -289,7 +290,7 @@ final class ActorHost implements CheckpointHost, AutoCloseable {
     } else if (closed || clusterId == null) {
       throw ErrorCode.RETRY.refusal("the server is in no cluster");
     } else if (claim == null) {
-      claim = FolderClaim.take(store().root(), clusterId, node.nodeId());
+      claim = FolderClaim.take(((LocalLocation) store().root()).path(), clusterId, node.nodeId());
     }
   }
 

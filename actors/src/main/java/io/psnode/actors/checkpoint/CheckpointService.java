@@ -14,11 +14,11 @@ import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.checkpoint.protocol.RestoreRequest;
 import io.psnode.shards.checkpoint.protocol.SaveRequest;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.storage.Location;
 import io.psnode.transport.Calls;
 import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.CheckpointCalls.Progress;
 import io.psnode.transport.Status;
-import java.nio.file.Path;
 import java.util.Base64;
 import java.util.List;
 import java.util.Objects;
@@ -42,7 +42,7 @@ public final class CheckpointService implements AutoCloseable {
       Executors.newSingleThreadExecutor(ActorHost.daemons("ps-node-checkpoint-lookup"));
 
   public CheckpointService(ActorSystem<?> system, NodeContext node, ClusterView view) {
-    Path root = node.settings().server() ? node.settings().checkpointDir() : null;
+    Location root = node.settings().server() ? node.settings().checkpointDir() : null;
     this.node = node;
     this.host = new ActorHost(system, node, view, root == null ? null : new CheckpointFolder(root));
     FolderLookups lookups = new FolderLookups(host);

@@ -3,6 +3,7 @@ package io.psnode.actors.settings;
 import com.typesafe.config.Config;
 import com.typesafe.config.ConfigFactory;
 import io.psnode.api.internal.HostPort;
+import io.psnode.shards.storage.Location;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -65,7 +66,7 @@ public final class NodeSettings {
   /** How long an absent server's copies are awaited, if it has a data folder. */
   public Duration rebuildAfter = Duration.ofSeconds(60);
 
-  public @Nullable Path checkpointDir;
+  public @Nullable Location checkpointDir;
 
   /** Zero takes no checkpoints by the clock. */
   public Duration checkpointInterval = Duration.ZERO;

@@ -1,7 +1,7 @@
 package io.psnode.actors.settings;
 
 import io.psnode.api.internal.HostPort;
-import java.nio.file.Path;
+import io.psnode.shards.storage.Location;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
@@ -26,6 +26,6 @@ public record RuntimeSettings(
     int defaultGroupSize,
     Duration fsync,
     Duration rebuildAfter,
-    @Nullable Path checkpointDir,
+    @Nullable Location checkpointDir,
     Duration checkpointInterval,
     int checkpointKeep) {}

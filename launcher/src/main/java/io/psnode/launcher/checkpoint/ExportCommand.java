@@ -10,9 +10,10 @@ import io.psnode.launcher.export.ExportFolder;
 import io.psnode.launcher.export.ExportManifest;
 import io.psnode.launcher.export.TensorSlices;
 import io.psnode.launcher.settings.ClientOptions;
+import io.psnode.launcher.storage.Locations;
+import io.psnode.shards.storage.Location;
 import io.psnode.transport.Calls;
 import java.io.IOException;
-import java.nio.file.Path;
 import java.util.Locale;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
@@ -49,8 +50,9 @@ public final class ExportCommand implements Callable<Integer> {
       names = "--output",
       required = true,
       paramLabel = "DIR",
+      converter = Locations.class,
       description = "A new or empty folder.")
-  Path folder;
+  Location folder;
 
   @Option(
       names = "--since",

@@ -8,8 +8,9 @@ import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.export.ImportFolder;
 import io.psnode.launcher.export.TensorSlices;
 import io.psnode.launcher.settings.ClientOptions;
+import io.psnode.launcher.storage.Locations;
+import io.psnode.shards.storage.Location;
 import java.io.IOException;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -44,8 +45,9 @@ public final class ImportCommand implements Callable<Integer> {
       names = "--input",
       required = true,
       paramLabel = "DIR",
+      converter = Locations.class,
       description = "An export, or your own files with tensors keys and weights.")
-  Path folder;
+  Location folder;
 
   @Override
   public Integer call() throws IOException {

@@ -2,12 +2,12 @@ package io.psnode.launcher.export;
 
 import io.psnode.api.internal.TableDef;
 import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.shards.storage.LocalLocation;
+import io.psnode.shards.storage.Location;
 import io.psnode.transport.Json;
 import java.io.IOException;
 import java.nio.FloatBuffer;
 import java.nio.file.Files;
-import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -17,13 +17,13 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An export being written, one bounded part at a time. Parts get their real names last, so that an
- * export that was cut off cannot be taken for a smaller table.
+ * An export being written, one bounded part at a time. So that an export that was cut off cannot be
+ * taken for a smaller table, the folder is marked until it is whole, and parts get their real names
+ * last where they can be renamed.
  */
 public final class ExportFolder implements AutoCloseable {
-  private static final String UNFINISHED = ".unfinished";
 
-  private final Path folder;
+  private final Location folder;
   private final TableDef table;
   private final @Nullable String since;
   private final long partBytes;
@@ -34,24 +34,28 @@ public final class ExportFolder implements AutoCloseable {
   private long[] deleted = {};
   private int rows;
   private int deletedCount;
+  private boolean finished;
 
   public ExportFolder(
-      Path folder, TableDef table, @Nullable String since, long partBytes, LongConsumer bytesDone)
+      Location folder,
+      TableDef table,
+      @Nullable String since,
+      long partBytes,
+      LongConsumer bytesDone)
       throws IOException {
     this.folder = folder;
     this.table = table;
     this.since = since;
     this.partBytes = partBytes;
     this.bytesDone = bytesDone;
-    if (Files.exists(folder) && !Files.isDirectory(folder)) {
+    if (folder instanceof LocalLocation local && Files.isRegularFile(local.path())) {
       throw CommandFailure.usage(folder + " is a file; --output names a folder");
     }
-    Files.createDirectories(folder);
-    try (Stream<Path> present = Files.list(folder)) {
-      if (present.findAny().isPresent()) {
-        throw CommandFailure.usage(folder + " is not empty; export to a new folder");
-      }
+    folder.createFolder();
+    if (!folder.list().isEmpty()) {
+      throw CommandFailure.usage(folder + " is not empty; export to a new folder");
     }
+    folder.resolve(ExportManifest.UNFINISHED).create(new byte[0]);
   }
 
   public void addRow(long key, float[] values, int from) throws IOException {
@@ -99,11 +103,10 @@ public final class ExportFolder implements AutoCloseable {
   }
 
   private void write(SafetensorsWriter part) throws IOException {
-    Path file = unfinished(parts.size());
+    Location file = unfinished(parts.size());
     String checksum = part.write(file);
     parts.add(
-        new ExportManifest.Part(
-            nameOf(parts.size()), rows, deletedCount, Files.size(file), checksum));
+        new ExportManifest.Part(nameOf(parts.size()), rows, deletedCount, file.size(), checksum));
     bytesDone.accept(parts.stream().mapToLong(ExportManifest.Part::bytes).sum());
   }
 
@@ -119,14 +122,12 @@ public final class ExportFolder implements AutoCloseable {
             parts.stream().mapToLong(ExportManifest.Part::rows).sum(),
             parts.stream().mapToLong(ExportManifest.Part::deletedKeys).sum(),
             List.copyOf(parts));
-    Files.write(
-        folder.resolve(ExportManifest.FILE),
-        Json.write(manifest),
-        StandardOpenOption.CREATE_NEW,
-        StandardOpenOption.SYNC);
-    for (int number = 0; number < parts.size(); number++) {
-      Files.move(unfinished(number), folder.resolve(nameOf(number)));
+    folder.resolve(ExportManifest.FILE).create(Json.write(manifest));
+    for (int number = 0; folder.canRename() && number < parts.size(); number++) {
+      unfinished(number).renameTo(folder.resolve(nameOf(number)));
     }
+    folder.resolve(ExportManifest.UNFINISHED).delete();
+    finished = true;
     return manifest;
   }
 
@@ -134,15 +135,21 @@ public final class ExportFolder implements AutoCloseable {
     return String.format(Locale.ROOT, "part-%05d.safetensors", number);
   }
 
-  private Path unfinished(int number) {
-    return folder.resolve(nameOf(number) + UNFINISHED);
+  private Location unfinished(int number) {
+    return folder.resolve(nameOf(number) + (folder.canRename() ? ".unfinished" : ""));
   }
 
   /** Removes what a failed export wrote, so that it can be run again. */
   @Override
   public void close() throws IOException {
-    for (int number = 0; number <= parts.size(); number++) {
-      Files.deleteIfExists(unfinished(number));
+    if (finished) {
+      return;
     }
+    for (int number = 0; number <= parts.size(); number++) {
+      unfinished(number).delete();
+      folder.resolve(nameOf(number)).delete();
+    }
+    folder.resolve(ExportManifest.FILE).delete();
+    folder.resolve(ExportManifest.UNFINISHED).delete();
   }
 }

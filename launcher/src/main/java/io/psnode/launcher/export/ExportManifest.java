@@ -20,6 +20,9 @@ public record ExportManifest(
   static final int FORMAT = 1;
   static final String FILE = "manifest.json";
 
+  /** An empty file of this name is in the folder until the export is whole. */
+  static final String UNFINISHED = "unfinished";
+
   /** One safetensors file, with the checksum of all its bytes in hexadecimal. */
   public record Part(String file, long rows, long deletedKeys, long bytes, String crc32c) {}
 }

@@ -6,14 +6,14 @@ import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
 import io.psnode.client.SparseTable;
 import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.shards.storage.LocalLocation;
+import io.psnode.shards.storage.Location;
 import io.psnode.shards.table.TableRules;
 import io.psnode.transport.Json;
 import java.io.IOException;
 import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.function.LongConsumer;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -44,14 +44,21 @@ public final class ImportFolder {
   public long rows;
   public long deletedKeys;
 
-  private final List<Path> parts;
+  private final List<Location> parts;
 
-  public ImportFolder(Path folder) throws IOException {
-    if (!Files.isDirectory(folder)) {
+  public ImportFolder(Location folder) throws IOException {
+    if (folder instanceof LocalLocation local && !Files.isDirectory(local.path())) {
       throw CommandFailure.usage(folder + " is no folder; --input names the folder of an export");
     }
-    manifest = readManifest(folder.resolve(ExportManifest.FILE));
-    parts = manifest == null ? findParts(folder) : listedParts(folder, manifest);
+    List<String> names = folder.list();
+    if (names.contains(ExportManifest.UNFINISHED)) {
+      throw CommandFailure.usage(folder + " holds an export that is still running, or was cut off");
+    }
+    manifest =
+        names.contains(ExportManifest.FILE)
+            ? readManifest(folder.resolve(ExportManifest.FILE))
+            : null;
+    parts = manifest == null ? findParts(folder, names) : listedParts(folder, manifest);
     if (parts.isEmpty()) {
       throw CommandFailure.usage(folder + " holds no .safetensors files");
     }
@@ -69,13 +76,11 @@ public final class ImportFolder {
     }
   }
 
-  private static @Nullable ExportManifest readManifest(Path file) throws IOException {
-    if (!Files.exists(file)) {
-      return null;
-    }
+  private static ExportManifest readManifest(Location file) throws IOException {
+
     try {
-      Limits.checkRange("its size", Files.size(file), 0, MAX_MANIFEST_BYTES);
-      byte[] json = Files.readAllBytes(file);
+      Limits.checkRange("its size", file.size(), 0, MAX_MANIFEST_BYTES);
+      byte[] json = file.read();
       int format = Json.read(Versioned.class, json).format();
       if (format != ExportManifest.FORMAT) {
         throw CommandFailure.usage(
@@ -92,17 +97,16 @@ public final class ImportFolder {
     }
   }
 
-  private static List<Path> findParts(Path folder) throws IOException {
-    try (Stream<Path> files = Files.list(folder)) {
-      // Skip hidden files: macOS may put a "._" file of metadata beside each file that it copies.
-      return files
-          .filter(file -> file.getFileName().toString().matches("(?i)[^.].*\\.safetensors"))
-          .sorted()
-          .toList();
-    }
+  private static List<Location> findParts(Location folder, List<String> names) {
+    // Skip hidden files: macOS may put a "._" file of metadata beside each file that it copies.
+    return names.stream()
+        .filter(name -> name.matches("(?i)[^.].*\\.safetensors"))
+        .sorted()
+        .map(folder::resolve)
+        .toList();
   }
 
-  private static List<Path> listedParts(Path folder, ExportManifest manifest) {
+  private static List<Location> listedParts(Location folder, ExportManifest manifest) {
     for (ExportManifest.Part part : manifest.parts()) {
       if (!part.file().matches("\\w[\\w.-]*")) {
         throw CommandFailure.usage(
@@ -179,7 +183,7 @@ public final class ImportFolder {
 
   /** Deletes first, which makes room for the rows. */
   public void loadInto(SparseTable table, LongConsumer bytesDone) throws IOException {
-    for (Path file : parts) {
+    for (Location file : parts) {
       try (SafetensorsFile part = SafetensorsFile.open(file)) {
         SafetensorsFile.Tensor deleted = part.deletedKeys();
         for (long first = 0; deleted != null && first < lengthOf(deleted); first += BATCH_KEYS) {
@@ -191,7 +195,7 @@ public final class ImportFolder {
     int dim = form.dim();
     int batch = Math.min(BATCH_KEYS, BATCH_FLOATS / dim);
     long bytes = 0;
-    for (Path file : parts) {
+    for (Location file : parts) {
       try (SafetensorsFile part = SafetensorsFile.open(file)) {
         SafetensorsFile.Tensor keys = part.keys();
         for (long first = 0; keys != null && first < lengthOf(keys); first += batch) {

@@ -4,12 +4,11 @@ import io.psnode.api.internal.HalfFloats;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
 import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.shards.storage.Location;
 import io.psnode.transport.Json;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.nio.channels.FileChannel;
-import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
@@ -31,17 +30,17 @@ public final class SafetensorsFile implements AutoCloseable {
   private record Header(
       @Nullable Tensor keys, @Nullable Tensor weights, @Nullable Tensor deletedKeys) {}
 
-  private final Path path;
-  private final FileChannel channel;
+  private final Location path;
+  private final Location.Input file;
   private long dataStart;
   private Header header = new Header(null, null, null);
 
-  private SafetensorsFile(Path path) throws IOException {
+  private SafetensorsFile(Location path) throws IOException {
     this.path = path;
-    this.channel = FileChannel.open(path);
+    this.file = path.open();
   }
 
-  public static SafetensorsFile open(Path path) throws IOException {
+  public static SafetensorsFile open(Location path) throws IOException {
     SafetensorsFile file = new SafetensorsFile(path);
     try {
       file.readHeader();
@@ -53,8 +52,8 @@ public final class SafetensorsFile implements AutoCloseable {
   }
 
   private void readHeader() throws IOException {
-    long length = channel.size() < Long.BYTES ? 0 : read(0, Long.BYTES).getLong();
-    if (length < 2 || length > Math.min(MAX_HEADER_BYTES, channel.size() - Long.BYTES)) {
+    long length = file.size() < Long.BYTES ? 0 : read(0, Long.BYTES).getLong();
+    if (length < 2 || length > Math.min(MAX_HEADER_BYTES, file.size() - Long.BYTES)) {
       throw wrong("it is no safetensors file, or it was cut short");
     }
     dataStart = Long.BYTES + length;
@@ -91,7 +90,7 @@ public final class SafetensorsFile implements AutoCloseable {
       throw wrong(
           name + " has shape " + tensor.shape() + ", which does not fit its offsets " + range);
     }
-    if (range.get(1) > channel.size() - dataStart) {
+    if (range.get(1) > file.size() - dataStart) {
       throw wrong("it was cut short within " + name);
     }
   }
@@ -147,7 +146,7 @@ public final class SafetensorsFile implements AutoCloseable {
 
   String checksum() throws IOException {
     CRC32C checksum = new CRC32C();
-    for (long at = 0, size = channel.size(); at < size; at += SLICE_ELEMENTS) {
+    for (long at = 0, size = file.size(); at < size; at += SLICE_ELEMENTS) {
       checksum.update(read(at, (int) Math.min(SLICE_ELEMENTS, size - at)));
     }
     return HexFormat.of().toHexDigits((int) checksum.getValue());
@@ -165,16 +164,15 @@ public final class SafetensorsFile implements AutoCloseable {
 
   private ByteBuffer read(long position, int length) throws IOException {
     ByteBuffer bytes = ByteBuffer.allocate(length).order(ByteOrder.LITTLE_ENDIAN);
-    while (bytes.hasRemaining()) {
-      if (channel.read(bytes, position + bytes.position()) < 0) {
-        throw wrong("it was cut short");
-      }
+    file.read(bytes, position);
+    if (bytes.hasRemaining()) {
+      throw wrong("it was cut short");
     }
     return bytes.flip();
   }
 
   @Override
   public void close() throws IOException {
-    channel.close();
+    file.close();
   }
 }

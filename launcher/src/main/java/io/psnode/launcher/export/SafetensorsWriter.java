@@ -2,6 +2,7 @@ package io.psnode.launcher.export;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.psnode.shards.storage.Location;
 import io.psnode.transport.Json;
 import java.io.IOException;
 import java.nio.Buffer;
@@ -9,9 +10,6 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.nio.LongBuffer;
-import java.nio.channels.FileChannel;
-import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.Iterator;
@@ -62,22 +60,21 @@ public final class SafetensorsWriter {
   }
 
   /** Returns the file's checksum once it is on disk. */
-  public String write(Path file) throws IOException {
+  public String write(Location file) throws IOException {
     String json = new String(Json.write(header), UTF_8);
     byte[] padded = (json + " ".repeat(-json.length() & 7)).getBytes(UTF_8);
     ByteBuffer buffer = ByteBuffer.allocate(BUFFER_BYTES).order(ByteOrder.LITTLE_ENDIAN);
     CRC32C checksum = new CRC32C();
-    try (FileChannel channel =
-        FileChannel.open(file, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE)) {
-      drain(buffer.putLong(padded.length).put(padded).flip(), channel, checksum);
+    try (Location.Output output = file.create()) {
+      drain(buffer.putLong(padded.length).put(padded).flip(), output, checksum);
       for (Stream<? extends Buffer> tensor : tensors) {
         for (Iterator<? extends Buffer> slices = tensor.iterator(); slices.hasNext(); ) {
           for (Buffer slice = slices.next(); slice.hasRemaining(); ) {
-            drain(fill(buffer.clear(), slice), channel, checksum);
+            drain(fill(buffer.clear(), slice), output, checksum);
           }
         }
       }
-      channel.force(true);
+      output.finish();
     }
     return HexFormat.of().toHexDigits((int) checksum.getValue());
   }
@@ -94,11 +91,9 @@ public final class SafetensorsWriter {
     return buffer.limit(count * elementBytes);
   }
 
-  private static void drain(ByteBuffer buffer, FileChannel channel, CRC32C checksum)
+  private static void drain(ByteBuffer buffer, Location.Output output, CRC32C checksum)
       throws IOException {
     checksum.update(buffer.duplicate());
-    while (buffer.hasRemaining()) {
-      channel.write(buffer);
-    }
+    output.write(buffer);
   }
 }

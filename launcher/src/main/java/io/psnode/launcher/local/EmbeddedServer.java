@@ -5,6 +5,7 @@ import io.psnode.actors.settings.NodeSettings;
 import io.psnode.launcher.cli.Logging;
 import io.psnode.launcher.node.NodeCommand;
 import io.psnode.launcher.settings.Setting;
+import io.psnode.shards.storage.LocalLocation;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.UUID;
@@ -27,7 +28,7 @@ public final class EmbeddedServer implements AutoCloseable {
   /** Restores the folder's latest checkpoint, and neither claims the folder nor writes to it. */
   public static EmbeddedServer startReadOnly(Path checkpointDir, String... nodeFlags) {
     NodeSettings settings = settings(nodeFlags);
-    settings.checkpointDir = checkpointDir;
+    settings.checkpointDir = new LocalLocation(checkpointDir.toAbsolutePath());
     settings.checkpointKeep = 0;
     return new EmbeddedServer(Node.start(settings));
   }

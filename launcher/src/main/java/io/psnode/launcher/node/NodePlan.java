@@ -37,6 +37,7 @@ import io.psnode.launcher.settings.MachineMemory;
 import io.psnode.launcher.settings.Setting;
 import io.psnode.launcher.settings.Settings;
 import io.psnode.launcher.settings.Value;
+import io.psnode.shards.storage.LocalLocation;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -170,7 +171,7 @@ public record NodePlan(NodeSettings node, int httpPort, String logLevel, List<No
       if (Files.exists(folder) && !Files.isDirectory(folder)) {
         throw settings.value(CHECKPOINT_DIR).mustBe("a folder, or a name that is still free");
       }
-      node.checkpointDir = folder;
+      node.checkpointDir = new LocalLocation(folder);
     }
     if (settings.has(CHECKPOINT_INTERVAL)) {
       node.checkpointInterval = settings.duration(CHECKPOINT_INTERVAL);

@@ -16,6 +16,7 @@ import io.psnode.launcher.export.SafetensorsFile;
 import io.psnode.launcher.export.SafetensorsWriter;
 import io.psnode.launcher.export.TensorSlices;
 import io.psnode.launcher.train.Invocation;
+import io.psnode.shards.storage.LocalLocation;
 import io.psnode.testkit.TestCluster;
 import io.psnode.transport.Calls;
 import java.io.IOException;
@@ -134,7 +135,8 @@ class CommandsTest {
     }
     tensor.assign(values);
     run("export --table layer --output %s", work).succeeded();
-    try (SafetensorsFile part = SafetensorsFile.open(work.resolve("part-00000.safetensors"))) {
+    try (SafetensorsFile part =
+        SafetensorsFile.open(new LocalLocation(work.resolve("part-00000.safetensors")))) {
       assertThat(part.weights().shape()).containsExactly(1_500L, 1_401L);
       assertThat(Arrays.mismatch(part.readWeights(0, values.length), values)).isNegative();
     }
@@ -220,12 +222,12 @@ class CommandsTest {
     new SafetensorsWriter()
         .int64("keys", keys, 2)
         .float32("weights", List.of(2L, 1L), new float[] {1, 2})
-        .write(work.resolve("a.safetensors"));
+        .write(new LocalLocation(work.resolve("a.safetensors")));
     assertRefused(run("import --table users --input %s", work), 2, "holds rows of dim 16, but");
     new SafetensorsWriter()
         .int64("keys", keys, 2)
         .float32("weights", List.of(2L, 1L), new float[] {1, Float.NaN})
-        .write(work.resolve("b.safetensors"));
+        .write(new LocalLocation(work.resolve("b.safetensors")));
     assertRefused(
         run("import --table copy --input %s", work),
         2,

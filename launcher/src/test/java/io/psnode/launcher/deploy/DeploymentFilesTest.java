@@ -57,7 +57,7 @@ class DeploymentFilesTest {
       assertThat(node.insecure).isFalse();
       assertThat(node.tls).isNotNull();
       assertThat(node.tokens.readOnly()).isNotNull();
-      assertThat(node.checkpointDir).isEqualTo(folder.resolve("checkpoints"));
+      assertThat(node.checkpointDir).hasToString(folder.resolve("checkpoints").toString());
       assertThat(node.dataDir).startsWithRaw(Deployment.volume(i, folder));
       assertThat(node.stopTimeout.plusSeconds(60)).isLessThanOrEqualTo(gracePeriod(deployment));
     }

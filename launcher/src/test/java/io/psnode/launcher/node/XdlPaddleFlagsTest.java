@@ -9,7 +9,6 @@ import io.psnode.actors.settings.Seed;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
@@ -52,7 +51,7 @@ class XdlPaddleFlagsTest {
     assertThat(List.of(node.server, node.host, node.port, node.clusterName, node.minServers))
         .isEqualTo(List.of(false, "localhost", 12181, "ads", 3));
     assertThat(node.memoryBytes).isEqualTo(4000L << 20);
-    assertThat(node.checkpointDir).isEqualTo(Path.of("/tmp/c"));
+    assertThat(node.checkpointDir).hasToString("/tmp/c");
     assertThat(plan.notices()).singleElement().asString().contains("-snet, -sqps");
   }
 

@@ -3,8 +3,8 @@ package io.psnode.shards.checkpoint;
 import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.index.Hashes;
+import io.psnode.shards.storage.Location;
 import io.psnode.shards.table.TableMark;
-import java.nio.file.Path;
 import java.util.Collection;
 import java.util.List;
 import java.util.function.Function;
@@ -21,7 +21,7 @@ public record Chain(List<Manifest> links, Opener opener) {
     SectionReader open(Manifest link, int shard, long position, BlockBuffers buffers);
   }
 
-  static Chain inFolders(List<Manifest> links, Function<Manifest, Path> folderOf) {
+  static Chain inFolders(List<Manifest> links, Function<Manifest, Location> folderOf) {
     return new Chain(
         links,
         (link, shard, position, buffers) ->

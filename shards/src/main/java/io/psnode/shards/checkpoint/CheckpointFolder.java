@@ -2,27 +2,30 @@ package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
+import io.psnode.shards.storage.LocalLocation;
+import io.psnode.shards.storage.Location;
 import java.io.IOException;
-import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The folder that the servers share: one subfolder for each checkpoint. A checkpoint is written
- * under a hidden name and renamed once all of it is on disk. Failures are refusals that name a
- * file.
+ * The folder that the servers share, on a disk or in a remote store: one subfolder for each
+ * checkpoint. Failures are refusals that name a file.
  */
 public final class CheckpointFolder implements CheckpointStore {
-  private static final String MANIFEST = "manifest.json";
-  private static final String PARTIAL = ".partial-";
+  static final String MANIFEST = "manifest.json";
+
   private static final String PASSED_OVER = "passed-over";
 
   /** A name is a folder's name on any system, and never a path. */
@@ -31,16 +34,25 @@ public final class CheckpointFolder implements CheckpointStore {
 
   private record Versioned(Manifest.@Nullable Versions versions) {}
 
-  private final Path root;
+  /** A checkpoint's manifest, and the folder that has its shard files. */
+  private record Found(Manifest manifest, Location files) {}
+
+  private final Location root;
+  private final Publisher publisher;
 
   /** For each unreadable checkpoint's fault, the highest sequence when it was first seen. */
   private final Map<String, Long> highestAtFault = new HashMap<>();
 
   public CheckpointFolder(Path root) {
-    this.root = root.toAbsolutePath();
+    this(new LocalLocation(root.toAbsolutePath()));
   }
 
-  public Path root() {
+  public CheckpointFolder(Location root) {
+    this.root = root;
+    this.publisher = root.canRename() ? new RenamingPublisher(root) : new ObjectPublisher(root);
+  }
+
+  public Location root() {
     return root;
   }
 
@@ -54,160 +66,238 @@ public final class CheckpointFolder implements CheckpointStore {
 
   @Override
   public boolean exists(String name) {
-    return Files.exists(root.resolve(checkName(name)));
+    // Some file systems ignore letter case, so the folder is also asked for by its name.
+    return !Folders.names(root.resolve(checkName(name))).isEmpty()
+        || Folders.names(root).contains(name);
   }
 
   @Override
   public CheckpointListing list() {
+    List<String> all = Folders.names(root);
+    List<String> names =
+        all.stream()
+            .filter(name -> NAME.matcher(name).matches())
+            .filter(name -> root.canRename() || !all.contains(ObjectPublisher.REMOVING + name))
+            .sorted()
+            .toList();
     List<Manifest> readable = new ArrayList<>();
     List<Refusal> unreadable = new ArrayList<>();
-    for (Path child : Folders.children(root, "*")) {
-      String name = child.getFileName().toString();
-      try {
-        if (NAME.matcher(name).matches() && isCheckpoint(child)) {
-          readable.add(readManifest(name));
-        }
-      } catch (Refusal fault) {
-        if (!Files.notExists(child)) {
-          unreadable.add(fault);
-        }
-      }
+    for (CheckpointListing one : Folders.inParallel(names, this::listOne)) {
+      readable.addAll(one.readable());
+      unreadable.addAll(one.unreadable());
     }
     readable.sort(CheckpointListing.OLDEST_FIRST);
     return new CheckpointListing(readable, unreadable);
   }
 
-  /** Users keep other things beside checkpoints, such as exports, which have a manifest too. */
-  private static boolean isCheckpoint(Path folder) {
-    return !Folders.children(folder, "{shard-*.rows," + MANIFEST + ".crc32c}").isEmpty();
+  private CheckpointListing listOne(String name) {
+    try {
+      return new CheckpointListing(lookUp(name).map(Found::manifest).stream().toList(), List.of());
+    } catch (Refusal fault) {
+      boolean removedMeanwhile = fault.isDamage() && !isCheckpoint(name);
+      return new CheckpointListing(List.of(), removedMeanwhile ? List.of() : List.of(fault));
+    }
+  }
+
+  private boolean isCheckpoint(String name) {
+    return !foldersOfFiles(root.resolve(checkName(name))).isEmpty();
+  }
+
+  /**
+   * Where a checkpoint's files may be: beside its manifest, or in the subfolder of one of the
+   * attempts at it in an object store. None if the folder holds something else, such as an export,
+   * which has a manifest too.
+   */
+  private static List<Location> foldersOfFiles(Location folder) {
+    List<String> names = Folders.names(folder);
+    if (names.contains(MANIFEST + JsonFiles.CHECKSUM)
+        || names.stream().anyMatch(ShardFileWriter::isShardFile)) {
+      return List.of(folder);
+    }
+    return names.stream()
+        .filter(name -> names.contains(MANIFEST) && name.startsWith(ObjectPublisher.FILES))
+        .map(folder::resolve)
+        .toList();
   }
 
   @Override
   public Manifest read(String name) {
-    if (!isCheckpoint(root.resolve(checkName(name)))) {
-      throw ErrorCode.NOT_FOUND.refusal("there is no checkpoint " + name + list().describe());
-    }
-    return readManifest(name);
+    return require(name).manifest();
   }
 
-  private Manifest readManifest(String name) {
-    Path file = root.resolve(name).resolve(MANIFEST);
+  private Found require(String name) {
+    return lookUp(name)
+        .orElseThrow(
+            () ->
+                ErrorCode.NOT_FOUND.refusal("there is no checkpoint " + name + list().describe()));
+  }
+
+  private Optional<Found> lookUp(String name) {
+    Location folder = root.resolve(checkName(name));
+    List<Location> candidates = foldersOfFiles(folder);
+    if (candidates.isEmpty()) {
+      return Optional.empty();
+    }
     try {
-      byte[] json = JsonFiles.readChecked(file);
+      byte[] json = folder.resolve(MANIFEST).read();
+      Location files = withChecksumOf(json, candidates);
       Manifest.Versions versions = JsonFiles.parse(json, Versioned.class).versions();
       if (!Manifest.Versions.CURRENT.equals(versions)) {
         throw new FileFaults.BadContent(
             "it has " + versions + ", which needs a newer release of ps-node");
       }
-      return JsonFiles.parse(json, Manifest.class).foundAs(name);
+      return Optional.of(new Found(JsonFiles.parse(json, Manifest.class).foundAs(name), files));
+    } catch (IOException e) {
+      throw FileFaults.cannot("read", folder.resolve(MANIFEST), e);
+    }
+  }
+
+  private static Location withChecksumOf(byte[] manifest, List<Location> folders)
+      throws IOException {
+    IOException fault = JsonFiles.mismatch(MANIFEST);
+    for (Location folder : folders) {
+      try {
+        if (JsonFiles.matches(folder, MANIFEST, manifest)) {
+          return folder;
+        }
+      } catch (NoSuchFileException missing) {
+        fault = missing;
+      }
+    }
+    throw fault;
+  }
+
+  @Override
+  public Chain chain(String name) {
+    Found link = require(name);
+    List<Manifest> links = new ArrayList<>();
+    Map<String, Location> files = new HashMap<>();
+    while (true) {
+      Manifest manifest = link.manifest();
+      links.add(0, manifest);
+      files.put(manifest.name(), link.files());
+      checkSizes(link.files(), manifest.shards());
+      Manifest.Base base = manifest.base();
+      if (base == null) {
+        return Chain.inFolders(links, each -> Objects.requireNonNull(files.get(each.name())));
+      }
+      link = find(base);
+      if (link == null || link.manifest().sequence() >= manifest.sequence()) {
+        throw Refusal.damage(
+            "checkpoint %s is incremental, and its base %s is missing or was replaced"
+                .formatted(manifest.name(), root.resolve(base.name())));
+      }
+    }
+  }
+
+  /** Tries the name first, as that spares reading every manifest. */
+  private @Nullable Found find(Manifest.Base base) {
+    Found named = lookUp(base.name()).orElse(null);
+    if (named != null && named.manifest().id() == base.id()) {
+      return named;
+    }
+    CheckpointListing listing = list();
+    Manifest renamed = listing.withId(base.id());
+    if (renamed != null) {
+      return lookUp(renamed.name()).orElse(null);
+    }
+    listing.requireNoTransientFault();
+    return null;
+  }
+
+  private static void checkSizes(Location folder, List<Manifest.Part> parts) {
+    List<Long> sizes =
+        Folders.inParallel(
+            upTo(parts.size()), shard -> sizeOf(ShardFileWriter.fileOf(folder, shard)));
+    for (int shard = 0; shard < parts.size(); shard++) {
+      if (sizes.get(shard) != parts.get(shard).bytes()) {
+        throw Refusal.damage(
+            ShardFileWriter.fileOf(folder, shard)
+                + " is damaged: it has "
+                + sizes.get(shard)
+                + " bytes, not "
+                + parts.get(shard).bytes());
+      }
+    }
+  }
+
+  private static List<Integer> upTo(int count) {
+    return IntStream.range(0, count).boxed().toList();
+  }
+
+  private static long sizeOf(Location file) {
+    try {
+      return file.size();
     } catch (IOException e) {
       throw FileFaults.cannot("read", file, e);
     }
   }
 
   @Override
-  public Chain chain(String name) {
-    List<Manifest> links = new ArrayList<>(List.of(read(name)));
-    for (Manifest.Base base = links.get(0).base(); base != null; base = links.get(0).base()) {
-      Manifest earlier = find(base);
-      if (earlier == null || earlier.sequence() >= links.get(0).sequence()) {
-        throw Refusal.damage(
-            "checkpoint %s is incremental, and its base %s is missing or was replaced"
-                .formatted(links.get(0).name(), root.resolve(base.name())));
-      }
-      links.add(0, earlier);
-    }
-    links.forEach(link -> checkSizes(root.resolve(link.name()), link.shards()));
-    return Chain.inFolders(links, link -> root.resolve(link.name()));
-  }
-
-  /** Tries the name first, as that spares reading every manifest. */
-  private @Nullable Manifest find(Manifest.Base base) {
-    if (isCheckpoint(root.resolve(checkName(base.name())))) {
-      Manifest named = readManifest(base.name());
-      if (named.id() == base.id()) {
-        return named;
-      }
-    }
-    CheckpointListing listing = list();
-    for (Manifest saved : listing.readable()) {
-      if (saved.id() == base.id()) {
-        return saved;
-      }
-    }
-    listing.requireNoTransientFault();
-    return null;
-  }
-
-  private static void checkSizes(Path folder, List<Manifest.Part> parts) {
-    for (int shard = 0; shard < parts.size(); shard++) {
-      Path file = ShardFileWriter.fileOf(folder, shard);
-      try {
-        long bytes = Files.size(file);
-        if (bytes != parts.get(shard).bytes()) {
-          throw Refusal.damage(
-              file + " is damaged: it has " + bytes + " bytes, not " + parts.get(shard).bytes());
-        }
-      } catch (IOException e) {
-        throw FileFaults.cannot("read", file, e);
-      }
-    }
-  }
-
-  /** Where an attempt at a checkpoint is written. */
-  private Path partial(long attempt) {
-    return root.resolve(PARTIAL + Long.toHexString(attempt));
-  }
-
-  @Override
-  public void create(long attempt) {
-    Path partial = partial(attempt);
+  public void create(long attempt, String name) {
     try {
-      Files.createDirectories(partial);
+      publisher.begin(attempt, checkName(name));
     } catch (IOException e) {
-      throw FileFaults.cannot("create", partial, e);
+      throw FileFaults.cannot("create", Publisher.partial(root, attempt), e);
     }
   }
 
   @Override
   public SectionWriter write(long attempt, int shard) {
-    Path partial = partial(attempt);
-    if (!Files.isDirectory(partial)) {
+    Location partial = Publisher.partial(root, attempt);
+    try {
+      Location file = ShardFileWriter.fileOf(publisher.filesOf(attempt), shard);
+      return new ShardFileWriter(
+          file,
+          file.create(),
+          shard,
+          part -> {
+            try {
+              publisher.requireOpen(attempt);
+            } catch (NoSuchFileException discarded) {
+              file.delete();
+              throw discarded;
+            }
+            ShardFileWriter.partFileOf(partial, shard).create(JsonFiles.toJson(part));
+          });
+    } catch (NoSuchFileException e) {
       throw ErrorCode.FAILED.refusal(
           "it does not see " + partial + "; all servers must share one --checkpoint-dir");
+    } catch (IOException e) {
+      throw FileFaults.cannot("write to", partial, e);
     }
-    return new ShardFileWriter(partial, shard);
   }
 
   @Override
   public List<Manifest.Part> collectParts(long attempt, int shardCount) {
-    Path partial = partial(attempt);
-    List<Manifest.Part> parts = new ArrayList<>();
-    for (int shard = 0; shard < shardCount; shard++) {
-      Path file = ShardFileWriter.partFileOf(partial, shard);
-      try {
-        parts.add(JsonFiles.parse(Files.readAllBytes(file), Manifest.Part.class));
-        Files.delete(file);
-      } catch (IOException e) {
-        throw FileFaults.cannot("read", file, e);
-      }
+    Location partial = Publisher.partial(root, attempt);
+    List<Manifest.Part> parts =
+        Folders.inParallel(
+            upTo(shardCount), shard -> readPart(ShardFileWriter.partFileOf(partial, shard)));
+    try {
+      checkSizes(publisher.filesOf(attempt), parts);
+    } catch (IOException e) {
+      throw FileFaults.cannot("read", partial, e);
     }
-    checkSizes(partial, parts);
     return parts;
+  }
+
+  private static Manifest.Part readPart(Location file) {
+    try {
+      return JsonFiles.parse(file.read(), Manifest.Part.class);
+    } catch (IOException e) {
+      throw FileFaults.cannot("read", file, e);
+    }
   }
 
   @Override
   public synchronized void publish(long attempt, Manifest manifest) {
-    Path partial = partial(attempt);
     Manifest.Base base = manifest.base();
-    if (base != null && !exists(base.name())) {
+    if (base != null && !isCheckpoint(base.name())) {
       throw ErrorCode.RETRY.refusal("its base, " + base.name() + ", was deleted meanwhile");
     }
     try {
-      JsonFiles.writeDurably(partial.resolve(MANIFEST), manifest);
-      Folders.sync(partial);
-      Files.move(partial, root.resolve(manifest.name()), StandardCopyOption.ATOMIC_MOVE);
-      Folders.sync(root);
+      publisher.publish(attempt, manifest);
     } catch (IOException e) {
       throw FileFaults.cannot("publish", root.resolve(manifest.name()), e);
     }
@@ -222,7 +312,7 @@ public final class CheckpointFolder implements CheckpointStore {
             "checkpoint " + other.name() + " builds on " + name + "; delete that one first");
       }
     }
-    if (isCheckpoint(root.resolve(checkName(name)))) {
+    if (isCheckpoint(name)) {
       remove(name);
     }
   }
@@ -265,36 +355,46 @@ public final class CheckpointFolder implements CheckpointStore {
    * cluster starts from a newer one and never tries this one.
    */
   private boolean passedOver(Manifest saved, List<Long> damaged) {
-    Path mark = root.resolve(saved.name()).resolve(PASSED_OVER);
-    if (damaged.contains(saved.id()) && Files.notExists(mark)) {
+    Location folder = root.resolve(saved.name());
+    boolean marked = Folders.names(folder).contains(PASSED_OVER);
+    if (!marked && damaged.contains(saved.id())) {
       try {
-        Files.createFile(mark);
+        folder.resolve(PASSED_OVER).create(new byte[0]);
+        return true;
       } catch (IOException e) {
-        throw FileFaults.cannot("create", mark, e);
+        throw FileFaults.cannot("create", folder.resolve(PASSED_OVER), e);
       }
     }
-    return !Files.notExists(mark);
+    return marked;
   }
 
-  /** Hides it first, so that a crash cannot leave half a checkpoint. */
   private void remove(String name) {
-    Path hidden = root.resolve(PARTIAL + "removing-" + name);
-    Folders.remove(hidden);
     try {
-      Files.move(root.resolve(name), hidden, StandardCopyOption.ATOMIC_MOVE);
+      publisher.remove(name);
     } catch (IOException e) {
       throw FileFaults.cannot("remove", root.resolve(name), e);
     }
-    Folders.remove(hidden);
   }
 
   @Override
   public void discard(long attempt) {
-    Folders.remove(partial(attempt));
+    try {
+      publisher.discard(attempt);
+    } catch (IOException ignored) {
+      // The next save tries again, and says what fails.
+    }
   }
 
   @Override
   public synchronized void discardAttempts() {
-    Folders.children(root, PARTIAL + "*").forEach(Folders::remove);
+    for (String name : Folders.names(root)) {
+      try {
+        if (name.startsWith(Publisher.PARTIAL)) {
+          publisher.settle(name);
+        }
+      } catch (IOException e) {
+        throw FileFaults.cannot("remove", root.resolve(name), e);
+      }
+    }
   }
 }

@@ -20,7 +20,8 @@ public interface CheckpointStore {
   /** Removes what earlier attempts left, so that none of them can be published any more. */
   void discardAttempts();
 
-  void create(long attempt);
+  /** Begins an attempt at the checkpoint of this name. */
+  void create(long attempt, String name);
 
   SectionWriter write(long attempt, int shard);
 

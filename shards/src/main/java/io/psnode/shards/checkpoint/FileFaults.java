@@ -2,11 +2,11 @@ package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
+import io.psnode.shards.storage.Location;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileSystemException;
 import java.nio.file.NoSuchFileException;
-import java.nio.file.Path;
 
 /** Turns a failure of the file system into a refusal that names the file and the cause. */
 public final class FileFaults {
@@ -19,7 +19,7 @@ public final class FileFaults {
 
   private FileFaults() {}
 
-  public static Refusal cannot(String verb, Path file, IOException cause) {
+  public static Refusal cannot(String verb, Location file, IOException cause) {
     String message = "cannot " + verb + " " + file + ": " + reason(cause);
     return cause instanceof BadContent || cause instanceof NoSuchFileException
         ? Refusal.damage(message)

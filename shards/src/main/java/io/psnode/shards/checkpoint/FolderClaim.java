@@ -2,6 +2,7 @@ package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Keys;
+import io.psnode.shards.storage.LocalLocation;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.DirectoryStream;
@@ -60,7 +61,7 @@ public final class FolderClaim implements AutoCloseable {
         HELD_IN_THIS_PROCESS.add(file);
         return claim;
       } catch (IOException e) {
-        throw FileFaults.cannot("claim", folder, e);
+        throw FileFaults.cannot("claim", new LocalLocation(folder), e);
       }
     }
   }

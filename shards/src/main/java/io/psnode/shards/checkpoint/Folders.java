@@ -1,57 +1,57 @@
 package io.psnode.shards.checkpoint;
 
+import io.psnode.shards.storage.Location;
 import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.channels.FileChannel;
-import java.nio.file.DirectoryIteratorException;
-import java.nio.file.DirectoryStream;
-import java.nio.file.Files;
-import java.nio.file.NoSuchFileException;
-import java.nio.file.NotDirectoryException;
-import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
-import java.util.stream.Stream;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.function.Function;
 
-/** Lists, syncs and removes folders. */
+/** Lists and removes folders, and looks at many files at once. */
 final class Folders {
+  private static final int REQUESTS_AT_ONCE = 16;
+
   private Folders() {}
 
-  static void sync(Path folder) throws IOException {
-    // Windows cannot open a folder, and journals its entries anyway.
-    if (folder.getFileSystem().supportedFileAttributeViews().contains("posix")) {
-      try (FileChannel channel = FileChannel.open(folder)) {
-        channel.force(true);
-      }
-    }
-  }
-
   /** Removes what it can; whoever tidies up next tries again. */
-  static void remove(Path folder) {
-    try (Stream<Path> files = Files.walk(folder)) {
-      for (Path file : files.sorted(Comparator.reverseOrder()).toList()) {
-        Files.deleteIfExists(file);
-      }
-    } catch (IOException | UncheckedIOException ignored) {
-      // It is gone already, or a server that has not heard of the failure is still writing to it.
+  static void remove(Location folder) {
+    try {
+      folder.deleteFolder();
+    } catch (IOException ignored) {
+      // A server that has not heard of the failure may still be writing to it.
     }
   }
 
-  static List<Path> children(Path folder, String glob) {
-    List<Path> children = new ArrayList<>();
-    // Both tests also say no when the disk fails; opening it tells that from an absent folder.
-    if (Files.isDirectory(folder) || !Files.exists(folder)) {
-      try (DirectoryStream<Path> entries = Files.newDirectoryStream(folder, glob)) {
-        entries.forEach(children::add);
-      } catch (NoSuchFileException | NotDirectoryException absent) {
-        return List.of();
-      } catch (DirectoryIteratorException e) {
-        throw FileFaults.cannot("list", folder, new IOException(e.getMessage(), e));
-      } catch (IOException e) {
-        throw FileFaults.cannot("list", folder, e);
-      }
+  static List<String> names(Location folder) {
+    try {
+      return folder.list();
+    } catch (IOException e) {
+      throw FileFaults.cannot("list", folder, e);
     }
-    return children;
+  }
+
+  /** Each look at a remote file costs a round trip, and there may be thousands, so they overlap. */
+  static <T, R> List<R> inParallel(List<T> items, Function<T, R> look) {
+    ExecutorService threads =
+        Executors.newFixedThreadPool(
+            REQUESTS_AT_ONCE,
+            task -> {
+              Thread thread = new Thread(task, "ps-node-checkpoint-files");
+              thread.setDaemon(true);
+              return thread;
+            });
+    try {
+      List<CompletableFuture<R>> results =
+          items.stream()
+              .map(item -> CompletableFuture.supplyAsync(() -> look.apply(item), threads))
+              .toList();
+      return results.stream().map(CompletableFuture::join).toList();
+    } catch (CompletionException failed) {
+      throw failed.getCause() instanceof RuntimeException cause ? cause : failed;
+    } finally {
+      threads.shutdownNow();
+    }
   }
 }

@@ -6,17 +6,15 @@ import com.google.gson.FieldNamingPolicy;
 import com.google.gson.Gson;
 import com.google.gson.GsonBuilder;
 import com.google.gson.JsonParseException;
+import io.psnode.shards.storage.Location;
 import java.io.IOException;
-import java.nio.channels.FileChannel;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.util.HexFormat;
-import java.util.List;
 import java.util.zip.CRC32C;
 
 /** Small records on disk, each in a JSON file with a checksum file beside it. */
 final class JsonFiles {
+  static final String CHECKSUM = ".crc32c";
+
   private static final Gson GSON =
       new GsonBuilder()
           .setFieldNamingPolicy(FieldNamingPolicy.LOWER_CASE_WITH_UNDERSCORES)
@@ -26,29 +24,35 @@ final class JsonFiles {
   private JsonFiles() {}
 
   /** Returns once both files are on disk. */
-  static void writeDurably(Path file, Object value) throws IOException {
-    byte[] json = write(file, value);
-    Files.writeString(checksumFile(file), checksum(json) + "\n");
-    for (Path written : List.of(file, checksumFile(file))) {
-      try (FileChannel channel = FileChannel.open(written, StandardOpenOption.WRITE)) {
-        channel.force(true);
-      }
-    }
+  static void writeChecked(Location folder, String name, Object value) throws IOException {
+    byte[] json = toJson(value);
+    folder.resolve(name).create(json);
+    writeChecksum(folder, name, json);
   }
 
-  /** With no checksum, for a file that is read again at once. */
-  static byte[] write(Path file, Object value) throws IOException {
-    byte[] json = GSON.toJson(value).getBytes(UTF_8);
-    Files.write(file, json);
+  static void writeChecksum(Location folder, String name, byte[] json) throws IOException {
+    folder.resolve(name + CHECKSUM).create((checksum(json) + "\n").getBytes(UTF_8));
+  }
+
+  static byte[] toJson(Object value) {
+    return GSON.toJson(value).getBytes(UTF_8);
+  }
+
+  static byte[] readChecked(Location folder, String name) throws IOException {
+    byte[] json = folder.resolve(name).read();
+    if (!matches(folder, name, json)) {
+      throw mismatch(name);
+    }
     return json;
   }
 
-  static byte[] readChecked(Path file) throws IOException {
-    byte[] json = Files.readAllBytes(file);
-    if (!checksum(json).equals(new String(Files.readAllBytes(checksumFile(file)), UTF_8).strip())) {
-      throw new FileFaults.BadContent("it does not match " + checksumFile(file).getFileName());
-    }
-    return json;
+  /** Whether the checksum file of this name is that of these bytes. */
+  static boolean matches(Location folder, String name, byte[] json) throws IOException {
+    return checksum(json).equals(new String(folder.resolve(name + CHECKSUM).read(), UTF_8).strip());
+  }
+
+  static IOException mismatch(String name) {
+    return new FileFaults.BadContent("it does not match " + name + CHECKSUM);
   }
 
   static <T> T parse(byte[] json, Class<T> type) throws IOException {
@@ -57,10 +61,6 @@ final class JsonFiles {
     } catch (IOException | JsonParseException | IllegalStateException malformed) {
       throw new FileFaults.BadContent(String.valueOf(malformed.getMessage()));
     }
-  }
-
-  private static Path checksumFile(Path file) {
-    return file.resolveSibling(file.getFileName() + ".crc32c");
   }
 
   private static String checksum(byte[] bytes) {

@@ -1,6 +1,8 @@
 package io.psnode.shards.checkpoint;
 
 import com.sun.nio.file.ExtendedOpenOption;
+import io.psnode.shards.storage.LocalLocation;
+import io.psnode.shards.storage.Location;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -12,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 final class ReadAhead implements AutoCloseable {
   private static final int ALIGNMENT = BlockBuffers.ALIGNMENT;
 
-  private final FileChannel channel;
+  private final Location.Input input;
   private final BlockBuffers buffers;
 
   /** Null if the reads pass the page cache by. */
@@ -21,10 +23,32 @@ final class ReadAhead implements AutoCloseable {
   private ByteBuffer window = ByteBuffer.allocate(0);
   private long windowAt;
 
-  ReadAhead(Path file, BlockBuffers buffers) throws IOException {
-    FileChannel direct = openDirect(file, buffers);
-    this.channel = direct != null ? direct : FileChannel.open(file);
-    this.cache = direct != null ? null : new ReadOnce(file);
+  private record DirectInput(FileChannel channel) implements Location.Input {
+    @Override
+    public long size() throws IOException {
+      return channel.size();
+    }
+
+    @Override
+    public void read(ByteBuffer into, long position) throws IOException {
+      int read = 1;
+      // A direct read stops at an odd place only at the end of the file.
+      while (read > 0 && into.hasRemaining() && into.position() % ALIGNMENT == 0) {
+        read = channel.read(into, position + into.position());
+      }
+    }
+
+    @Override
+    public void close() throws IOException {
+      channel.close();
+    }
+  }
+
+  ReadAhead(Location file, BlockBuffers buffers) throws IOException {
+    Path path = file instanceof LocalLocation local ? local.path() : null;
+    FileChannel direct = path == null ? null : openDirect(path, buffers);
+    this.input = direct != null ? new DirectInput(direct) : file.open();
+    this.cache = direct != null || path == null ? null : new ReadOnce(path);
     this.buffers = buffers;
   }
 
@@ -75,11 +99,7 @@ final class ReadAhead implements AutoCloseable {
     buffers.give(window);
     window = next;
     windowAt = position - skip;
-    int read = 1;
-    // A direct read stops at an odd place only at the end of the file.
-    while (read > 0 && next.hasRemaining() && (cache != null || next.position() % ALIGNMENT == 0)) {
-      read = channel.read(next, windowAt + next.position());
-    }
+    input.read(next, windowAt);
     next.flip();
     if (cache != null) {
       cache.passed(position);
@@ -93,6 +113,6 @@ final class ReadAhead implements AutoCloseable {
     if (cache != null) {
       cache.close();
     }
-    channel.close();
+    input.close();
   }
 }

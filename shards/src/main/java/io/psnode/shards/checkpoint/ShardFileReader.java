@@ -2,9 +2,9 @@ package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
+import io.psnode.shards.storage.Location;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.nio.file.Path;
 import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
@@ -13,7 +13,7 @@ final class ShardFileReader implements SectionReader {
   /** Far above the blocks that are written, and checked before one is allocated. */
   private static final int MAX_BLOCK_BYTES = 16 << 20;
 
-  private final Path file;
+  private final Location file;
   private final Manifest.Part part;
   private final int shard;
   private final ReadAhead bytes;
@@ -22,7 +22,8 @@ final class ShardFileReader implements SectionReader {
   private long position;
 
   /** Starts at 0, or at an earlier {@link #position}. */
-  ShardFileReader(Path folder, int shard, Manifest.Part part, long position, BlockBuffers buffers) {
+  ShardFileReader(
+      Location folder, int shard, Manifest.Part part, long position, BlockBuffers buffers) {
     this.file = ShardFileWriter.fileOf(folder, shard);
     this.part = part;
     this.shard = shard;

@@ -3,12 +3,10 @@ package io.psnode.shards.checkpoint;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
 import io.psnode.shards.rows.Records;
+import io.psnode.shards.storage.Location;
 import io.psnode.shards.table.TableMark;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.nio.channels.FileChannel;
-import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.util.List;
 import java.util.Locale;
 import java.util.zip.CRC32C;
@@ -21,21 +19,22 @@ final class ShardFileWriter implements SectionWriter {
   static final int HEADER_BYTES = 16;
   static final int BLOCK_HEADER_BYTES = 8;
 
-  private final Path file;
-  private final Path partFile;
-  private final FileChannel channel;
+  /** What is done with the description of a finished file. */
+  interface Finished {
+    void accept(Manifest.Part part) throws IOException;
+  }
+
+  private final Location file;
+  private final Location.Output output;
+  private final Finished finished;
   private final CRC32C checksums = new CRC32C();
   private long bytes;
   private long rows;
 
-  ShardFileWriter(Path folder, int shard) {
-    this.file = fileOf(folder, shard);
-    this.partFile = partFileOf(folder, shard);
-    try {
-      channel = FileChannel.open(file, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
-    } catch (IOException e) {
-      throw FileFaults.cannot("create", file, e);
-    }
+  ShardFileWriter(Location file, Location.Output output, int shard, Finished finished) {
+    this.file = file;
+    this.output = output;
+    this.finished = finished;
     ByteBuffer header = Records.wrap(new byte[HEADER_BYTES]);
     try {
       write(header.putLong(MAGIC).putInt(Manifest.Versions.CURRENT.format()).putInt(shard).flip());
@@ -45,12 +44,20 @@ final class ShardFileWriter implements SectionWriter {
     }
   }
 
-  static Path fileOf(Path folder, int shard) {
+  static Location fileOf(Location folder, int shard) {
     return folder.resolve(String.format(Locale.ROOT, "shard-%04d.rows", shard));
   }
 
-  static Path partFileOf(Path folder, int shard) {
+  static boolean isShardFile(String name) {
+    return name.startsWith("shard-") && name.endsWith(".rows");
+  }
+
+  static Location partFileOf(Location folder, int shard) {
     return folder.resolve("shard-" + shard + ".json");
+  }
+
+  static boolean isPartFile(String name) {
+    return name.startsWith("shard-") && name.endsWith(".json");
   }
 
   @Override
@@ -71,9 +78,8 @@ final class ShardFileWriter implements SectionWriter {
   public void finish(long cutMillis, long storeId, List<TableMark> marks) {
     var part = new Manifest.Part(bytes, checksums.getValue(), rows, cutMillis, storeId, marks);
     try {
-      channel.force(true);
-      channel.close();
-      JsonFiles.write(partFile, part);
+      output.finish();
+      finished.accept(part);
     } catch (IOException e) {
       throw FileFaults.cannot("write", file, e);
     }
@@ -81,8 +87,9 @@ final class ShardFileWriter implements SectionWriter {
 
   private void write(ByteBuffer... buffers) {
     try {
-      while (buffers[buffers.length - 1].hasRemaining()) {
-        bytes += channel.write(buffers);
+      for (ByteBuffer buffer : buffers) {
+        bytes += buffer.remaining();
+        output.write(buffer);
       }
     } catch (IOException e) {
       throw FileFaults.cannot("write", file, e);
@@ -91,10 +98,6 @@ final class ShardFileWriter implements SectionWriter {
 
   @Override
   public void close() {
-    try {
-      channel.close();
-    } catch (IOException ignored) {
-      // Only an unfinished file is still open here, and it is about to be deleted.
-    }
+    output.close();
   }
 }

@@ -1,6 +1,8 @@
 package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.shards.storage.LocalLocation;
+import io.psnode.shards.storage.Location;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
@@ -21,18 +23,18 @@ public final class StagingFolder implements RestoreStaging {
   private record Index(
       Manifest.Versions versions, List<Manifest> links, Set<Integer> savedShards) {}
 
-  private final Path root;
+  private final LocalLocation root;
 
   public StagingFolder(Path root) {
-    this.root = root;
+    this.root = new LocalLocation(root);
   }
 
-  private Path folderOf(long id) {
+  private LocalLocation folderOf(long id) {
     return root.resolve(Long.toString(id));
   }
 
   /** The prefix keeps a checkpoint that is named like the index apart from it. */
-  private Path folderOf(long id, Manifest link) {
+  private LocalLocation folderOf(long id, Manifest link) {
     return folderOf(id).resolve("link-" + link.name());
   }
 
@@ -40,7 +42,8 @@ public final class StagingFolder implements RestoreStaging {
   public void create(long id, long bytes) {
     Folders.remove(folderOf(id));
     try {
-      long free = Files.getFileStore(Files.createDirectories(folderOf(id))).getUsableSpace();
+      folderOf(id).createFolder();
+      long free = Files.getFileStore(folderOf(id).path()).getUsableSpace();
       if (free < bytes) {
         throw ErrorCode.FULL.refusal(
             String.format(
@@ -57,39 +60,40 @@ public final class StagingFolder implements RestoreStaging {
 
   @Override
   public SectionWriter write(long id, Manifest link, int savedShard) {
-    Path folder = folderOf(id, link);
+    LocalLocation folder = folderOf(id, link);
+    Location file = ShardFileWriter.fileOf(folder, savedShard);
     try {
-      if (!Files.isDirectory(folder)) {
-        Files.createDirectory(folder);
+      // A copy that was discarded meanwhile must not come back in part.
+      if (!Files.isDirectory(folder.path())) {
+        Files.createDirectory(folder.path());
       }
+      return new ShardFileWriter(file, file.create(), savedShard, part -> {});
     } catch (IOException e) {
-      throw FileFaults.cannot("create", folder, e);
+      throw FileFaults.cannot("create", file, e);
     }
-    return new ShardFileWriter(folder, savedShard);
   }
 
   @Override
   public void finish(long id, List<Manifest> links, Set<Integer> savedShards) {
-    Path index = folderOf(id).resolve(INDEX);
+    LocalLocation folder = folderOf(id);
     try {
-      for (Path link : Folders.children(folderOf(id), "link-*")) {
-        Folders.sync(link);
+      for (String link : folder.list()) {
+        folder.resolve(link).sync();
       }
-      JsonFiles.writeDurably(index, new Index(Manifest.Versions.CURRENT, links, savedShards));
-      for (Path folder : List.of(folderOf(id), root, root.resolve(".."))) {
-        Folders.sync(folder);
-      }
+      JsonFiles.writeChecked(
+          folder, INDEX, new Index(Manifest.Versions.CURRENT, links, savedShards));
+      folder.sync();
     } catch (IOException e) {
-      throw FileFaults.cannot("write", index, e);
+      throw FileFaults.cannot("write", folder.resolve(INDEX), e);
     }
   }
 
   @Override
   public @Nullable Staged find(long id) {
-    Path file = folderOf(id).resolve(INDEX);
+    Location file = folderOf(id).resolve(INDEX);
     Index index;
     try {
-      index = JsonFiles.parse(JsonFiles.readChecked(file), Index.class);
+      index = JsonFiles.parse(JsonFiles.readChecked(folderOf(id), INDEX), Index.class);
     } catch (NoSuchFileException | FileFaults.BadContent unfinished) {
       return null;
     } catch (IOException e) {
@@ -103,10 +107,9 @@ public final class StagingFolder implements RestoreStaging {
 
   @Override
   public void discard(LongPredicate ids) {
-    for (Path folder : Folders.children(root, "*")) {
-      String name = folder.getFileName().toString();
+    for (String name : Folders.names(root)) {
       if (name.matches("\\d{1,18}") && ids.test(Long.parseLong(name))) {
-        Folders.remove(folder);
+        Folders.remove(root.resolve(name));
       }
     }
   }

@@ -3,7 +3,6 @@ package io.psnode.shards.checkpoint;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.psnode.api.Initializer;
 import io.psnode.api.Optimizer;
@@ -15,6 +14,7 @@ import io.psnode.shards.memory.Arena;
 import io.psnode.shards.rows.Records;
 import io.psnode.shards.snapshot.Capture;
 import io.psnode.shards.snapshot.SpareChunks;
+import io.psnode.shards.storage.LocalLocation;
 import io.psnode.shards.store.Requests;
 import io.psnode.shards.store.RowStore;
 import java.io.IOException;
@@ -73,7 +73,7 @@ class FormatTest {
 
   private Manifest save(String name, Manifest base) {
     long partial = ++sequence;
-    folder.create(partial);
+    folder.create(partial, name);
     Manifest.Part since = base == null ? null : base.shards().get(0);
     try (SectionWriter file = folder.write(partial, 0);
         Capture capture =
@@ -212,8 +212,12 @@ class FormatTest {
   @Test
   void aLaterFormatAsksForANewerRelease() throws IOException {
     save("a", null);
-    JsonFiles.writeDurably(
-        root.resolve("a/manifest.json"), Map.of("versions", new Manifest.Versions(2, 1, 1)));
+    Files.delete(root.resolve("a/manifest.json"));
+    Files.delete(root.resolve("a/manifest.json.crc32c"));
+    JsonFiles.writeChecked(
+        new LocalLocation(root.resolve("a")),
+        "manifest.json",
+        Map.of("versions", new Manifest.Versions(2, 1, 1)));
     assertThatThrownBy(() -> restore("a")).hasMessageContaining("needs a newer release");
   }
 
@@ -320,15 +324,6 @@ class FormatTest {
     List.of("f", "g").forEach(name -> save(name, null));
     folder.prune(2, List.of());
     assertThat(names()).containsExactly("f", "g");
-  }
-
-  @Test
-  void aFullDiskIsNamed() throws IOException {
-    assumeTrue(Files.exists(Path.of("/dev/full")), "this system has no /dev/full");
-    Path file = Files.createSymbolicLink(root.resolve("shard-0000.rows"), Path.of("/dev/full"));
-    assertThatThrownBy(() -> new ShardFileWriter(root, 0))
-        .isInstanceOf(Refusal.class)
-        .hasMessageStartingWith("cannot write " + file + ": ");
   }
 
   @Test

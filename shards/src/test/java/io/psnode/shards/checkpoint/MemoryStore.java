@@ -92,7 +92,7 @@ public final class MemoryStore implements CheckpointStore {
   }
 
   @Override
-  public void create(long attempt) {
+  public void create(long attempt, String name) {
     attempts.put(attempt, new HashMap<>());
   }
 

@@ -58,7 +58,7 @@ class RestoreSizeTest {
   }
 
   private Chain save(TableDef table, int rows, int shards) {
-    store.create(1);
+    store.create(1, "a");
     for (int shard = 0; shard < shards; shard++) {
       int own = shard;
       try (RowStore source = new RowStore(new Arena(1L << 30), shard, shards)) {

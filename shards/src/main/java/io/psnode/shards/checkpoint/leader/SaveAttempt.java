@@ -83,7 +83,7 @@ final class SaveAttempt extends Attempt {
     while (store.exists(automaticName(sequence))) {
       sequence++;
     }
-    store.create(token);
+    store.create(token, Objects.requireNonNullElse(request.name(), automaticName(sequence)));
     return new Plan(null, sequence, request.incremental() ? baseIn(store, listing) : null);
   }
 

@@ -1,0 +1,36 @@
+package io.psnode.shards.checkpoint;
+
+import io.psnode.shards.storage.Location;
+import java.io.IOException;
+
+/**
+ * Makes checkpoints appear and disappear whole. Once an attempt has been discarded, its leader can
+ * no longer publish it, however late it wakes up.
+ */
+interface Publisher {
+  /** Begins the name of each folder that an unfinished save or removal leaves. */
+  String PARTIAL = ".partial-";
+
+  /** The folder in which an attempt's writers leave their notes for the manifest. */
+  static Location partial(Location root, long attempt) {
+    return root.resolve(PARTIAL + Long.toHexString(attempt));
+  }
+
+  void begin(long attempt, String name) throws IOException;
+
+  /** Where the attempt's shard files go. Throws "no such file" once it has been discarded. */
+  Location filesOf(long attempt) throws IOException;
+
+  /** Throws "no such file" if the attempt has been discarded, or is being discarded. */
+  void requireOpen(long attempt) throws IOException;
+
+  void publish(long attempt, Manifest manifest) throws IOException;
+
+  /** For the leader that began the attempt. */
+  void discard(long attempt) throws IOException;
+
+  /** Ends the save or removal that left the folder with this name, whoever began it. */
+  void settle(String partial) throws IOException;
+
+  void remove(String name) throws IOException;
+}
