@@ -56,6 +56,7 @@ class FakeNode:
         }
         self.on_rows = lambda frame: statuses([0] * len(parts_of(frame)))
         self.frames = []
+        self.layouts_asked = 0
         self.frozen = False
         self._table = _spec.to_wire(_spec.default_spec("t", dim, ()), 1)
         self._links = []
@@ -105,5 +106,6 @@ class FakeNode:
             return self.on_rows(frame)
         if kind == 1:
             return json.dumps({"cluster_id": self.cluster_id}).encode()
+        self.layouts_asked += frame[17:].startswith(b"layout")
         answers = {b"ping": {}, b"layout": self.layout, b"table.open": {"table": self._table}}
         return json.dumps(answers[frame[17 : 17 + frame[16]]]).encode()

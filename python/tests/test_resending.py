@@ -1,6 +1,8 @@
 """What the client sends again, and what it says of a call that fails."""
 
 import socket
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import psnode
 from fake_node import FREEZE, HANG_UP, FakeNode, parts_of, statuses
 from psnode import Outcome
 from psnode._exchange import Seat
+from psnode._failover import RetryBackoff
 from psnode._wire import Code
 
 IDS = np.arange(20)  # they reach both shards
@@ -73,6 +76,41 @@ def test_a_frozen_primary_is_left_for_its_successor(node, other):
         assert ps.table("t").dim == 2
     assert sorted(map(identity, node.parts)) == sorted(map(identity, other.parts))
     assert {part.epoch for part in other.parts} == {2}
+
+
+def test_a_dial_to_a_frozen_node_holds_up_no_other_node(node, other, monkeypatch):
+    monkeypatch.setattr("psnode._exchange.patience_after", lambda failures: 600)
+    other.frozen = True
+    node.layout["nodes"].append(other.address)
+    node.layout["shards"] = [{"epoch": 1, "primary": 1}, {"epoch": 1, "primary": 0}]
+
+    def take_over(frame):
+        shards = [{"epoch": 2, "primary": 0}, {"epoch": 1, "primary": 0}]
+        node.layout = {**node.layout, "version": 2, "shards": shards}
+        return statuses([0])
+
+    node.on_rows = take_over
+    with psnode.connect(node.address) as ps:
+        ps.table("t").push(IDS, ONES)
+    assert [(part.shard, part.epoch) for part in node.parts] == [(1, 1), (0, 2)]
+
+
+def test_a_node_that_holds_no_layout_request_is_not_asked_without_a_pause(node):
+    node.on_rows = lambda frame: (time.sleep(0.6), statuses([0, 0]))[1]
+    with psnode.connect(node.address) as ps:
+        table, began = ps.table("t"), time.monotonic()
+        table.push(IDS, ONES)
+        assert node.layouts_asked <= 3 + (time.monotonic() - began) / 0.2
+
+
+def test_pauses_are_short_during_a_failover_and_long_during_an_outage(monkeypatch):
+    now, backoff, asked_at = [100.0], RetryBackoff(), []
+    monkeypatch.setattr("psnode._failover.time", SimpleNamespace(monotonic=lambda: now[0]))
+    while now[0] < 160:
+        asked_at.append(now[0])
+        now[0] += backoff.pause_seconds()
+    assert max(np.diff([at for at in asked_at if at < 103])) < 0.03
+    assert len([at for at in asked_at if at > 105]) < 100
 
 
 @pytest.mark.parametrize(

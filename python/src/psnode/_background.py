@@ -13,6 +13,23 @@ MAX_OPEN_CALLS = 16
 CLOSING_SECONDS = 5
 
 
+def run_aside(work: Callable[[], _T]) -> Future[_T]:
+    """Runs something that a frozen node could hold up, such as a dial, in a daemon thread."""
+    future: Future[_T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    try:
+        threading.Thread(target=run, name="psnode-io", daemon=True).start()
+    except RuntimeError:  # Python 3.12 starts no thread for an atexit handler
+        run()
+    return future
+
+
 class Background:
     """A daemon thread for each open call.
 

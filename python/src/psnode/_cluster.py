@@ -1,6 +1,7 @@
 """A client's view of the cluster: its connections, the layout, and calls to any node."""
 
 import atexit
+import math
 import os
 import random
 import secrets
@@ -8,19 +9,27 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from concurrent import futures
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 from psnode import _wire as wire
-from psnode._background import CLOSING_SECONDS, MAX_OPEN_CALLS, Background
+from psnode._background import CLOSING_SECONDS, MAX_OPEN_CALLS, Background, run_aside
 from psnode._connection import Connection
 from psnode._errors import Closed, Denied, Error, Outcome, Timeout
+from psnode._failover import LayoutWatch, RetryBackoff
 from psnode._settings import Settings
 
 PATIENCE_SECONDS = 2.0
 _MAX_PATIENCE_SECONDS = 10.0
+_POLL_PATIENCE_SECONDS = 1.5
+_HEARD_SECONDS = 0.5
+"""A node that has answered within this time is taken to be alive."""
+_PROBE_WAIT_SECONDS = 0.02
 _MAX_IDLE_PER_NODE = MAX_OPEN_CALLS + 4
 _LAYOUT = wire.call_body("layout", {})
+_PING = wire.call_body("ping", {})
 # It leaves the user's seeded generator alone, and differs after a fork.
 _jitter = random.SystemRandom()
 
@@ -98,7 +107,9 @@ class Cluster:
         self.closed = False
         self.on_close: Callable[[], object] = lambda: None
         self.background = Background()
-        self._refreshed_for = 0
+        self._watch = LayoutWatch()
+        self._watching = threading.Lock()
+        self._heard_at: dict[str, float] = {}
         self._idle: dict[str, list[Connection]] = {}
         self._failed_at: dict[str, float] = {}
         self._every: weakref.WeakSet[Connection] = weakref.WeakSet()
@@ -125,6 +136,8 @@ class Cluster:
         self._lock = threading.Lock()
         self.numbers = WriteNumbers()
         self.background = Background()
+        self._watch = LayoutWatch()
+        self._watching = threading.Lock()
 
     def close(self) -> None:
         with self._lock:
@@ -144,11 +157,15 @@ class Cluster:
             with self._lock:
                 self.version = max(self.version, version)
 
-    def borrow(self, address: str, patience: float) -> Connection:
+    def borrow_idle(self, address: str) -> Connection | None:
         with self._lock:
             self.check_open()
-            if idle := self._idle.get(address):
-                return idle.pop()
+            idle = self._idle.get(address)
+            return idle.pop() if idle else None
+
+    def borrow(self, address: str, patience: float) -> Connection:
+        if idle := self.borrow_idle(address):
+            return idle
         connection = Connection.dial(address, self.settings, patience)
         try:
             self._greet(connection, patience)
@@ -197,6 +214,7 @@ class Cluster:
         """Asks this node last from now on. Its other connections are likely dead too."""
         with self._lock:
             self._failed_at[address] = time.monotonic()
+            self._heard_at.pop(address, None)
             for connection in self._idle.pop(address, ()):
                 connection.close()
 
@@ -216,10 +234,14 @@ class Cluster:
             except BaseException:
                 connection.close()
                 raise
-        except (OSError, Denied, Timeout):
+        except Timeout:  # it said to retry, so it is alive, but another node may do better
+            self._heard_at[address] = self._failed_at[address] = time.monotonic()
+            raise
+        except (OSError, Denied):
             self.distrust(address)
             raise
         self.give_back(connection)
+        self._heard_at[address] = time.monotonic()
         self.saw_version(answer.get("version", 0))
         return answer
 
@@ -236,21 +258,52 @@ class Cluster:
         body = wire.call_body(method, request)
         deadline = self.deadline() if deadline is None else deadline
         problems: dict[str, Exception] = {}
-        rounds = 0
+        probes: dict[str, futures.Future[wire.Json]] = {}
+        backoff, rounds = RetryBackoff(), 0
         while True:
             for address in self._candidates():
+                if problems and time.monotonic() >= deadline:
+                    break
                 try:
-                    return self._ask(address, body, patience, deadline)
+                    if not problems or self._is_alive(address, probes, patience, deadline):
+                        return self._ask(address, body, patience, deadline)
                 except (OSError, Denied, Timeout) as problem:
                     # An attempt that the deadline cuts short says less than earlier ones.
                     if time.monotonic() < deadline or address not in problems:
                         problems[address] = problem
-                if time.monotonic() >= deadline:
-                    raise _timeout(method, problems, writes)
-            _raise_if_denied(problems)
+                        if isinstance(problem, TimeoutError):
+                            patience = patience_after(1, patience)
+                        elif isinstance(problem, Timeout):
+                            break  # the next node would most likely say the same
+            if time.monotonic() >= deadline:
+                raise _timeout(method, problems, writes)
+            if problems.keys() >= set(self._candidates()):
+                _raise_if_denied(problems)
             rounds += 1
-            patience = patience_after(rounds, patience)
-            time.sleep(max(min(backoff_seconds(rounds), deadline - time.monotonic()), 0))
+            hopeful = probes or any(isinstance(one, Timeout) for one in problems.values())
+            pause = backoff.pause_seconds() if hopeful else backoff_seconds(rounds)
+            time.sleep(max(min(pause, deadline - time.monotonic()), 0))
+
+    def _is_alive(
+        self,
+        address: str,
+        probes: dict[str, futures.Future[wire.Json]],
+        patience: float,
+        deadline: float,
+    ) -> bool:
+        """A call that has failed once moves only to a node that answers, never to a frozen one.
+
+        Raises what a finished ping raised. One that is still open stays in `probes`.
+        """
+        if address not in probes:
+            if time.monotonic() - self._heard_at.get(address, -math.inf) < _HEARD_SECONDS:
+                return True
+            probes[address] = run_aside(partial(self._ask, address, _PING, patience, deadline))
+            futures.wait([probes[address]], _PROBE_WAIT_SECONDS)
+        if not probes[address].done():
+            return False
+        probes.pop(address).result()
+        return True
 
     def _adopt(self, answer: wire.Json) -> None:
         layout = Layout.parse(answer)
@@ -272,19 +325,31 @@ class Cluster:
 
     def refresh_if_stale(self, deadline: float) -> None:
         """A lost shard may have been restored since, and no answer would ever say so."""
-        if self.layout.has_lost_shards or self.version > max(
-            self.layout.version, self._refreshed_for
-        ):
-            self._refreshed_for = self.version
+        if self.layout.has_lost_shards:
             self.refresh(deadline)
+        elif self.version > self.layout.version:
+            self.watch_layout()
 
-    def refresh(self, deadline: float, suspects: frozenset[str] = frozenset()) -> None:
-        """Fetches the layout from one node. A cut-off node's is stale, so `suspects` come last."""
+    def watch_layout(self) -> None:
+        """Makes sure that a newer layout is awaited in the background. Call it again and again."""
+        if self._watching.acquire(blocking=False):
+            try:
+                self._watch.keep_open(self._candidates(), self.layout.version, self._poll_layout)
+            finally:
+                self._watching.release()
+
+    def _poll_layout(self, address: str) -> None:
+        body = wire.call_body("layout", {"await_version": self.layout.version + 1})
+        deadline = self.deadline(_MAX_PATIENCE_SECONDS)
+        self._adopt(self._ask(address, body, _POLL_PATIENCE_SECONDS, deadline))
+
+    def refresh(self, deadline: float) -> None:
+        """Fetches the layout from one node. Raises `Denied` if none lets this client in."""
         addresses = self._candidates()
         healthy = sum(self._failed_at.get(one, 0.0) < time.monotonic() - 10 for one in addresses)
         addresses[:healthy] = _jitter.sample(addresses[:healthy], healthy)
         problems: dict[str, Exception] = {}
-        for address in sorted(addresses, key=suspects.__contains__):
+        for address in addresses:
             if time.monotonic() >= deadline:
                 return
             try:

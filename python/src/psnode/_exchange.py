@@ -4,12 +4,16 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent import futures
+from functools import partial
 from typing import NamedTuple
 
 from psnode import _wire as wire
+from psnode._background import run_aside
 from psnode._cluster import Cluster, Route, backoff_seconds, patience_after
 from psnode._connection import Connection, Frame, wait
 from psnode._errors import Denied, Error, ShardLost, Timeout
+from psnode._failover import RetryBackoff
 from psnode._waves import Request, Wave
 
 _FRAME_BYTES = 184 << 10
@@ -17,7 +21,11 @@ _FRAME_BYTES = 184 << 10
 client unpacks while the server answers the rest."""
 _FRAME_WAVES = 2
 """Only one frame keeps a WRITE ahead of its READ. A sync step's pieces may take many."""
-_STALL_SECONDS = 1.0
+_OVERDUE_SECONDS = 0.1
+"""From then on, the client listens for a new layout."""
+_LOOK_SECONDS = 0.01
+"""How often an overdue exchange looks at the layout."""
+_DIAL_LOOK_SECONDS = 0.001
 _GRACE_SECONDS = 1.0
 """Past the deadline, for the answer that names the ranks which a held part awaited."""
 
@@ -59,12 +67,17 @@ class Exchange:
         self._started = time.monotonic()
         self._due: dict[int, str] = {}
         """Shards to be asked again, each with the address that was asked last."""
+        self._resend_at: dict[str, float] = {}
+        """By address: when its due shards are sent again, unless they move or await a dial."""
+        self._dials: dict[str, futures.Future[Connection]] = {}
+        self._link_failures: dict[str, int] = {}
+        self._backoff: RetryBackoff | None = None
+        self._routes = cluster.layout.routes
         self._in_flight: set[_Flight] = set()
         self._attempted: set[int] = set()
         self._problems: dict[int, Exception | None] = {}
         self._links: dict[str, Connection] = {}
         self._frames: dict[str, _Frames] = {}
-        self._rounds = 0
         self._failure: Error | None = None
 
     def run(self, meanwhile: Callable[[], None] = lambda: None) -> None:
@@ -73,11 +86,14 @@ class Exchange:
         It calls `meanwhile` once, when the servers have their first work.
         """
         self._cluster.refresh_if_stale(self._deadline)
+        self._routes = self._cluster.layout.routes
         try:
             self._send(set[int]().union(*[wave.shards for wave in self._waves]))
             meanwhile()
             self._settle()
         finally:
+            for dial in self._dials.values():
+                dial.add_done_callback(self._keep_dialled)
             for address, connection in list(self._links.items()):
                 if self._frames[address]:
                     self._abandon(address, None)
@@ -87,8 +103,7 @@ class Exchange:
             raise self._failure
 
     def _settle(self) -> None:
-        look_at = self._started + _STALL_SECONDS
-        resend_at = None
+        overdue_at = self._started + _OVERDUE_SECONDS
         while self._due or self._in_flight:
             self._cluster.check_open()
             now = time.monotonic()
@@ -96,24 +111,24 @@ class Exchange:
             give_up_at = self._deadline + (_GRACE_SECONDS if held else 0)
             if now >= give_up_at:
                 raise self._failure or self._timeout()
-            if self._due and resend_at is None:
-                resend_at = now + backoff_seconds(self._rounds)
-            wake_at = min(look_at, resend_at or look_at)
-            self._pump(min(wake_at, give_up_at) - now)
-            if (self._due or self._in_flight) and wake_at <= time.monotonic() < self._deadline:
+            troubled = now >= overdue_at or self._problems
+            if troubled:
+                self._cluster.watch_layout()
+            pause = _LOOK_SECONDS if troubled else overdue_at - now
+            if self._dials and now < overdue_at:
+                pause = _DIAL_LOOK_SECONDS
+            self._pump(min(pause, give_up_at - now))
+            if (self._due or self._in_flight) and time.monotonic() < self._deadline:
                 self._follow_layout()
                 if self._due:
-                    due, self._due = set(self._due), {}
-                    self._send(due)
-                look_at, resend_at = time.monotonic() + _STALL_SECONDS, None
-            elif time.monotonic() >= self._deadline:
-                look_at = resend_at = give_up_at
+                    self._send_due()
 
     def _follow_layout(self) -> None:
         """A frozen server never closes its socket: only another node can say that it is out."""
-        self._cluster.refresh(self._deadline, frozenset(self._awaited().values()))
-        self._pump(0)
-        routes = self._cluster.layout.routes
+        before, routes = self._routes, self._cluster.layout.routes
+        if routes is before:
+            return
+        self._routes = routes
         moved = {
             flight.address
             for flight in self._in_flight
@@ -121,13 +136,44 @@ class Exchange:
         }
         for address in moved:
             self._abandon(address, ConnectionError("its shards moved"))
+        self._resend(
+            {
+                shard
+                for shard, address in self._due.items()
+                if address in moved or routes[shard] != before[shard]
+            }
+        )
+
+    def _send_due(self) -> None:
+        for address in [address for address, dial in self._dials.items() if dial.done()]:
+            try:
+                self._links[address] = self._dials.pop(address).result()
+                self._frames[address] = {}
+                self._resend_at.pop(address, None)
+            except (OSError, Denied, Timeout) as problem:
+                self._fail(address, problem)
+                if isinstance(problem, Denied):
+                    self._cluster.refresh(self._deadline)
+        now = time.monotonic()
+        self._resend(
+            {
+                shard
+                for shard, address in self._due.items()
+                if address not in self._dials and self._resend_at.get(address, now) <= now
+            }
+        )
+
+    def _resend(self, shards: set[int]) -> None:
+        for shard in shards:
+            del self._due[shard]
+        self._send(shards)
 
     def _awaited(self) -> dict[int, str]:
         flying = {shard: flight.address for flight in self._in_flight for shard in flight.shards}
         return flying | self._due
 
     def _send(self, shards: set[int]) -> None:
-        routes = self._cluster.layout.routes
+        routes = self._routes
         by_address: dict[str | None, list[int]] = defaultdict(list)
         for shard in sorted(shards):
             by_address[routes[shard].address].append(shard)
@@ -137,14 +183,15 @@ class Exchange:
                     f"every copy of shard {its_shards[0]} is lost; restore a checkpoint"
                 )
                 continue
+            if not self._link(address):
+                self._due.update(dict.fromkeys(its_shards, address))
+                continue
             flights = [_Flight(address, some, routes) for some in self._grouped(its_shards)]
             self._in_flight.update(flights)
             try:
-                self._link(address)
                 self._launch(address, flights)
-            except (OSError, Denied, Timeout) as problem:
+            except OSError as problem:
                 self._fail(address, problem)
-        self._rounds += 1
 
     def _grouped(self, shards: list[int]) -> list[list[int]]:
         """Shards that share a frame. One whose parts need several frames is alone in them."""
@@ -155,18 +202,26 @@ class Exchange:
         count = min(math.ceil(len(shards) / frames), wire.MAX_PARTS // _FRAME_WAVES)
         return [shards[at : at + count] for at in range(0, len(shards), count)]
 
-    def _link(self, address: str) -> None:
-        if address not in self._links:
-            patience = min(patience_after(self._rounds), self._deadline - time.monotonic())
-            self._links[address] = self._cluster.borrow(address, max(patience, 0.001))
-            self._frames[address] = {}
+    def _link(self, address: str) -> bool:
+        """Whether there is a link now. If not, a dial is under way, which holds up nothing else."""
+        if address not in self._links and address not in self._dials:
+            if connection := self._cluster.borrow_idle(address):
+                self._links[address], self._frames[address] = connection, {}
+            else:
+                patience = patience_after(self._link_failures.get(address, 0))
+                self._dials[address] = run_aside(partial(self._cluster.borrow, address, patience))
+        return address in self._links
+
+    def _keep_dialled(self, dial: futures.Future[Connection]) -> None:
+        if dial.exception() is None:
+            self._cluster.give_back(dial.result())
 
     def _launch(self, address: str, flights: list[_Flight]) -> None:
         connection, frames, cluster = self._links[address], self._frames[address], self._cluster
         now, floor = time.monotonic(), cluster.numbers.floor()
         wait_millis = _millis(self._deadline - now)
         for flight in flights:
-            resent = self._rounds and not self._attempted.isdisjoint(flight.shards)
+            resent = not self._attempted.isdisjoint(flight.shards)
             self._attempted.update(flight.shards)
             for at in range(0, len(self._waves), _FRAME_WAVES):
                 request = Request(self._waves[at : at + _FRAME_WAVES], flight.shards, flight.routes)
@@ -240,12 +295,16 @@ class Exchange:
         for shard, error in refusals.items():
             if isinstance(error, Timeout):
                 self._due[shard], self._problems[shard] = flight.address, error
+                self._backoff = self._backoff or RetryBackoff()
+                self._resend_at[flight.address] = time.monotonic() + self._backoff.pause_seconds()
             else:
                 self._failure = self._failure or error
 
     def _fail(self, address: str, problem: Exception) -> None:
         self._cluster.distrust(address)
         self._abandon(address, problem)
+        failures = self._link_failures[address] = self._link_failures.get(address, 0) + 1
+        self._resend_at[address] = time.monotonic() + backoff_seconds(failures)
 
     def _abandon(self, address: str, problem: Exception | None) -> None:
         """Closes the link. What it left unanswered may or may not have been applied."""
@@ -256,11 +315,10 @@ class Exchange:
                 wave.in_doubt.add(shard)
         for flight in [flight for flight in self._in_flight if flight.address == address]:
             self._in_flight.remove(flight)
-            for shard in flight.shards:
-                self._due[shard] = address
-                # The last dial is cut short by the deadline, and says less than earlier ones.
-                if self._problems.get(shard) is None or time.monotonic() < self._deadline:
-                    self._problems[shard] = problem
+            self._due.update(dict.fromkeys(flight.shards, address))
+        for shard, asked in self._due.items():
+            if asked == address:
+                self._problems[shard] = problem
 
     def _timeout(self) -> Error:
         shards: dict[str, list[int]] = {}

@@ -8,7 +8,7 @@ public final class Calls {
   /** {@link None} to {@link None}; the node answers by itself. */
   public static final String PING = "ping";
 
-  /** {@link None} to a {@code Layout}; the node answers by itself. */
+  /** {@link LayoutRequest} to a {@code Layout}; the node answers by itself. */
   public static final String LAYOUT = "layout";
 
   /** {@link StatusRequest} to {@link Status}. */
@@ -35,6 +35,9 @@ public final class Calls {
 
   /** The body of an ERROR frame. */
   public record Failure(String code, String message) {}
+
+  /** Holds the answer for up to a second, until the node knows {@code awaitVersion}. */
+  public record LayoutRequest(long awaitVersion) {}
 
   public record Name(String name) {}
 

@@ -4,17 +4,18 @@ import static io.psnode.actors.rpc.RpcRouter.Access.ANY_CLIENT;
 import static io.psnode.actors.rpc.RpcRouter.Access.WRITING_CLIENT;
 import static io.psnode.actors.rpc.RpcRouter.Place.ANY_NODE;
 import static io.psnode.actors.rpc.RpcRouter.Place.COORDINATOR;
-import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import io.psnode.actors.rpc.RpcRouter;
 import io.psnode.actors.session.ClusterView;
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Layout;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.catalog.Tables;
 import io.psnode.shards.consensus.Coordinator.Decided;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.transport.Calls;
 import io.psnode.transport.GroupCalls;
+import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.function.BiFunction;
@@ -22,6 +23,8 @@ import java.util.function.Function;
 
 /** Registers the clients' RPCs about tables and groups, and passes them to the coordinator. */
 public final class ClientMethods {
+  private static final Duration LAYOUT_HOLD = Duration.ofSeconds(1);
+
   private final NodeContext node;
   private final ClusterView view;
 
@@ -34,12 +37,7 @@ public final class ClientMethods {
     RpcRouter rpc = node.rpc();
     rpc.serve(
         Calls.PING, ANY_CLIENT, ANY_NODE, Calls.None.class, CompletableFuture::completedFuture);
-    rpc.serve(
-        Calls.LAYOUT,
-        ANY_CLIENT,
-        ANY_NODE,
-        Calls.None.class,
-        none -> completedFuture(view.layout()));
+    rpc.serve(Calls.LAYOUT, ANY_CLIENT, ANY_NODE, Calls.LayoutRequest.class, this::layout);
 
     table(Calls.DECLARE, WRITING_CLIENT, TableDef.class, Tables::declare);
     table(Calls.ALTER, WRITING_CLIENT, TableDef.class, Tables::alter);
@@ -67,6 +65,12 @@ public final class ClientMethods {
     group(GroupCalls.BARRIER, GroupCalls.Barrier.class, GroupService::barrier);
     group(GroupCalls.LEAVE, GroupCalls.Leave.class, GroupService::leave);
     group(GroupCalls.TAKE, GroupCalls.Take.class, GroupService::take);
+  }
+
+  /** A long poll, so that a client whose request is stuck hears of a failover at once. */
+  private CompletionStage<Layout> layout(Calls.LayoutRequest request) {
+    return view.awaitVersion(request.awaitVersion(), LAYOUT_HOLD)
+        .thenApplyAsync(known -> view.layout(), node.rpc().executor());
   }
 
   private <T> void table(

@@ -23,6 +23,7 @@ public final class ControlPlane implements ControlLink {
   private volatile ClusterMembers members = ClusterMembers.NONE;
   private volatile ClusterState heldState = ClusterState.UNKNOWN;
   private volatile long coordinator;
+  private volatile Runnable coordinatorChanged = () -> {};
 
   public ControlPlane(long self) {
     this.self = self;
@@ -48,6 +49,11 @@ public final class ControlPlane implements ControlLink {
 
   public void setCoordinator(long node) {
     coordinator = node;
+    coordinatorChanged.run();
+  }
+
+  void onCoordinatorChange(Runnable listener) {
+    coordinatorChanged = listener;
   }
 
   public ClusterMembers members() {

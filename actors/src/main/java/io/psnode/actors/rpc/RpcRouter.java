@@ -45,7 +45,7 @@ public final class RpcRouter {
 
   private record Method(Access access, Place place, Function<byte[], CompletionStage<?>> body) {}
 
-  private record Open(long node, CompletableFuture<byte[]> answer) {}
+  private record Open(long node, boolean toCoordinator, CompletableFuture<byte[]> answer) {}
 
   private final ControlPlane control;
   private final Executor executor;
@@ -58,6 +58,7 @@ public final class RpcRouter {
   public RpcRouter(ControlPlane control, Executor executor) {
     this.control = control;
     this.executor = executor;
+    control.onCoordinatorChange(this::failCallsToFormerCoordinators);
   }
 
   /** {@code body} must not block. It refuses by throwing, or by failing with, a {@link Refusal}. */
@@ -73,13 +74,14 @@ public final class RpcRouter {
   /** Fails with {@code retry} if the node is not a member, stops being one, or does not answer. */
   public <T> CompletableFuture<T> call(
       long node, String name, Object request, Class<T> result, Duration timeout) {
-    return send(node, name, Json.write(request), timeout)
+    return send(node, false, name, Json.write(request), timeout)
         .thenApply(json -> Json.read(result, json));
   }
 
   public <T> CompletableFuture<T> callCoordinator(
       String name, Object request, Class<T> result, Duration timeout) {
-    return call(control.coordinator(), name, request, result, timeout);
+    return send(control.coordinator(), true, name, Json.write(request), timeout)
+        .thenApply(json -> Json.read(result, json));
   }
 
   public Executor executor() {
@@ -99,7 +101,7 @@ public final class RpcRouter {
     }
     return method.place() == Place.ANY_NODE
         ? run(name, json)
-        : send(control.coordinator(), name, json, FORWARD_TIMEOUT);
+        : send(control.coordinator(), true, name, json, FORWARD_TIMEOUT);
   }
 
   public void receive(long from, Envelope.Call call) {
@@ -135,7 +137,19 @@ public final class RpcRouter {
         .forEach(call -> call.answer().completeExceptionally(noAnswer(call.node())));
   }
 
-  private CompletableFuture<byte[]> send(long node, String name, byte[] json, Duration timeout) {
+  /** A dead or frozen coordinator never answers, and its successor can take the call now. */
+  private void failCallsToFormerCoordinators() {
+    open.values().forEach(this::failIfCoordinatorChanged);
+  }
+
+  private void failIfCoordinatorChanged(Open call) {
+    if (call.toCoordinator() && call.node() != control.coordinator()) {
+      call.answer().completeExceptionally(ErrorCode.RETRY.refusal("the coordinator has changed"));
+    }
+  }
+
+  private CompletableFuture<byte[]> send(
+      long node, boolean toCoordinator, String name, byte[] json, Duration timeout) {
     if (!control.isMember(node)) {
       return CompletableFuture.failedFuture(noAnswer(node));
     }
@@ -143,7 +157,9 @@ public final class RpcRouter {
     CompletableFuture<byte[]> answer =
         node == control.self() ? run(name, json) : new CompletableFuture<>();
     if (node != control.self()) {
-      open.put(id, new Open(node, answer));
+      Open call = new Open(node, toCoordinator, answer);
+      open.put(id, call);
+      failIfCoordinatorChanged(call);
       control.post(node, new Envelope.Call(id, name, json));
     }
     return answer

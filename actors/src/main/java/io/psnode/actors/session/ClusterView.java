@@ -6,9 +6,12 @@ import io.psnode.shards.replica.Copy;
 import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
+import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 
 /** The newest committed state that this node knows, for any thread to read. */
@@ -94,6 +97,27 @@ public final class ClusterView {
       waiting.add(wake);
     }
     return knows;
+  }
+
+  /** Completes with true once this node knows that version, or with false after the timeout. */
+  public CompletableFuture<Boolean> awaitVersion(long version, Duration timeout) {
+    CompletableFuture<Boolean> known = new CompletableFuture<>();
+    Runnable check =
+        new Runnable() {
+          @Override
+          public void run() {
+            synchronized (ClusterView.this) {
+              if (known.isDone() || !knowsOrWait(version, this)) {
+                return;
+              }
+            }
+            known.complete(true);
+          }
+        };
+    check.run();
+    return known
+        .completeOnTimeout(false, timeout.toMillis(), TimeUnit.MILLISECONDS)
+        .whenComplete((result, failure) -> stopWaiting(check));
   }
 
   public synchronized void stopWaiting(Runnable wake) {

@@ -10,6 +10,7 @@ import io.psnode.api.TableSpec;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.HostPort;
 import io.psnode.api.internal.Keys;
+import io.psnode.api.internal.Layout;
 import io.psnode.api.internal.Section;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
@@ -17,6 +18,7 @@ import io.psnode.client.internal.Client;
 import io.psnode.testkit.TestCluster;
 import io.psnode.transport.Calls;
 import io.psnode.transport.Frame;
+import io.psnode.transport.Json;
 import io.psnode.transport.RowsFrame;
 import io.psnode.transport.Status;
 import java.io.IOException;
@@ -66,6 +68,28 @@ class SessionTest {
       }
     }
     assertThat(table.pull(new long[] {KEY})).containsOnly(-100);
+  }
+
+  @Test
+  void aLayoutRequestIsHeldForItsVersionButNotForEver() throws IOException {
+    try (Socket socket = greeted()) {
+      long version = layoutIn(exchange(socket, layoutRequest(0))).version();
+      long askedNanos = System.nanoTime();
+      assertThat(layoutIn(exchange(socket, layoutRequest(version + 1_000))).ready()).isTrue();
+      assertThat(Duration.ofNanos(System.nanoTime() - askedNanos))
+          .isGreaterThan(Duration.ofMillis(900));
+      ps.drop(ps.table(TableSpec.sparse("news", 1)).name());
+      assertThat(layoutIn(exchange(socket, layoutRequest(version + 1))).version())
+          .isGreaterThan(version);
+    }
+  }
+
+  private static byte[] layoutRequest(long awaitVersion) {
+    return Frame.call(2, Calls.LAYOUT, Json.write(new Calls.LayoutRequest(awaitVersion))).array();
+  }
+
+  private static Layout layoutIn(ByteBuffer frame) {
+    return Json.read(Layout.class, Frame.json(frame));
   }
 
   @Test

@@ -91,7 +91,7 @@ public final class ControlCall<T> extends Call<T> {
   /** Sends later calls to another node than the one that has not answered this one. */
   public void avoidItsNode() {
     if (attempt != null) {
-      loop.nodes.passOver(attempt.node);
+      loop.nodes.passOver(attempt.node, System.nanoTime());
     }
   }
 
@@ -162,7 +162,7 @@ public final class ControlCall<T> extends Call<T> {
         stillAwaited = null;
         refusal = failure.message();
         backoff.failed(nowNanos);
-        loop.nodes.passOver(node);
+        loop.nodes.passOver(node, nowNanos);
       }
     }
   }

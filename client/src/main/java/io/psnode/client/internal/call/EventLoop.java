@@ -277,6 +277,7 @@ public final class EventLoop {
     if (nodes.takeChanged()) {
       advanceAll(now);
     }
+    nodes.listenIfWanted(now);
     List<RemoteNode> all = nodes.all();
     for (int i = 0; i < all.size(); i++) {
       NodeConnection connection = all.get(i).connection;

@@ -46,6 +46,9 @@ public final class NodeConnection {
   /** Null until the first rows are queued for this connection. */
   public @Nullable RowSource rows;
 
+  /** When bytes last arrived. */
+  long receivedNanos;
+
   private final NonBlockingSocket wire;
   private final SelectionKey key;
   private final Queue<ByteBuffer> calls = new ArrayDeque<>();
@@ -156,6 +159,7 @@ public final class NodeConnection {
         return;
       }
       heardNanos = nowNanos;
+      receivedNanos = nowNanos;
       total += bytes;
       filled = !in.hasRemaining();
       deliverFrames(nowNanos);

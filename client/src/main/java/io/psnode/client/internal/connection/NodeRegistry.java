@@ -20,9 +20,9 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The client's picture of the cluster: its nodes, the connections to them, and the layout. Asks for
- * the layout whenever something is slow, because a frozen node never closes its socket. Guarded by
- * the event loop's lock.
+ * The client's picture of the cluster: its nodes, the connections to them, and the layout. Listens
+ * for a new layout whenever something is slow, because a frozen node never closes its socket.
+ * Guarded by the event loop's lock.
  */
 public final class NodeRegistry {
   /** Starts a dial, whose end comes back through {@link #dialled} or {@link #dialFailed}. */
@@ -30,13 +30,14 @@ public final class NodeRegistry {
     void start(RemoteNode node, @Nullable String clusterId);
   }
 
-  public static final long SLOW_NANOS = TimeUnit.SECONDS.toNanos(1);
-  private static final long REFRESH_PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
-  private static final int NODES_PER_REFRESH = 3;
+  /** While a call is older than this, the client listens for a new layout. */
+  public static final long SLOW_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
+
   private static final byte[] NO_ARGUMENTS = Json.write(new Calls.None());
 
   private final List<HostPort> seeds;
   private final Dialling dialling;
+  private final LayoutWatch layoutWatch = new LayoutWatch(this);
   private List<RemoteNode> all;
   private List<RemoteNode> members = List.of();
   private Layout layout = new Layout(0, false, "", List.of(), List.of());
@@ -45,9 +46,8 @@ public final class NodeRegistry {
   private volatile @Nullable String clusterId;
   private long layoutsHeard;
   private int preferred;
-  private int nextAsked;
-  private boolean refreshWanted;
-  private long refreshedNanos = System.nanoTime() - SLOW_NANOS;
+  private @Nullable RemoteNode picked;
+  private boolean layoutWanted;
   private long deniedNanos;
   private boolean changed;
 
@@ -75,6 +75,10 @@ public final class NodeRegistry {
   /** Needs no lock. */
   public @Nullable String clusterId() {
     return clusterId;
+  }
+
+  long layoutVersion() {
+    return layout.version();
   }
 
   public String waitingFor() {
@@ -111,27 +115,47 @@ public final class NodeRegistry {
     return node.connection;
   }
 
-  /** A node that can take a call now. It stays the same one while all goes well. */
+  /**
+   * A node that can take a call now. It stays the same one while all goes well, and its successor
+   * is one that has just answered, so that a call does not move on to a frozen node.
+   */
   public @Nullable RemoteNode pick(long nowNanos) {
+    if (picked != null && picked.responsive(nowNanos)) {
+      return picked;
+    }
+    picked = null;
     for (int i = 0; i < all.size(); i++) {
-      int index = (preferred + i) % all.size();
-      if (all.get(index).responsive(nowNanos)) {
-        preferred = index;
-        return all.get(index);
+      RemoteNode node = all.get((preferred + i) % all.size());
+      if (node.heardLately(nowNanos)) {
+        picked = node;
+        return node;
       }
     }
-    all.forEach(node -> connect(node, nowNanos));
+    all.forEach(node -> probe(node, nowNanos));
     return null;
   }
 
   /** Makes {@link #pick} try the others before it comes back to this node. */
-  public void passOver(RemoteNode node) {
+  public void passOver(RemoteNode node, long nowNanos) {
+    picked = null;
     preferred = (all.indexOf(node) + 1) % all.size();
-    wantLayout();
+    for (int i = 0; i < Math.min(2, all.size()); i++) {
+      probeUnlessHeard(all.get((preferred + i) % all.size()), nowNanos);
+    }
   }
 
+  /** Has the client listen for a layout after its own. */
   public void wantLayout() {
-    refreshWanted = true;
+    layoutWanted = true;
+  }
+
+  /** Asks for the layout as it is now, whether or not that is news. */
+  public void checkLayout(long nowNanos) {
+    wantLayout();
+    RemoteNode node = pick(nowNanos);
+    if (node != null) {
+      probe(node, nowNanos);
+    }
   }
 
   public void sawVersion(long seen) {
@@ -147,26 +171,36 @@ public final class NodeRegistry {
   }
 
   /**
-   * Probes or closes silent connections, and asks for the layout when that is due. {@code slow}
-   * says that some call has taken long, which may mean that the layout is out of date.
+   * Probes or closes silent connections. {@code slow} says that some call has taken long, which may
+   * mean that the layout is out of date.
    */
   public void watch(long nowNanos, boolean slow) {
     for (RemoteNode node : all) {
       NodeConnection connection = node.connection;
       if (node.unansweredNanos(nowNanos) > RemoteNode.GIVE_UP_NANOS) {
         disconnect(node, "it was silent for 10 s", nowNanos);
-      } else if (connection != null && connection.silenceNanos(nowNanos) > SLOW_NANOS) {
+      } else if (connection != null
+          && connection.silenceNanos(nowNanos) > RemoteNode.SILENCE_NANOS) {
         probe(node, nowNanos);
       }
     }
-    long pauseNanos = refreshWanted ? REFRESH_PAUSE_NANOS : SLOW_NANOS;
-    if ((refreshWanted || slow) && nowNanos - refreshedNanos >= pauseNanos) {
-      refreshWanted = false;
-      refreshedNanos = nowNanos;
-      for (int i = 0; i < Math.min(NODES_PER_REFRESH, all.size()); i++) {
-        nextAsked = (nextAsked + 1) % all.size();
-        probe(all.get(nextAsked), nowNanos);
-      }
+    if (slow && picked != null) {
+      // If this node is the cause, the next control call must not have to find that out again.
+      probeUnlessHeard(picked, nowNanos);
+    }
+    layoutWanted |= slow;
+  }
+
+  public void listenIfWanted(long nowNanos) {
+    if (layoutWanted) {
+      layoutWanted = false;
+      layoutWatch.keepOpen(nowNanos);
+    }
+  }
+
+  private void probeUnlessHeard(RemoteNode node, long nowNanos) {
+    if (!node.heardLately(nowNanos)) {
+      probe(node, nowNanos);
     }
   }
 
@@ -181,6 +215,11 @@ public final class NodeRegistry {
 
   private void probed(RemoteNode node, ByteBuffer frame, long nowNanos) {
     node.probing = false;
+    changed |= picked == null;
+    heardLayout(node, frame, nowNanos);
+  }
+
+  void heardLayout(RemoteNode node, ByteBuffer frame, long nowNanos) {
     if (Frame.type(frame) == Frame.ERROR) {
       return;
     }
@@ -212,6 +251,10 @@ public final class NodeRegistry {
         disconnect(node, "it is no longer a member", nowNanos);
         known.remove(node);
       }
+    }
+    if (!heard.shards().equals(layout.shards())) {
+      // A node that has just been given shards is up, however long it refused dials before.
+      listed.forEach(node -> node.redial.reset());
     }
     all = List.copyOf(known);
     members = listed;
@@ -250,6 +293,7 @@ public final class NodeRegistry {
           "it belongs to another cluster than the one that this client connected to");
     }
     node.connection = new NodeConnection(node.address, established, selector);
+    node.connection.receivedNanos = nowNanos;
     node.dialling = false;
     node.denied = false;
     changed = true;

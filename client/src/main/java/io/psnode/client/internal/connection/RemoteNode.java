@@ -9,7 +9,10 @@ import org.jspecify.annotations.Nullable;
  * loop's lock.
  */
 public final class RemoteNode {
-  private static final long SUSPECT_NANOS = TimeUnit.SECONDS.toNanos(2);
+  private static final long SUSPECT_NANOS = TimeUnit.SECONDS.toNanos(1);
+
+  /** A node that owes an answer and is silent for this long is probed. */
+  static final long SILENCE_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
 
   /**
    * A connection that is silent for this long is closed and dialled again. After a network
@@ -18,7 +21,7 @@ public final class RemoteNode {
   static final long GIVE_UP_NANOS = TimeUnit.SECONDS.toNanos(10);
 
   public final HostPort address;
-  public final RetryBackoff redial = new RetryBackoff();
+  public final DialBackoff redial = new DialBackoff();
   public @Nullable NodeConnection connection;
   boolean dialling;
 
@@ -34,8 +37,8 @@ public final class RemoteNode {
   }
 
   /**
-   * How long a layout request has gone unanswered. A node answers those without waiting for any
-   * other, so a delay means that this node is in trouble.
+   * How long a probe, a layout request that is not held, has gone unanswered. A node answers those
+   * without waiting for any other, so a delay means that this node is in trouble.
    */
   long unansweredNanos(long nowNanos) {
     return connection == null || !probing
@@ -45,6 +48,11 @@ public final class RemoteNode {
 
   public boolean responsive(long nowNanos) {
     return connection != null && unansweredNanos(nowNanos) < SUSPECT_NANOS;
+  }
+
+  /** Whether the node has just shown that it is alive. A frozen one is responsive until probed. */
+  boolean heardLately(long nowNanos) {
+    return connection != null && nowNanos - connection.receivedNanos < SILENCE_NANOS;
   }
 
   /** The address and its trouble, for an error message. */

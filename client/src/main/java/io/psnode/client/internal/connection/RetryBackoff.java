@@ -2,24 +2,36 @@ package io.psnode.client.internal.connection;
 
 import java.util.concurrent.TimeUnit;
 
-/** Pauses that double from 10 ms to 640 ms. */
+/**
+ * The pauses between attempts at a request that was told to retry. They stay short for as long as a
+ * failover takes, and then grow, so that many clients do not storm a cluster that is down.
+ */
 public final class RetryBackoff {
-  private static final long FIRST_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
-  private static final int MAX_DOUBLINGS = 6;
+  private static final long SHORT_PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
+  private static final long LONGEST_PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(640);
+  private static final long FAILOVER_NANOS = TimeUnit.SECONDS.toNanos(3);
 
-  private int failures;
+  /** A refusal that comes this long after the last pause has a new cause. */
+  private static final long QUIET_NANOS = TimeUnit.SECONDS.toNanos(2);
+
+  private boolean failing;
+  private long sinceNanos;
   private long untilNanos;
 
   public void failed(long nowNanos) {
-    untilNanos = nowNanos + (FIRST_NANOS << Math.min(failures, MAX_DOUBLINGS));
-    failures = Math.min(failures, MAX_DOUBLINGS) + 1;
+    if (!failing || nowNanos - untilNanos > QUIET_NANOS) {
+      failing = true;
+      sinceNanos = nowNanos;
+    }
+    long growing = (nowNanos - sinceNanos - FAILOVER_NANOS) / 2;
+    untilNanos = nowNanos + Math.max(SHORT_PAUSE_NANOS, Math.min(growing, LONGEST_PAUSE_NANOS));
   }
 
   public boolean due(long nowNanos) {
-    return failures == 0 || nowNanos - untilNanos >= 0;
+    return !failing || nowNanos - untilNanos >= 0;
   }
 
   public void reset() {
-    failures = 0;
+    failing = false;
   }
 }

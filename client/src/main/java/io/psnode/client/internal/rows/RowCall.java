@@ -100,7 +100,7 @@ public final class RowCall extends Call<RowCall> {
 
   @Override
   protected void advance(long nowNanos) {
-    if (!started && !mayStart()) {
+    if (!started && !mayStart(nowNanos)) {
       return;
     }
     for (int i = 0; i < tasks.size() && !isDone(); i++) {
@@ -109,11 +109,11 @@ public final class RowCall extends Call<RowCall> {
   }
 
   /** A call that needs a lost shard sends nothing, so that it fails with nothing applied. */
-  private boolean mayStart() {
+  private boolean mayStart(long nowNanos) {
     for (int i = 0; i < tasks.size(); i++) {
       int shard = tasks.get(i).shard;
       if (loop.nodes.primary(shard) == null) {
-        if (lossConfirmed()) {
+        if (lossConfirmed(nowNanos)) {
           fail(ErrorCode.SHARD_LOST.exception(lossMessage(shard)));
         }
         return false;
@@ -128,11 +128,11 @@ public final class RowCall extends Call<RowCall> {
   }
 
   /** The layout may be older than a restore, so a loss counts once a node has been asked anew. */
-  boolean lossConfirmed() {
+  boolean lossConfirmed(long nowNanos) {
     if (layoutsAtLoss < 0) {
       layoutsAtLoss = loop.nodes.layoutsHeard();
     }
-    loop.nodes.wantLayout();
+    loop.nodes.checkLayout(nowNanos);
     return loop.nodes.layoutsHeard() > layoutsAtLoss;
   }
 

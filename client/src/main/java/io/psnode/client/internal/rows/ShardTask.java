@@ -92,7 +92,7 @@ final class ShardTask {
     }
     park();
     if (primary == null) {
-      if (call.lossConfirmed()) {
+      if (call.lossConfirmed(nowNanos)) {
         end();
         call.shardLost(shard);
       }
