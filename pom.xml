@@ -156,6 +156,8 @@
               <arg>-Xlint:all,-processing,-serial,-options,-try,-classfile,-path</arg>
               <!-- Silences the notice about sun.misc.Unsafe, which no annotation can. -->
               <arg>-XDignore.symbol.file</arg>
+              <!-- Otherwise each "+" of strings generates classes when it first runs, which slows a start. -->
+              <arg>-XDstringConcat=inline</arg>
             </compilerArgs>
           </configuration>
         </plugin>

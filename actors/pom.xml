@@ -22,7 +22,11 @@
     </dependency>
     <dependency>
       <groupId>org.apache.pekko</groupId>
-      <artifactId>pekko-cluster-typed_2.13</artifactId>
+      <artifactId>pekko-actor-typed_2.13</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.pekko</groupId>
+      <artifactId>pekko-cluster_2.13</artifactId>
     </dependency>
     <dependency>
       <groupId>io.netty</groupId>

@@ -184,9 +184,9 @@
               <transformers>
                 <transformer implementation="org.apache.maven.plugins.shade.resource.ManifestResourceTransformer">
                   <mainClass>io.psnode.launcher.Main</mainClass>
-                  <!-- These stand in for JVM flags. Aeron needs the first, VectorApi the second. -->
+                  <!-- These stand in for JVM flags. Aeron and CompilerDirectives need the first, VectorApi the second. -->
                   <manifestEntries>
-                    <Add-Opens>java.base/sun.nio.ch java.base/java.nio</Add-Opens>
+                    <Add-Opens>java.base/sun.nio.ch java.base/java.nio jdk.management/com.sun.management.internal</Add-Opens>
                     <Add-Exports>java.base/jdk.internal.module java.base/jdk.internal.vm.vector</Add-Exports>
                     <Enable-Native-Access>ALL-UNNAMED</Enable-Native-Access>
                     <Multi-Release>true</Multi-Release>

@@ -27,6 +27,8 @@ public final class Main {
     // Netty's leak detection takes a stack trace for one buffer in 128, which slows a server. Tests
     // that run nodes in their own JVM keep it.
     System.getProperties().putIfAbsent("io.netty.leakDetection.level", "disabled");
+    // Its Flight Recorder events would load the recorder at every start.
+    System.getProperties().putIfAbsent("io.netty.jfr.enabled", "false");
     PrintWriter out = new PrintWriter(System.out, true, StandardCharsets.UTF_8);
     PrintWriter err = new PrintWriter(System.err, true, StandardCharsets.UTF_8);
     System.exit(run(out, err, args));

@@ -18,9 +18,11 @@ import org.apache.pekko.actor.typed.javadsl.Receive;
 import org.apache.pekko.cluster.Cluster;
 import org.apache.pekko.cluster.ClusterEvent;
 import org.apache.pekko.cluster.ClusterEvent.CurrentClusterState;
+import org.apache.pekko.cluster.InternalClusterAction;
 import org.apache.pekko.cluster.Member;
 import org.apache.pekko.cluster.MemberStatus;
 import org.apache.pekko.cluster.Reachability;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import scala.jdk.javaapi.CollectionConverters;
@@ -30,12 +32,20 @@ import scala.jdk.javaapi.CollectionConverters;
  */
 public final class ResolverActor extends AbstractActorWithTimers {
   private static final Logger LOG = LoggerFactory.getLogger("io.psnode.cluster");
-  private static final Duration TICK = Duration.ofMillis(250);
+
+  /** While members join or leave, or are suspected. */
+  private static final Duration BUSY_TICK = Duration.ofMillis(250);
+
+  /** While nothing is under way. A change in the gossip needs no tick to be seen. */
+  private static final Duration IDLE_TICK = Duration.ofSeconds(1);
+
   private static final String STABLE_AFTER = "pekko.cluster.split-brain-resolver.stable-after";
 
   private enum Tick {
     INSTANCE
   }
+
+  private record Progress(List<MemberStatus> statuses, int seenBy) {}
 
   /** The node that the resolver serves. Its methods must be thread-safe, and must not block. */
   public interface Host {
@@ -54,6 +64,8 @@ public final class ResolverActor extends AbstractActorWithTimers {
   private final Resolver resolver;
   private Set<Suspicion> suspicions = Set.of();
   private MemberView reported = MemberView.OUTSIDE;
+  private Duration tick = BUSY_TICK;
+  private @Nullable Progress hurried;
 
   public static Props props(Host host) {
     return Props.create(ResolverActor.class, () -> new ResolverActor(host));
@@ -73,7 +85,7 @@ public final class ResolverActor extends AbstractActorWithTimers {
         ClusterEvent.ReachabilityChanged.class,
         ClusterEvent.SeenChanged.class,
         ClusterEvent.MemberEvent.class);
-    getTimers().startTimerWithFixedDelay(Tick.INSTANCE, Tick.INSTANCE, TICK);
+    getTimers().startTimerWithFixedDelay(Tick.INSTANCE, Tick.INSTANCE, tick);
   }
 
   /**
@@ -85,8 +97,43 @@ public final class ResolverActor extends AbstractActorWithTimers {
     return receiveBuilder()
         .match(CurrentClusterState.class, this::onSnapshot)
         .match(ClusterEvent.ReachabilityChanged.class, this::onReachability)
-        .matchAny(eventOrTick -> cluster.sendCurrentClusterState(getSelf()))
+        .match(Tick.class, unused -> onTick())
+        .matchAny(event -> cluster.sendCurrentClusterState(getSelf()))
         .build();
+  }
+
+  private void onTick() {
+    hurried = null;
+    cluster.sendCurrentClusterState(getSelf());
+  }
+
+  /**
+   * Each step of a join or a leave waits for gossip to reach everyone and then for Pekko's leader
+   * to act, and Pekko has one fixed pace for both. Extra ticks, which are internal messages, make
+   * those steps quick and cost an idle node nothing. One is sent for each piece of news, so gossip
+   * goes no faster than the members answer: a timer alone would flood a node that is still loading
+   * classes.
+   */
+  private void hurry(CurrentClusterState state, boolean seenByAll) {
+    List<MemberStatus> statuses =
+        StreamSupport.stream(state.getMembers().spliterator(), false).map(Member::status).toList();
+    boolean allUp = statuses.stream().allMatch(MemberStatus.up()::equals);
+    Progress progress = new Progress(statuses, state.seenBy().size());
+    if (!progress.equals(hurried) && cluster.selfAddress().equals(state.getLeader())) {
+      hurried = progress;
+      if (!allUp) {
+        cluster.clusterCore().tell(InternalClusterAction.LeaderActionsTick$.MODULE$, getSelf());
+      }
+      if (!seenByAll) {
+        cluster.clusterCore().tell(InternalClusterAction.GossipTick$.MODULE$, getSelf());
+      }
+    }
+    boolean idle = allUp && seenByAll && suspicions.isEmpty() && reported.quorum();
+    Duration wanted = idle ? IDLE_TICK : BUSY_TICK;
+    if (!wanted.equals(tick)) {
+      tick = wanted;
+      getTimers().startTimerWithFixedDelay(Tick.INSTANCE, Tick.INSTANCE, tick);
+    }
   }
 
   /** Pekko's public events say who is suspected, and only this internal table says by whom. */
@@ -130,6 +177,7 @@ public final class ResolverActor extends AbstractActorWithTimers {
       reported = view;
       host.membersChanged(view);
     }
+    hurry(state, seenBy.size() == members.size());
   }
 
   private MemberView.Member describe(Member member, CurrentClusterState state) {

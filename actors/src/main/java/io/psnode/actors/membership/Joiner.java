@@ -33,9 +33,9 @@ final class Joiner {
   private static final long LONGEST_RETRY_MILLIS = 1_000;
 
   /** A node that answers is asked this often at first, as a join may take a few requests. */
-  private static final long EAGER_RETRY_MILLIS = 250;
+  private static final long EAGER_RETRY_MILLIS = 100;
 
-  private static final int EAGER_ATTEMPTS = 40;
+  private static final int EAGER_ATTEMPTS = 50;
 
   /** Long enough for every member to have called since the port was bound. */
   private static final long LISTEN_MILLIS = 2 * AbsenteeCalls.ROUND_MILLIS;
@@ -44,7 +44,7 @@ final class Joiner {
    * Extra time for handshakes that queued up while the node started, and are answered together with
    * its handshake with itself.
    */
-  private static final long BACKLOG_MILLIS = 500;
+  private static final long BACKLOG_MILLIS = 250;
 
   /**
    * How long to keep asking one member, since Pekko ignores a welcome from any but the last one

@@ -24,6 +24,7 @@ final class NodeProcess {
   private NodeProcess() {}
 
   static int run(NodePlan plan, Output output, boolean exitWithParent) {
+    CompilerDirectives.install();
     if (exitWithParent) {
       haltWhenInputEnds();
     }
@@ -40,7 +41,7 @@ final class NodeProcess {
       http.serve(node);
       announce(plan.node(), node, http, output);
       if (plan.node().server) {
-        VectorWarmUp.start();
+        node.joined().thenRun(VectorWarmUp::start);
       }
       signal.thenAccept(
           name -> {

@@ -12,7 +12,8 @@ final class VectorWarmUp {
   private static final Logger LOG = LoggerFactory.getLogger(VectorWarmUp.class);
 
   /**
-   * The warm-up starts late, so that it does not slow down joining a cluster or a first restore.
+   * The warm-up starts late, so that it slows neither servers that start beside this one nor a
+   * first restore.
    */
   private static final int DELAY_MILLIS = 3_000;
 

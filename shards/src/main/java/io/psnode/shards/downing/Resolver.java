@@ -63,7 +63,7 @@ public final class Resolver {
   }
 
   /**
-   * Call it at every change of the gossip, and several times a second.
+   * Call it at every change of the gossip, and at least once a second.
    *
    * @param newest the newest state that this node holds, for its voters and placements
    * @param called whether a node has just asked this member for the way in

@@ -1,5 +1,7 @@
 package io.psnode.shards.memory;
 
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
@@ -10,16 +12,19 @@ public final class HugePages {
   public static final long BYTES = 2 << 20;
 
   private static final int MADV_HUGEPAGE = 14;
+  private static final int LOAD_DELAY_SECONDS = 5;
   private static final AtomicBoolean LOADING = new AtomicBoolean();
 
   private HugePages() {}
 
-  /** Loading the native bridge takes a tenth of a second, which no write should wait for. */
+  /**
+   * Loading the native bridge takes a tenth of a second, which no write should wait for, and no
+   * start either.
+   */
   static void loadInBackground() {
     if (LOADING.compareAndSet(false, true)) {
-      Thread loader = new Thread(() -> advise(0, 0), "ps-node-huge-pages");
-      loader.setDaemon(true);
-      loader.start();
+      CompletableFuture.delayedExecutor(LOAD_DELAY_SECONDS, TimeUnit.SECONDS)
+          .execute(() -> advise(0, 0));
     }
   }
 
