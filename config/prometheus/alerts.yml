@@ -71,7 +71,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} refuses new rows. Add a server."
       - alert: PsNodeCheckpointOld
-        expr: min by (job) (psnode_cluster_checkpoint_age_seconds) > 2 * 3600
+        expr: min by (job, namespace) (psnode_cluster_checkpoint_age_seconds) > 2 * 3600
         labels: {severity: warning}
         annotations:
           summary: The latest checkpoint is {{ $value | humanizeDuration }} old.

@@ -25,10 +25,11 @@ def test_handles_follow_a_restore_and_a_strangers_write_fails_once(ps, name):
         assert ps.checkpoints.restore(name).blob == b"\x00position"
         table.push([1], [[1]])
         assert reader.pull([1, 2]).tolist() == [[4], [0]]
-        with pytest.raises(psnode.RolledBack):
-            writer.push([1], [[1]])
-        writer.push([1], [[1]])
-    assert table.pull(1) == 3
+        for handle in (writer, reader):
+            with pytest.raises(psnode.RolledBack):
+                handle.push([1], [[1]])
+            handle.push([1], [[1]])
+    assert table.pull(1) == 2
     ps.checkpoints.delete(name)
     with pytest.raises(psnode.NotFound):
         ps.checkpoints.restore(name)

@@ -48,12 +48,23 @@ class Call:
         self._shards = len(cluster.await_layout(cluster.deadline()).routes)
         self._written = [writing.table for writing in writings]
         self._writes = self._plan_writes(writings)
+        self._require_no_rollback()
         self._readings = list(readings)
         self._written_names = {table._id: table.name for table in self._written}
         self._plan_pulls()
         self._sent: list[Wave] = []
         self.has_pulls = bool(readings)
         self.discarded = False
+
+    def _require_no_rollback(self) -> None:
+        """A pull follows a restore with no error, so the next write is what tells the trainer."""
+        if rewound := [table for table in self._written if table._rolled_back]:
+            for table in rewound:
+                table._rolled_back = False
+            raise RolledBack(
+                f"table {rewound[0].name!r} was rolled back since its last write, by a restore or "
+                "after a loss of writes; status lists the event"
+            )
 
     def _plan_writes(self, writings: list[Writing]) -> list[Write | Stack]:
         """A table that is written once has no order to keep, so its push may join a stack."""
@@ -223,6 +234,7 @@ class Call:
             with contextlib.suppress(Error):  # so that the caller's next write works
                 for table in self._written:
                     table._reopen(deadline)
+                    table._rolled_back = False
         if any(wave.in_doubt - wave.applied.keys() for wave in self._sent):
             error.outcome = Outcome.UNKNOWN
         elif any(wave.applied for wave in self._sent):

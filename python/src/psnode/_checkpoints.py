@@ -1,14 +1,14 @@
 """Saving and restoring tables."""
 
 import base64
-import secrets
-import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from psnode import _checks as checks
 from psnode._cluster import Cluster
-from psnode._errors import Invalid, NotFound, Outcome, Timeout
+from psnode._errors import Invalid, NotFound
+from psnode._server_jobs import run_job
 from psnode._wire import Json
 
 _MAX_BLOB_BYTES = 64 << 10
@@ -32,7 +32,7 @@ class Checkpoint:
 
 
 class Checkpoints:
-    """The checkpoints in the servers' `--checkpoint-dir`. Thread-safe.
+    """The checkpoints of the client's namespace, in the servers' `--checkpoint-dir`. Thread-safe.
 
     A save or restore may take longer than the client's timeout; it fails only when it has made no
     progress for that long.
@@ -60,17 +60,34 @@ class Checkpoints:
         if not isinstance(blob, bytes | bytearray) or len(blob) > _MAX_BLOB_BYTES:
             raise Invalid(f"a checkpoint's blob is bytes, at most {_MAX_BLOB_BYTES} of them")
         request = {"incremental": bool(incremental), "blob": base64.b64encode(blob).decode()}
-        return self._await("checkpoint.save", name, tables, request)
+        return self._await("checkpoint.save", name, request | {"tables": _chosen(tables)})
 
     def restore(
-        self, name: str | None = None, *, tables: Iterable[str] | None = None
+        self,
+        name: str | None = None,
+        *,
+        tables: Iterable[str] | None = None,
+        rename: Mapping[str, str] | None = None,
     ) -> Checkpoint:
         """Replaces tables with those of a checkpoint, the latest unless named: all or none.
 
         This client's handles follow. Another client's next write raises `RolledBack`, once.
+
+        Args:
+            tables: All unless given; with `rename`, the renamed ones.
+            rename: New names for tables, which are then restored beside the live ones. The names
+                must be free.
         """
-        checkpoint = self._await("checkpoint.restore", name, tables, {})
-        self._cluster.restores += 1
+        chosen = _chosen(tables)
+        if rename is None:
+            checkpoint = self._await("checkpoint.restore", name, {"tables": chosen})
+            self._cluster.note_restore(chosen or checkpoint.tables)
+            return checkpoint
+        if not isinstance(rename, Mapping):
+            raise Invalid(f"rename is {rename!r}; give a dict of old names to new ones")
+        names = {checks.name("table", old): checks.name("table", rename[old]) for old in rename}
+        checkpoint = self._await("checkpoint.restore_as", name, {"tables": chosen, "rename": names})
+        self._cluster.note_restore(names.get(table, table) for table in chosen or names)
         return checkpoint
 
     def names(self) -> list[str]:
@@ -91,26 +108,15 @@ class Checkpoints:
         """Removes a checkpoint, unless an incremental one builds on it."""
         self._cluster.call("checkpoint.delete", {"name": name}, writes=True)
 
-    def _await(
-        self, method: str, name: str | None, tables: Iterable[str] | None, request: Json
-    ) -> Checkpoint:
-        chosen = [tables] if isinstance(tables, str) else list(tables or ())
-        if tables is not None and not chosen:
-            raise Invalid("tables is empty; name some, or leave it out for all")
-        request |= {"request_id": secrets.randbits(63) | 1, "name": name, "tables": chosen}
-        done, deadline = 0, self._cluster.deadline()
-        while True:  # the server holds each request for up to a second, so this does not spin
-            progress = self._cluster.call(method, request, writes=True)
-            if progress.get("checkpoint"):
-                return _parse(progress["checkpoint"])
-            if progress.get("bytes", 0) != done:
-                done, deadline = progress.get("bytes", 0), self._cluster.deadline()
-            elif time.monotonic() >= deadline:
-                raise Timeout(
-                    f"{method} made no progress for {self._cluster.settings.timeout:g} s, "
-                    f"waiting for {progress.get('awaited')}; it may still finish",
-                    Outcome.UNKNOWN,
-                )
+    def _await(self, method: str, name: str | None, request: Json) -> Checkpoint:
+        return _parse(run_job(self._cluster, method, request | {"name": name})["checkpoint"])
+
+
+def _chosen(tables: Iterable[str] | None) -> list[str]:
+    chosen = [tables] if isinstance(tables, str) else list(tables or ())
+    if tables is not None and not chosen:
+        raise Invalid("tables is empty; name some, or leave it out for all")
+    return chosen
 
 
 def _parse(checkpoint: Json) -> Checkpoint:

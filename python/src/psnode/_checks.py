@@ -12,6 +12,8 @@ from psnode._errors import Invalid
 MAX_INT = (1 << 31) - 1
 MAX_LONG = (1 << 63) - 1
 _MAX_NAME_BYTES = 255
+_MAX_NAMESPACE_BYTES = 80
+DEFAULT_NAMESPACE = "default"
 
 
 def whole(what: str, value: Any, low: int, high: int) -> int:
@@ -43,12 +45,16 @@ def one_of(what: str, value: str, choices: Sequence[str]) -> str:
     return value
 
 
-def name(what: str, value: object) -> str:
+def namespace(value: object) -> str:
+    return name("namespace", value, _MAX_NAMESPACE_BYTES)
+
+
+def name(what: str, value: object, max_bytes: int = _MAX_NAME_BYTES) -> str:
     if not isinstance(value, str):
         raise Invalid(f"a {what} name is text, not {type(value).__name__}")
     if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in value):
         raise Invalid(f"a {what} name may not hold control characters or lone surrogates")
     size = len(value.encode())
-    if not 1 <= size <= _MAX_NAME_BYTES:
-        raise Invalid(f"a {what} name has 1 to {_MAX_NAME_BYTES} bytes; this one has {size}")
+    if not 1 <= size <= max_bytes:
+        raise Invalid(f"a {what} name has 1 to {max_bytes} bytes; this one has {size}")
     return value

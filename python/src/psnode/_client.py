@@ -32,6 +32,7 @@ def connect(
     token_file: StrPath | None = None,
     tls_ca: StrPath | None = None,
     cluster_name: str | None = None,
+    namespace: str | None = None,
 ) -> "Client":
     """Connects to any of `seeds`, written `host:port,host:port`, once the cluster is ready.
 
@@ -41,8 +42,13 @@ def connect(
         token_file: Holds the token. Without one, the variable `PSNODE_TOKEN` is used.
         tls_ca: Turns TLS on, trusting the certificates in this PEM file.
         cluster_name: Refuses to use a cluster of any other name.
+        namespace: Whose tables, groups, queues and checkpoints the client works with. Any text of
+            up to 80 bytes; "default" unless given. It needs no creating.
     """
-    cluster = Cluster(Settings(seeds, timeout, wire_type, token_file, tls_ca, cluster_name))
+    namespace = checks.DEFAULT_NAMESPACE if namespace is None else namespace
+    cluster = Cluster(
+        Settings(seeds, timeout, wire_type, token_file, tls_ca, cluster_name, namespace)
+    )
     try:
         cluster.await_layout(cluster.deadline())
     except BaseException:
@@ -65,6 +71,10 @@ class Client:
     def seeds(self) -> str:
         """What another process gives to `connect`, or a command to `--seeds`."""
         return ",".join(self._cluster.settings.seeds)
+
+    @property
+    def namespace(self) -> str:
+        return self._cluster.settings.namespace
 
     @property
     def checkpoints(self) -> Checkpoints:
@@ -147,6 +157,17 @@ class Client:
         """Removes a table or tensor with all its rows."""
         self._cluster.call("table.drop", {"id": self._open(name)["table"]["id"]}, writes=True)
 
+    def rename(self, name: str, new_name: str) -> None:
+        """Gives a table or tensor a name that is free.
+
+        Its open handles go on working, in every client, and its absent rows read as before.
+        """
+        request = {"name": name, "new_name": checks.name("table", new_name)}
+        self._cluster.call(
+            "table.rename", request | {"id": self._open(name)["table"]["id"]}, writes=True
+        )
+        self._cluster.note_restore(())
+
     def status(self, *, digest: bool = False) -> dict[str, Any]:
         """What `ps-node status --json` prints."""
         return self._cluster.call("status", {"digest": bool(digest)})
@@ -222,7 +243,10 @@ class Client:
         return Client, (self._cluster,)
 
     def __repr__(self) -> str:
-        return f"psnode.Client({self.seeds!r})"
+        own = (
+            "" if self.namespace == checks.DEFAULT_NAMESPACE else f", namespace={self.namespace!r}"
+        )
+        return f"psnode.Client({self.seeds!r}{own})"
 
 
 def _check_mode(mode: str, staleness: int | None, summed: bool, max_lag: int | None) -> None:

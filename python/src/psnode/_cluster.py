@@ -8,7 +8,7 @@ import secrets
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent import futures
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Self
 
 from psnode import _wire as wire
 from psnode._background import CLOSING_SECONDS, MAX_OPEN_CALLS, Background, run_aside
+from psnode._checks import DEFAULT_NAMESPACE
 from psnode._connection import Connection
 from psnode._errors import Closed, Denied, Error, Outcome, Timeout
 from psnode._failover import LayoutWatch, RetryBackoff
@@ -103,7 +104,9 @@ class Cluster:
         self.version = 0
         """The highest version seen in any answer."""
         self.restores = 0
-        """How many restores this client has asked for."""
+        """Counts this client's restores and renames. A handle that is behind reopens its table."""
+        self.restored_at: dict[str, int] = {}
+        """For each table that this client has restored, the count of `restores` that it made."""
         self.closed = False
         self.on_close: Callable[[], object] = lambda: None
         self.background = Background()
@@ -123,7 +126,7 @@ class Cluster:
 
     def __reduce__(self) -> tuple[Any, ...]:
         known = {"layout": self.layout, "version": self.version, "restores": self.restores}
-        return Cluster, (self.settings, self.cluster_id), known
+        return Cluster, (self.settings, self.cluster_id), known | {"restored_at": self.restored_at}
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # copies of a model share its connection
@@ -152,6 +155,12 @@ class Cluster:
     def deadline(self, seconds: float | None = None) -> float:
         return time.monotonic() + (self.settings.timeout if seconds is None else seconds)
 
+    def note_restore(self, tables: Iterable[str]) -> None:
+        """This client's handles of these tables follow the restore with no error."""
+        with self._lock:
+            self.restored_at |= dict.fromkeys(tables, self.restores + 1)
+            self.restores += 1
+
     def saw_version(self, version: int) -> None:
         if version > self.version:
             with self._lock:
@@ -177,11 +186,13 @@ class Cluster:
         return connection
 
     def _greet(self, connection: Connection, patience: float) -> None:
+        namespace = self.settings.namespace
         hello = {
             "role": "client",
             "token": self.settings.token,
             "cluster_name": self.settings.cluster_name,
             "cluster_id": self.cluster_id,
+            "namespace": None if namespace == DEFAULT_NAMESPACE else namespace,
         }
         body = wire.json_body({key: value for key, value in hello.items() if value is not None})
         try:
@@ -189,6 +200,11 @@ class Cluster:
         except ConnectionError as problem:
             hint = "" if self.settings.tls else "; if it uses TLS, give tls_ca"
             raise ConnectionError(f"{problem}{hint}") from None
+        if welcome.get("namespace", DEFAULT_NAMESPACE) != namespace:
+            raise Denied(
+                f"the release of {connection.address} has no namespaces; "
+                f"upgrade the servers to use {namespace!r}"
+            )
         theirs = welcome.get("cluster_id")
         if theirs is None:
             # Asking it why is all that it is good for: it may yet join some other cluster.

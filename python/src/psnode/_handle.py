@@ -15,6 +15,8 @@ from psnode._wire import Json
 
 class Handle:
     _was_written = False
+    _rolled_back = False
+    """Whether the table has gone back by another's doing, and no write has failed for that yet."""
     _declared: Optimizer | None = None
     """The optimizer that the declaration asked for, where it differs from the stored one."""
 
@@ -53,10 +55,14 @@ class Handle:
 
     def _reopen(self, deadline: float) -> None:
         restores = self._cluster.restores
-        table = self._cluster.call("table.open", {"name": self.name}, deadline)["table"]
+        table = self._cluster.call("table.open", {"name": self.name, "id": self._id}, deadline)[
+            "table"
+        ]
         spec = from_wire(table)
         if (spec.dim, spec.shape) != (self._spec.dim, self._spec.shape):
             raise Conflict(f"{self.name!r} was restored with another size; open it again")
+        own = self._cluster.restored_at.get(spec.name, 0) > self._restores
+        self._rolled_back = not own and (self._rolled_back or table["id"] != self._id)
         self._id, self._spec, self._restores = table["id"], spec, restores
 
     def _last_routing(self, keys: Ids) -> Routing | None:

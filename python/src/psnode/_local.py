@@ -25,6 +25,7 @@ def local(
     memory: str | None = None,
     checkpoint_dir: StrPath | None = None,
     data_dir: StrPath | None = None,
+    namespace: str | None = None,
 ) -> Client:
     """Starts a server on a free loopback port, and connects to it. Needs Java 17 or later.
 
@@ -36,6 +37,7 @@ def local(
         checkpoint_dir: Where checkpoints go. They outlive the server.
         data_dir: Where the rows are kept, for the next server on this folder. Without it the server
             starts empty, and keeps nothing on disk.
+        namespace: As for `connect`.
     """
     gc.collect()  # stops the servers of a cell's earlier runs, which models may hold in cycles
     flags = [] if memory is None else [f"--memory={memory}"]
@@ -45,7 +47,7 @@ def local(
         flags.append(f"--data-dir={Path(data_dir).expanduser().absolute()}")
     server = ServerProcess(flags)
     try:
-        client = connect(server.await_address())
+        client = connect(server.await_address(), namespace=namespace)
     except BaseException:
         server.kill()
         raise

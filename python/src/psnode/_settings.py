@@ -38,6 +38,7 @@ class Settings:
         token_file: StrPath | None,
         tls_ca: StrPath | None,
         cluster_name: str | None,
+        namespace: str = checks.DEFAULT_NAMESPACE,
     ) -> None:
         listed = seeds if isinstance(seeds, str) else ",".join(map(str, seeds))
         self.seeds = tuple(seed.strip() for seed in listed.split(","))
@@ -46,6 +47,7 @@ class Settings:
         self.timeout = checks.finite("timeout", timeout, 0.001, MAX_TIMEOUT_SECONDS)
         self.element = element_named(wire_type)
         self.cluster_name = cluster_name
+        self.namespace = checks.namespace(namespace)
         self._token_file = None if token_file is None else Path(token_file).expanduser().absolute()
         self._tls_ca = None if tls_ca is None else Path(tls_ca).expanduser().absolute()
         self.token = _read_token(self._token_file)
@@ -54,7 +56,14 @@ class Settings:
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds no token: the process that loads it reads its own."""
         files = self._token_file, self._tls_ca
-        return Settings, (self.seeds, self.timeout, self.element.name, *files, self.cluster_name)
+        return Settings, (
+            self.seeds,
+            self.timeout,
+            self.element.name,
+            *files,
+            self.cluster_name,
+            self.namespace,
+        )
 
 
 def _read_token(file: Path | None) -> str | None:

@@ -126,6 +126,13 @@ class _Job:
         if len({handle._cluster for handle in handles}) != 1:
             raise Invalid("the model needs modules of psnode.torch, all from one client")
         self.ps = Client(handles[0]._cluster)
+        names = {
+            one["id"]: one["name"] for one in self.ps._cluster.call("table.list", {})["tables"]
+        }
+        for handle in handles:
+            if names.get(handle._id) != handle.name:  # its old name may be another table's by now
+                with contextlib.suppress(NotFound):
+                    handle._reopen(self.ps._cluster.deadline())
         self.tables = sorted({handle.name for handle in handles})
         given = {"model": self.model, "optimizer": optimizer, **others}
         self.stateful = {key: one for key, one in given.items() if hasattr(one, "load_state_dict")}
@@ -227,7 +234,7 @@ class _Job:
         self._once(lambda: self.ps.checkpoints.restore(checkpoint, tables=tables))
         if self.ps._open(tables[0])["table"]["id"] == before:
             raise Error(f"the group's lowest rank could not restore {checkpoint!r}; see its error")
-        self.ps._cluster.restores += 1  # makes this rank's handles follow too
+        self.ps._cluster.note_restore(tables)  # makes this rank's handles follow too
 
     def set_local(self, states: dict[str, Any]) -> None:
         if missing := sorted(self.stateful.keys() - states.keys()):

@@ -1,11 +1,13 @@
 package io.psnode.client;
 
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 
 /**
- * The checkpoints in the servers' {@code --checkpoint-dir}. Thread-safe. A save or restore may take
- * longer than the client's timeout; it fails only when it has made no progress for that long.
+ * The checkpoints of the client's namespace, in the servers' {@code --checkpoint-dir}. Thread-safe.
+ * A save or restore may take longer than the client's timeout; it fails only when it has made no
+ * progress for that long.
  *
  * <pre>{@code
  * ps.checkpoints().save(SaveOptions.defaults().name("epoch-3").blob(position));
@@ -36,6 +38,12 @@ public interface Checkpoints {
 
   /** Restores only these tables. An empty list is refused. */
   Checkpoint restore(String name, List<String> tables);
+
+  /**
+   * Restores the tables that {@code rename} has as keys under its values, beside the live ones. The
+   * new names must be free. No other table is restored.
+   */
+  Checkpoint restore(String name, Map<String, String> rename);
 
   /** The names of all checkpoints, oldest first. */
   List<String> names();

@@ -1,6 +1,7 @@
 package io.psnode.client;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Namespaces;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.function.Consumer;
@@ -24,6 +25,7 @@ public final class ConnectOptions {
   private @Nullable Path tokenFile;
   private @Nullable Path tlsCa;
   private @Nullable String clusterName;
+  private String namespace = Namespaces.DEFAULT;
 
   private ConnectOptions() {}
 
@@ -80,6 +82,19 @@ public final class ConnectOptions {
     return clusterName;
   }
 
+  /**
+   * The namespace whose tables, groups, queues and checkpoints the client works with. Any text of
+   * up to 80 bytes; {@code "default"} unless set. It needs no creating.
+   */
+  public ConnectOptions namespace(String name) {
+    Namespaces.checkName(name);
+    return changed(copy -> copy.namespace = name);
+  }
+
+  public String namespace() {
+    return namespace;
+  }
+
   private ConnectOptions changed(Consumer<ConnectOptions> change) {
     ConnectOptions copy = new ConnectOptions();
     copy.timeout = timeout;
@@ -87,6 +102,7 @@ public final class ConnectOptions {
     copy.tokenFile = tokenFile;
     copy.tlsCa = tlsCa;
     copy.clusterName = clusterName;
+    copy.namespace = namespace;
     change.accept(copy);
     return copy;
   }

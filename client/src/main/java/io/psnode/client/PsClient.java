@@ -53,7 +53,16 @@ public interface PsClient extends AutoCloseable {
   /** Removes a table or tensor with all its rows. */
   void drop(String name);
 
-  /** Saves and restores the cluster's tables. */
+  /**
+   * Gives a table or tensor a name that is free. Its open handles go on working, in every client,
+   * and its absent rows read as before.
+   */
+  void rename(String name, String newName);
+
+  /** The namespace that this client {@linkplain ConnectOptions#namespace(String) works in}. */
+  String namespace();
+
+  /** Saves and restores the namespace's tables. */
   Checkpoints checkpoints();
 
   /** Joins a group, which the first member creates, at the lowest free rank. */

@@ -215,6 +215,14 @@ class FaultsTest {
     assertThat(table.pull(KEYS)).containsOnly(-1);
   }
 
+  @Test
+  void aServerThatKnowsNoNamespacesIsNotUsedForOne() {
+    assertThatThrownBy(
+            () -> PsClient.connect(cluster.seeds(), ConnectOptions.defaults().namespace("exp-7")))
+        .isInstanceOf(PsException.Denied.class)
+        .hasMessageContaining("has no namespaces");
+  }
+
   /** Or the next call, 10 s later, would take the server for silent and hang up. */
   @Test
   void aServerThatGreetsAnIdleClientIsProbedAtOnce() {

@@ -9,6 +9,7 @@ import io.psnode.actors.node.Node;
 import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.Seed;
 import io.psnode.api.internal.Limits;
+import io.psnode.client.ConnectOptions;
 import io.psnode.client.PsClient;
 import io.psnode.shards.storage.LocalLocation;
 import io.psnode.transport.Status;
@@ -106,6 +107,11 @@ public final class TestCluster
   /** A new client, for the caller to close. */
   public PsClient connect() {
     return PsClient.connect(seeds());
+  }
+
+  /** The same in a namespace, with which tests can share a cluster and still not meet. */
+  public PsClient connect(String namespace) {
+    return PsClient.connect(seeds(), ConnectOptions.defaults().namespace(namespace));
   }
 
   /** The running nodes, in the order that they were added. Servers are added first. */

@@ -23,6 +23,9 @@ public final class Calls {
   /** A {@link TableDef} to {@link Table}. */
   public static final String ALTER = "table.alter";
 
+  /** {@link Rename} to {@link Table}. */
+  public static final String RENAME = "table.rename";
+
   /** {@link None} to {@link Tables}. */
   public static final String LIST = "table.list";
 
@@ -40,6 +43,12 @@ public final class Calls {
   public record LayoutRequest(long awaitVersion) {}
 
   public record Name(String name) {}
+
+  /** The request of {@link #OPEN} from a handle, whose table may have been renamed. */
+  public record Reopen(String name, int id) {}
+
+  /** With the id, so that a repeat cannot rename a new table of the same name. */
+  public record Rename(int id, String name, String newName) {}
 
   /** By id, so that a repeated drop cannot hit a new table of the same name. */
   public record Drop(int id) {}

@@ -12,6 +12,12 @@ public final class CheckpointCalls {
   /** {@link Restore} to {@link Progress}. */
   public static final String RESTORE = "checkpoint.restore";
 
+  /**
+   * {@link RestoreAs} to {@link Progress}. It is a method of its own, since a server that ignored
+   * the new names would replace the live tables.
+   */
+  public static final String RESTORE_AS = "checkpoint.restore_as";
+
   /** {@link Calls.None} to {@link Listing}. */
   public static final String LIST = "checkpoint.list";
 
@@ -43,6 +49,13 @@ public final class CheckpointCalls {
 
   /** Like {@link Save}. Without a name, it takes the latest checkpoint. */
   public record Restore(long requestId, @Nullable String name, @Nullable List<String> tables) {}
+
+  /** Restores {@code tables} or, without any, those in {@code rename}, which gives new names. */
+  public record RestoreAs(
+      long requestId,
+      @Nullable String name,
+      @Nullable List<String> tables,
+      Map<String, String> rename) {}
 
   /**
    * How far a job has come.

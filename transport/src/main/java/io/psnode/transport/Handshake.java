@@ -17,13 +17,24 @@ public final class Handshake {
    * @param clusterName the name that the caller expects, if any
    * @param clusterId the id that the caller has seen before, if any
    * @param node set by peers
+   * @param namespace that a client's calls work in; absent for the default one
    */
   public record Hello(
       String role,
       @Nullable String token,
       @Nullable String clusterName,
       @Nullable String clusterId,
-      @Nullable Node node) {
+      @Nullable Node node,
+      @Nullable String namespace) {
+    public Hello(
+        String role,
+        @Nullable String token,
+        @Nullable String clusterName,
+        @Nullable String clusterId,
+        @Nullable Node node) {
+      this(role, token, clusterName, clusterId, node, null);
+    }
+
     @Override
     public String toString() {
       return "Hello[" + role + "]"; // keeps the token out of logs
@@ -34,9 +45,18 @@ public final class Handshake {
    * Who answers.
    *
    * @param clusterId absent while the node belongs to no cluster
+   * @param namespace repeats the caller's. A server that knows no namespaces leaves it out
    */
   public record Welcome(
-      String clusterName, @Nullable String clusterId, Node node, boolean readOnly) {}
+      String clusterName,
+      @Nullable String clusterId,
+      Node node,
+      boolean readOnly,
+      @Nullable String namespace) {
+    public Welcome(String clusterName, @Nullable String clusterId, Node node, boolean readOnly) {
+      this(clusterName, clusterId, node, readOnly, null);
+    }
+  }
 
   /**
    * A node, and the settings that all members must share.

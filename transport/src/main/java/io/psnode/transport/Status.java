@@ -1,6 +1,8 @@
 package io.psnode.transport;
 
+import io.psnode.api.internal.Namespaces;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +18,9 @@ import org.jspecify.annotations.Nullable;
  * @param unreadableShards those whose every in-sync copy has damaged files
  * @param partial whether the tables' figures miss some shard, or count one twice
  * @param losses how often acknowledged writes may have been lost
+ * @param namespace whose tables, groups, last checkpoint and digest these are. If absent, they are
+ *     the tables and groups of all, and the default one's checkpoint
+ * @param namespaces all that are in use
  */
 public record Status(
     String clusterName,
@@ -42,7 +47,22 @@ public record Status(
     List<Integer> unreadableShards,
     boolean partial,
     int losses,
-    @Nullable Event lastLoss) {
+    @Nullable Event lastLoss,
+    @Nullable String namespace,
+    List<Namespace> namespaces) {
+
+  public Status {
+    namespaces = Objects.requireNonNullElse(namespaces, List.of());
+  }
+
+  /** What one namespace holds. {@code bytes} is the memory of one copy of its tables. */
+  public record Namespace(
+      String name,
+      int tables,
+      long rows,
+      long bytes,
+      int groups,
+      @Nullable Checkpoint lastCheckpoint) {}
 
   /**
    * One node.
@@ -132,9 +152,19 @@ public record Status(
       long evicted,
       long step,
       long stepSum,
-      long changes) {}
+      long changes,
+      String namespace) {
+    public Table {
+      namespace = Namespaces.orDefault(namespace);
+    }
+  }
 
-  public record Group(String name, String mode, int size, List<Trainer> trainers) {}
+  public record Group(
+      String name, String mode, int size, List<Trainer> trainers, String namespace) {
+    public Group {
+      namespace = Namespaces.orDefault(namespace);
+    }
+  }
 
   /**
    * One rank.

@@ -22,8 +22,11 @@ import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.storage.LocalLocation;
 import io.psnode.transport.CheckpointCalls;
 import java.time.Duration;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.RejectedExecutionException;
@@ -58,6 +61,7 @@ final class ActorHost implements CheckpointHost, AutoCloseable {
   private final NodeContext node;
   private final ClusterView view;
   private final @Nullable CheckpointFolder folder;
+  private final Map<String, CheckpointFolder> folders = new ConcurrentHashMap<>();
   private final @Nullable RestoreStaging staging;
   private final ExecutorService fileThreads =
       Executors.newCachedThreadPool(daemons("ps-node-checkpoint"));
@@ -240,6 +244,7 @@ final class ActorHost implements CheckpointHost, AutoCloseable {
         node.rpc()
             .call(
                 server,
+                request.namespace(),
                 CheckpointService.atLeader(CheckpointCalls.SAVE),
                 save,
                 CheckpointCalls.Progress.class,
@@ -275,7 +280,16 @@ final class ActorHost implements CheckpointHost, AutoCloseable {
   }
 
   @Override
-  public CheckpointFolder store() {
+  public CheckpointFolder store(String namespace) {
+    return folders.computeIfAbsent(namespace, store()::of);
+  }
+
+  @Override
+  public List<String> storedNamespaces() {
+    return store().namespaces();
+  }
+
+  private CheckpointFolder store() {
     if (folder == null) {
       throw ErrorCode.INVALID.refusal("it has no --checkpoint-dir; give every server the same one");
     }

@@ -18,7 +18,6 @@ import io.psnode.shards.storage.Location;
 import io.psnode.transport.Calls;
 import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.CheckpointCalls.Progress;
-import io.psnode.transport.Status;
 import java.util.Base64;
 import java.util.List;
 import java.util.Objects;
@@ -27,7 +26,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 import org.apache.pekko.actor.typed.ActorSystem;
 import org.jspecify.annotations.Nullable;
 
@@ -59,6 +58,12 @@ public final class CheckpointService implements AutoCloseable {
         Progress.class,
         this::restore);
     route(
+        CheckpointCalls.RESTORE_AS,
+        Access.WRITING_CLIENT,
+        CheckpointCalls.RestoreAs.class,
+        Progress.class,
+        this::restoreAs);
+    route(
         CheckpointCalls.DELETE,
         Access.WRITING_CLIENT,
         CheckpointCalls.Name.class,
@@ -69,7 +74,7 @@ public final class CheckpointService implements AutoCloseable {
         Access.ANY_CLIENT,
         Calls.None.class,
         CheckpointCalls.Listing.class,
-        blocking(none -> lookups.list()));
+        blocking((namespace, none) -> lookups.list(namespace)));
     route(
         CheckpointCalls.DESCRIBE,
         Access.ANY_CLIENT,
@@ -89,21 +94,30 @@ public final class CheckpointService implements AutoCloseable {
       Access access,
       Class<T> request,
       Class<?> result,
-      Function<T, CompletionStage<?>> atLeader) {
+      BiFunction<String, T, CompletionStage<?>> atLeader) {
     node.rpc()
-        .serve(method, access, Place.ANY_NODE, request, body -> forward(method, body, result));
-    node.rpc().serve(atLeader(method), Access.NODES_ONLY, Place.ANY_NODE, request, atLeader);
+        .serveInNamespace(
+            method,
+            access,
+            Place.ANY_NODE,
+            request,
+            (namespace, body) -> forward(namespace, method, body, result));
+    node.rpc()
+        .serveInNamespace(atLeader(method), Access.NODES_ONLY, Place.ANY_NODE, request, atLeader);
   }
 
-  private <T> Function<T, CompletionStage<?>> blocking(Function<T, Object> lookup) {
-    return request -> CompletableFuture.supplyAsync(() -> lookup.apply(request), lookupThread);
+  private <T> BiFunction<String, T, CompletionStage<?>> blocking(
+      BiFunction<String, T, Object> lookup) {
+    return (namespace, request) ->
+        CompletableFuture.supplyAsync(() -> lookup.apply(namespace, request), lookupThread);
   }
 
   static String atLeader(String method) {
     return method + ".here";
   }
 
-  private CompletableFuture<?> forward(String method, Object request, Class<?> result) {
+  private CompletableFuture<?> forward(
+      String namespace, String method, Object request, Class<?> result) {
     ClusterState state = node.state();
     if (!state.placements().isEmpty()
         && state.policy().shards() > 0
@@ -115,10 +129,11 @@ public final class CheckpointService implements AutoCloseable {
     if (leader == 0) {
       throw ErrorCode.RETRY.refusal("no server with a checkpoint folder is up");
     }
-    return node.rpc().call(leader, atLeader(method), request, result, ActorHost.CALL_TIMEOUT);
+    return node.rpc()
+        .call(leader, namespace, atLeader(method), request, result, ActorHost.CALL_TIMEOUT);
   }
 
-  private CompletionStage<Progress> save(CheckpointCalls.Save call) {
+  private CompletionStage<Progress> save(String namespace, CheckpointCalls.Save call) {
     if (call.name() != null) {
       CheckpointFolder.checkName(call.name());
     }
@@ -134,15 +149,30 @@ public final class CheckpointService implements AutoCloseable {
     }
     var request =
         new SaveRequest(
-            call.requestId(), call.name(), orAll(call.tables()), call.incremental(), blob);
+            call.requestId(),
+            namespace,
+            call.name(),
+            orAll(call.tables()),
+            call.incremental(),
+            blob);
     return host.call(machines -> machines.leader().save(request)).thenApply(this::progressOf);
   }
 
-  private CompletionStage<Progress> restore(CheckpointCalls.Restore call) {
-    if (call.name() != null) {
-      CheckpointFolder.checkName(call.name());
+  private CompletionStage<Progress> restore(String namespace, CheckpointCalls.Restore call) {
+    return start(
+        new RestoreRequest(call.requestId(), namespace, call.name(), orAll(call.tables())));
+  }
+
+  private CompletionStage<Progress> restoreAs(String namespace, CheckpointCalls.RestoreAs call) {
+    return start(
+        RestoreRequest.renaming(
+            call.requestId(), namespace, call.name(), orAll(call.tables()), call.rename()));
+  }
+
+  private CompletionStage<Progress> start(RestoreRequest request) {
+    if (request.name() != null) {
+      CheckpointFolder.checkName(request.name());
     }
-    var request = new RestoreRequest(call.requestId(), call.name(), orAll(call.tables()));
     return host.call(machines -> machines.leader().restore(request)).thenApply(this::progressOf);
   }
 
@@ -172,11 +202,6 @@ public final class CheckpointService implements AutoCloseable {
   /** What a new cluster that has placed its shards still waits for. */
   public static String awaitedRestore(ClusterState state) {
     return CheckpointNotes.awaitedRestore(state);
-  }
-
-  public Status.@Nullable Checkpoint latest(ClusterState state) {
-    CheckpointNotes.Latest latest = CheckpointNotes.latest(state);
-    return latest == null ? null : new Status.Checkpoint(latest.name(), latest.createdMillis());
   }
 
   @Override

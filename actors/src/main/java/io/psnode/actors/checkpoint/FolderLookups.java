@@ -37,35 +37,37 @@ final class FolderLookups {
         saved.training().groupSteps());
   }
 
-  CheckpointCalls.Listing list() {
+  CheckpointCalls.Listing list(String namespace) {
     return new CheckpointCalls.Listing(
-        host.store().list().readable().stream().map(saved -> infoOf(saved, "")).toList());
+        host.store(namespace).list().readable().stream().map(saved -> infoOf(saved, "")).toList());
   }
 
-  Info describe(CheckpointCalls.Name request) {
+  Info describe(String namespace, CheckpointCalls.Name request) {
     ClusterState state = host.state();
     if (request.name() == null && !state.ready()) {
       throw ErrorCode.RETRY.refusal("the cluster is still looking for a sound checkpoint");
     }
     Manifest saved =
         request.name() != null
-            ? host.store().read(request.name())
-            : host.store().list().latest(CheckpointNotes.damaged(state));
+            ? host.store(namespace).read(request.name())
+            : host.store(namespace).list().latest(CheckpointNotes.damaged(state, namespace));
     return infoOf(saved, saved.blob());
   }
 
-  Calls.None delete(CheckpointCalls.Name request) {
+  Calls.None delete(String namespace, CheckpointCalls.Name request) {
     CheckpointNotes.PendingRestore pending = CheckpointNotes.pending(host.state());
-    if (pending != null && pending.source().name().equals(request.name())) {
+    if (pending != null
+        && pending.request().namespace().equals(namespace)
+        && pending.source().name().equals(request.name())) {
       throw ErrorCode.CONFLICT.refusal("checkpoint " + request.name() + " is being restored");
     }
     host.claimStore();
-    host.store().delete(Objects.requireNonNullElse(request.name(), ""));
+    host.store(namespace).delete(Objects.requireNonNullElse(request.name(), ""));
     return new Calls.None();
   }
 
-  CheckpointCalls.KeysPage keys(CheckpointCalls.KeysRequest request) {
-    Chain chain = host.store().chain(request.name());
+  CheckpointCalls.KeysPage keys(String namespace, CheckpointCalls.KeysRequest request) {
+    Chain chain = host.store(namespace).chain(request.name());
     TableDef table = chain.last().pick(List.of(request.table())).get(0);
     KeyPages.Page page = KeyPages.read(chain, table, request.shard(), request.cursor());
     return new CheckpointCalls.KeysPage(

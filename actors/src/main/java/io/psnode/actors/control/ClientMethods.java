@@ -25,6 +25,10 @@ import java.util.function.Function;
 public final class ClientMethods {
   private static final Duration LAYOUT_HOLD = Duration.ofSeconds(1);
 
+  private interface TableDecision<T> {
+    Tables.Opened apply(ClusterState.Draft draft, String namespace, T request);
+  }
+
   private final NodeContext node;
   private final ClusterView view;
 
@@ -39,17 +43,38 @@ public final class ClientMethods {
         Calls.PING, ANY_CLIENT, ANY_NODE, Calls.None.class, CompletableFuture::completedFuture);
     rpc.serve(Calls.LAYOUT, ANY_CLIENT, ANY_NODE, Calls.LayoutRequest.class, this::layout);
 
-    table(Calls.DECLARE, WRITING_CLIENT, TableDef.class, Tables::declare);
-    table(Calls.ALTER, WRITING_CLIENT, TableDef.class, Tables::alter);
     table(
-        Calls.OPEN, ANY_CLIENT, Calls.Name.class, (draft, name) -> Tables.open(draft, name.name()));
-    rpc.serve(
+        Calls.DECLARE,
+        WRITING_CLIENT,
+        TableDef.class,
+        (draft, namespace, table) -> Tables.declare(draft, table.in(namespace)));
+    table(
+        Calls.ALTER,
+        WRITING_CLIENT,
+        TableDef.class,
+        (draft, namespace, table) -> Tables.alter(draft, table.in(namespace)));
+    table(
+        Calls.OPEN,
+        ANY_CLIENT,
+        Calls.Reopen.class,
+        (draft, namespace, open) -> Tables.reopen(draft, namespace, open.name(), open.id()));
+    table(
+        Calls.RENAME,
+        WRITING_CLIENT,
+        Calls.Rename.class,
+        (draft, namespace, rename) ->
+            Tables.rename(draft, namespace, rename.id(), rename.name(), rename.newName()));
+    rpc.serveInNamespace(
         Calls.LIST,
         ANY_CLIENT,
         COORDINATOR,
         Calls.None.class,
-        none ->
-            whenReady(draft -> draft.catalog.tables())
+        (namespace, none) ->
+            whenReady(
+                    draft ->
+                        draft.catalog.tablesIn(namespace).stream()
+                            .map(TableDef::withoutNamespace)
+                            .toList())
                 .thenApply(all -> new Calls.Tables(all.version(), all.value())));
     rpc.serve(
         Calls.DROP,
@@ -60,7 +85,15 @@ public final class ClientMethods {
             whenReady(draft -> Tables.drop(draft, drop.id()))
                 .thenApply(done -> new Calls.Version(done.version())));
 
-    group(GroupCalls.JOIN, GroupCalls.Join.class, GroupService::join);
+    rpc.serveInNamespace(
+        GroupCalls.JOIN,
+        WRITING_CLIENT,
+        COORDINATOR,
+        GroupCalls.Join.class,
+        (namespace, join) -> {
+          requireReady();
+          return node.onCoordinator(scope -> scope.groups().join(namespace, join));
+        });
     group(GroupCalls.BEAT, GroupCalls.Beat.class, GroupService::beat);
     group(GroupCalls.BARRIER, GroupCalls.Barrier.class, GroupService::barrier);
     group(GroupCalls.LEAVE, GroupCalls.Leave.class, GroupService::leave);
@@ -74,23 +107,20 @@ public final class ClientMethods {
   }
 
   private <T> void table(
-      String name,
-      RpcRouter.Access access,
-      Class<T> type,
-      BiFunction<ClusterState.Draft, T, Tables.Opened> decision) {
+      String name, RpcRouter.Access access, Class<T> type, TableDecision<T> decision) {
     node.rpc()
-        .serve(
+        .serveInNamespace(
             name,
             access,
             COORDINATOR,
             type,
-            request ->
-                whenReady(draft -> decision.apply(draft, request))
+            (namespace, request) ->
+                whenReady(draft -> decision.apply(draft, namespace, request))
                     .thenApply(
                         done ->
                             new Calls.Table(
                                 done.version(),
-                                done.value().table(),
+                                done.value().table().withoutNamespace(),
                                 done.value().created(),
                                 done.value().warnings())));
   }

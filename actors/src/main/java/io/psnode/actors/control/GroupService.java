@@ -1,6 +1,7 @@
 package io.psnode.actors.control;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.GroupDef;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.consensus.Coordinator;
@@ -45,10 +46,11 @@ public final class GroupService {
     this.coordinator = coordinator;
   }
 
-  CompletableFuture<GroupCalls.Joined> join(GroupCalls.Join join) {
+  CompletableFuture<GroupCalls.Joined> join(String namespace, GroupCalls.Join join) {
+    GroupDef wanted = join.group().in(namespace);
     long step =
         state().groups().stream()
-            .filter(group -> group.def().name().equals(join.group().name()))
+            .filter(group -> group.def().isNamedAs(wanted))
             .mapToLong(leases::slowestStep)
             .findAny()
             .orElse(0);
@@ -56,12 +58,7 @@ public final class GroupService {
         .decide(
             draft ->
                 Groups.join(
-                    draft,
-                    join.group(),
-                    join.rank(),
-                    join.member(),
-                    step,
-                    System.currentTimeMillis()))
+                    draft, wanted, join.rank(), join.member(), step, System.currentTimeMillis()))
         .thenApply(
             decided -> {
               Group group = decided.value().group();
@@ -242,7 +239,12 @@ public final class GroupService {
               lag,
               rankState.discarded()));
     }
-    return new Status.Group(group.def().name(), group.def().mode(), group.def().size(), trainers);
+    return new Status.Group(
+        group.def().name(),
+        group.def().mode(),
+        group.def().size(),
+        trainers,
+        group.def().namespace());
   }
 
   private Group groupOf(Seat seat) {

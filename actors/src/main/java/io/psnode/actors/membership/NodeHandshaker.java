@@ -4,8 +4,11 @@ import io.psnode.actors.downing.MemberView;
 import io.psnode.actors.peers.Handshaker;
 import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.Tokens.Access;
+import io.psnode.api.PsException;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.HostPort;
+import io.psnode.api.internal.Namespaces;
+import io.psnode.api.internal.Refusal;
 import io.psnode.transport.Handshake;
 import io.psnode.transport.Handshake.Hello;
 import io.psnode.transport.Handshake.Welcome;
@@ -99,7 +102,17 @@ public final class NodeHandshaker implements Handshaker {
     boolean readOnly = accessOf(hello) == Access.READ;
     requireSameName(hello, ErrorCode.DENIED);
     requireSameId(hello, ErrorCode.DENIED);
-    return new Welcome(settings.clusterName, clusterId, describe(shared, null), readOnly);
+    return new Welcome(
+        settings.clusterName, clusterId, describe(shared, null), readOnly, namespaceOf(hello));
+  }
+
+  private static @Nullable String namespaceOf(Hello hello) {
+    String namespace = hello.namespace();
+    try {
+      return namespace == null ? null : Namespaces.checkName(namespace);
+    } catch (PsException.Invalid badName) {
+      throw Refusal.of(badName);
+    }
   }
 
   private Handshake.Node describe(

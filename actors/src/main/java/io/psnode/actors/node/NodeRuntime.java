@@ -156,7 +156,7 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
     new ClientMethods(context, services.view()).serve();
     RecoverMethods.serve(context);
     checkpoints = new CheckpointService(system, context, services.view());
-    statuses = new StatusService(context, services.view(), services.traffic(), checkpoints);
+    statuses = new StatusService(context, services.view(), services.traffic());
   }
 
   /** Lets all the shards of a frame append before the log writes, so that they share one write. */
@@ -310,8 +310,9 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
         : CompletableFuture.completedFuture(Optional.empty());
   }
 
+  /** With the tables and groups of every namespace. */
   public CompletionStage<Status> status(boolean digest) {
-    return statuses.status(digest);
+    return statuses.status(null, digest);
   }
 
   /** This node's own figures, without asking any other. */

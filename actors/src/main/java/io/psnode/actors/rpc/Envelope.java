@@ -7,8 +7,8 @@ package io.psnode.actors.rpc;
  * @param body a {@code ControlMessage}, a {@link Call} or an {@link Answer}
  */
 public record Envelope(long from, long to, Object body) implements ControlCommand {
-  /** A method of the {@link RpcRouter}, with its JSON. */
-  public record Call(long id, String method, byte[] json) {}
+  /** A method of the {@link RpcRouter}, with its JSON and the caller's namespace. */
+  public record Call(long id, String namespace, String method, byte[] json) {}
 
   /** A result's JSON when {@code code} is 0, and otherwise a refusal's message. */
   public record Answer(long id, int code, byte[] body) {}

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.psnode.api.PsException;
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.transport.Json;
 import java.time.Duration;
@@ -16,6 +17,7 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -43,7 +45,8 @@ public final class RpcRouter {
     COORDINATOR
   }
 
-  private record Method(Access access, Place place, Function<byte[], CompletionStage<?>> body) {}
+  private record Method(
+      Access access, Place place, BiFunction<String, byte[], CompletionStage<?>> body) {}
 
   private record Open(long node, boolean toCoordinator, CompletableFuture<byte[]> answer) {}
 
@@ -68,19 +71,38 @@ public final class RpcRouter {
       Place place,
       Class<T> request,
       Function<T, CompletionStage<?>> body) {
-    methods.put(name, new Method(access, place, json -> body.apply(Json.read(request, json))));
+    serveInNamespace(name, access, place, request, (namespace, read) -> body.apply(read));
+  }
+
+  /** The same for a method that also gets the namespace of its caller's connection. */
+  public <T> void serveInNamespace(
+      String name,
+      Access access,
+      Place place,
+      Class<T> request,
+      BiFunction<String, T, CompletionStage<?>> body) {
+    methods.put(
+        name,
+        new Method(
+            access, place, (namespace, json) -> body.apply(namespace, Json.read(request, json))));
   }
 
   /** Fails with {@code retry} if the node is not a member, stops being one, or does not answer. */
   public <T> CompletableFuture<T> call(
       long node, String name, Object request, Class<T> result, Duration timeout) {
-    return send(node, false, name, Json.write(request), timeout)
+    return call(node, Namespaces.DEFAULT, name, request, result, timeout);
+  }
+
+  /** The same on behalf of a client in that namespace. */
+  public <T> CompletableFuture<T> call(
+      long node, String namespace, String name, Object request, Class<T> result, Duration timeout) {
+    return send(node, false, namespace, name, Json.write(request), timeout)
         .thenApply(json -> Json.read(result, json));
   }
 
   public <T> CompletableFuture<T> callCoordinator(
       String name, Object request, Class<T> result, Duration timeout) {
-    return send(control.coordinator(), true, name, Json.write(request), timeout)
+    return send(control.coordinator(), true, Namespaces.DEFAULT, name, Json.write(request), timeout)
         .thenApply(json -> Json.read(result, json));
   }
 
@@ -88,7 +110,8 @@ public final class RpcRouter {
     return executor;
   }
 
-  public CompletableFuture<byte[]> fromClient(String name, byte[] json, boolean readOnly) {
+  public CompletableFuture<byte[]> fromClient(
+      String namespace, String name, byte[] json, boolean readOnly) {
     Method method = methods.get(name);
     if (method == null || method.access() == Access.NODES_ONLY) {
       return CompletableFuture.failedFuture(
@@ -100,12 +123,12 @@ public final class RpcRouter {
           ErrorCode.DENIED.refusal("this token is read-only, and " + name + " writes"));
     }
     return method.place() == Place.ANY_NODE
-        ? run(name, json)
-        : send(control.coordinator(), true, name, json, FORWARD_TIMEOUT);
+        ? run(namespace, name, json)
+        : send(control.coordinator(), true, namespace, name, json, FORWARD_TIMEOUT);
   }
 
   public void receive(long from, Envelope.Call call) {
-    run(call.method(), call.json())
+    run(Namespaces.orDefault(call.namespace()), call.method(), call.json())
         .whenComplete(
             (json, failure) -> {
               Refusal refusal = failure == null ? null : Refusal.of(failure);
@@ -149,18 +172,23 @@ public final class RpcRouter {
   }
 
   private CompletableFuture<byte[]> send(
-      long node, boolean toCoordinator, String name, byte[] json, Duration timeout) {
+      long node,
+      boolean toCoordinator,
+      String namespace,
+      String name,
+      byte[] json,
+      Duration timeout) {
     if (!control.isMember(node)) {
       return CompletableFuture.failedFuture(noAnswer(node));
     }
     long id = ids.incrementAndGet();
     CompletableFuture<byte[]> answer =
-        node == control.self() ? run(name, json) : new CompletableFuture<>();
+        node == control.self() ? run(namespace, name, json) : new CompletableFuture<>();
     if (node != control.self()) {
       Open call = new Open(node, toCoordinator, answer);
       open.put(id, call);
       failIfCoordinatorChanged(call);
-      control.post(node, new Envelope.Call(id, name, json));
+      control.post(node, new Envelope.Call(id, namespace, name, json));
     }
     return answer
         .orTimeout(timeout.toMillis(), TimeUnit.MILLISECONDS)
@@ -179,13 +207,13 @@ public final class RpcRouter {
             : "a node does not answer");
   }
 
-  private CompletableFuture<byte[]> run(String name, byte[] json) {
+  private CompletableFuture<byte[]> run(String namespace, String name, byte[] json) {
     Method method = methods.get(name);
     if (method == null) {
       return CompletableFuture.failedFuture(
           ErrorCode.RETRY.refusal("a node does not serve " + name + " yet"));
     }
-    return CompletableFuture.supplyAsync(() -> method.body().apply(json), executor)
+    return CompletableFuture.supplyAsync(() -> method.body().apply(namespace, json), executor)
         .thenCompose(result -> result.thenApply(Json::write))
         .whenComplete(
             (result, failure) -> {

@@ -55,6 +55,7 @@ final class ClientFrames {
   private final Connection connection;
   private final NodeServices services;
   private final boolean readOnly;
+  private final String namespace;
   private final Runnable wake;
   private final ArrayDeque<Queued> queue = new ArrayDeque<>();
   private final Set<InFlightFrame> open = new HashSet<>();
@@ -68,12 +69,14 @@ final class ClientFrames {
       ActorContext<Session.Command> context,
       Connection connection,
       NodeServices services,
-      boolean readOnly) {
+      boolean readOnly,
+      String namespace) {
     this.context = context;
     this.self = context.getSelf();
     this.connection = connection;
     this.services = services;
     this.readOnly = readOnly;
+    this.namespace = namespace;
     this.wake = () -> self.tell(Session.Signal.WAKE);
     services.traffic().sessions.incrementAndGet();
   }
@@ -109,7 +112,7 @@ final class ClientFrames {
     windowBytes.addAndGet(asked);
     services
         .rpc()
-        .fromClient(Frame.method(frame), Frame.json(frame), readOnly)
+        .fromClient(namespace, Frame.method(frame), Frame.json(frame), readOnly)
         .whenComplete(
             (json, failure) -> {
               if (failure != null) {

@@ -2,6 +2,7 @@ package io.psnode.actors.session;
 
 import io.psnode.actors.shard.ShardActor;
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.replica.ReplicaMessage;
 import io.psnode.transport.Calls;
@@ -115,7 +116,13 @@ public final class Session {
       return peer(peer.id());
     }
     connection.admitClient(services.requests());
-    return client(new ClientFrames(context, connection, services, welcome.readOnly()));
+    return client(
+        new ClientFrames(
+            context,
+            connection,
+            services,
+            welcome.readOnly(),
+            Namespaces.orDefault(welcome.namespace())));
   }
 
   private Behavior<Command> peer(long node) {

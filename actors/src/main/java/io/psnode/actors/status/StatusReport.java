@@ -3,7 +3,9 @@ package io.psnode.actors.status;
 import io.psnode.actors.control.NodeContext;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Keys;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.replica.Restart;
@@ -25,8 +27,15 @@ final class StatusReport {
   private final ClusterMembers members;
   private final Map<Integer, NodeStats.Table> tables = new HashMap<>();
   private final ClusterHealth health;
+  private final @Nullable String namespace;
 
-  StatusReport(ClusterState state, ClusterMembers members, Map<Long, NodeStats> stats) {
+  /** Without a {@code namespace}, it shows the tables and groups of all. */
+  StatusReport(
+      ClusterState state,
+      ClusterMembers members,
+      Map<Long, NodeStats> stats,
+      @Nullable String namespace) {
+    this.namespace = namespace;
     this.state = state;
     this.members = members;
     stats
@@ -35,15 +44,17 @@ final class StatusReport {
             node ->
                 node.tables()
                     .forEach(table -> tables.merge(table.id(), table, NodeStats.Table::plus)));
-    health = new ClusterHealth(state, members, stats);
+    // A job is not held up by another namespace's restore or lost tables. Operators name none.
+    String own = Namespaces.unlessDefault(namespace);
+    ClusterState judged =
+        own == null
+            ? state
+            : state.edit(
+                draft -> draft.catalog = draft.catalog.withTables(draft.catalog.tablesIn(own)));
+    health = new ClusterHealth(judged, members, stats);
   }
 
-  Status build(
-      NodeContext node,
-      String notServing,
-      List<Status.Group> groups,
-      Status.@Nullable Checkpoint checkpoint,
-      boolean digest) {
+  Status build(NodeContext node, String notServing, List<Status.Group> groups, boolean digest) {
     String waitingFor = notServing.isEmpty() ? health.outage() : notServing;
     // A node that serves has a quorum, even if some voters suspect each other.
     boolean quorum = notServing.isEmpty() || health.quorum();
@@ -57,24 +68,48 @@ final class StatusReport {
         health.underReplicated(),
         health.moving(),
         health.toleratedFailures(),
-        state.lostShards(),
+        health.state.lostShards(),
         Warnings.of(health),
         state.nodes().stream().filter(NodeInfo::server).map(this::member).toList(),
         state.nodes().stream().filter(member -> !member.server()).map(this::member).toList(),
         IntStream.range(0, state.placements().size()).mapToObj(this::shard).toList(),
-        state.catalog().tables().stream().map(this::table).toList(),
-        groups,
+        shownTables().stream().map(this::table).toList(),
+        groups.stream()
+            .filter(group -> namespace == null || group.namespace().equals(namespace))
+            .toList(),
         state.events().stream()
             .map(event -> new Status.Event(event.timeMillis(), event.text(), event.alarming()))
             .toList(),
-        checkpoint,
+        lastCheckpointOf(Namespaces.orDefault(namespace)),
         digest ? digest(waitingFor) : null,
         quorum,
         health.awaited(quorum).stream().map(NodeInfo::address).toList(),
         health.unreadableShards(),
         health.partial(),
         state.catalog().losses(),
-        Warnings.lastLoss(state));
+        Warnings.lastLoss(state),
+        namespace,
+        CheckpointNotes.namespaces(state).stream().map(this::summaryOf).toList());
+  }
+
+  private List<TableDef> shownTables() {
+    return namespace == null ? state.catalog().tables() : state.catalog().tablesIn(namespace);
+  }
+
+  private Status.Namespace summaryOf(String name) {
+    List<NodeStats.Table> own = state.catalog().tablesIn(name).stream().map(this::sumsOf).toList();
+    return new Status.Namespace(
+        name,
+        own.size(),
+        own.stream().mapToLong(NodeStats.Table::rows).sum(),
+        own.stream().mapToLong(NodeStats.Table::bytes).sum(),
+        (int) state.groups().stream().filter(group -> group.def().namespace().equals(name)).count(),
+        lastCheckpointOf(name));
+  }
+
+  private Status.@Nullable Checkpoint lastCheckpointOf(String name) {
+    CheckpointNotes.Latest latest = CheckpointNotes.latest(state, name);
+    return latest == null ? null : new Status.Checkpoint(latest.name(), latest.createdMillis());
   }
 
   private Status.Member member(NodeInfo node) {
@@ -137,7 +172,8 @@ final class StatusReport {
         sums.evicted(),
         sums.step(),
         sums.stepSum(),
-        sums.changes());
+        sums.changes(),
+        def.namespace());
   }
 
   /** Refuses unless every shard is served, since a digest of only some would be silently wrong. */
@@ -150,7 +186,7 @@ final class StatusReport {
       throw ErrorCode.RETRY.refusal("the digest is waiting for every shard to know every table");
     }
     long digest = 0;
-    for (TableDef def : state.catalog().tables()) {
+    for (TableDef def : shownTables()) {
       digest += Keys.hash(Keys.hash(Keys.seedOf(def.name())) + sumsOf(def).digest());
     }
     return HexFormat.of().toHexDigits(digest);

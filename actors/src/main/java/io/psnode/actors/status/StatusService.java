@@ -5,7 +5,6 @@ import static io.psnode.actors.rpc.RpcRouter.Access.NODES_ONLY;
 import static io.psnode.actors.rpc.RpcRouter.Place.ANY_NODE;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
-import io.psnode.actors.checkpoint.CheckpointService;
 import io.psnode.actors.control.NodeContext;
 import io.psnode.actors.rpc.RpcRouter;
 import io.psnode.actors.session.ClusterView;
@@ -23,6 +22,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /** Gathers a status from every node. Any node can, so it works while there is no coordinator. */
 public final class StatusService {
@@ -36,21 +36,18 @@ public final class StatusService {
   private final NodeContext node;
   private final ClusterView view;
   private final Traffic traffic;
-  private final CheckpointService checkpoints;
 
-  public StatusService(
-      NodeContext node, ClusterView view, Traffic traffic, CheckpointService checkpoints) {
+  public StatusService(NodeContext node, ClusterView view, Traffic traffic) {
     this.node = node;
     this.view = view;
     this.traffic = traffic;
-    this.checkpoints = checkpoints;
     RpcRouter rpc = node.rpc();
-    rpc.serve(
+    rpc.serveInNamespace(
         Calls.STATUS,
         ANY_CLIENT,
         ANY_NODE,
         Calls.StatusRequest.class,
-        request -> status(request.digest()));
+        (namespace, request) -> status(namespace, request.digest()));
     rpc.serve(
         STATS,
         NODES_ONLY,
@@ -66,7 +63,8 @@ public final class StatusService {
             node.onCoordinator(scope -> completedFuture(new Trainers(scope.groups().report()))));
   }
 
-  public CompletableFuture<Status> status(boolean digest) {
+  /** Without a {@code namespace}, it shows the tables and groups of all. */
+  public CompletableFuture<Status> status(@Nullable String namespace, boolean digest) {
     ClusterState committed = node.state();
     // After a restart, the data folder alone knows for whom the node waits.
     ClusterState state = committed.nodes().isEmpty() ? node.heldState() : committed;
@@ -99,13 +97,8 @@ public final class StatusService {
             done -> {
               Map<Long, NodeStats> stats = new HashMap<>();
               asked.forEach((id, answer) -> stats.put(id, answer.join()));
-              return new StatusReport(state, members(), stats)
-                  .build(
-                      node,
-                      view.waitingFor(committed),
-                      trainers.join().groups(),
-                      checkpoints.latest(state),
-                      digest);
+              return new StatusReport(state, members(), stats, namespace)
+                  .build(node, view.waitingFor(committed), trainers.join().groups(), digest);
             },
             node.executor());
   }

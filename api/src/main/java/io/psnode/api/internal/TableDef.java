@@ -7,6 +7,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A table as the wire, the catalog and checkpoints spell it.
@@ -14,6 +15,10 @@ import java.util.Map;
  * @param id given by the coordinator and never reused; 0 in a declaration
  * @param shape empty for a sparse table
  * @param dim floats in a row, or in a block of a dense tensor
+ * @param owner see {@link #namespace}. Only the cluster's own state has it: a client's connection
+ *     says the namespace, and so does a checkpoint's place
+ * @param origin the name that the table was declared under, if it now has another. Its default seed
+ *     comes from that one
  */
 public record TableDef(
     int id,
@@ -24,8 +29,28 @@ public record TableDef(
     Rule optimizer,
     Rule init,
     long seed,
-    LifeCycle lifeCycle) {
+    LifeCycle lifeCycle,
+    @Nullable String owner,
+    @Nullable String origin) {
   public static final String FLOAT32 = "float32";
+
+  public TableDef {
+    owner = Namespaces.unlessDefault(owner);
+    origin = origin == null || origin.isEmpty() || origin.equals(name) ? null : origin;
+  }
+
+  public TableDef(
+      int id,
+      String name,
+      int dim,
+      List<Long> shape,
+      String dtype,
+      Rule optimizer,
+      Rule init,
+      long seed,
+      LifeCycle lifeCycle) {
+    this(id, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, null, null);
+  }
 
   /** An optimizer or an initializer. */
   public record Rule(String kind, Map<String, Double> settings) {}
@@ -78,7 +103,53 @@ public record TableDef(
   }
 
   public TableDef withId(int newId) {
-    return new TableDef(newId, name, dim, shape, dtype, optimizer, init, seed, lifeCycle);
+    return new TableDef(
+        newId, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, owner, origin);
+  }
+
+  public String namespace() {
+    return Namespaces.orDefault(owner);
+  }
+
+  public TableDef in(String namespace) {
+    return new TableDef(
+        id, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, namespace, origin);
+  }
+
+  /** As clients and checkpoints get it. */
+  public TableDef withoutNamespace() {
+    return in(Namespaces.DEFAULT);
+  }
+
+  /** It keeps its seed, so that absent rows read as before. */
+  public TableDef named(String newName) {
+    String first = origin == null ? name : origin;
+    return new TableDef(
+        id, newName, dim, shape, dtype, optimizer, init, seed, lifeCycle, owner, first);
+  }
+
+  public TableDef withOptimizer(Rule rule) {
+    return new TableDef(id, name, dim, shape, dtype, rule, init, seed, lifeCycle, owner, origin);
+  }
+
+  /** This declaration as it reads for {@code stored}: a default seed means that table's default. */
+  public TableDef asDeclarationOf(TableDef stored) {
+    boolean inherits =
+        stored.origin != null
+            && seed == Keys.seedOf(name)
+            && stored.seed == Keys.seedOf(stored.origin);
+    return new TableDef(
+        stored.id,
+        name,
+        dim,
+        shape,
+        dtype,
+        optimizer,
+        init,
+        inherits ? stored.seed : seed,
+        lifeCycle,
+        stored.owner,
+        stored.origin);
   }
 
   public boolean dense() {

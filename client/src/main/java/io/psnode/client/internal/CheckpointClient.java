@@ -13,6 +13,7 @@ import java.security.SecureRandom;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Base64;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -75,7 +76,25 @@ public final class CheckpointClient implements Checkpoints {
   private Checkpoint awaitRestore(@Nullable String name, List<String> tables) {
     Checkpoint restored =
         await(CheckpointCalls.RESTORE, new CheckpointCalls.Restore(newRequestId(), name, tables));
-    client.tables.restores.incrementAndGet();
+    client.tables.restored(tables.isEmpty() ? restored.tables() : tables);
+    return restored;
+  }
+
+  @Override
+  public Checkpoint restore(@Nullable String name, Map<String, String> rename) {
+    return restore(name, List.of(), rename);
+  }
+
+  /** Restores {@code tables} or, if there are none, the renamed ones. */
+  public Checkpoint restore(
+      @Nullable String name, List<String> tables, Map<String, String> rename) {
+    Checkpoint restored =
+        await(
+            CheckpointCalls.RESTORE_AS,
+            new CheckpointCalls.RestoreAs(newRequestId(), name, tables, rename));
+    Collection<String> picked = tables.isEmpty() ? rename.keySet() : tables;
+    client.tables.restored(
+        picked.stream().map(table -> rename.getOrDefault(table, table)).toList());
     return restored;
   }
 

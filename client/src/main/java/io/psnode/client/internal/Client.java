@@ -113,6 +113,16 @@ public final class Client implements PsClient {
   }
 
   @Override
+  public void rename(String name, String newName) {
+    tables.rename(name, newName);
+  }
+
+  @Override
+  public String namespace() {
+    return settings.namespace();
+  }
+
+  @Override
   public Checkpoints checkpoints() {
     return new CheckpointClient(this, settings.timeout());
   }

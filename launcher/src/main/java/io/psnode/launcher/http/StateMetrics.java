@@ -6,6 +6,7 @@ import io.prometheus.metrics.model.snapshots.MetricSnapshots;
 import io.prometheus.metrics.model.snapshots.Unit;
 import io.psnode.actors.node.Node;
 import io.psnode.actors.status.NodeStats;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.TableDef;
 import io.psnode.transport.Status;
 import java.util.HashMap;
@@ -72,14 +73,16 @@ final class StateMetrics implements MultiCollector {
       addFolder(gauges, folder, stats.diskFault());
     }
 
-    Map<Integer, String> names =
+    Map<Integer, Labels> names =
         node.runtime().context().state().catalog().tables().stream()
-            .collect(Collectors.toMap(TableDef::id, TableDef::name));
+            .collect(
+                Collectors.toMap(
+                    TableDef::id, table -> labelsIn(table.namespace(), "table", table.name())));
     Map<Labels, NodeStats.Table> tables = new HashMap<>();
     for (NodeStats.Table table : stats.tables()) {
-      String name = names.get(table.id());
+      Labels name = names.get(table.id());
       if (name != null) {
-        tables.put(Labels.of("table", name), table);
+        tables.put(name, table);
       }
     }
     gauges.add(
@@ -185,14 +188,19 @@ final class StateMetrics implements MultiCollector {
         "Servers and schedulers.",
         membersByState(status),
         Long::doubleValue);
-    Status.Checkpoint checkpoint = status.lastCheckpoint();
-    if (checkpoint != null) {
-      long ageMillis = Math.max(0, System.currentTimeMillis() - checkpoint.timeMillis());
-      gauges.add(
-          "psnode_cluster_checkpoint_age_seconds",
-          "Time since the latest checkpoint.",
-          Unit.millisToSeconds(ageMillis));
+    Map<Labels, Status.Checkpoint> checkpoints = new HashMap<>();
+    for (Status.Namespace namespace : status.namespaces()) {
+      // One without tables is saved no more, and its age would raise an alert for ever.
+      if (namespace.lastCheckpoint() != null
+          && (namespace.tables() > 0 || namespace.name().equals(Namespaces.DEFAULT))) {
+        checkpoints.put(labelsIn(namespace.name()), namespace.lastCheckpoint());
+      }
     }
+    gauges.add(
+        "psnode_cluster_checkpoint_age_seconds",
+        "Time since the latest checkpoint.",
+        checkpoints,
+        last -> Unit.millisToSeconds(Math.max(0, System.currentTimeMillis() - last.timeMillis())));
     addDurability(gauges, status);
     addTrainers(gauges, status.groups());
   }
@@ -211,9 +219,11 @@ final class StateMetrics implements MultiCollector {
     Map<Labels, Status.Trainer> active = new HashMap<>();
     Map<Labels, Status.Group> byName = new HashMap<>();
     for (Status.Group group : groups) {
-      byName.put(Labels.of("group", group.name()), group);
+      byName.put(labelsIn(group.namespace(), "group", group.name()), group);
       for (Status.Trainer trainer : inState(group, "active")) {
-        active.put(Labels.of("group", group.name(), "rank", "" + trainer.rank()), trainer);
+        active.put(
+            labelsIn(group.namespace(), "group", group.name(), "rank", "" + trainer.rank()),
+            trainer);
       }
     }
     gauges.add(
@@ -231,6 +241,12 @@ final class StateMetrics implements MultiCollector {
         "Ranks that were dropped and not replaced.",
         byName,
         group -> inState(group, "dropped").size());
+  }
+
+  /** The default namespace's series have no such label, which Prometheus takes for an empty one. */
+  private static Labels labelsIn(String namespace, String... namesAndValues) {
+    Labels labels = Labels.of(namesAndValues);
+    return namespace.equals(Namespaces.DEFAULT) ? labels : labels.add("namespace", namespace);
   }
 
   private static List<Status.Trainer> inState(Status.Group group, String state) {

@@ -75,7 +75,7 @@ public final class NodeCommand implements Callable<Integer> {
   public static CommandLine create(Map<String, String> environment) {
     CommandLine line = new CommandLine(new NodeCommand(environment));
     for (Setting setting : Setting.values()) {
-      if (setting != Setting.TIMEOUT) {
+      if (setting != Setting.TIMEOUT && setting != Setting.NAMESPACE) {
         line.getCommandSpec().addOption(option(setting));
       }
     }

@@ -34,6 +34,14 @@ public final class ClientOptions {
   }
 
   @Option(
+      names = "--namespace",
+      paramLabel = "NAME",
+      description = "Work in this namespace (or PSNODE_NAMESPACE).")
+  void setNamespace(String value) {
+    flags.put(Setting.NAMESPACE, value);
+  }
+
+  @Option(
       names = "--timeout",
       paramLabel = "TIME",
       description = "How long a call may take, such as 90s or 5m.")
@@ -99,6 +107,9 @@ public final class ClientOptions {
   public ConnectOptions options() {
     ConnectOptions options = ownServerOptions();
     Settings given = settings();
+    if (given.has(Setting.NAMESPACE)) {
+      options = options.namespace(given.text(Setting.NAMESPACE));
+    }
     if (given.has(Setting.TOKEN_FILE)) {
       options = options.tokenFile(given.file(Setting.TOKEN_FILE));
     }
@@ -125,7 +136,11 @@ public final class ClientOptions {
 
   /** The options of {@link #connect(String)}. */
   public ConnectOptions ownServerOptions() {
-    return ConnectOptions.defaults().timeout(timeout(DEFAULT_TIMEOUT));
+    ConnectOptions options = ConnectOptions.defaults().timeout(timeout(DEFAULT_TIMEOUT));
+    // A variable or a file describes the user's cluster, and not this server.
+    return flags.containsKey(Setting.NAMESPACE)
+        ? options.namespace(settings().text(Setting.NAMESPACE))
+        : options;
   }
 
   private Settings settings() {

@@ -44,7 +44,9 @@ public enum Setting {
   INSECURE("", "false", "Listen beyond loopback without TLS and a token."),
   LOG_LEVEL("LEVEL", "info", "debug, info, warn or error."),
   /** Read only by commands that talk to a cluster; a node has no such flag. */
-  TIMEOUT("TIME", "", "");
+  TIMEOUT("TIME", "", ""),
+  /** Like {@link #TIMEOUT}. */
+  NAMESPACE("NAME", "", "");
 
   private final String valueLabel;
   private final String defaultValue;

@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.counting;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
 
+import io.psnode.api.internal.Namespaces;
 import io.psnode.launcher.cli.Sizes;
 import io.psnode.transport.Status;
 import java.time.Instant;
@@ -41,6 +42,7 @@ final class StatusText {
       page.line("");
       page.line("These figures are PARTIAL: they do not count each shard once.");
     }
+    page.namespaces(status);
     page.table(
         List.of("TABLE", "SHAPE", "OPTIMIZER", "ROWS", "SIZE", "SKIPPED", "EVICTED"),
         status.tables().stream().map(StatusText::tableRow));
@@ -122,6 +124,31 @@ final class StatusText {
         Sizes.format(folder.unsyncedBytes()),
         String.format(Locale.ROOT, "%.1f s", folder.waitedMillis() / 1e3),
         folder.path());
+  }
+
+  /** A cluster that uses only the default namespace shows nothing of them. */
+  private void namespaces(Status status) {
+    String shown = Namespaces.orDefault(status.namespace());
+    if (Stream.concat(Stream.of(shown), status.namespaces().stream().map(Status.Namespace::name))
+        .allMatch(Namespaces.DEFAULT::equals)) {
+      return;
+    }
+    table(
+        List.of("NAMESPACE", "TABLES", "ROWS", "SIZE", "GROUPS", "LAST CHECKPOINT"),
+        status.namespaces().stream().map(this::namespaceRow));
+    line("");
+    line("In namespace " + shown + (status.tables().isEmpty() ? ": no tables" : ":"));
+  }
+
+  private List<String> namespaceRow(Status.Namespace namespace) {
+    Status.Checkpoint last = namespace.lastCheckpoint();
+    return List.of(
+        namespace.name(),
+        count(namespace.tables()),
+        count(namespace.rows()),
+        Sizes.format(namespace.bytes()),
+        count(namespace.groups()),
+        last == null ? "-" : last.name() + ", " + time(last.timeMillis()));
   }
 
   private void members(Status status) {

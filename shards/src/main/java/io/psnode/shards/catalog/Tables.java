@@ -2,7 +2,9 @@ package io.psnode.shards.catalog;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Limits;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.state.Catalog;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.table.TableRules;
 import java.util.ArrayList;
@@ -22,8 +24,9 @@ public final class Tables {
 
   public static Opened declare(ClusterState.Draft draft, TableDef declared) {
     TableDef wanted = TableRules.normalize(declared);
-    TableDef stored = draft.catalog.named(wanted.name());
+    TableDef stored = draft.catalog.named(wanted.namespace(), wanted.name());
     if (stored != null) {
+      wanted = wanted.asDeclarationOf(stored);
       requireSameIdentity(stored, wanted);
       return new Opened(stored, false, differences(stored, wanted));
     }
@@ -38,31 +41,89 @@ public final class Tables {
     return new Opened(created, true, List.of());
   }
 
-  public static Opened open(ClusterState.Draft draft, String name) {
-    TableDef stored = draft.catalog.named(Limits.checkName("table", name));
+  /** For a handle whose table had this id. It follows a rename, and else goes by the name. */
+  public static Opened reopen(ClusterState.Draft draft, String namespace, String name, int id) {
+    TableDef heir = draft.catalog.inPlaceOf(id);
+    return new Opened(
+        heir != null && heir.namespace().equals(namespace)
+            ? heir
+            : find(draft.catalog, namespace, name),
+        false,
+        List.of());
+  }
+
+  /** Refuses if there is none. */
+  public static TableDef find(Catalog catalog, String namespace, String name) {
+    TableDef stored = catalog.named(namespace, Limits.checkName("table", name));
     if (stored == null) {
-      List<TableDef> all = draft.catalog.tables();
+      List<TableDef> all = catalog.tablesIn(namespace);
+      String owner =
+          namespace.equals(Namespaces.DEFAULT) ? "The cluster" : "Namespace '" + namespace + "'";
       String names =
           all.stream().limit(NAMES_LISTED).map(TableDef::name).collect(Collectors.joining(", "));
       throw ErrorCode.NOT_FOUND.refusal(
           "there is no table '"
               + name
               + "'; declare it first. "
-              + (all.isEmpty() ? "The cluster has no tables" : "The cluster has: " + names)
+              + (all.isEmpty() ? owner + " has no tables" : owner + " has: " + names)
               + (all.size() > NAMES_LISTED ? ", ..." : ""));
     }
-    return new Opened(stored, false, List.of());
+    return stored;
+  }
+
+  /**
+   * Only the name changes. The table keeps its id, so calls in flight, sync steps and incremental
+   * checkpoints go on as before.
+   */
+  public static Opened rename(
+      ClusterState.Draft draft, String namespace, int id, String name, String newName) {
+    TableDef stored = draft.catalog.inPlaceOf(id);
+    Limits.checkName("table", newName);
+    if (stored == null || !stored.namespace().equals(namespace)) {
+      throw ErrorCode.NOT_FOUND.refusal("table '" + name + "' was dropped or restored meanwhile");
+    } else if (stored.name().equals(newName)) {
+      return new Opened(stored, false, List.of());
+    } else if (!stored.name().equals(name)) {
+      throw ErrorCode.CONFLICT.refusal(
+          "table '" + name + "' was renamed to '" + stored.name() + "' meanwhile");
+    }
+    TableDef renamed = stored.named(newName);
+    requireFree(draft.catalog, renamed);
+    boolean staged =
+        draft.catalog.staged().stream()
+            .anyMatch(
+                table ->
+                    table.namespace().equals(namespace)
+                        && List.of(name, newName).contains(table.name()));
+    if (staged || draft.catalog.freed().contains(stored.id())) {
+      throw ErrorCode.RETRY.refusal("a restore or a clone is making a table of one of these names");
+    }
+    replace(draft, stored, renamed);
+    return new Opened(renamed, false, List.of());
+  }
+
+  /** Refuses if a table has the name and namespace of this one. */
+  public static void requireFree(Catalog catalog, TableDef wanted) {
+    if (catalog.named(wanted.namespace(), wanted.name()) != null) {
+      throw ErrorCode.CONFLICT.refusal(
+          "table '%s' exists%s; choose another name, or drop it"
+              .formatted(wanted.name(), Namespaces.suffix(wanted.namespace())));
+    }
+  }
+
+  private static void replace(ClusterState.Draft draft, TableDef stored, TableDef changed) {
+    List<TableDef> tables = new ArrayList<>(draft.catalog.tables());
+    tables.set(tables.indexOf(stored), changed);
+    draft.catalog = draft.catalog.withTables(tables);
   }
 
   public static Opened alter(ClusterState.Draft draft, TableDef declared) {
-    TableDef stored = open(draft, declared.name()).table();
-    TableDef wanted = TableRules.normalize(declared).withId(stored.id());
+    TableDef stored = find(draft.catalog, declared.namespace(), declared.name());
+    TableDef wanted = TableRules.normalize(declared).asDeclarationOf(stored);
     requireSameIdentity(stored, wanted);
     TableRules.checkAlter(stored, wanted);
     if (!wanted.equals(stored)) {
-      List<TableDef> tables = new ArrayList<>(draft.catalog.tables());
-      tables.set(tables.indexOf(stored), wanted);
-      draft.catalog = draft.catalog.withTables(tables);
+      replace(draft, stored, wanted);
     }
     return new Opened(wanted, false, List.of());
   }

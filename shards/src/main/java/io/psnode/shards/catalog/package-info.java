@@ -1,4 +1,4 @@
-/** Internal: the coordinator's decisions about tables: declare, open, alter and drop. */
+/** Internal: the coordinator's decisions about tables: declare, open, alter, rename and drop. */
 @NullMarked
 package io.psnode.shards.catalog;
 

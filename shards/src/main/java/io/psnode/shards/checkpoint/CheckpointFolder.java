@@ -1,6 +1,7 @@
 package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.storage.LocalLocation;
 import io.psnode.shards.storage.Location;
@@ -17,6 +18,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,6 +28,7 @@ import org.jspecify.annotations.Nullable;
 public final class CheckpointFolder implements CheckpointStore {
   static final String MANIFEST = "manifest.json";
 
+  private static final String NAMESPACES = "namespaces";
   private static final String PASSED_OVER = "passed-over";
 
   /** A name is a folder's name on any system, and never a path. */
@@ -54,6 +57,21 @@ public final class CheckpointFolder implements CheckpointStore {
 
   public Location root() {
     return root;
+  }
+
+  /** Call it on the default namespace's folder, which holds those of the others. */
+  public CheckpointFolder of(String namespace) {
+    return namespace.equals(Namespaces.DEFAULT)
+        ? this
+        : new CheckpointFolder(root.resolve(NAMESPACES).resolve(Namespaces.folderOf(namespace)));
+  }
+
+  /** The default namespace, and then those that have a folder in this one. */
+  public List<String> namespaces() {
+    Stream<String> others =
+        Folders.names(root.resolve(NAMESPACES)).stream()
+            .flatMap(child -> Namespaces.ofFolder(child).stream());
+    return Stream.concat(Stream.of(Namespaces.DEFAULT), others.sorted()).toList();
   }
 
   public static String checkName(String name) {
@@ -235,6 +253,10 @@ public final class CheckpointFolder implements CheckpointStore {
 
   @Override
   public void create(long attempt, String name) {
+    if (name.equalsIgnoreCase(NAMESPACES)) {
+      throw ErrorCode.INVALID.refusal(
+          "'" + name + "' is the folder of other namespaces' checkpoints; choose another name");
+    }
     try {
       publisher.begin(attempt, checkName(name));
     } catch (IOException e) {
@@ -370,7 +392,16 @@ public final class CheckpointFolder implements CheckpointStore {
 
   private void remove(String name) {
     try {
-      publisher.remove(name);
+      if (name.equalsIgnoreCase(NAMESPACES)) {
+        // The first release allowed this name. Its files have a dot, and no namespace's folder has.
+        for (String file : root.resolve(name).list()) {
+          if (file.contains(".")) {
+            root.resolve(name).resolve(file).delete();
+          }
+        }
+      } else {
+        publisher.remove(name);
+      }
     } catch (IOException e) {
       throw FileFaults.cannot("remove", root.resolve(name), e);
     }

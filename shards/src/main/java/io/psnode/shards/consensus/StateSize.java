@@ -5,7 +5,10 @@ import io.psnode.api.internal.TableDef;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.DataQueueState;
 import io.psnode.shards.state.Group;
+import io.psnode.shards.state.Notes;
 import java.nio.charset.StandardCharsets;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** Keeps what users can add to the state small enough to travel in one control message. */
 final class StateSize {
@@ -33,6 +36,8 @@ final class StateSize {
       bytes +=
           120
               + bytesOf(table.name())
+              + bytesOf(table.owner())
+              + bytesOf(table.origin())
               + 20L * table.optimizer().settings().size()
               + 6L * table.shape().size();
     }
@@ -43,10 +48,15 @@ final class StateSize {
     for (DataQueueState queue : state.queues()) {
       bytes += 600 + bytesOf(queue.source()) + 20L * queue.open().size();
     }
+    for (Map.Entry<String, String> note : state.notes().entrySet()) {
+      if (Notes.isOfANamespace(note.getKey())) {
+        bytes += bytesOf(note.getKey()) + bytesOf(note.getValue());
+      }
+    }
     return bytes;
   }
 
-  private static long bytesOf(String text) {
-    return text.getBytes(StandardCharsets.UTF_8).length;
+  private static long bytesOf(@Nullable String text) {
+    return text == null ? 0 : text.getBytes(StandardCharsets.UTF_8).length;
   }
 }

@@ -51,6 +51,7 @@ public final class DataQueues {
     }
     DataQueueState changed =
         new DataQueueState(
+            queue.namespace(),
             queue.group(),
             group.def().id(),
             queue.name(),
@@ -73,7 +74,9 @@ public final class DataQueues {
     Limits.checkRange("splits", source.splits(), 0, Integer.MAX_VALUE);
     Limits.checkRange("epochs", source.epochs(), 0, Integer.MAX_VALUE);
     for (DataQueueState queue : draft.queues) {
-      if (queue.group().equals(group.def().name()) && queue.name().equals(source.queue())) {
+      if (queue.namespace().equals(group.def().namespace())
+          && queue.group().equals(group.def().name())
+          && queue.name().equals(source.queue())) {
         Source stored = new Source(queue.name(), queue.source(), queue.splits(), queue.epochs());
         boolean sameRun = queue.groupId() == group.def().id();
         if (sameRun && !stored.equals(source)) {
@@ -108,6 +111,7 @@ public final class DataQueues {
     }
     DataQueueState fresh =
         new DataQueueState(
+            group.def().namespace(),
             group.def().name(),
             group.def().id(),
             source.queue(),

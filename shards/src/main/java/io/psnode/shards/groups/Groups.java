@@ -3,6 +3,7 @@ package io.psnode.shards.groups;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.GroupDef;
 import io.psnode.api.internal.Limits;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.Group;
 import io.psnode.shards.state.Group.Seat;
@@ -39,10 +40,7 @@ public final class Groups {
       throw ErrorCode.INVALID.refusal("a member's id may not be 0");
     }
     Group group =
-        draft.groups.stream()
-            .filter(known -> known.def().name().equals(wanted.name()))
-            .findAny()
-            .orElse(null);
+        draft.groups.stream().filter(known -> known.def().isNamedAs(wanted)).findAny().orElse(null);
     for (int held = 0; group != null && held < group.seats().size(); held++) {
       if (group.seats().get(held).member() == member) {
         return new Place(active(group, held, member), held);
@@ -151,7 +149,8 @@ public final class Groups {
         + Ranges.of(ranks)
         + " of group '"
         + group.def().name()
-        + "'";
+        + "'"
+        + Namespaces.suffix(group.def().namespace());
   }
 
   private static String consequence(Group group) {
@@ -174,7 +173,7 @@ public final class Groups {
   }
 
   private static Group create(ClusterState.Draft draft, GroupDef def) {
-    draft.groups.removeIf(old -> old.def().name().equals(def.name()));
+    draft.groups.removeIf(old -> old.def().isNamedAs(def));
     if (draft.groups.size() >= Limits.MAX_GROUPS) {
       draft.groups.remove(
           draft.groups.stream()
@@ -252,7 +251,8 @@ public final class Groups {
         def.staleness(),
         def.maxLag(),
         def.leaseMillis(),
-        def.firstStep());
+        def.firstStep(),
+        def.owner());
   }
 
   /** The first step may differ: a replacement cannot know where the group began. */

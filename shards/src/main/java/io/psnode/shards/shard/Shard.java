@@ -233,11 +233,12 @@ public final class Shard implements AutoCloseable {
   }
 
   /**
-   * Stops sync groups for up to 10 s, and tells the step that each would apply next, by group id.
+   * Stops a namespace's sync groups for up to 10 s, and tells the step that each would apply next,
+   * by group id.
    */
-  public Map<Integer, Long> stopSteps() {
+  public Map<Integer, Long> stopSteps(String namespace) {
     requireServing();
-    return steps.stop();
+    return steps.stop(namespace);
   }
 
   /**

@@ -89,9 +89,12 @@ final class SyncSteps {
     cutIfReached();
   }
 
-  Map<Integer, Long> stop() {
+  Map<Integer, Long> stop(String namespace) {
     endCut();
     stops = nextSteps();
+    store.cluster().groups().stream()
+        .filter(group -> !group.def().isSyncIn(namespace))
+        .forEach(group -> stops.remove(group.def().id()));
     cutTicksLeft = CUT_TICKS;
     return stops;
   }

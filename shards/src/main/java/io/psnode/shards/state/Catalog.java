@@ -4,6 +4,7 @@ import io.psnode.api.internal.TableDef;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.IntSupplier;
@@ -22,6 +23,8 @@ import org.jspecify.annotations.Nullable;
  * @param freed the ids of tables whose rows were freed for a restore that must now finish. They
  *     keep their names until it has, and calls on them wait
  * @param reservedBytes while tables are freed, what that restore needs for a copy of each shard
+ * @param replacements for renamed tables that a restore has replaced, the id of the table that is
+ *     now in each one's place. A client's handle may know only a name that the table had before
  */
 public record Catalog(
     long revision,
@@ -31,14 +34,42 @@ public record Catalog(
     Map<Integer, Integer> renumbered,
     int losses,
     List<Integer> freed,
-    List<Long> reservedBytes) {
+    List<Long> reservedBytes,
+    Map<Integer, Integer> replacements) {
   public static final Catalog EMPTY =
-      new Catalog(0, List.of(), List.of(), List.of(), Map.of(), 0, List.of(), List.of());
+      new Catalog(0, List.of(), List.of(), List.of(), Map.of(), 0, List.of(), List.of(), Map.of());
 
   private static final int ROLLED_BACK_KEPT = 8_192;
 
-  public @Nullable TableDef named(String name) {
-    return tables.stream().filter(table -> table.name().equals(name)).findAny().orElse(null);
+  /** Data folders hold catalogs from before there were {@code replacements}. */
+  public Catalog {
+    replacements = Objects.requireNonNullElse(replacements, Map.of());
+  }
+
+  public @Nullable TableDef named(String namespace, String name) {
+    return tables.stream()
+        .filter(table -> table.name().equals(name) && table.namespace().equals(namespace))
+        .findAny()
+        .orElse(null);
+  }
+
+  public List<TableDef> tablesIn(String namespace) {
+    return tables.stream().filter(table -> table.namespace().equals(namespace)).toList();
+  }
+
+  public @Nullable TableDef withId(int id) {
+    return tables.stream().filter(table -> table.id() == id).findAny().orElse(null);
+  }
+
+  /** The table that had this id, or that has taken the place of a renamed one that had it. */
+  public @Nullable TableDef inPlaceOf(int id) {
+    int kept = renumbered.getOrDefault(id, id);
+    return withId(replacements.getOrDefault(id, replacements.getOrDefault(kept, kept)));
+  }
+
+  /** Whether calls on some of this namespace's tables wait for a restore. */
+  public boolean hasFreedIn(String namespace) {
+    return tablesIn(namespace).stream().anyMatch(table -> freed.contains(table.id()));
   }
 
   /** What shards hold. */
@@ -64,7 +95,8 @@ public record Catalog(
         renumbered,
         losses,
         stillFreed,
-        stillFreed.isEmpty() ? List.of() : reservedBytes);
+        stillFreed.isEmpty() ? List.of() : reservedBytes,
+        replacements);
   }
 
   public Catalog withStaged(List<TableDef> newStaged) {
@@ -76,20 +108,33 @@ public record Catalog(
         renumbered,
         losses,
         freed,
-        reservedBytes);
+        reservedBytes,
+        replacements);
   }
 
-  /** The tables that have the names of these. */
+  /** The tables that have the names and namespaces of these. */
   public List<TableDef> replacedBy(List<TableDef> others) {
-    Set<String> names = others.stream().map(TableDef::name).collect(Collectors.toSet());
-    return tables.stream().filter(table -> names.contains(table.name())).toList();
+    Set<List<String>> names = others.stream().map(Catalog::fullName).collect(Collectors.toSet());
+    return tables.stream().filter(table -> names.contains(fullName(table))).toList();
+  }
+
+  private static List<String> fullName(TableDef table) {
+    return List.of(table.namespace(), table.name());
   }
 
   /** Frees the rows of the tables that the staged ones will replace. */
   public Catalog withReplacedFreed(List<Long> shardBytes) {
     List<Integer> ids = replacedBy(staged).stream().map(TableDef::id).toList();
     return new Catalog(
-        revision + 1, tables, staged, rolledBack, renumbered, losses, ids, List.copyOf(shardBytes));
+        revision + 1,
+        tables,
+        staged,
+        rolledBack,
+        renumbered,
+        losses,
+        ids,
+        List.copyOf(shardBytes),
+        replacements);
   }
 
   /** Removes every table, so that calls from before fail as rolled back. */
@@ -115,7 +160,36 @@ public record Catalog(
         renumbered,
         losses,
         List.of(),
-        List.of());
+        List.of(),
+        replacementsAfter(old, fresh));
+  }
+
+  private Map<Integer, Integer> replacementsAfter(List<TableDef> old, List<TableDef> fresh) {
+    Map<List<String>, Integer> freshIds =
+        fresh.stream().collect(Collectors.toMap(Catalog::fullName, TableDef::id));
+    Map<Integer, Integer> newIds = new TreeMap<>();
+    old.forEach(table -> newIds.put(table.id(), freshIds.getOrDefault(fullName(table), 0)));
+    Map<Integer, Integer> after = replacementsUnder(newIds);
+    for (TableDef table : old) {
+      if (table.origin() != null) {
+        after.put(table.id(), freshIds.getOrDefault(fullName(table), 0));
+      }
+    }
+    return Map.copyOf(after);
+  }
+
+  /** Leaves out those of tables that are gone, and those that no client is told of any more. */
+  private Map<Integer, Integer> replacementsUnder(Map<Integer, Integer> newIds) {
+    Set<Integer> live = tables.stream().map(TableDef::id).collect(Collectors.toSet());
+    Set<Integer> told = Set.copyOf(rolledBack);
+    Map<Integer, Integer> after = new TreeMap<>();
+    replacements.forEach(
+        (former, id) -> {
+          if (live.contains(id) && told.contains(former)) {
+            after.put(former, newIds.getOrDefault(id, id));
+          }
+        });
+    return after;
   }
 
   /**
@@ -123,9 +197,7 @@ public record Catalog(
    */
   public @Nullable TableDef successorOf(int formerId) {
     Integer id = renumbered.get(formerId);
-    return id == null
-        ? null
-        : tables.stream().filter(table -> table.id() == id).findAny().orElse(null);
+    return id == null ? null : withId(id);
   }
 
   /**
@@ -159,6 +231,7 @@ public record Catalog(
         Map.copyOf(successors),
         losses + 1,
         freed,
-        reservedBytes);
+        reservedBytes,
+        Map.copyOf(replacementsUnder(newIds)));
   }
 }

@@ -1,5 +1,6 @@
 package io.psnode.shards.state;
 
+import io.psnode.api.internal.TableDef;
 import io.psnode.shards.replica.Placement;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -95,6 +96,11 @@ public record ClusterState(
         .filter(shard -> oldest < placements.get(shard).lostBelowId())
         .boxed()
         .toList();
+  }
+
+  /** Whether a shard has lost its share of this table. */
+  public boolean isIncomplete(TableDef table) {
+    return placements.stream().anyMatch(placement -> table.id() < placement.lostBelowId());
   }
 
   public Policy policy() {

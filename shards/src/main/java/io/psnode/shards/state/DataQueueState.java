@@ -1,5 +1,6 @@
 package io.psnode.shards.state;
 
+import io.psnode.api.internal.Namespaces;
 import java.util.List;
 
 /**
@@ -12,6 +13,7 @@ import java.util.List;
  * @param open tickets taken and not done; one whose holder is not active goes to the next taker
  */
 public record DataQueueState(
+    String namespace,
     String group,
     int groupId,
     String name,
@@ -20,6 +22,10 @@ public record DataQueueState(
     int epochs,
     long next,
     List<Lease> open) {
+  public DataQueueState {
+    namespace = Namespaces.orDefault(namespace);
+  }
+
   public record Lease(long ticket, long member) {}
 
   public boolean ended() {

@@ -20,6 +20,9 @@ public final class TableRules {
   public static TableDef normalize(TableDef declared) {
     try {
       Limits.checkName("table", declared.name());
+      if (declared.origin() != null) {
+        Limits.checkName("table", declared.origin());
+      }
       checkShape(declared);
       checkLifeCycle(declared);
     } catch (PsException.Invalid invalid) {
@@ -34,7 +37,9 @@ public final class TableRules {
         new TableOptimizer(declared.optimizer()).completed(),
         new InitialValues(declared).completed(),
         declared.seed(),
-        declared.lifeCycle());
+        declared.lifeCycle(),
+        declared.owner(),
+        declared.origin());
   }
 
   /**

@@ -11,6 +11,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.GroupDef;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Section;
 import io.psnode.shards.replica.Replica;
 import io.psnode.shards.shard.LoneShard.Call;
@@ -139,7 +140,7 @@ class SyncStepsTest {
   @Test
   void aCheckpointCutsBetweenTheStepsThatItNames() {
     LoneShard lone = group(1, true, true);
-    assertThat(lone.shard.stopSteps()).isEqualTo(Map.of(lone.groupId, 0L));
+    assertThat(lone.shard.stopSteps(Namespaces.DEFAULT)).isEqualTo(Map.of(lone.groupId, 0L));
     lone.step(0, 0, 1);
     lone.step(0, 1, 10);
     assertThat(lone.weight()).isZero();
@@ -168,7 +169,7 @@ class SyncStepsTest {
   @Test
   void anAbandonedCheckpointHoldsStepsForTenSeconds() {
     LoneShard lone = group(1, true, true);
-    lone.shard.stopSteps();
+    lone.shard.stopSteps(Namespaces.DEFAULT);
     for (long millis = 0; millis < 10_000; millis += Replica.TICK_MILLIS) {
       lone.shard.tick(millis);
     }

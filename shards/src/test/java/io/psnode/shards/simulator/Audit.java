@@ -98,7 +98,7 @@ final class Audit {
 
   /** Whether an operator's recovery went back to before the counting table was declared. */
   boolean tableForgotten() {
-    return table != null && world.state().catalog().named(table.name()) == null;
+    return table != null && world.state().catalog().named(table.namespace(), table.name()) == null;
   }
 
   /** Whether a loss that the cluster has announced is reason enough for this refusal. */
@@ -251,7 +251,8 @@ final class Audit {
   }
 
   private void committed(ClusterState before, ClusterState after) {
-    TableDef renumbered = table == null ? null : after.catalog().named(table.name());
+    TableDef renumbered =
+        table == null ? null : after.catalog().named(table.namespace(), table.name());
     if (renumbered != null && renumbered.id() != table.id()) {
       table = renumbered;
       tableVersion = after.version();

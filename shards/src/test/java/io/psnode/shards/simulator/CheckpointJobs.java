@@ -1,6 +1,7 @@
 package io.psnode.shards.simulator;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.Manifest;
@@ -143,9 +144,9 @@ final class CheckpointJobs {
     }
     if (!swapped && !unjudgeable() && after.catalog().losses() == before.catalog().losses()) {
       for (String name : RestoredTables.NAMES) {
-        TableDef old = before.catalog().named(name);
+        TableDef old = before.catalog().named(Namespaces.DEFAULT, name);
         world.require(
-            old == null || old.equals(after.catalog().named(name)),
+            old == null || old.equals(after.catalog().named(Namespaces.DEFAULT, name)),
             Rule.RESTORE_ALL_OR_NOTHING,
             () -> old + " was replaced, and not by a new restore");
       }
@@ -238,7 +239,8 @@ final class CheckpointJobs {
   }
 
   private final class Save extends Job {
-    final SaveRequest request = new SaveRequest(id, null, List.of(), timeline.chance(0.5), "");
+    final SaveRequest request =
+        new SaveRequest(id, Namespaces.DEFAULT, null, List.of(), timeline.chance(0.5), "");
     final List<Write> counted = world.audit.acknowledged();
     final RestoredTables.Generation generation = tables.current();
     final Set<RestoredTables.Row> written = Set.copyOf(generation.acknowledged);
@@ -295,7 +297,7 @@ final class CheckpointJobs {
     boolean refused;
 
     Restore(String checkpoint) {
-      request = new RestoreRequest(id, checkpoint, RestoredTables.NAMES);
+      request = new RestoreRequest(id, Namespaces.DEFAULT, checkpoint, RestoredTables.NAMES);
       restores.add(this);
       // With this little room for new rows, the tables do not fit twice.
       for (Node node : timeline.chance(0.7) ? world.alive() : List.<Node>of()) {

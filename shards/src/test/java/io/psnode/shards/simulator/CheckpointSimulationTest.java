@@ -3,6 +3,7 @@ package io.psnode.shards.simulator;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.protocol.WorkOrder;
 import io.psnode.shards.simulator.RestoredTables.Row;
@@ -164,7 +165,8 @@ class CheckpointSimulationTest {
       lost.removeAll(
           world.state().lostShards().isEmpty()
               ? liveRows(world)
-              : tables.rowsOf(world.checkpoints.store().list().latest(List.of()).name()));
+              : tables.rowsOf(
+                  world.checkpoints.store(Namespaces.DEFAULT).list().latest(List.of()).name()));
       return new Joining(
           lost,
           states.stream().anyMatch(WriteFence::isUp),

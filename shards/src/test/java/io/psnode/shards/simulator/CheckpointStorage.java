@@ -1,6 +1,7 @@
 package io.psnode.shards.simulator;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
 import io.psnode.shards.checkpoint.Chain;
@@ -15,6 +16,7 @@ import io.psnode.shards.rows.Records;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -33,6 +35,8 @@ final class CheckpointStorage {
   final Set<Long> orderedToCopy = new HashSet<>();
 
   private final MemoryStore store = new MemoryStore();
+  private final Map<String, MemoryStore> stores =
+      new LinkedHashMap<>(Map.of(Namespaces.DEFAULT, store));
   private final Map<Long, Staging> stagings = new HashMap<>();
   private long lastId;
 
@@ -40,11 +44,16 @@ final class CheckpointStorage {
     return ++lastId;
   }
 
-  CheckpointStore store() {
+  CheckpointStore store(String namespace) {
     if (unreachable) {
       throw ErrorCode.FAILED.refusal("the checkpoint folder cannot be read");
     }
-    return store;
+    return stores.computeIfAbsent(namespace, fresh -> new MemoryStore());
+  }
+
+  List<String> namespaces() {
+    store(Namespaces.DEFAULT);
+    return List.copyOf(stores.keySet());
   }
 
   RestoreStaging stagingOf(long node) {

@@ -4,6 +4,7 @@ import io.psnode.api.Initializer;
 import io.psnode.api.TableSpec;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Keys;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.catalog.Tables;
@@ -117,7 +118,7 @@ final class RestoredTables {
     }
     Set<Row> allowed = new HashSet<>(current.sent);
     allowed.addAll(current.restored);
-    int id = world.state().catalog().named(NAMES.get(0)).id();
+    int id = world.state().catalog().named(Namespaces.DEFAULT, NAMES.get(0)).id();
     for (int shard = 0; shard < world.shape.shards(); shard++) {
       if (world.placement(shard).lostBelowId() < id) {
         requireRows(world.primary(shard), shard, required, allowed);
@@ -129,7 +130,7 @@ final class RestoredTables {
     Set<Row> found = new HashSet<>();
     RowStore rows = node.shards.get(shard).rows();
     for (String name : NAMES) {
-      TableDef table = world.state().catalog().named(name);
+      TableDef table = world.state().catalog().named(Namespaces.DEFAULT, name);
       Map<Long, float[]> held =
           rows.tables().contains(table) ? Requests.scan(rows, table) : Map.of();
       held.forEach(
@@ -152,7 +153,7 @@ final class RestoredTables {
 
   /** Starts a write under the id that its table has now, and resends it until it has an answer. */
   void write() {
-    TableDef table = world.state().catalog().named(world.timeline.anyOf(NAMES));
+    TableDef table = world.state().catalog().named(Namespaces.DEFAULT, world.timeline.anyOf(NAMES));
     if (table != null && world.state().ready()) {
       openWrites++;
       new OpenWrite(table, world.timeline.between(0, world.shape.shards() - 1)).send();

@@ -285,8 +285,13 @@ final class SimulatedCheckpoints implements CheckpointHost {
   }
 
   @Override
-  public CheckpointStore store() {
-    return storage.store();
+  public CheckpointStore store(String namespace) {
+    return storage.store(namespace);
+  }
+
+  @Override
+  public List<String> storedNamespaces() {
+    return storage.namespaces();
   }
 
   @Override

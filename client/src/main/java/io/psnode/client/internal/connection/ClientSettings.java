@@ -26,7 +26,8 @@ public record ClientSettings(
     int element,
     @Nullable String tokenFile,
     @Nullable String trustedPem,
-    @Nullable String clusterName)
+    @Nullable String clusterName,
+    String namespace)
     implements Serializable {
   private static final long serialVersionUID = 1;
   private static final int MAX_TOKEN_BYTES = 4 << 10;
@@ -48,7 +49,8 @@ public record ClientSettings(
         element,
         tokenFile == null ? null : tokenFile.toString(),
         tlsCa == null ? null : new String(read("TLS CA", tlsCa, MAX_PEM_BYTES), ISO_8859_1),
-        options.clusterName());
+        options.clusterName(),
+        options.namespace());
   }
 
   @Nullable String readToken() {

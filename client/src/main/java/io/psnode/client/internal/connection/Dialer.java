@@ -2,6 +2,7 @@ package io.psnode.client.internal.connection;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.HostPort;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.transport.Calls;
 import io.psnode.transport.Frame;
 import io.psnode.transport.Handshake;
@@ -35,12 +36,14 @@ public final class Dialer {
 
   private final @Nullable String token;
   private final @Nullable String clusterName;
+  private final @Nullable String namespace;
   private final @Nullable SSLContext tls;
 
   public Dialer(ClientSettings settings) {
     String pem = settings.trustedPem();
     token = settings.readToken();
     clusterName = settings.clusterName();
+    namespace = Namespaces.unlessDefault(settings.namespace());
     tls = pem == null ? null : TlsSocket.trusting(pem);
   }
 
@@ -53,7 +56,8 @@ public final class Dialer {
       channel.configureBlocking(false);
       NonBlockingSocket wire =
           tls == null ? new NonBlockingSocket(channel) : new TlsSocket(channel, tls, to);
-      var hello = new Handshake.Hello(Handshake.CLIENT, token, clusterName, clusterId, null);
+      var hello =
+          new Handshake.Hello(Handshake.CLIENT, token, clusterName, clusterId, null, namespace);
       ByteBuffer request = Frame.of(Frame.HELLO, 1, Json.write(hello));
       established = new Established(wire, welcome(exchange(wire, selector, request, deadline)));
       return established;
@@ -116,7 +120,7 @@ public final class Dialer {
     }
   }
 
-  private static Handshake.Welcome welcome(ByteBuffer frame) {
+  private Handshake.Welcome welcome(ByteBuffer frame) {
     if (Frame.type(frame) == Frame.ERROR) {
       Calls.Failure failure = Json.read(Calls.Failure.class, Frame.json(frame));
       throw ErrorCode.ofWireName(failure.code()).refusal(failure.message());
@@ -124,6 +128,11 @@ public final class Dialer {
     if (Frame.type(frame) != Frame.RESULT) {
       throw new MalformedFrameException("it answered the handshake with another kind of frame");
     }
-    return Json.read(Handshake.Welcome.class, Frame.json(frame));
+    Handshake.Welcome welcome = Json.read(Handshake.Welcome.class, Frame.json(frame));
+    if (namespace != null && !namespace.equals(welcome.namespace())) {
+      throw ErrorCode.DENIED.refusal(
+          "its release has no namespaces; upgrade the servers to use '" + namespace + "'");
+    }
+    return welcome;
   }
 }

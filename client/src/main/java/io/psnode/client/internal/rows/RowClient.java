@@ -46,7 +46,13 @@ public final class RowClient {
 
   public CompletableFuture<RowCall> submit(
       List<TableOperation> operations, StepContext context, Deadline deadline) {
-    return loop.submit(plan(operations, context, deadline).split())
+    RowCall call;
+    try {
+      call = plan(operations, context, deadline);
+    } catch (PsException.RolledBack restored) {
+      return CompletableFuture.failedFuture(restored);
+    }
+    return loop.submit(call.split())
         .exceptionallyCompose(
             failure ->
                 failure instanceof PsException.RolledBack restored
@@ -66,6 +72,9 @@ public final class RowClient {
     try {
       for (TableRef table : operations.stream().map(TableOperation::table).distinct().toList()) {
         table.reopen(deadline);
+        if (!repeatable) {
+          table.takeRollback();
+        }
       }
     } catch (PsException e) {
       if (repeatable) {
@@ -100,7 +109,24 @@ public final class RowClient {
       KeyPlan plan = operation.isRead() ? pool.take() : pool.takeFor(operation.keys());
       transfers.add(new RowTransfer(operation, plan, shards, settings.element()));
     }
+    requireNoRollback(operations);
     return new RowCall(loop, sender, deadline, context, transfers, pool);
+  }
+
+  /** A pull follows a restore with no error, so the next write is what tells the trainer. */
+  private static void requireNoRollback(List<TableOperation> operations) {
+    String name = null;
+    for (TableOperation operation : operations) {
+      if (!operation.isRead() && operation.table().takeRollback()) {
+        name = operation.table().name();
+      }
+    }
+    if (name != null) {
+      throw ErrorCode.ROLLED_BACK.exception(
+          "table '"
+              + name
+              + "' was rolled back since its last write, by a restore or after a loss of writes; status lists the event");
+    }
   }
 
   /** Fetches one page of one shard into the operation's arrays. */

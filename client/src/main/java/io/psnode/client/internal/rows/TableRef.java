@@ -12,9 +12,15 @@ public interface TableRef {
   /** The row calls of the client that this table belongs to. */
   RowClient calls();
 
-  /** Fetches the definition again if this client has restored a checkpoint since the last time. */
+  /**
+   * Fetches the definition again if this client has restored or renamed a table since the last
+   * time.
+   */
   void followOwnRestores(Deadline deadline);
 
   /** Looks the name up again, to find the table that a restore has put in this one's place. */
   void reopen(Deadline deadline);
+
+  /** True once after a {@link #reopen} has found the table rolled back, and not by this client. */
+  boolean takeRollback();
 }

@@ -13,7 +13,9 @@ import io.psnode.client.internal.connection.ClientSettings;
 import io.psnode.client.internal.connection.Deadline;
 import io.psnode.client.internal.rows.RowClient;
 import io.psnode.transport.Calls;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
@@ -22,8 +24,11 @@ public final class TableClient {
   public final EventLoop loop;
   public final RowClient rows;
 
-  /** How many checkpoints this client has restored. A handle that is behind reopens its table. */
-  public final AtomicInteger restores = new AtomicInteger();
+  /** Counts this client's restores and renames. A handle that is behind reopens its table. */
+  final AtomicInteger restores = new AtomicInteger();
+
+  /** For each table that this client has restored, the count of {@link #restores} that it made. */
+  private final Map<String, Integer> restoredAt = new HashMap<>();
 
   private final ClientSettings settings;
 
@@ -32,6 +37,16 @@ public final class TableClient {
     this.settings = settings;
     this.loop = new EventLoop(settings, clusterId);
     this.rows = new RowClient(loop, settings);
+  }
+
+  /** This client's handles of these tables follow the restore with no error. */
+  public synchronized void restored(List<String> names) {
+    names.forEach(name -> restoredAt.put(name, restores.get() + 1));
+    restores.incrementAndGet();
+  }
+
+  synchronized boolean hasRestored(String name, int since) {
+    return restoredAt.getOrDefault(name, 0) > since;
   }
 
   public SparseTable table(TableSpec spec) {
@@ -87,6 +102,21 @@ public final class TableClient {
     rows.shardCount(deadline);
     return loop.run(new ControlCall<>(loop, deadline, Calls.OPEN, request, Calls.Table.class))
         .table();
+  }
+
+  /** The table that is now in the place of this one, which may have been renamed or restored. */
+  TableDef reopen(TableDef table, Deadline deadline) {
+    var request = new Calls.Reopen(table.name(), table.id());
+    return loop.run(new ControlCall<>(loop, deadline, Calls.OPEN, request, Calls.Table.class))
+        .table();
+  }
+
+  public void rename(String name, String newName) {
+    Limits.checkName("table", newName);
+    Deadline deadline = rows.deadline();
+    var request = new Calls.Rename(open(name, deadline).id(), name, newName);
+    loop.run(new ControlCall<>(loop, deadline, Calls.RENAME, request, Calls.Table.class));
+    restored(List.of());
   }
 
   private SerializedTable.Origin origin() {

@@ -1,5 +1,6 @@
 package io.psnode.client.internal.table;
 
+import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.TableDef;
@@ -7,6 +8,7 @@ import io.psnode.client.internal.connection.Deadline;
 import io.psnode.client.internal.rows.RowClient;
 import io.psnode.client.internal.rows.TableRef;
 import java.io.Serializable;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -21,6 +23,9 @@ abstract class TableHandle implements TableRef, Serializable {
 
   /** How many restores the client had made when the definition was fetched. */
   private transient volatile int restores;
+
+  /** Whether the table has gone back by another's doing, and no write has failed for that yet. */
+  private final transient AtomicBoolean rolledBack = new AtomicBoolean();
 
   TableHandle(
       int restores,
@@ -74,16 +79,39 @@ abstract class TableHandle implements TableRef, Serializable {
   @Override
   public final void reopen(Deadline deadline) {
     int restoresBefore = client().restores.get();
-    TableDef restored = client().open(name(), deadline);
+    TableDef restored = client().reopen(definition, deadline);
     if (restored.dim() != definition.dim() || !restored.shape().equals(definition.shape())) {
       throw ErrorCode.ROLLED_BACK.exception(
           "table '" + name() + "' was restored with another dim or shape; open it again");
     }
-    definition = restored;
+    adopt(restored, restoresBefore);
+  }
+
+  private synchronized void adopt(TableDef newest, int restoresBefore) {
+    // Ids only grow, so a lower one is an answer that another thread's has overtaken.
+    if (newest.id() < definition.id()) {
+      return;
+    } else if (client().hasRestored(newest.name(), restores)) {
+      rolledBack.set(false);
+    } else if (newest.id() != definition.id()) {
+      rolledBack.set(true);
+    }
+    definition = newest;
     restores = restoresBefore;
   }
 
+  @Override
+  public final boolean takeRollback() {
+    return rolledBack.get() && rolledBack.getAndSet(false);
+  }
+
   final Object writeReplace() {
+    try {
+      // The copy would take this client's own restore for another's.
+      followOwnRestores(calls().deadline());
+    } catch (PsException unreachable) {
+      // A closed client's handle can still be serialized, and its copy finds the table by itself.
+    }
     return SerializedTable.of(origin.get(), definition);
   }
 

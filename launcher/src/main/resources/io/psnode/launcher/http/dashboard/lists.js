@@ -1,7 +1,7 @@
-// Members, data folders, events, tables and trainers.
+// Members, data folders, events, namespaces, tables and trainers.
 
 import { badge, empty, html, meter, small, table } from "./dom.js";
-import { bytes, compact, counted, exact, micros, moment } from "./format.js";
+import { ago, bytes, compact, counted, exact, micros, moment } from "./format.js";
 import { answered } from "./history.js";
 import { byName } from "./shards.js";
 import { memoryShare, memoryTone } from "./summary.js";
@@ -88,12 +88,29 @@ export function events(status) {
   return items.length === 0 ? empty("Nothing has happened yet.") : html("ol", {}, items);
 }
 
+export function namespaces(status) {
+  const largest = Math.max(1, ...status.namespaces.map((each) => each.bytes));
+  const rows = status.namespaces.map((each) => [
+    each.name,
+    exact(each.tables),
+    exact(each.rows),
+    exact(each.groups),
+    each.last_checkpoint ? [ago(each.last_checkpoint.time_millis), small(each.last_checkpoint.name)] : "none",
+    [bytes(each.bytes), meter(each.bytes / largest, "")],
+  ]);
+  return rows.length === 0
+    ? empty("None is in use yet.")
+    : table(["Name", "Tables", "Rows", "Groups", "Last checkpoint", "Size"], rows);
+}
+
+const prefix = (namespace) => (namespace === "default" ? "" : `in ${namespace} · `);
+
 export function tables(status) {
   const largest = Math.max(1, ...status.tables.map((each) => each.bytes));
   const rows = [...status.tables].sort((a, b) => b.bytes - a.bytes).map((each) => {
     const shape = each.shape.length > 0 ? `dense ${each.shape.join(" × ")}` : `dim ${each.dim}`;
     return [
-      [each.name, small(`${shape} · ${each.optimizer}`)],
+      [each.name, small(`${prefix(each.namespace)}${shape} · ${each.optimizer}`)],
       exact(each.rows),
       each.skipped > 0 ? badge(compact(each.skipped), "warn") : "0",
       compact(each.evicted),
@@ -114,7 +131,7 @@ export function trainers(status) {
     : status.groups.flatMap(group);
 }
 
-function group({ name, mode, trainers: all }) {
+function group({ name, namespace, mode, trainers: all }) {
   const urgency = (trainer) => Object.keys(TRAINER_TONES).indexOf(trainer.state);
   const worstLag = Math.max(0, ...all.map((trainer) => trainer.lag));
   const topStep = Math.max(1, ...all.map((trainer) => trainer.step));
@@ -133,7 +150,7 @@ function group({ name, mode, trainers: all }) {
     });
   const hidden = all.length > rows.length ? `, ${rows.length} shown` : "";
   return [
-    html("h3", {}, name, " ", small(`${mode} · ${counted(all.length, "rank")}${hidden}`)),
+    html("h3", {}, name, " ", small(`${prefix(namespace)}${mode} · ${counted(all.length, "rank")}${hidden}`)),
     table(["Trainer", "State", "Steps behind", "Discarded", "Step"], rows),
   ];
 }

@@ -4,7 +4,7 @@ import { latencyChart, throughputChart } from "./charts.js";
 import { show } from "./dom.js";
 import { clock } from "./format.js";
 import { History } from "./history.js";
-import { events, folders, members, tables, trainers } from "./lists.js";
+import { events, folders, members, namespaces, tables, trainers } from "./lists.js";
 import { shardMap } from "./shards.js";
 import { banner, figures, verdictOf } from "./summary.js";
 
@@ -42,6 +42,7 @@ function draw(status) {
   show("members", members(status, history));
   show("folders", folders(status));
   show("events", events(status));
+  show("namespaces", namespaces(status));
   show("tables", tables(status));
   show("trainers", trainers(status));
 }

@@ -49,7 +49,8 @@ export function figures(status, history) {
   const fullest = status.servers.filter(answered)
     .sort((a, b) => memoryShare(b) - memoryShare(a))[0];
   const spare = status.tolerates_failures;
-  const checkpoint = status.last_checkpoint;
+  const checkpoint = status.namespaces.flatMap((each) => each.last_checkpoint ?? [])
+    .sort((a, b) => b.time_millis - a.time_millis)[0];
   return [
     figure("Keys a second", compact(Math.round(sum(rates, (rate) => rate.keys))),
       `in ${compact(Math.round(requests))} requests`),

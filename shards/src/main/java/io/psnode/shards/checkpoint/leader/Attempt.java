@@ -12,6 +12,7 @@ import io.psnode.shards.checkpoint.protocol.WorkReport;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.Group;
 import io.psnode.shards.state.NodeInfo;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -31,6 +32,7 @@ import org.jspecify.annotations.Nullable;
  */
 abstract class Attempt extends StateMachine<Manifest> {
   final long token;
+  final String namespace;
   final JobProgress progress;
 
   /** The run of each worker that has answered. Work is lost in a restart, so it must not change. */
@@ -38,8 +40,9 @@ abstract class Attempt extends StateMachine<Manifest> {
 
   private int sequence;
 
-  Attempt(CheckpointHost host, JobProgress progress) {
+  Attempt(CheckpointHost host, String namespace, JobProgress progress) {
     super(host);
+    this.namespace = namespace;
     this.token = host.randomId();
     this.progress = progress;
   }
@@ -72,7 +75,7 @@ abstract class Attempt extends StateMachine<Manifest> {
 
   final <T> CompletableFuture<T> onStore(Function<CheckpointStore, T> work) {
     progress.awaited = JobProgress.STORE;
-    return host.onFiles(() -> work.apply(host.store()));
+    return host.onFiles(() -> work.apply(host.store(namespace)));
   }
 
   /** Completes with each server's result. */
@@ -90,6 +93,7 @@ abstract class Attempt extends StateMachine<Manifest> {
                 server,
                 new WorkOrder(
                     kind,
+                    namespace,
                     token,
                     sequence,
                     runs.getOrDefault(server.id(), 0L),
@@ -109,6 +113,24 @@ abstract class Attempt extends StateMachine<Manifest> {
                   });
               return results;
             });
+  }
+
+  /** The steps that the shards report, without those of other namespaces' groups. */
+  final List<Map<Integer, Long>> stepsIn(Map<NodeInfo, WorkReport.Result> results) {
+    List<Map<Integer, Long>> ofShards = new ArrayList<>();
+    for (WorkReport.Result result : results.values()) {
+      for (Map<Integer, Long> steps : result.steps()) {
+        Map<Integer, Long> own = new HashMap<>(steps);
+        own.keySet().removeIf(this::isForeignGroup);
+        ofShards.add(own);
+      }
+    }
+    return ofShards;
+  }
+
+  private boolean isForeignGroup(int id) {
+    Group group = host.state().group(id);
+    return group != null && !group.def().isSyncIn(namespace);
   }
 
   /** Each server that is a primary, with its shards. */

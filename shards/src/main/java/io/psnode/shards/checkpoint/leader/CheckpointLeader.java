@@ -41,6 +41,10 @@ public final class CheckpointLeader {
   private final CheckpointSettings settings;
   private final LinkedHashMap<Long, CheckpointJob> jobs = new LinkedHashMap<>();
   private final ArrayDeque<CheckpointJob> waiting = new ArrayDeque<>();
+
+  /** The namespaces whose saves of this interval have yet to start. */
+  private final ArrayDeque<String> due = new ArrayDeque<>();
+
   private JobProgress running = new JobProgress();
   private boolean busy;
   private long intervalStartMillis;
@@ -128,6 +132,7 @@ public final class CheckpointLeader {
     ClusterState state = host.state();
     if (of(host) != host.self() || !state.ready()) {
       intervalStartMillis = host.monotonicMillis();
+      due.clear();
     }
     if (busy || of(host) != host.self()) {
       return;
@@ -141,8 +146,11 @@ public final class CheckpointLeader {
       if (!state.placements().isEmpty() && host.monotonicMillis() >= nextRestoreMillis) {
         startCluster();
       }
+    } else if (!due.isEmpty()) {
+      saveOnInterval(state);
     } else if (settings.intervalMillis() > 0
         && host.monotonicMillis() - intervalStartMillis >= settings.intervalMillis()) {
+      due.addAll(settings.worthSaving(state));
       saveOnInterval(state);
     }
   }
@@ -198,7 +206,7 @@ public final class CheckpointLeader {
   private void startCluster() {
     running = new JobProgress();
     run(
-        new ColdStart(host, settings.keep() > 0, running)
+        new ClusterStart(host, settings.keep() > 0, running)
             .start()
             .exceptionallyCompose(
                 failure -> {
@@ -215,9 +223,10 @@ public final class CheckpointLeader {
 
   private void saveOnInterval(ClusterState state) {
     intervalStartMillis = host.monotonicMillis();
-    if (settings.isWorthSaving(state) && !WriteFence.isUp(state)) {
+    String namespace = due.poll();
+    if (namespace != null && settings.isWorthSaving(state, namespace) && !WriteFence.isUp(state)) {
       CheckpointJob job =
-          new SaveJob(host, SaveRequest.automatic(host.randomId()), settings.keep());
+          new SaveJob(host, SaveRequest.automatic(host.randomId(), namespace), settings.keep());
       job.result()
           .whenComplete(
               (saved, failure) -> {

@@ -94,8 +94,8 @@ public final class CheckpointNode {
   }
 
   private CompletableFuture<Optional<String>> save(boolean last) {
-    return hasStore() && settings.isWorthSaving(host.state())
-        ? new StoppingSave(host, last).start()
+    return hasStore() && !settings.worthSaving(host.state()).isEmpty()
+        ? new StoppingSave(host, settings, last).start()
         : CompletableFuture.completedFuture(Optional.empty());
   }
 

@@ -1,11 +1,10 @@
 package io.psnode.shards.checkpoint.leader;
 
 import io.psnode.api.internal.ErrorCode;
-import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
-import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.checkpoint.protocol.RestoreRequest;
 import io.psnode.shards.checkpoint.protocol.StateMachine;
 import java.util.ArrayDeque;
@@ -13,10 +12,11 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * Makes a new cluster ready, with the newest checkpoint that is sound.
+ * Brings one namespace back in a new cluster, from its newest checkpoint that is sound. Its result
+ * is whether that has tables.
  *
  * <pre>
- * claim the store -> list it -> restore the newest -> if that is damaged, alarm, and the one before
+ * list the store -> restore the newest -> if that is damaged, alarm, and the one before
  * </pre>
  *
  * If there are checkpoints and none is sound, it refuses: training on from nothing would soon
@@ -24,37 +24,22 @@ import java.util.List;
  * may pass.
  */
 final class ColdStart extends StateMachine<Boolean> {
-  private final boolean saves;
+  private final String namespace;
   private final JobProgress progress;
   private final ArrayDeque<Manifest> candidates = new ArrayDeque<>();
   private final List<String> faults = new ArrayList<>();
   private final List<Long> damaged = new ArrayList<>();
 
-  /** {@code saves} is false for a cluster that only reads the store. */
-  ColdStart(CheckpointHost host, boolean saves, JobProgress progress) {
+  ColdStart(CheckpointHost host, String namespace, JobProgress progress) {
     super(host);
-    this.saves = saves;
+    this.namespace = namespace;
     this.progress = progress;
   }
 
   @Override
   protected void begin() {
-    await(host.runOnFiles(host::claimStore), claimed -> list(), this::unclaimed);
-  }
-
-  /** A store that cannot be written can still be restored from. */
-  private void unclaimed(Refusal refusal) {
-    if (refusal.code() == ErrorCode.CONFLICT) {
-      throw refusal;
-    } else if (saves) {
-      alarm("checkpoints will fail: " + refusal.getMessage());
-    }
-    list();
-  }
-
-  private void list() {
     await(
-        host.onFiles(() -> host.store().list()),
+        host.onFiles(() -> host.store(namespace).list()),
         listing -> {
           candidates.addAll(listing.resumable());
           listing.unreadable().forEach(fault -> faults.add(fault.getMessage()));
@@ -68,22 +53,24 @@ final class ColdStart extends StateMachine<Boolean> {
     if (candidate != null) {
       // Trainers resume from the latest one's blob, which must go with the rows that they find.
       await(
-          commit(new CheckpointDecision.PassOver(List.copyOf(damaged))),
+          commit(new CheckpointDecision.PassOver(namespace, List.copyOf(damaged))),
           noted -> restore(candidate));
     } else if (faults.isEmpty()) {
-      startEmpty();
+      finish(false);
     } else {
       throw ErrorCode.FAILED.refusal(
-          "no checkpoint can be restored. Repair one, or move them away to start empty: "
+          "no checkpoint"
+              + Namespaces.suffix(namespace)
+              + " can be restored. Repair one, or move them away to start empty: "
               + faults.get(0));
     }
   }
 
   private void restore(Manifest candidate) {
-    var request = new RestoreRequest(host.randomId(), candidate.name(), List.of());
+    var request = new RestoreRequest(host.randomId(), namespace, candidate.name(), List.of());
     await(
         new RestoreAttempt(host, request, RestoreAttempt.Mode.COLD_START, progress).start(),
-        restored -> finish(true),
+        restored -> finish(!restored.tables().isEmpty()),
         refusal -> {
           if (!refusal.isDamage()) {
             throw refusal;
@@ -94,25 +81,10 @@ final class ColdStart extends StateMachine<Boolean> {
               alarm(
                   "passing over damaged checkpoint "
                       + candidate.name()
+                      + Namespaces.suffix(namespace)
                       + ", so what it alone holds is lost: "
                       + refusal.getMessage()),
               raised -> tryNext());
         });
-  }
-
-  /** It stages nothing, so it is harmless if another server has made the cluster ready since. */
-  private void startEmpty() {
-    long token = host.randomId();
-    var swap =
-        new CheckpointDecision.Swap(
-            token, List.of(), new RestoreRequest(token, null, List.of()), "", null, null);
-    long previous = CheckpointNotes.attempt(host.state().notes()).number();
-    if (host.state().ready()) {
-      finish(true);
-    } else {
-      await(
-          commit(new CheckpointDecision.Begin(previous, token)),
-          begun -> await(commit(swap), ready -> finish(true)));
-    }
   }
 }

@@ -59,7 +59,7 @@ final class RestoreAttempt extends Attempt {
   private boolean couldGoInPlace;
 
   RestoreAttempt(CheckpointHost host, RestoreRequest request, Mode mode, JobProgress progress) {
-    super(host, progress);
+    super(host, request.namespace(), progress);
     this.request = request;
     this.mode = mode;
   }
@@ -101,16 +101,23 @@ final class RestoreAttempt extends Attempt {
     if (resumed != null) {
       RestoreStaging staging = host.staging();
       RestoreStaging.Staged staged = staging == null ? null : staging.find(stagingId);
-      chain = staged != null ? staged.chain() : resumed.source().in(host.store());
+      chain = staged != null ? staged.chain() : resumed.source().in(host.store(namespace));
     } else {
-      CheckpointStore store = host.store();
+      CheckpointStore store = host.store(namespace);
       chain =
           store.chain(
               request.name() != null
                   ? request.name()
-                  : store.list().latest(CheckpointNotes.damaged(state)).name());
+                  : store.list().latest(CheckpointNotes.damaged(state, namespace)).name());
     }
-    tables = chain.last().pick(request.tables()).stream().map(TableRules::normalize).toList();
+    tables =
+        chain.last().pick(request.tables()).stream()
+            .map(request::targetOf)
+            .map(TableRules::normalize)
+            .toList();
+    if (resumed == null) {
+      request.requireNewNamesFree(state.catalog(), tables);
+    }
     shardBytes = RestoreSize.ofShards(chain, tables, state.placements().size());
     saved = chain.last();
     return true;

@@ -1,6 +1,7 @@
 package io.psnode.shards.checkpoint.leader;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
@@ -52,7 +53,7 @@ final class RestoreJob extends CheckpointJob {
       finish(read);
     } else {
       await(
-          host.onFiles(() -> host.store().read(outcome.text())),
+          host.onFiles(() -> host.store(request.namespace()).read(outcome.text())),
           this::finish,
           refusal ->
               fail(
@@ -86,7 +87,7 @@ final class RestoreJob extends CheckpointJob {
 
   private void refuse(long token, Refusal last) {
     requireLeading();
-    Refusal refusal = finalRefusal("restore", last);
+    Refusal refusal = finalRefusal("restore" + Namespaces.suffix(request.namespace()), last);
     String message = refusal.getMessage();
     var outcome =
         new RestoreOutcome(

@@ -1,6 +1,7 @@
 package io.psnode.shards.checkpoint.leader;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.CheckpointListing;
@@ -54,7 +55,7 @@ final class SaveAttempt extends Attempt {
   private Map<NodeInfo, List<Integer>> primaries = Map.of();
 
   SaveAttempt(CheckpointHost host, SaveRequest request, JobProgress progress) {
-    super(host, progress);
+    super(host, request.namespace(), progress);
     this.request = request;
   }
 
@@ -76,7 +77,11 @@ final class SaveAttempt extends Attempt {
       throw ErrorCode.CONFLICT.refusal(
           "checkpoint " + request.name() + " exists; choose another name, or delete it");
     }
-    tables = Manifest.pick(state.catalog().tables(), request.tables(), "the cluster");
+    tables =
+        Manifest.pick(
+            state.catalog().tablesIn(namespace),
+            request.tables(),
+            namespace.equals(Namespaces.DEFAULT) ? "the cluster" : "namespace '" + namespace + "'");
     requireIntact();
     primaries = primaries(state);
     long sequence = 1 + listing.readable().stream().mapToLong(Manifest::sequence).max().orElse(0);
@@ -88,7 +93,7 @@ final class SaveAttempt extends Attempt {
   }
 
   private void requireIntact() {
-    if (!state.ready() || CheckpointNotes.pending(state) != null) {
+    if (!state.ready() || state.catalog().hasFreedIn(namespace)) {
       throw ErrorCode.RETRY.refusal(
           "the cluster is waiting for " + CheckpointNotes.awaitedRestore(state));
     }
@@ -136,7 +141,7 @@ final class SaveAttempt extends Attempt {
   }
 
   private void stopSteps(Plan plan) {
-    if (state.groups().stream().anyMatch(group -> group.def().sync())) {
+    if (state.groups().stream().anyMatch(group -> group.def().isSyncIn(namespace))) {
       order(WorkOrder.Kind.STOP_STEPS, null, steps -> write(plan, merge(steps, Math::max)));
     } else {
       write(plan, Map.of());
@@ -184,22 +189,27 @@ final class SaveAttempt extends Attempt {
    * Queues are as they were before the cut, so a restore may repeat a split but never skips one.
    */
   private Manifest.Training training(List<Map<Integer, Long>> reached, Consumer<String> warnings) {
-    Map<String, Long> steps = new TreeMap<>(CheckpointNotes.restoredSteps(state));
+    Map<String, Long> steps = new TreeMap<>(CheckpointNotes.restoredSteps(state, namespace));
     Map<Integer, Long> highest = merge(reached, Math::max);
     merge(reached, Math::min)
         .forEach(
             (id, step) -> {
               Group group = state.group(id) != null ? state.group(id) : host.state().group(id);
-              if (group != null) {
+              if (group != null && group.def().isSyncIn(namespace)) {
                 steps.put(group.def().name(), step);
                 if (!step.equals(highest.get(id))) {
                   warnings.accept(
-                      "group '%s' is stuck within step %d: the checkpoint has that step in some shards only"
-                          .formatted(group.def().name(), step));
+                      "group '%s'%s is stuck within step %d: the checkpoint has that step in some shards only"
+                          .formatted(group.def().name(), Namespaces.suffix(namespace), step));
                 }
               }
             });
-    return new Manifest.Training(steps, state.queues().stream().map(SaveAttempt::saved).toList());
+    return new Manifest.Training(
+        steps,
+        state.queues().stream()
+            .filter(queue -> queue.namespace().equals(namespace))
+            .map(SaveAttempt::saved)
+            .toList());
   }
 
   private static Manifest.SavedQueue saved(DataQueueState queue) {
@@ -230,7 +240,7 @@ final class SaveAttempt extends Attempt {
             base != null && buildsOnBase ? new Manifest.Base(base.name(), base.id()) : null,
             request.tables().isEmpty(),
             request.blob(),
-            tables,
+            tables.stream().map(TableDef::withoutNamespace).toList(),
             training,
             parts);
     store.publish(token, manifest);
@@ -242,9 +252,7 @@ final class SaveAttempt extends Attempt {
       WorkOrder.Kind kind, WorkOrder.@Nullable Save save, Consumer<List<Map<Integer, Long>>> next) {
     await(
         round(kind, primaries, save, null),
-        results ->
-            next.accept(
-                results.values().stream().flatMap(result -> result.steps().stream()).toList()),
+        results -> next.accept(stepsIn(results)),
         this::abandon);
   }
 
@@ -257,7 +265,7 @@ final class SaveAttempt extends Attempt {
         round(WorkOrder.Kind.CANCEL, primaries, null, null)
             .applyToEither(host.after(CANCEL_MILLIS).thenApply(late -> Map.of()), cancelled -> true)
             .exceptionally(unheard -> true)
-            .thenCompose(cancelled -> host.runOnFiles(() -> host.store().discard(token)));
+            .thenCompose(cancelled -> host.runOnFiles(() -> host.store(namespace).discard(token)));
     await(discarded, done -> fail(refusal), failure -> fail(refusal));
   }
 

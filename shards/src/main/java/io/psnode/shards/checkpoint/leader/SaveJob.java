@@ -1,5 +1,6 @@
 package io.psnode.shards.checkpoint.leader;
 
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
@@ -44,7 +45,7 @@ final class SaveJob extends CheckpointJob {
 
   private void failed(Refusal last) {
     requireLeading();
-    Refusal refusal = finalRefusal("checkpoint", last);
+    Refusal refusal = finalRefusal("checkpoint" + Namespaces.suffix(request.namespace()), last);
     if (isWorthRetrying(last)) {
       after(RETRY_MILLIS, this::attempt);
     } else if (isAlarming(last)) {
@@ -55,9 +56,9 @@ final class SaveJob extends CheckpointJob {
   }
 
   private void prune(SaveAttempt attempt, Manifest saved) {
-    List<Long> damaged = CheckpointNotes.damaged(host.state());
+    List<Long> damaged = CheckpointNotes.damaged(host.state(), request.namespace());
     await(
-        host.runOnFiles(() -> host.store().prune(keep, damaged)),
+        host.runOnFiles(() -> host.store(request.namespace()).prune(keep, damaged)),
         pruned -> announce(attempt, saved),
         refusal -> {
           host.warn("Older checkpoints stay: " + refusal.getMessage());
@@ -69,13 +70,15 @@ final class SaveJob extends CheckpointJob {
     String event =
         String.format(
             Locale.ROOT,
-            "saved checkpoint %s: %,d rows, %.1f MB",
+            "saved checkpoint %s%s: %,d rows, %.1f MB",
             saved.name(),
+            Namespaces.suffix(request.namespace()),
             saved.rows(),
             saved.bytes() / 1e6);
 
     var decision =
-        new CheckpointDecision.Saved(attempt.token, CheckpointNotes.Latest.of(saved), event);
+        new CheckpointDecision.Saved(
+            attempt.token, request.namespace(), CheckpointNotes.Latest.of(saved), event);
     await(commit(decision), committed -> finish(saved), noCoordinator -> finish(saved));
     after(ANNOUNCE_MILLIS, () -> finish(saved));
   }

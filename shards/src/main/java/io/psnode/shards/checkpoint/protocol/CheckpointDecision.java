@@ -2,6 +2,7 @@ package io.psnode.shards.checkpoint.protocol;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Limits;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.Manifest;
@@ -17,6 +18,7 @@ import io.psnode.shards.state.Policy;
 import io.psnode.shards.state.WriteFence;
 import java.util.List;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -88,6 +90,7 @@ public sealed interface CheckpointDecision {
             false,
             "restoring checkpoint "
                 + restore.source().name()
+                + Namespaces.suffix(restore.request().namespace())
                 + " in place; calls on its tables wait");
       }
     }
@@ -98,7 +101,7 @@ public sealed interface CheckpointDecision {
    *
    * @param filledIds the staged tables as they were loaded. A loss of writes gives them new ids,
    *     and empties them
-   * @param name of the checkpoint; empty if a new cluster starts without one
+   * @param name of the checkpoint
    * @param training absent unless all tables were restored
    */
   record Swap(
@@ -117,32 +120,40 @@ public sealed interface CheckpointDecision {
           || draft.placements.stream().anyMatch(placement -> placement.lostBelowId() > oldest)) {
         throw ErrorCode.RETRY.refusal("loaded rows were lost meanwhile");
       }
+      String namespace = request.namespace();
+      if (draft.catalog.freed().isEmpty()) {
+        request.requireNewNamesFree(draft.catalog, draft.catalog.staged());
+      }
       endPending(draft, request.requestId());
       draft.catalog = draft.catalog.withStagedPublished();
-      draft.ready = true;
       endAttempt(draft);
       addOutcome(draft, new RestoreOutcome(request.requestId(), 0, name));
       if (training != null) {
         // A sync group counts steps that the tables no longer have, so it must form again.
-        draft.groups.removeIf(group -> group.def().sync());
+        draft.groups.removeIf(group -> group.def().isSyncIn(namespace));
         Notes.write(
-            draft, CheckpointNotes.STEPS, new Manifest.Training(training.groupSteps(), List.of()));
-        draft.queues.clear();
-        training.queues().forEach(saved -> draft.queues.add(queueOf(saved)));
+            draft,
+            Notes.nameIn(namespace, CheckpointNotes.STEPS),
+            new Manifest.Training(training.groupSteps(), List.of()));
+        draft.queues.removeIf(queue -> queue.namespace().equals(namespace));
+        training.queues().forEach(saved -> draft.queues.add(queueOf(namespace, saved)));
       }
       if (latest != null) {
-        Notes.write(draft, CheckpointNotes.LATEST, latest);
+        Notes.write(draft, Notes.nameIn(namespace, CheckpointNotes.LATEST), latest);
       }
-      if (!name.isEmpty()) {
-        String picked = request.tables().isEmpty() ? "" : ", tables " + request.tables();
-        draft.record(nowMillis, false, "restored checkpoint " + name + picked);
-      }
+      String picked = request.tables().isEmpty() ? "" : ", tables " + request.tables();
+      String renamed = request.rename().isEmpty() ? "" : " as " + new TreeMap<>(request.rename());
+      draft.record(
+          nowMillis,
+          false,
+          "restored checkpoint " + name + Namespaces.suffix(namespace) + picked + renamed);
     }
 
-    private static DataQueueState queueOf(Manifest.SavedQueue saved) {
+    private static DataQueueState queueOf(String namespace, Manifest.SavedQueue saved) {
       List<DataQueueState.Lease> open =
           saved.open().stream().map(ticket -> new DataQueueState.Lease(ticket, 0)).toList();
       return new DataQueueState(
+          namespace,
           saved.group(),
           0,
           saved.name(),
@@ -177,26 +188,53 @@ public sealed interface CheckpointDecision {
     }
   }
 
+  /**
+   * Lets a new cluster serve its clients.
+   *
+   * @param restored the namespaces that got tables, all of which must still be whole
+   */
+  record Ready(long token, List<String> restored) implements CheckpointDecision {
+    @Override
+    public void apply(ClusterState.Draft draft, long nowMillis) {
+      requireMayRestore(draft, token, token);
+      if (!draft.ready
+          && (!draft.build().lostShards().isEmpty()
+              || restored.stream()
+                  .anyMatch(namespace -> draft.catalog.tablesIn(namespace).isEmpty()))) {
+        throw ErrorCode.RETRY.refusal("loaded rows were lost meanwhile");
+      }
+      draft.ready = true;
+      if (draft.catalog.freed().isEmpty()) {
+        draft.notes.remove(CheckpointNotes.PROBLEM);
+      }
+      endAttempt(draft);
+    }
+  }
+
   /** Announces a published checkpoint. */
-  record Saved(long token, @Nullable Latest latest, String event) implements CheckpointDecision {
+  record Saved(long token, String namespace, @Nullable Latest latest, String event)
+      implements CheckpointDecision {
     @Override
     public void apply(ClusterState.Draft draft, long nowMillis) {
       if (CheckpointNotes.attempt(draft.notes).token() == token) {
         endAttempt(draft);
       }
       if (latest != null) {
-        Notes.write(draft, CheckpointNotes.LATEST, latest);
+        Notes.write(draft, Notes.nameIn(namespace, CheckpointNotes.LATEST), latest);
       }
       draft.record(nowMillis, false, event);
     }
   }
 
   /** Names the checkpoints that a new cluster found damaged. */
-  record PassOver(List<Long> ids) implements CheckpointDecision {
+  record PassOver(String namespace, List<Long> ids) implements CheckpointDecision {
     @Override
     public void apply(ClusterState.Draft draft, long nowMillis) {
       if (!draft.ready) {
-        Notes.write(draft, CheckpointNotes.DAMAGED, new CheckpointNotes.Damaged(ids));
+        Notes.write(
+            draft,
+            Notes.nameIn(namespace, CheckpointNotes.DAMAGED),
+            new CheckpointNotes.Damaged(ids));
       }
     }
   }

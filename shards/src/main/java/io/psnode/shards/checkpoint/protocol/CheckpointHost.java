@@ -5,6 +5,7 @@ import io.psnode.shards.checkpoint.RestoreStaging;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.state.ClusterState;
+import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
@@ -77,8 +78,11 @@ public interface CheckpointHost {
   /** The same, followed by a short rest, which leaves the disk and the processors to clients. */
   <T> CompletableFuture<T> onFilesGently(Supplier<T> work);
 
-  /** Refuses if this node has no {@code --checkpoint-dir}. */
-  CheckpointStore store();
+  /** One namespace's checkpoints. Refuses if this node has no {@code --checkpoint-dir}. */
+  CheckpointStore store(String namespace);
+
+  /** The namespaces that have a place in the store, with the default one first. It blocks. */
+  List<String> storedNamespaces();
 
   /** Refuses unless this cluster may write to the store; with CONFLICT if another one owns it. */
   void claimStore();

@@ -1,12 +1,16 @@
 package io.psnode.shards.checkpoint.protocol;
 
+import io.psnode.api.internal.Namespaces;
+import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.state.Catalog;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.DataQueueState;
 import io.psnode.shards.state.Notes;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** What checkpoints keep among the notes of the cluster's state. Only decisions write them. */
@@ -59,8 +63,21 @@ public final class CheckpointNotes {
         Notes.read(notes, ATTEMPT, CurrentAttempt.class), new CurrentAttempt(0, 0));
   }
 
-  public static @Nullable Latest latest(ClusterState state) {
-    return Notes.read(state.notes(), LATEST, Latest.class);
+  public static @Nullable Latest latest(ClusterState state, String namespace) {
+    return Notes.read(state.notes(), Notes.nameIn(namespace, LATEST), Latest.class);
+  }
+
+  /** In order, the namespaces that have a table, a group, a queue or a latest checkpoint. */
+  public static List<String> namespaces(ClusterState state) {
+    return Stream.of(
+            state.catalog().tables().stream().map(TableDef::namespace),
+            state.groups().stream().map(group -> group.def().namespace()),
+            state.queues().stream().map(DataQueueState::namespace),
+            Notes.namespacesWith(state.notes(), LATEST))
+        .flatMap(names -> names)
+        .distinct()
+        .sorted()
+        .toList();
   }
 
   static List<RestoreOutcome> outcomes(Map<String, String> notes) {
@@ -85,14 +102,15 @@ public final class CheckpointNotes {
   }
 
   /** The steps of sync groups as they were restored, which hold until those groups train again. */
-  public static Map<String, Long> restoredSteps(ClusterState state) {
-    Manifest.Training training = Notes.read(state.notes(), STEPS, Manifest.Training.class);
+  public static Map<String, Long> restoredSteps(ClusterState state, String namespace) {
+    Manifest.Training training =
+        Notes.read(state.notes(), Notes.nameIn(namespace, STEPS), Manifest.Training.class);
     return training == null ? Map.of() : training.groupSteps();
   }
 
   /** The checkpoints that a new cluster tried in vain before the one that it started from. */
-  public static List<Long> damaged(ClusterState state) {
-    Damaged damaged = Notes.read(state.notes(), DAMAGED, Damaged.class);
+  public static List<Long> damaged(ClusterState state, String namespace) {
+    Damaged damaged = Notes.read(state.notes(), Notes.nameIn(namespace, DAMAGED), Damaged.class);
     return damaged == null ? List.of() : damaged.ids();
   }
 
@@ -101,7 +119,11 @@ public final class CheckpointNotes {
     PendingRestore pending = pending(state);
     String problem = state.notes().get(PROBLEM);
     return "the restore of "
-        + (pending == null ? "the latest checkpoint" : "checkpoint " + pending.source().name())
+        + (pending == null
+            ? "the latest checkpoint"
+            : "checkpoint "
+                + pending.source().name()
+                + Namespaces.suffix(pending.request().namespace()))
         + (problem == null ? "" : " (" + problem + ")");
   }
 }

@@ -12,8 +12,13 @@ import org.jspecify.annotations.Nullable;
  * @param blob Base64
  */
 public record SaveRequest(
-    long requestId, @Nullable String name, List<String> tables, boolean incremental, String blob) {
-  public static SaveRequest automatic(long requestId) {
-    return new SaveRequest(requestId, null, List.of(), false, "");
+    long requestId,
+    String namespace,
+    @Nullable String name,
+    List<String> tables,
+    boolean incremental,
+    String blob) {
+  public static SaveRequest automatic(long requestId, String namespace) {
+    return new SaveRequest(requestId, namespace, null, List.of(), false, "");
   }
 }

@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * What the leader asks of one server. It repeats an order to hear how far the work is.
  *
+ * @param namespace whose checkpoints and sync groups the order is about
  * @param attempt the token of the attempt; the order counts only while that is the current one
  * @param sequence numbers the orders of an attempt; a later one ends the work of an earlier
  * @param run of the worker that took the earlier orders, which a restart changes; 0 in the first
@@ -18,6 +19,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record WorkOrder(
     Kind kind,
+    String namespace,
     long attempt,
     int sequence,
     long run,

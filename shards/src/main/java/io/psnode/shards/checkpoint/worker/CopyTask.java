@@ -60,7 +60,7 @@ final class CopyTask extends WorkerTask {
 
   /** Runs on a file thread. */
   private Chain plan() {
-    Chain chain = restore.source().in(host.store());
+    Chain chain = restore.source().in(host.store(order.namespace()));
     // The loaded rows go through the log on the same disk, which must not run full either.
     long bytes = order.shards().stream().mapToLong(restore.shardBytes()::get).sum();
     for (int shard : savedShards(chain)) {

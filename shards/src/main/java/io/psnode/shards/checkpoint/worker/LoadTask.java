@@ -85,7 +85,7 @@ final class LoadTask extends WorkerTask {
                     .savedShards()
                     .containsAll(savedShardsOf(staged.chain(), order.shards(), shardCount))
             ? staged.chain()
-            : restore.source().in(host.store());
+            : restore.source().in(host.store(order.namespace()));
     Map<Integer, Integer> newIds = new HashMap<>();
     for (int i = 0; i < restore.savedIds().size(); i++) {
       newIds.put(restore.savedIds().get(i), restore.stagedIds().get(i));

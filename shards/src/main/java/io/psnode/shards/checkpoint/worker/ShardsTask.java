@@ -43,7 +43,7 @@ final class ShardsTask extends WorkerTask {
       case PREPARE -> visit(shard -> shard.load(List.of()), safe -> finish(WorkReport.Result.DONE));
       case STOP_STEPS ->
           visit(
-              shard -> CompletableFuture.completedFuture(shard.stopSteps()),
+              shard -> CompletableFuture.completedFuture(shard.stopSteps(order.namespace())),
               steps -> finish(new WorkReport.Result(steps, null)));
       case MEASURE, RESERVE ->
           visit(shard -> CompletableFuture.completedFuture(measure(shard)), this::reportMemory);

@@ -63,8 +63,13 @@ final class WriteTask extends WorkerTask {
   /** Runs on a file thread, and returns the base's parts, if there is a base. */
   private List<Manifest.Part> openFiles() {
     host.claimStore();
-    order.shards().forEach(shard -> files.put(shard, host.store().write(order.attempt(), shard)));
-    return save.base() == null ? List.of() : host.store().read(save.base()).shards();
+    order
+        .shards()
+        .forEach(
+            shard -> files.put(shard, host.store(order.namespace()).write(order.attempt(), shard)));
+    return save.base() == null
+        ? List.of()
+        : host.store(order.namespace()).read(save.base()).shards();
   }
 
   private void cutShards(List<Manifest.Part> base) {

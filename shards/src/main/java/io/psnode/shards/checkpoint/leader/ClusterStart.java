@@ -1,0 +1,100 @@
+package io.psnode.shards.checkpoint.leader;
+
+import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.TableDef;
+import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
+import io.psnode.shards.checkpoint.protocol.CheckpointHost;
+import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
+import io.psnode.shards.checkpoint.protocol.StateMachine;
+import io.psnode.shards.state.ClusterState;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * Makes a new cluster ready, once every namespace in the store is back.
+ *
+ * <pre>
+ * claim the store -> list its namespaces -> a {@link ColdStart} for each -> ready
+ * </pre>
+ *
+ * After a refusal it is run again, and goes on with the namespaces that are still missing.
+ */
+final class ClusterStart extends StateMachine<Boolean> {
+  private final boolean saves;
+  private final JobProgress progress;
+  private final ArrayDeque<String> namespaces = new ArrayDeque<>();
+  private final List<String> restored = new ArrayList<>();
+
+  /** {@code saves} is false for a cluster that only reads the store. */
+  ClusterStart(CheckpointHost host, boolean saves, JobProgress progress) {
+    super(host);
+    this.saves = saves;
+    this.progress = progress;
+  }
+
+  @Override
+  protected void begin() {
+    await(host.runOnFiles(host::claimStore), claimed -> list(), this::unclaimed);
+  }
+
+  /** A store that cannot be written can still be restored from. */
+  private void unclaimed(Refusal refusal) {
+    if (refusal.code() == ErrorCode.CONFLICT) {
+      throw refusal;
+    } else if (saves) {
+      alarm("checkpoints will fail: " + refusal.getMessage());
+    }
+    list();
+  }
+
+  private void list() {
+    await(
+        host.onFiles(host::storedNamespaces),
+        stored -> {
+          namespaces.addAll(stored);
+          startNext();
+        });
+  }
+
+  private void startNext() {
+    while (!namespaces.isEmpty() && isBack(namespaces.element())) {
+      restored.add(namespaces.remove());
+    }
+    String namespace = namespaces.poll();
+    if (host.state().ready()) {
+      finish(true);
+    } else if (namespace == null) {
+      becomeReady();
+    } else {
+      await(
+          new ColdStart(host, namespace, progress).start(),
+          hasTables -> {
+            if (hasTables) {
+              restored.add(namespace);
+            }
+            startNext();
+          });
+    }
+  }
+
+  /** No client can make a table yet, so any that exist are an earlier run's work. */
+  private boolean isBack(String namespace) {
+    ClusterState state = host.state();
+    List<TableDef> tables = state.catalog().tablesIn(namespace);
+    return !tables.isEmpty() && tables.stream().noneMatch(state::isIncomplete);
+  }
+
+  /** It stages nothing, so it is harmless if another server has made the cluster ready since. */
+  private void becomeReady() {
+    long token = host.randomId();
+    long previous = CheckpointNotes.attempt(host.state().notes()).number();
+    await(
+        commit(new CheckpointDecision.Begin(previous, token)),
+        begun ->
+            await(
+                commit(new CheckpointDecision.Ready(token, List.copyOf(restored))),
+                ready -> finish(true)));
+  }
+}
