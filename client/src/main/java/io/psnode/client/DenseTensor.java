@@ -3,6 +3,7 @@ package io.psnode.client;
 import io.psnode.api.TableSpec;
 import java.io.Serializable;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A tensor that is pulled and pushed whole, flattened in row-major order. Thread-safe, and
@@ -60,4 +61,11 @@ public interface DenseTensor extends Serializable {
   default void add(float[] deltas) {
     Batch.create().add(this, deltas).run();
   }
+
+  /**
+   * What has changed since a {@link Change#cursor}, as current blocks. With null, or a cursor that
+   * is too old or from before a restore, it starts from a snapshot. The changes are fetched as the
+   * caller iterates, and end with one that has caught up; ask again from its cursor to follow.
+   */
+  Iterable<Change> changes(@Nullable String since);
 }

@@ -3,6 +3,7 @@ package io.psnode.client;
 import io.psnode.api.TableSpec;
 import java.io.Serializable;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Rows of {@code dim} floats, keyed by any {@code long}. Thread-safe. Values are flat: the row of
@@ -79,4 +80,12 @@ public interface SparseTable extends Serializable {
    * snapshot: rows that are created or deleted meanwhile may or may not appear.
    */
   Iterable<Rows> scan();
+
+  /**
+   * What has changed since a {@link Change#cursor}, as current rows and deletions. With null, or a
+   * cursor that is too old or from before a restore, it starts from a snapshot. The changes are
+   * fetched as the caller iterates, and end with one that has caught up; ask again from its cursor
+   * to follow.
+   */
+  Iterable<Change> changes(@Nullable String since);
 }

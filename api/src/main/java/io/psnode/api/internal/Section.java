@@ -26,6 +26,8 @@ public final class Section {
   public static final int ASSIGN = 4;
   public static final int ADD = 5;
   public static final int DELETE = 6;
+  public static final int CHANGES = 7;
+  public static final int EXPORT = 8;
 
   // Element types.
   public static final int FLOAT32 = 0;
@@ -39,6 +41,11 @@ public final class Section {
 
   /** A scan's answer starts with the next cursor, the rows returned, and whether it has ended. */
   public static final int SCAN_HEADER_BYTES = 16;
+
+  /** A section of changes or of an export has so many i64 after its header, and no keys. */
+  public static final int PAGE_WORDS = 4;
+
+  public static final int PAGE_HEADER_BYTES = 56;
 
   private Section() {}
 
@@ -98,7 +105,12 @@ public final class Section {
   }
 
   public static boolean isRead(int op) {
-    return op == PULL || op == SCAN;
+    return op == PULL || op == SCAN || isPage(op);
+  }
+
+  /** Whether the operation is answered with a page of changes. */
+  public static boolean isPage(int op) {
+    return op == CHANGES || op == EXPORT;
   }
 
   /** The bytes that {@code count} rows take, padded so that what follows stays aligned. */
@@ -111,6 +123,7 @@ public final class Section {
     return HEADER_BYTES
         + switch (op) {
           case SCAN -> 0;
+          case CHANGES, EXPORT -> Long.BYTES * PAGE_WORDS;
           case PULL, DELETE -> 8 * count;
           default -> 8 * count + valueBytes(element, count, width);
         };
@@ -126,6 +139,7 @@ public final class Section {
       case PULL ->
           valueBytes(element, count, width) + ((flags & WANT_FOUND) == 0 ? 0 : padded(count));
       case SCAN -> SCAN_HEADER_BYTES + 8 * count + valueBytes(element, count, width);
+      case CHANGES, EXPORT -> PAGE_HEADER_BYTES + 8 * count + valueBytes(element, count, width);
       default -> 0;
     };
   }

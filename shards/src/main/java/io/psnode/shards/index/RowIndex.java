@@ -67,6 +67,10 @@ public final class RowIndex {
     return firstHash;
   }
 
+  public long lastHash() {
+    return firstHash + lastOffset;
+  }
+
   /**
    * Whether the hash belongs to this shard. Shards' ranges start and end at multiples of 2^32, so
    * the upper 32 bits decide.

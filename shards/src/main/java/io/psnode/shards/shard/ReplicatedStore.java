@@ -4,6 +4,8 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
+import io.psnode.api.internal.changes.ChangePage;
+import io.psnode.api.internal.changes.PageRequest;
 import io.psnode.shards.groups.Groups;
 import io.psnode.shards.replica.Replica;
 import io.psnode.shards.state.ClusterState;
@@ -86,6 +88,38 @@ final class ReplicatedStore {
     }
   }
 
+  /** Whether the request has a section of a change stream or an export. */
+  static boolean readsPages(ShardRequest request) {
+    if (request.kind() != ShardRequest.Kind.READ) {
+      return false;
+    }
+    ByteBuffer in = request.in();
+    for (int at = request.from(); at < request.to(); at += (int) Section.requestBytes(in, at)) {
+      if (Section.isPage(Section.op(in, at))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /**
+   * A reader keeps what it gets, so the answer waits until no failover can undo the writes that it
+   * shows, or give their ticks to other writes.
+   */
+  void readPages(ShardRequest request) {
+    ShardResult result = read(request);
+    ByteBuffer in = request.in();
+    int at = request.from();
+    if (result.applied()
+        && Section.op(in, at) == Section.EXPORT
+        && PageRequest.word(in, at, 1) == PageRequest.RESUME) {
+      Group group = cluster.group((int) PageRequest.word(in, at, 2));
+      long step = group == null ? 0 : state.nextStep(group.def());
+      request.out().putLong(request.outAt() + ChangePage.STEP, step);
+    }
+    answerWhenSafe(request, result, 0);
+  }
+
   /** Validates these sections as a write would, without applying them or checking for memory. */
   ShardResult check(ByteBuffer in, int from, int to) {
     try {
@@ -120,6 +154,9 @@ final class ReplicatedStore {
       return kind == ReplicatedOperation.Kind.STEP || result.refusal() == ErrorCode.RETRY
           ? result
           : decline(subject, number, floor, result);
+    }
+    if (kind == ReplicatedOperation.Kind.STEP) {
+      state.rows().stepped((int) subject, in, from, to);
     }
     ShardResult result = ShardResult.done(state.rows().overflowed());
     state.remember(kind, subject, number, floor, result, nowMillis);

@@ -79,6 +79,10 @@ public final class Shard implements AutoCloseable {
     store.setTime(nowMillis);
     if (!replica.leading()) {
       request.answer(notLeading(), 0);
+    } else if (ReplicatedStore.readsPages(request) && mayRun(request)) {
+      // The deferred writes may be waiting for this very page of an export.
+      run(request);
+      runPending();
     } else if (deferred.isEmpty() && mayRun(request)) {
       run(request);
     } else {
@@ -104,6 +108,7 @@ public final class Shard implements AutoCloseable {
     store.setTime(nowMillis);
     replica.tick();
     restoreMemory.tick(rows());
+    rows().readers().tick();
     if (replica.serving()) {
       if (!holdsWrites()) {
         store.maintain();
@@ -319,6 +324,10 @@ public final class Shard implements AutoCloseable {
       store.answerWhenSafe(request, earlier != null ? earlier : write(request), 0);
       return;
     }
+    if (ReplicatedStore.readsPages(request)) {
+      store.readPages(request);
+      return;
+    }
     Group group;
     try {
       group = store.groupOf(request.caller());
@@ -370,6 +379,7 @@ public final class Shard implements AutoCloseable {
     // these writes.
     store.resign(ShardResult.refused(ErrorCode.WAITING, moved.message()));
     stalePushes.clear();
+    rows().readers().endExports();
     while (!deferred.isEmpty()) {
       deferred.remove().answer(moved, 0);
     }

@@ -100,6 +100,9 @@ final class ShardState implements Replicated {
       case WRITE, STEP -> {
         if (operation.result().applied()) {
           rows.replay(sections, 0, sections.limit(), operation.nowMillis(), operation.decisions());
+          if (operation.kind() == ReplicatedOperation.Kind.STEP) {
+            rows.stepped((int) operation.subject(), sections, 0, sections.limit());
+          }
         }
         remember(
             operation.kind(),

@@ -13,7 +13,10 @@ import java.util.List;
 import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
-/** A snapshot whose chunks are each one section: a table's state, or {@link Records}. */
+/**
+ * A snapshot whose chunks are each one section: a table's state, {@link Records}, or {@link
+ * DeletionChunks}.
+ */
 public final class StoreSnapshot implements Snapshot {
   /** A section header followed by a {@link TableState} in JSON. */
   public static final int STATE = 102;
@@ -21,6 +24,7 @@ public final class StoreSnapshot implements Snapshot {
   private static final Gson GSON = new Gson();
 
   private final ArrayDeque<RowCursor> cursors = new ArrayDeque<>();
+  private final ArrayDeque<DeletionChunks> deletions = new ArrayDeque<>();
   private final PreservedChunks preserved = new PreservedChunks();
   private final SpareChunks spare = new SpareChunks();
   private boolean lostRows;
@@ -41,6 +45,15 @@ public final class StoreSnapshot implements Snapshot {
   public void addRows(Table table, int op, long ticks) {
     if (table.mapOf(op).size() > 0 && ticks > 0) {
       cursors.add(new RowCursor(table.mapOf(op), table.def.id(), op, ticks, preserved));
+    }
+  }
+
+  /**
+   * They come after all rows, since a copy keeps deletions in proportion to the rows that it has.
+   */
+  public void addDeletions(Table table) {
+    if (table.rows.tick > 0) {
+      deletions.add(new DeletionChunks(table));
     }
   }
 
@@ -65,7 +78,10 @@ public final class StoreSnapshot implements Snapshot {
       cursor.flush();
       cursors.removeFirst().close();
     }
-    return null;
+    while (!deletions.isEmpty() && !deletions.getFirst().hasNext()) {
+      deletions.removeFirst();
+    }
+    return deletions.isEmpty() ? null : deletions.getFirst().next();
   }
 
   @Override
@@ -96,6 +112,7 @@ public final class StoreSnapshot implements Snapshot {
   public void close() {
     cursors.forEach(RowCursor::close);
     cursors.clear();
+    deletions.clear();
     preserved.drain();
   }
 }

@@ -2,6 +2,7 @@ package io.psnode.shards.store;
 
 import io.psnode.api.internal.HalfFloats;
 import io.psnode.api.internal.Section;
+import io.psnode.shards.changes.TableReaders;
 import io.psnode.shards.index.Entry;
 import io.psnode.shards.index.Hashes;
 import io.psnode.shards.index.IndexWalk;
@@ -14,18 +15,25 @@ import java.util.Arrays;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** Answers pulls and scans. They never change a table. */
+/** Answers pulls, scans and the readers of changes. They never change a table. */
 final class Reads {
   private Reads() {}
 
   /** Writes the answer at {@code outAt}, every byte of it, and returns where it ends. */
   static int answer(
-      ParsedSection read, ByteBuffer out, int outAt, Scratch scratch, Bookmarks bookmarks) {
+      ParsedSection read,
+      ByteBuffer out,
+      int outAt,
+      Scratch scratch,
+      Bookmarks bookmarks,
+      TableReaders readers) {
     long bytes = Section.replyBytes(read.in, read.at);
     Objects.checkFromIndexSize(outAt, bytes, out.limit());
     switch (read.op) {
       case Section.PULL -> pull(read, out, outAt, scratch, bookmarks);
       case Section.SCAN -> scan(read, out, outAt, scratch);
+      case Section.CHANGES, Section.EXPORT ->
+          readers.answer(read.table, read.in, read.at, out, outAt);
       default -> throw read.invalid("operation " + read.op + " is no read");
     }
     return outAt + (int) bytes;

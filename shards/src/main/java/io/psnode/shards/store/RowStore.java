@@ -3,10 +3,12 @@ package io.psnode.shards.store;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.changes.TableReaders;
 import io.psnode.shards.index.Scratch;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.rows.Records;
 import io.psnode.shards.snapshot.Capture;
+import io.psnode.shards.snapshot.DeletionChunks;
 import io.psnode.shards.snapshot.Snapshot;
 import io.psnode.shards.snapshot.StoreSnapshot;
 import io.psnode.shards.store.MemoryDecisions.Decision;
@@ -54,6 +56,7 @@ public final class RowStore implements AutoCloseable {
   private final Bookmarks bookmarks = new Bookmarks();
   private final long storeId = ThreadLocalRandom.current().nextLong();
   private final Reservation reservation;
+  private final TableReaders readers;
   private int maintenanceTurn;
   private boolean backupsFull;
   private boolean restoring;
@@ -63,6 +66,7 @@ public final class RowStore implements AutoCloseable {
     this.shard = shard;
     this.shardCount = shardCount;
     this.reservation = new Reservation(arena);
+    this.readers = new TableReaders(shardCount, Runtime.getRuntime().maxMemory());
   }
 
   /** Creates a table, or alters the one with this id. */
@@ -106,12 +110,25 @@ public final class RowStore implements AutoCloseable {
     try {
       for (int at = from, answerAt = outAt; at < to; ) {
         ParsedSection read = parser.one(in, at);
-        answerAt = Reads.answer(read, out, answerAt, scratch, bookmarks);
+        answerAt = Reads.answer(read, out, answerAt, scratch, bookmarks, readers);
         at = read.end;
       }
     } finally {
       Reference.reachabilityFence(out);
       finish(in, scratch);
+    }
+  }
+
+  public TableReaders readers() {
+    return readers;
+  }
+
+  /**
+   * Notes that these applied sections were a step of a sync group, which exports must not split.
+   */
+  public void stepped(int group, ByteBuffer in, int from, int to) {
+    for (int at = from; at < to; at += (int) Section.requestBytes(in, at)) {
+      table(Section.table(in, at)).syncGroup = group;
     }
   }
 
@@ -291,6 +308,7 @@ public final class RowStore implements AutoCloseable {
       if (table != null) {
         snapshot.addRows(table, Records.ROWS, Long.MAX_VALUE);
         snapshot.addRows(table, Records.SKETCH, Long.MAX_VALUE);
+        snapshot.addDeletions(table);
       }
     }
     return snapshot;
@@ -304,6 +322,10 @@ public final class RowStore implements AutoCloseable {
       define(state.table());
       if (state.tick() > 0 || state.step() > 0 || state.atMaxRows()) {
         table(state.table().id()).adopt(state);
+      }
+    } else if (Section.op(bytes, 0) == DeletionChunks.OP) {
+      if (defined.containsKey(DeletionChunks.tableOf(bytes))) {
+        DeletionChunks.install(bytes, table(DeletionChunks.tableOf(bytes)));
       }
     } else if (defined.containsKey(Section.table(bytes, 0))) {
       load(bytes);
@@ -325,14 +347,14 @@ public final class RowStore implements AutoCloseable {
     return table == null ? 0 : table.digest();
   }
 
-  /** Whether writes should wait: a checkpoint's buffer is full. */
+  /** Whether writes should wait: a checkpoint's buffer is full, or an export holds them. */
   public boolean congested() {
     for (int i = 0; i < captures.size(); i++) {
       if (captures.get(i).congested()) {
         return true;
       }
     }
-    return false;
+    return readers.holdsWrites();
   }
 
   /**

@@ -44,6 +44,10 @@ final class Updates {
       deleteStale(write, scratch);
     }
     createMissing(write, scratch);
+    if (table.journal != null) {
+      table.journal.add(
+          table.rows.tick, scratch.hashes, write.firstKey, write.count, table.rows.size());
+    }
     write.find(scratch);
     int stageRows = Scratch.stageRows(write.width);
     for (int first = 0; first < write.count; ) {

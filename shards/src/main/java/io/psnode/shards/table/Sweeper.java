@@ -19,12 +19,16 @@ public final class Sweeper {
   private int oldestSecond;
   private boolean boundsKnown;
 
+  /** What {@code oldestStep} was when a sweep last ended; null before the first has. */
+  private @Nullable Integer sweptUpToStep;
+
   /**
    * Call it after rows were loaded, since they keep their old ages and may be older than the
    * bounds.
    */
   public void reset() {
     boundsKnown = false;
+    sweptUpToStep = null;
     expiry = null;
   }
 
@@ -32,6 +36,14 @@ public final class Sweeper {
     return table.layout.expires()
         && table.rows.size() > 0
         && (expiry != null || !boundsKnown || isExpired(table, oldestStep, oldestSecond, second));
+  }
+
+  /** Whether some row may count as absent for its age in steps, and not have been removed yet. */
+  public boolean mayHoldStaleRows(Table table) {
+    long steps = table.def.lifeCycle().expireAfterSteps();
+    return steps > 0
+        && table.rows.size() > 0
+        && (sweptUpToStep == null || table.stepsSince(sweptUpToStep) > steps);
   }
 
   private static boolean isExpired(Table table, int rowStep, int rowSecond, int second) {
@@ -65,6 +77,7 @@ public final class Sweeper {
     }
     if (expiry.ended()) {
       expiry = null;
+      sweptUpToStep = oldestStep;
     }
     return expired.build().toArray();
   }

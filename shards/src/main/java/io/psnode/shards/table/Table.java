@@ -17,6 +17,7 @@ import io.psnode.shards.rows.RowLayout;
 import io.psnode.shards.rows.RowMap;
 import java.util.Arrays;
 import java.util.function.LongPredicate;
+import org.jspecify.annotations.Nullable;
 
 /** One table within one copy of a shard: its rows, its rules and its counters. */
 public final class Table {
@@ -31,6 +32,7 @@ public final class Table {
   /** The number of blocks of a dense tensor; 0 for a sparse table. */
   public final long denseBlocks;
 
+  private final Arena arena;
   private final int shard;
   private final int shardCount;
 
@@ -41,8 +43,15 @@ public final class Table {
   public long skipped;
   public long evicted;
 
+  /** Null unless a change stream is reading this copy. */
+  public @Nullable WriteJournal journal;
+
+  /** The sync group whose step last wrote to this copy, or 0. */
+  public int syncGroup;
+
   public Table(TableDef def, Arena arena, int shard, int shardCount) {
     this.def = def;
+    this.arena = arena;
     this.shard = shard;
     this.shardCount = shardCount;
     this.optimizer = new TableOptimizer(def.optimizer());
@@ -78,7 +87,7 @@ public final class Table {
     rows.tick = state.tick();
     admission.blocks.tick = state.sketchTick();
     step = state.step();
-    deletions.forgetUpTo(state.tick());
+    deletions.startAt(state.tick());
     skipped = state.skipped();
     evicted = state.evicted();
     limit.reached(state.atMaxRows());
@@ -143,8 +152,22 @@ public final class Table {
     long entry = rows.index.find(hash);
     if (entry != 0) {
       rows.remove(entry);
-      deletions.add(Hashes.keyOf(hash), rows.tick, rows.size());
+      deletions.add(Hashes.keyOf(hash), rows.tick, rows.size(), deletionsLimit());
     }
+  }
+
+  /** Takes in deletions from before this copy was built. */
+  public void inherit(Deletions.Page older) {
+    deletions.inherit(older, deletionsLimit());
+  }
+
+  /**
+   * A table that evicts deletes most when memory is full, and its change streams would then never
+   * get past a snapshot. So it may note deletions in an eighth of the budget's reserve.
+   */
+  private long deletionsLimit() {
+    boolean evicts = def.lifeCycle().whenFull().equals("evict");
+    return arena.newRowsLimit() + (evicts ? arena.budget() / 128 : 0);
   }
 
   /** Removes rows that the primary chose. */
@@ -215,6 +238,7 @@ public final class Table {
   }
 
   public void close() {
+    journal = null;
     rows.clear();
     admission.blocks.clear();
     deletions.forgetUpTo(rows.tick);

@@ -67,6 +67,9 @@ enum PlantedBug {
   /** A restore is published before its rows are synced to the disks. */
   LOAD_NOT_SYNCED,
 
+  /** A change stream shows writes that the backups have yet to confirm. */
+  CHANGES_NOT_COMMITTED,
+
   /** A save cuts each shard at whichever sync step it has reached. */
   STEPS_IGNORED,
 

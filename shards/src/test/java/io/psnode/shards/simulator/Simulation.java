@@ -9,12 +9,16 @@ final class Simulation {
   /** One seed in so many also saves and restores. */
   static final int CHECKPOINT_SEEDS = 5;
 
+  /** One seed in so many also follows a change stream. */
+  private static final int STREAM_SEEDS = 3;
+
   final World world;
 
   private final long seed;
   private final Timeline timeline;
   private Workload workload;
   private CheckpointJobs jobs;
+  private ChangeFollower follower;
   private Faults faults;
   private boolean stormy = true;
 
@@ -36,6 +40,7 @@ final class Simulation {
       int ranks = timeline.anyOf(List.of(0, 0, 0, 1, 2, 3));
       workload = new Workload(world, timeline.between(1, 3), ranks, timeline.chance(0.02));
       jobs = world.checkpoints == null ? null : new CheckpointJobs(world, workload);
+      follower = seed % STREAM_SEEDS == 0 ? new ChangeFollower(world) : null;
       // Most runs spend their faults on a cluster that has formed.
       if (timeline.chance(0.9)) {
         world.await(() -> workload.started() && world.state().ready() ? "" : "a cluster", 100);
@@ -58,6 +63,12 @@ final class Simulation {
     }
   }
 
+  private void followChanges(int millis) {
+    for (int left = follower == null ? 0 : 2; left > 0; left--) {
+      follower.burst(millis);
+    }
+  }
+
   private void storm() {
     faults = new Faults(world);
     withJobs(own -> own.expect(faults));
@@ -68,12 +79,14 @@ final class Simulation {
         writer.deafness = 0.3;
       }
       workload.burst(60);
+      followChanges(60);
       withJobs(CheckpointJobs::burst);
       if (timeline.chance(0.15)) {
         workload.administer();
       }
       timeline.runFor(timeline.between(0, 60));
       faults.strike();
+      followChanges(30);
       timeline.runFor(timeline.between(0, 1_500));
     }
     timeline.runFor(timeline.between(0, 2_000));
@@ -113,6 +126,9 @@ final class Simulation {
       if (awaitRest()) {
         workload.verify();
         withJobs(CheckpointJobs::verify);
+        if (follower != null) {
+          follower.verify();
+        }
         world.reached(HardCase.HEALED);
       }
     }

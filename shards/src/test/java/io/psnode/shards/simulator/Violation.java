@@ -25,6 +25,10 @@ final class Violation extends AssertionError {
     RESTORE_ALL_OR_NOTHING,
     /** A restore that was refused has changed no table, and never will. */
     REFUSED_RESTORE_CHANGES_NOTHING,
+    /**
+     * A reader that applies a change stream ends equal to the table, and restarts only for cause.
+     */
+    STREAM_EXACT,
     /** A request is answered once, and with nothing that its sender could not expect. */
     PROPER_ANSWERS,
     /** After healing all work ends, copies are whole and balanced, and no memory is left over. */

@@ -140,7 +140,11 @@ class SnapshotTest {
       for (byte[] chunk = snapshot.next(); chunk != null; chunk = snapshot.next()) {
         chunks.add(chunk);
       }
-      return chunks.stream().map(ByteBuffer::wrap).toList();
+      // How many deletions a copy remembers depends on its own memory.
+      return chunks.stream()
+          .map(ByteBuffer::wrap)
+          .filter(chunk -> Section.op(chunk, 0) != DeletionChunks.OP)
+          .toList();
     }
   }
 }

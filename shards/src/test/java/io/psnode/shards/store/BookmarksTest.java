@@ -102,7 +102,8 @@ class BookmarksTest {
     for (int step = 0; step < 3; step++) {
       for (long[] keys : batches) {
         ParsedSection pull = new ParsedSection(table, section(TABLE, Section.PULL, keys), 0);
-        Reads.answer(pull, Records.wrap(new byte[4 * keys.length]), 0, Scratch.get(), bookmarks);
+        Reads.answer(
+            pull, Records.wrap(new byte[4 * keys.length]), 0, Scratch.get(), bookmarks, null);
       }
       for (long[] keys : batches) {
         assertThat(isFound(table, keys, bookmarks)).isTrue();

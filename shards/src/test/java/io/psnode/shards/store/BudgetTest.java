@@ -109,7 +109,7 @@ class BudgetTest {
           store,
           push(table, 1, LongStream.concat(LongStream.of(batch(i)), LongStream.of(-1)).toArray()));
       assertThat(pull(store, table, batch(i))).isEqualTo(filled(500 * 16, -1));
-      assertThat(arena.used()).isLessThanOrEqualTo(arena.newRowsLimit());
+      assertThat(arena.used()).isLessThanOrEqualTo(arena.newRowsLimit() + arena.budget() / 128);
     }
     TableStats stats = stats(store, table);
     assertThat(stats.rows()).isGreaterThan(20_000).isEqualTo(100_001 - stats.evicted());

@@ -3,13 +3,18 @@ package io.psnode.client.internal.rows;
 import io.psnode.api.PsException;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Section;
+import io.psnode.api.internal.changes.ChangePage;
+import io.psnode.api.internal.changes.PageRequest;
 import io.psnode.client.internal.call.ClusterWait;
 import io.psnode.client.internal.call.EventLoop;
 import io.psnode.client.internal.connection.ClientSettings;
 import io.psnode.client.internal.connection.Deadline;
 import io.psnode.transport.RowsFrame;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 
 /**
@@ -17,6 +22,8 @@ import java.util.concurrent.CompletableFuture;
  * caller's thread, outside the event loop's lock. A pull that a restore interrupts is repeated.
  */
 public final class RowClient {
+  private static final int PAGES_PART_BYTES = 1 << 20;
+
   private final EventLoop loop;
   private final RowsSender sender;
   private final ClientSettings settings;
@@ -137,6 +144,36 @@ public final class RowClient {
     call.addPart(shard, RowsFrame.READ).add(page, 0, operation.keys().length);
     loop.run(call);
     return page;
+  }
+
+  /** The id of the cluster, once {@link #shardCount} has answered. */
+  public String clusterId() {
+    return Objects.requireNonNullElse(loop.nodes.clusterId(), "");
+  }
+
+  /**
+   * Fetches pages of change streams or exports in one call, and returns them in order.
+   *
+   * @param any a table of this client; each request names its own
+   */
+  public List<ChangePage> readPages(TableRef any, List<PageRequest> requests, Deadline deadline) {
+    shardCount(deadline);
+    RowCall call = new RowCall(loop, sender, deadline, StepContext.NO_GROUP, List.of(), pool);
+    Map<Integer, RequestPart> parts = new HashMap<>();
+    List<RowTransfer> transfers = new ArrayList<>(requests.size());
+    KeyPlan noKeys = new KeyPlan();
+    for (PageRequest request : requests) {
+      RequestPart part = parts.get(request.shard());
+      if (part == null || part.bytes() + request.replyBytes() > PAGES_PART_BYTES) {
+        part = call.addPart(request.shard(), RowsFrame.READ);
+        parts.put(request.shard(), part);
+      }
+      RowTransfer transfer = new RowTransfer(any, request, noKeys);
+      part.add(transfer, 0, request.room());
+      transfers.add(transfer);
+    }
+    loop.run(call);
+    return transfers.stream().map(transfer -> Objects.requireNonNull(transfer.page)).toList();
   }
 
   /** Sends each of these shards an empty part, and returns the values of their statuses. */

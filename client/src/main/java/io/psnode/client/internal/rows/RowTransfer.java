@@ -4,8 +4,11 @@ import io.psnode.api.PsException;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
+import io.psnode.api.internal.changes.ChangePage;
+import io.psnode.api.internal.changes.PageRequest;
 import io.psnode.client.internal.connection.FrameViews;
 import io.psnode.transport.MalformedFrameException;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Encodes one operation as the sections of a request, and decodes their replies into the caller's
@@ -23,6 +26,21 @@ public final class RowTransfer {
 
   public long nextCursor;
   public boolean scanEnded;
+
+  /** For a page of a change stream or an export: its request, and the last answer. */
+  private @Nullable PageRequest pageRequest;
+
+  @Nullable ChangePage page;
+
+  RowTransfer(TableRef any, PageRequest request, KeyPlan noKeys) {
+    this.operation =
+        new TableOperation(any, request.op(), 0, new long[0], new float[0], null, 0, 0);
+    this.table = request.table();
+    this.plan = noKeys;
+    this.width = table.dim();
+    this.element = Section.FLOAT32;
+    this.pageRequest = request;
+  }
 
   /** Throws if a value cannot be sent. */
   RowTransfer(TableOperation operation, KeyPlan plan, int shards, int wireElement) {
@@ -83,6 +101,10 @@ public final class RowTransfer {
 
   /** Writes the section for the positions from {@code from} up to {@code to}. */
   void pack(int from, int to, FrameViews out, int at, RowCopier copier) {
+    if (pageRequest != null) {
+      pageRequest.writeTo(out.bytes(), at);
+      return;
+    }
     int op = operation.op();
     int count = to - from;
     Section.putHeader(
@@ -110,6 +132,13 @@ public final class RowTransfer {
 
   /** Reads the answer to what {@link #pack} wrote. */
   void unpack(int from, int to, FrameViews in, int at, RowCopier copier) {
+    if (pageRequest != null) {
+      page = ChangePage.read(pageRequest, in.bytes(), at);
+      if (page == null) {
+        throw new MalformedFrameException("it answered with more changes than were asked for");
+      }
+      return;
+    }
     if (operation.op() == Section.SCAN) {
       unpackScan(to - from, in, at);
       return;

@@ -4,6 +4,7 @@ import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.TableDef;
+import io.psnode.client.Change;
 import io.psnode.client.internal.connection.Deadline;
 import io.psnode.client.internal.rows.RowClient;
 import io.psnode.client.internal.rows.TableRef;
@@ -58,6 +59,10 @@ abstract class TableHandle implements TableRef, Serializable {
   @Override
   public final TableDef definition() {
     return definition;
+  }
+
+  public final Iterable<Change> changes(@Nullable String since) {
+    return ChangeStream.untilCaughtUp(this, since);
   }
 
   public final TableSpec spec() {
