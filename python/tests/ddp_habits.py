@@ -74,6 +74,22 @@ def freeze_and_resume(t):
     train([3])
 
 
+def uneven_inputs(t):
+    """Rank 0 runs out of data first, and DDP goes on dividing by two."""
+    if isinstance(t, Local):
+        for step, ranks in enumerate([[0, 1], [1], [1]]):
+            t.optimizer.zero_grad()
+            sum(t.model(batch(step)[rank::2]) / 2 for rank in ranks).backward()
+            t.optimizer.step()
+        return
+    with t.parallel.join():
+        for step in range(1 + 2 * distributed.get_rank()):
+            t.optimizer.zero_grad()
+            t.parallel(batch(step)[distributed.get_rank() :: 2]).backward()
+            t.optimizer.step()
+        t.optimizer._member.finish()
+
+
 def twins(ps, name, member):
     ours, torchs = Remote(ps, name, fill=distributed.get_rank() == 0, member=member), Local()
     ours.parallel, torchs.parallel = DistributedDataParallel(ours.model), torchs.model
@@ -83,7 +99,12 @@ def twins(ps, name, member):
 def check(seeds, name):
     rank = distributed.get_rank()
     with psnode.connect(seeds) as ps:
-        for habit in (clip_by_norm_and_value, overflow_in_one_ranks_rows, freeze_and_resume):
+        for habit in (
+            clip_by_norm_and_value,
+            overflow_in_one_ranks_rows,
+            freeze_and_resume,
+            uneven_inputs,
+        ):
             title = f"{name}.{habit.__name__}"
             with ps.join(title, mode="sync", size=2, rank=rank) as member:
                 ours, torchs = twins(ps, title, member)

@@ -11,7 +11,7 @@ import sys
 import pytest
 
 import psnode
-from conftest import ROOT, eventually
+from conftest import ROOT, counter, eventually
 from psnode._local import find_jar
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
@@ -109,6 +109,16 @@ def test_the_readmes_example_runs_twice_in_one_interpreter():
     notebook.clear()
     gc.collect()
     assert not any(map(is_served, addresses))
+
+
+def test_local_keeps_its_rows_in_a_data_dir(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    with psnode.local(data_dir="my rows") as ps:
+        counter(ps, "t", 1).push([7], [[2]])
+        before = ps.status()["tables"]
+    with psnode.local(data_dir=tmp_path / "my rows") as ps:
+        assert ps.table("t").pull([7]).tolist() == [[-2]]
+        assert ps.status()["tables"][0]["fingerprint"] == before[0]["fingerprint"]
 
 
 def test_local_says_why_it_cannot_start(monkeypatch, tmp_path):

@@ -75,3 +75,17 @@ def test_what_the_servers_would_undo_is_refused(ps, name):
     dense.pull()
     with pytest.raises(psnode.Invalid, match="frozen when Dense wrapped it"):
         train(dense.requires_grad_(True), optimizer)
+
+
+def test_neither_an_old_copy_nor_an_old_optimizer_state_jumps_ahead(ps, name):
+    dense = Dense(ps, name, layers(), optimizer=psnode.Adam())
+    optimizer = Optimizer(dense)
+    best, state = copy.deepcopy(dense), optimizer.state_dict()
+    Optimizer(copy.deepcopy(dense)).load_state_dict(state)
+    train(dense, optimizer, 1)
+    with pytest.raises(psnode.Conflict, match=r"psnode\.torch\.save"):
+        optimizer.load_state_dict(state)
+    with pytest.raises(psnode.Conflict, match=r"pull\(\)"):
+        Optimizer(best)
+    best.pull()
+    train(best, Optimizer(best), 1)

@@ -1,6 +1,6 @@
 """What outlives one optimizer: the tables' rates and step counts, and saved states."""
 
-import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -10,7 +10,10 @@ import models
 import psnode
 from conftest import counter
 from models import assert_same, dense_optimizer, filled_table, local_model, remote_model, train
-from psnode.torch import Embedding, EmbeddingCollection, Optimizer, without_marks
+from psnode._exchange import Exchange
+from psnode._waves import cut_step
+from psnode.torch import Embedding, EmbeddingCollection, Optimizer
+from psnode.torch._fetcher import Fetcher
 from twins import Local, Remote, assert_close
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse invariant checks")
@@ -33,6 +36,75 @@ def test_sparse_adam_counts_on_in_a_new_process(ps, name):
     reference, optimizers = local_model("sparse_adam")
     train(reference, optimizers, range(10))
     assert_same(table, head.parameters(), reference)
+
+
+def die_in_mid_push(member, shards):
+    """The member's next step reaches only these shards."""
+
+    def end_step(batch):
+        cluster = member._cluster
+        waves = cut_step(batch._prepare(cluster)._writes, member.step, shards)
+        waves[0].shards = set(shards)
+        Exchange(cluster, waves, member._seat, cluster.deadline()).run()
+        raise InterruptedError
+
+    member.end_step = end_step
+
+
+@pytest.mark.parametrize("reached", [[], [0, 1, 2]])
+@pytest.mark.parametrize("count", [0, 2, 3])
+def test_a_replacement_repeats_a_step_with_its_count(ps, name, count, reached):
+    """The table's count may be behind the group's step, equal to it, or ahead of it."""
+    table = ps.table(name, 1, optimizer=psnode.SparseAdam(lr=0.1), init=psnode.Zeros())
+    ids = torch.arange(300)
+    reference = nn.Embedding.from_pretrained(torch.zeros(300, 1), freeze=False, sparse=True)
+
+    def train(module, optimizer, factors):
+        for factor in factors:
+            optimizer.zero_grad()
+            if factor:
+                (module(ids).sum() * factor).backward()
+            optimizer.step()
+
+    def join(rank):
+        return ps.join(name, mode="sync", size=2, rank=rank, strict=True, sum=True)
+
+    def survive():
+        with join(1) as member:
+            for _ in range(4):
+                member.end_step()
+
+    module = Embedding(table)
+    train(module, Optimizer(module), range(1, count + 1))
+    with ThreadPoolExecutor(1) as threads:
+        survivor = threads.submit(survive)
+        with pytest.raises(InterruptedError), join(0) as member:
+            optimizer = Optimizer(module, member=member)
+            train(module, optimizer, [0, 0])
+            die_in_mid_push(member, reached)
+            train(module, optimizer, [-7])
+        with join(0) as member:
+            assert member.step == 2
+            train(module, Optimizer(module, member=member), [-7, 2])
+        survivor.result()
+    optimizer = torch.optim.SparseAdam([reference.weight], 0.1)
+    train(reference, optimizer, [*range(1, count + 1), -7, 2])
+    assert_close(torch.from_numpy(table.pull(ids)), reference.weight)
+
+
+@pytest.mark.parametrize("mode", ["async", "sync"])
+def test_the_servers_count_a_step_on_padding_alone(ps, name, mode):
+    table = ps.table(name, 1, optimizer=psnode.SparseAdam(lr=0.1), init=psnode.Zeros())
+    reference = nn.Embedding.from_pretrained(torch.zeros(2, 1), False, 0, sparse=True)
+    optimizer = torch.optim.SparseAdam([reference.weight], 0.1)
+    with ps.join(name, mode=mode, size=1) as member:
+        for one in (1, 0, 1):
+            embedding = Embedding(table, padding_idx=0)
+            step(embedding, Optimizer(embedding, member=member), one)
+            optimizer.zero_grad()
+            reference(tensor([one])).sum().backward()
+            optimizer.step()
+    assert_close(torch.from_numpy(table.pull([0, 1])), reference.weight)
 
 
 def test_expiry_goes_on_under_a_new_optimizer(ps, name):
@@ -101,6 +173,20 @@ def test_states_in_the_first_releases_format_load(ps, name):
     assert_close(ours.model.dense.state_dict(), head.state_dict())
 
 
+def test_a_collection_as_the_first_release_pickled_it_loads(ps, name):
+    features = {"type": Embedding(counter(ps, name, 1)), "a.b": Embedding(ps.table(name * 2, 1))}
+    old = nn.Module()
+    old._features, old._lookups, old._fetcher = (
+        features,
+        nn.ModuleList(features.values()),
+        Fetcher(),
+    )
+    collection = EmbeddingCollection.__new__(EmbeddingCollection)
+    collection.__setstate__(vars(old))
+    assert list(collection.state_dict()) == list(EmbeddingCollection(features).state_dict())
+    assert step(collection["type"], Optimizer(collection)) == -1
+
+
 @pytest.mark.parametrize("only_its_zero_grad", [False, True])
 def test_the_local_optimizer_may_be_stepped_apart(ps, name, only_its_zero_grad):
     ours, torchs = Remote(ps, name, "sgd"), Local("sgd")
@@ -124,46 +210,6 @@ def test_a_tables_rate_in_the_local_optimizer_is_refused(ps, name):
     optimizer = Optimizer(model, dense_optimizer(model))
     optimizer.add_param_group({"params": model.single.parameters(), "lr": 5})
     assert [group["lr"] for group in optimizer.param_groups] == [5, 0.05]
-
-
-@pytest.mark.parametrize("write", ["push", "assign", "delete"])
-def test_a_mark_notices_any_write_and_matches_its_restored_checkpoint(ps, name, write):
-    ours = Remote(ps, name)
-    ours.train()
-    ps.checkpoints.save(name, tables=[table.name for table in ours.tables])
-    state = {key: value.clone() for key, value in ours.model.state_dict().items()}
-    with psnode.connect(ps.seeds) as other:
-        rows = [] if write == "delete" else [torch.ones(1, models.DIM)]
-        getattr(other.table(ours.tables[1].name), write)([0], *rows)
-    nn.init.zeros_(bias := ours.model.dense[0].bias)
-    with pytest.raises(psnode.Conflict, match="without_marks"):
-        ours.model.load_state_dict(state)
-    assert not bias.any()
-    ours.model.load_state_dict(without_marks(state))
-    assert bias.all()
-    ps.checkpoints.restore(name)
-    ours.model.load_state_dict(state)
-
-
-def test_a_mark_tells_a_restored_checkpoint_from_its_neighbours(ps, name):
-    embedding = Embedding(counter(ps, name, 1))
-    embedding.table.push(range(999), torch.ones(999, 1))
-    optimizer, states = Optimizer(embedding), []
-    for number in range(3):
-        step(embedding, optimizer, number)
-        ps.checkpoints.save(f"{name}.{number}", tables=[name])
-        states.append(embedding.state_dict())
-    ps.checkpoints.restore(f"{name}.1")
-    embedding.load_state_dict(states.pop(1))
-    for state in states:
-        with pytest.raises(psnode.Conflict):
-            embedding.load_state_dict(state)
-
-
-def test_a_mark_keeps_its_stored_format(ps, name):
-    embedding = Embedding(counter(ps, name, 1))
-    assert step(embedding, Optimizer(embedding), 7) == -1
-    words = embedding.state_dict()["weight"].tolist()
-    shards = len(ps.status()["shards"])
-    assert words[0].to_bytes(8, "little") == b"PSNMARK1" and words[2] > 0
-    assert words[3:] == [shards, 1, 1, 1, 1, 7, zlib.crc32(b"\0\0\x80\xbf")] + [0] * 62
+    optimizer.add_param_group({"params": model.single.parameters(), "weight_decay": 0.1})
+    with pytest.raises(psnode.Invalid, match=r"ps\.alter"):
+        train(model, [optimizer], [0])

@@ -63,6 +63,7 @@ class Local(Twin):
         bag.weight = single.weight
         extra = nn.Embedding.from_pretrained(models.initial_rows().flip(0), False)
         self.model = Net(single, LocalCollection({"bag": bag, "extra": extra}))
+        self.listed_early = list(self.model.features["bag"].parameters())
         self.optimizer = self.new_optimizer()
 
     def new_optimizer(self):
@@ -87,6 +88,7 @@ class Remote(Twin):
         }
         single = psnode.torch.Embedding(self.tables[0], padding_idx=PADDING)
         self.model = Net(single, psnode.torch.EmbeddingCollection(features))
+        self.listed_early = list(self.model.features["bag"].parameters())
         self.optimizer = self.new_optimizer()
 
     def new_optimizer(self):

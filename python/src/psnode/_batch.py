@@ -68,6 +68,11 @@ class Batch:
         writing.values.append(values)
         return self
 
+    def _count_step(self, table: SparseTable, lr: float | None, step: int) -> None:
+        """A push of no rows, which still raises the table's step."""
+        self.push(table, np.zeros(0, np.int64), np.zeros((0, table.dim)), lr=lr, step=step)
+        self._writings[-1].sent_if_empty = True
+
     def assign(self, table: SparseTable | DenseTensor, *arrays: ArrayLike) -> Self:
         keys, values = self._rows(table, arrays)
         return self._write(Writing(table, wire.ASSIGN, [keys], [values]))

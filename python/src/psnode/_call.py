@@ -14,7 +14,7 @@ from psnode._elements import FLOAT32, Element
 from psnode._errors import Error, Invalid, Outcome, RolledBack
 from psnode._exchange import NO_SEAT, Exchange, Seat
 from psnode._handle import Handle
-from psnode._keys import Floats, Ids, keep_last, sum_duplicates
+from psnode._keys import Floats, Ids, Routing, keep_last, sum_duplicates
 from psnode._operations import Pull, Write
 from psnode._overflow import overflow_of
 from psnode._stacks import MIN_TABLES, Header, Stack
@@ -29,6 +29,7 @@ class Writing:
     values: list[Floats]
     rate: float | None = None
     step: int = 0
+    sent_if_empty: bool = False
 
 
 @dataclass(slots=True)
@@ -72,7 +73,8 @@ class Call:
         by_width: dict[int, list[int]] = {}
         for at, writing in enumerate(writings):
             spec = writing.table.spec
-            if writing.op == wire.PUSH and not spec.shape and times[spec.name] == 1:
+            alone = times[spec.name] == 1 and not writing.sent_if_empty
+            if writing.op == wire.PUSH and not spec.shape and alone:
                 by_width.setdefault(spec.dim, []).append(at)
         writes: list[Write | Stack] = []
         stacked: set[int] = set()
@@ -138,6 +140,9 @@ class Call:
                 merge = keep_last if writing.op == wire.ASSIGN else sum_duplicates
                 (keys, values), routing = merge(keys, values), None
             _check_range(table.name, values, element)
+        if writing.sent_if_empty and not len(keys):
+            routing = Routing(keys, self._shards)
+            routing.spans = {0: (0, 0)}
         table._was_written = True
         write = Write(
             table._current_id(), dim, element, routing or table._route(keys, self._shards)

@@ -92,13 +92,19 @@ class Anchor(nn.Parameter):
         self.rows.replace_gradient(None)
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
-        handle = RemovableHandle(self.rows.hooks)
-        self.rows.hooks[handle.id] = hook
-        return handle
+        return self._register(self.rows.hooks, hook)
 
     def register_post_accumulate_grad_hook(self, hook: Callable[[Tensor], None]) -> RemovableHandle:
-        handle = RemovableHandle(self.rows.post_hooks)
-        self.rows.post_hooks[handle.id] = hook
+        return self._register(self.rows.post_hooks, hook)
+
+    def _register(self, hooks: dict[int, Any], hook: object) -> RemovableHandle:
+        if self.rows.absorbed_by is not None:
+            raise Invalid(
+                f"modules on table {self.table_name!r} got one weight when the optimizer was made, "
+                "and this is not it: list the model's parameters again"
+            )
+        handle = RemovableHandle(hooks)
+        hooks[handle.id] = hook
         return handle
 
     def __repr__(self) -> str:  # type: ignore[override]

@@ -1,5 +1,6 @@
 """Dense layers that live on the servers."""
 
+import multiprocessing.context
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from psnode._batch import Batch
 from psnode._client import Client
-from psnode._errors import Invalid
+from psnode._errors import Conflict, Invalid
 from psnode._initializers import Zeros
 from psnode._keys import Floats
 from psnode._optimizers import Optimizer
@@ -50,6 +51,7 @@ class Dense(nn.Module):
             for path, value in module.named_buffers()
             if _is_persistent(module, path) and _fits_float32(value)
         }
+        self._is_copy = False
         self._known: dict[str, Tensor] = {}
         """Each parameter and buffer, as it was last taken from the servers or given to them."""
         created = [tensor._created for tensor in self._tensors.values()]
@@ -73,7 +75,7 @@ class Dense(nn.Module):
         batch = self._pulls(Batch())
         for tensor in self._buffer_tensors.values():
             batch._pull_exactly(tensor)
-        pulled = batch.run()
+        pulled, self._is_copy = batch.run(), False
         self._take(pulled[: len(self._tensors)])
         buffers = zip(self._buffer_tensors, pulled[len(self._tensors) :], strict=True)
         for path, (values, found) in buffers:
@@ -102,8 +104,24 @@ class Dense(nn.Module):
         batch.run()
 
     def _take(self, values: Sequence[Floats]) -> None:
+        if self._is_copy:
+            self._require_unchanged(values)
         for path, value in zip(self._tensors, values, strict=True):
             self._set(path, self.module.get_parameter(path), value)
+
+    def _require_unchanged(self, values: Sequence[Floats]) -> None:
+        """A copy that is about to be trained must not jump to where its original has got to."""
+        for path, value in zip(self._tensors, values, strict=True):
+            known = self._known.get(path)
+            if known is not None and not torch.equal(
+                torch.from_numpy(value).reshape(known.shape).to(known), known
+            ):
+                raise Conflict(
+                    f"{self.name}.{path} has changed on the servers since this model was copied or "
+                    "pickled. To go back, use psnode.torch.save and psnode.torch.load. To go on "
+                    "from the servers' values, call the Dense module's pull() first"
+                )
+        self._is_copy = False
 
     def _set(self, path: str, local: Tensor, values: Floats) -> None:
         with torch.no_grad():
@@ -163,9 +181,15 @@ class Dense(nn.Module):
         state_dict.pop(f"{prefix}mark", None)
         super()._load_from_state_dict(state_dict, prefix, *arguments)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A process that is being spawned shares its parent's parameters, as it does in PyTorch.
+        shared = multiprocessing.context.get_spawning_popen() is not None
+        return {**super().__getstate__(), "_is_copy": self._is_copy or not shared}  # type: ignore[no-untyped-call]
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A whole model that release 0.1.0 saved lacks these two.
-        super().__setstate__({"_buffer_tensors": {}, "_known": {}, **state})  # type: ignore[no-untyped-call]
+        # A whole model that release 0.1.0 saved lacks these.
+        defaults = {"_buffer_tensors": {}, "_known": {}, "_is_copy": False}
+        super().__setstate__(defaults | state)  # type: ignore[no-untyped-call]
 
 
 def _is_persistent(module: nn.Module, path: str) -> bool:
@@ -185,7 +209,9 @@ def _fits_float32(buffer: Tensor) -> bool:
 def _keep_servers_values(dense: Dense, _: object) -> None:
     """One trainer's old file must not roll back a model that others are training."""
     loaded = [parameter.detach().clone() for _, parameter in dense._pairs()]
+    dense._is_copy, was_copy = False, dense._is_copy
     dense._take(dense._pulls(Batch()).run())
+    dense._is_copy = was_copy
     if not all(map(torch.equal, loaded, [parameter for _, parameter in dense._pairs()])):
         warnings.warn(
             f"{dense.name!r} keeps the servers' values, which differ from the loaded ones: "

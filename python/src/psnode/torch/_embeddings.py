@@ -1,7 +1,7 @@
 """Stand-ins for torch.nn's embeddings."""
 
 from collections.abc import Mapping
-from typing import Literal, NoReturn
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from psnode import _checks as checks
 from psnode._errors import Invalid
 from psnode._tables import SparseTable
+from psnode.torch import _marks as marks
 from psnode.torch._fetcher import Fetcher
 from psnode.torch._lookup import Feature, Lookup, flat_ids, has_hooks, prefetch, refuse_tracing, run
 from psnode.torch._plain import arguments_of, module_name, pool
@@ -118,7 +119,18 @@ class EmbeddingBag(Lookup, nn.EmbeddingBag):
         )
 
 
-class EmbeddingCollection(nn.Module):
+class Collection(nn.Module):
+    """A module of many tables."""
+
+    def state_dict(self, *arguments: Any, **keywords: Any) -> Any:
+        with marks.one_status():
+            return super().state_dict(*arguments, **keywords)
+
+    def __prepare_scriptable__(self) -> NoReturn:
+        refuse_tracing("torch.jit.script")
+
+
+class EmbeddingCollection(Collection):
     """Many features, fetched in one round trip to each server. Features may share a table.
 
     >>> features = EmbeddingCollection({"user": Embedding(users), "tags": EmbeddingBag(tags)})
@@ -129,19 +141,25 @@ class EmbeddingCollection(nn.Module):
 
     def __init__(self, features: Mapping[str, Embedding | EmbeddingBag]) -> None:
         super().__init__()
-        self._features = dict(features)
         self._fetcher = Fetcher()
+        self._add(features)
+
+    def _add(self, features: Mapping[str, Embedding | EmbeddingBag]) -> None:
+        self._attributes: dict[str, str] = {}
+        """The name of each feature's submodule, which a program may replace."""
         for name, module in features.items():
             if not isinstance(module, Lookup):
                 raise Invalid(
                     f"feature {name!r} needs an Embedding or EmbeddingBag of psnode.torch"
                 )
-            self.add_module(module_name(self, name), module)
+            self._attributes[name] = module_name(self, name)
+            self.add_module(self._attributes[name], module)
 
     def __getitem__(self, name: str) -> Embedding | EmbeddingBag:
-        if name not in self._features:
-            raise Invalid(f"there is no feature {name!r}, only {list(self._features)}")
-        return self._features[name]
+        if name not in self._attributes:
+            raise Invalid(f"there is no feature {name!r}, only {list(self._attributes)}")
+        module: Embedding | EmbeddingBag = getattr(self, self._attributes[name])
+        return module
 
     def forward(self, features: Mapping[str, Input]) -> dict[str, Tensor]:
         together = {
@@ -161,8 +179,11 @@ class EmbeddingCollection(nn.Module):
         listed = [Feature(self[name], *arguments_of(given)) for name, given in features.items()]
         prefetch(self._fetcher, [one for one in listed if is_standard(one.module)])
 
-    def __prepare_scriptable__(self) -> NoReturn:
-        refuse_tracing("torch.jit.script")
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        if "_attributes" not in state:  # a whole model that release 0.1.0 saved
+            self._modules.pop("_lookups", None)
+            self._add(vars(self).pop("_features"))
 
 
 def is_standard(module: nn.Module) -> bool:

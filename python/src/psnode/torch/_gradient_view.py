@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
 from psnode._errors import Invalid
 from psnode.torch._anchor import is_metadata, operation_name
@@ -46,6 +47,8 @@ class GradientView(Tensor):
     flat: Tensor
     others: Tensor
     """In a flat view, the elements that stand for the ids without a gradient."""
+    has_graph = False
+    """Whether PyTorch's gradient would be differentiable, which the rows' never is."""
 
     @staticmethod
     def of(rows: Rows, gradient: Gradient, dtype: torch.dtype = torch.float32) -> GradientView:
@@ -91,6 +94,10 @@ class GradientView(Tensor):
         if is_metadata(func, name) or name in ("requires_grad_", "detach_"):
             with torch._C.DisableTorchFunctionSubclass():
                 return args[0] if name == "detach_" else func(*args, **kwargs)
+        if name in ("data", "detach") and args[0].has_graph:
+            return GradientView.of(args[0].rows, args[0].gradient)
+        if torch.is_grad_enabled() and not name.endswith("_") and name not in _AUGMENTED:
+            _require_no_graph(tree_leaves((args, kwargs)))
         if name == "_amp_foreach_non_finite_check_and_unscale_":
             return _unscale(func, *args)
         if name.startswith("_foreach_"):
@@ -114,6 +121,15 @@ class GradientView(Tensor):
         if name.removesuffix("_") in _ELEMENTWISE:
             return _elementwise(func, name, args, kwargs)
         _refuse(name)
+
+
+def _require_no_graph(operands: list[Any]) -> None:
+    if any(isinstance(one, GradientView) and one.has_graph for one in operands):
+        raise Invalid(
+            "a table's gradient cannot be differentiated, even with create_graph=True. Read it as "
+            "weight.grad.detach(), and for a gradient penalty use "
+            "torch.autograd.grad(loss, output, create_graph=True) on the module's output"
+        )
 
 
 def _are_of_one_table(*views: object) -> bool:
@@ -202,6 +218,8 @@ def _unscale(func: Any, gradients: list[Tensor], found_inf: Tensor, inverse_scal
     plain = [one for one in gradients if not isinstance(one, GradientView)]
     func([*plain, *[view.gradient.merged()[1] for view in views]], found_inf, inverse_scale)
     trainers = {view.rows.trainer: None for view in views if view.rows and view.rows.trainer}
+    for rows in [view.rows for view in views if view.rows]:
+        rows.stepped_without.clear()  # an overflow may now skip the table's step, and no other
     for trainer in trainers:
         trainer.share_overflow(found_inf)
 

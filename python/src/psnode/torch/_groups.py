@@ -1,7 +1,7 @@
 """An optimizer's parameter groups for tables and `Dense` modules: their rates and step counts."""
 
 from collections import UserDict
-from typing import Any
+from typing import Any, NoReturn
 
 from psnode._errors import Conflict, Invalid
 from psnode._handle import Handle
@@ -11,9 +11,10 @@ from psnode._wire import Json
 from psnode.torch import _marks as marks
 from psnode.torch._trainer import Trainer
 
-_SERVERS_SETTINGS = frozenset(
-    {"momentum", "weight_decay", "betas", "eps", "alpha", "rho", "nesterov", "maximize"}
-)
+_SERVERS_SETTINGS = {
+    *("momentum", "weight_decay", "betas", "eps", "alpha", "rho", "nesterov", "maximize"),
+    *("dampening", "lr_decay", "amsgrad", "centered"),
+}
 
 
 class Group:
@@ -24,6 +25,8 @@ class Group:
     ) -> None:
         self.name = name
         self.handle = handles[0]
+        self.handles = list({handle.name: handle for handle in handles}.values())
+        self._parameter_ids = list(map(id, parameters))
         self._names = {handle.name for handle in handles}
         self._rates_apart: set[str] = set()
         """Tensors of a `Dense` module that were altered to another rate than its first."""
@@ -70,6 +73,20 @@ class Group:
             self.settings["lr"] = stored.settings["lr"]
         self._table_id, self._stored, self._rates_apart = now["id"], stored, apart
 
+    def check_marks(self, saved: dict[str, Any]) -> None:
+        for handle in self.handles:
+            if handle.name in saved:
+                mark = marks.parse(saved[handle.name])
+                if mark is None or not mark.fits(handle):
+                    raise marks.moved_on(f"the optimizer state in {handle.name!r}")
+
+    def check_parameters(self) -> None:
+        if list(map(id, self.settings["params"])) != self._parameter_ids:
+            raise Invalid(
+                f"the parameters of group {self.name!r} are on the servers, and cannot be changed. "
+                "Freeze them with requires_grad_, and add others with add_param_group"
+            )
+
     def check_settings(self) -> None:
         stored: dict[str, Any] = self._stored.settings
         for key in _SERVERS_SETTINGS.intersection(self.settings):
@@ -100,16 +117,31 @@ def catch_up(groups: list[Group], trainer: Trainer) -> None:
     stale = [group for group in groups if group.counts_steps and group.count_is_stale]
     if not stale:
         return
-    counters = marks.counters(stale[0].handle._cluster)
+    statuses = marks.statuses(stale[0].handle._cluster)
     member = trainer.member if trainer.in_sync else None
+    this_step = (member._group["id"], member.step) if member else None
     for group in stale:
-        step = counters[group.handle.name].step if group.handle.name in counters else 0
-        # A replacement may find its own step already applied, on the shards that its rank reached.
-        replaces = member and not trainer.steps and member.step > member._group.get("first_step", 0)
-        if member and replaces and step == member.step + 1:
-            step = member.step
-        group.settings["step"] = max(group.settings["step"], step)
+        for status in [statuses[one.name] for one in group.handles if one.name in statuses]:
+            # A rank that died in mid-push has left some shards with the step that is now repeated.
+            repeated = (status["sync_group"], status["sync_step"]) == this_step
+            group.settings["step"] = max(group.settings["step"], status["step"] - repeated)
         group.count_is_stale = False
+
+
+class GroupList(list[dict[str, Any]]):
+    """An optimizer's `param_groups`, which is listed anew each time, so a change would be lost."""
+
+    def refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise Invalid(
+            "param_groups cannot be changed as a list: change its groups, call add_param_group, "
+            "or freeze parameters with requires_grad_"
+        )
+
+    append = extend = insert = pop = remove = clear = refuse
+    __setitem__ = __delitem__ = __iadd__ = refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
 
 
 class LocalState(UserDict[Any, Any]):

@@ -7,22 +7,26 @@ that a batch leaves out, and an optimizer's saved state would depend on the numb
 
 import functools
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
 from torch import nn
+from torch.distributed.algorithms.join import Join
 from torch.nn.parallel import DistributedDataParallel
 
 from psnode._errors import Invalid
+from psnode.torch import _marks as marks
 from psnode.torch._anchor import Anchor
 from psnode.torch._dense import Dense
 from psnode.torch._lookup import Lookup
-from psnode.torch._trainer import under_ddp
+from psnode.torch._trainer import active_ranks, under_ddp
 
 _taken_out: weakref.WeakKeyDictionary[Any, list[tuple[dict[str, Any], list[Anchor]]]]
 _taken_out = weakref.WeakKeyDictionary()
 """For each of PyTorch's optimizers, the groups that it was given tables in."""
+_pushing: weakref.WeakSet[Any] = weakref.WeakSet()
+"""Those whose present step will push the tables' gradients."""
 
 
 def local_parameters(model: nn.Module) -> Iterator[nn.Parameter]:
@@ -46,6 +50,19 @@ def install() -> None:
 
     torch.optim.Optimizer.add_param_group = add_group_without_tables  # type: ignore[method-assign,assignment]
     nn.modules.module.register_module_module_registration_hook(_hide_from_ddp)
+    notify_join_context = Join.notify_join_context
+
+    # With uneven inputs, only the result of this call tells how many ranks still have data.
+    @functools.wraps(notify_join_context)
+    def notify_and_keep_count(joinable: Any) -> Any:
+        work = notify_join_context(joinable)
+        if work is not None:
+            active_ranks[joinable] = work
+        elif active_ranks:
+            active_ranks.pop(joinable, None)
+        return work
+
+    Join.notify_join_context = staticmethod(notify_and_keep_count)  # type: ignore[method-assign]
 
 
 def _take_out(optimizer: Any, group: dict[str, Any], anchors: list[Anchor]) -> None:
@@ -68,11 +85,35 @@ def _require_trainer(optimizer: Any, *_: object) -> None:
     for anchor in _anchors_of(optimizer):
         rows = anchor.rows
         pending = rows.gradient is not None and rows.gradient.computed and not rows.stepped
-        if pending and (rows.trainer is None or rows.trainer.local() is optimizer):
+        if not pending or optimizer in _pushing:
+            continue
+        # The table's own optimizer may be stepped after this one, so one step proves nothing.
+        forgotten = optimizer in rows.stepped_without
+        if rows.trainer is None or rows.trainer.local() is optimizer or forgotten:
             raise Invalid(
                 f"{type(optimizer).__name__} cannot train table {rows.table.name!r}: wrap it as "
-                "psnode.torch.Optimizer(model, optimizer) and step that, or freeze the table"
+                "psnode.torch.Optimizer(model, optimizer) and step that. To train the other layers "
+                "alone, freeze the table, or give it psnode.torch.local_parameters(model)"
             )
+        rows.stepped_without.add(optimizer)
+
+
+def has_step_hooks(optimizer: Any) -> bool:
+    hooks = getattr(optimizer, "_optimizer_step_pre_hooks", {})
+    return any(hook is not _require_trainer for hook in hooks.values())
+
+
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def step_with_push(optimizer: torch.optim.Optimizer, push: Callable[[], None]) -> None:
+    """Pushes between the optimizer's pre-hooks and its step, since a hook may clip the rows too."""
+    once = functools.cache(push)  # hooks run again where a subclass calls its parent's step
+    _pushing.add(optimizer)
+    try:
+        with optimizer.register_step_pre_hook(lambda *_: once()):
+            optimizer.step()
+    finally:
+        _pushing.discard(optimizer)
+    once()
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
@@ -132,6 +173,7 @@ def is_state_check(hook: Any) -> bool:
 
 
 def _check_states(model: nn.Module, state: Mapping[str, Any], prefix: str, *_: object) -> None:
-    for path, module in model.named_modules():
-        if isinstance(module, Lookup | Dense):
-            module._check_state(state, f"{prefix}{path}." if path else prefix)
+    with marks.one_status():
+        for path, module in model.named_modules():
+            if isinstance(module, Lookup | Dense):
+                module._check_state(state, f"{prefix}{path}." if path else prefix)

@@ -191,7 +191,7 @@ class Lookup(nn.Module):
                 "the state. States cannot be cast or averaged with their marks in them: see "
                 "psnode.torch.without_marks"
             )
-        if not marks.matches(mark, self.table):
+        if not mark.fits(self.table):
             raise marks.moved_on(f"table {self.table.name!r}")
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *arguments: Any) -> None:
@@ -290,6 +290,7 @@ def has_hooks(module: nn.Module) -> bool:
     """If so, a collection must call the module, and not just fetch its rows with the others'."""
     return bool(
         module._forward_hooks
+        or "forward" in module.__dict__
         or module._forward_pre_hooks
         or module._backward_hooks
         or module._backward_pre_hooks

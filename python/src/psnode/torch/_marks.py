@@ -1,13 +1,15 @@
 """Marks: what a `state_dict` holds in place of a table, to tell later whether it has moved on.
 
-A mark is a stored format. It has the counters that `status` gives for the table, and checksums of
-a few rows of the last push. The count of changes tells exactly whether a table is untouched, but
-starts anew at a restore. So a restored table is known by the rest, which checkpoints keep.
+A mark is a stored format. It has the table's fingerprint from `status`, which every write changes
+and a restore brings back.
 """
 
+import contextlib
+import struct
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,48 +19,72 @@ from torch import Tensor
 from psnode._batch import Batch
 from psnode._cluster import Cluster, backoff_seconds
 from psnode._errors import Conflict, NotFound, Timeout
-from psnode._keys import Ids, seed_of
+from psnode._handle import Handle
+from psnode._keys import fnv1a
 from psnode._tables import SparseTable
+from psnode._wire import Json
 
-_MAGIC = int.from_bytes(b"PSNMARK1", "little")
-_SAMPLE_ROWS = 32
-_HEADER_WORDS = 8
-_WORDS = _HEADER_WORDS + 2 * _SAMPLE_ROWS
-
-
-class Counters(NamedTuple):
-    changes: int
-    shards: int
-    step_sum: int
-    step: int
-    rows: int
+_MAGIC = b"PSNMARK2"
+_LAYOUT = struct.Struct("<8sQQ8x")
+_SAMPLED_MAGIC = int.from_bytes(b"PSNMARK1", "little")
+_SAMPLED_WORDS = 72
+_asked: ContextVar[dict[Cluster, dict[str, Json]]] = ContextVar("asked")
 
 
 class Mark(NamedTuple):
-    lineage: int
-    """Names the cluster and the table's id, which a restore changes."""
-    counters: Counters
-    sample: dict[int, int]
-    """Checksums of rows, by id."""
+    start: int
+    """A hash of what gives the rows that were never written their values."""
+    fingerprint: int
 
     def as_tensor(self) -> Tensor:
-        """Of one size, and int64, so that any format and tool for states can hold it."""
-        words = [_MAGIC, self.lineage, *self.counters, len(self.sample)]
-        words += [word for pair in self.sample.items() for word in pair]
-        return torch.tensor(words + [0] * (_WORDS - len(words)), device="cpu")
+        """Floats, so that code that averages or rounds a state's weights spoils the mark too."""
+        words = np.frombuffer(_LAYOUT.pack(_MAGIC, *self), "<u2")
+        return torch.from_numpy(words.astype(np.float32))
+
+    def fits(self, table: Handle) -> bool:
+        return take(table) == self
+
+
+class _SampledMark(NamedTuple):
+    """Version 1, which is only read. It knows a table's step, its size and a few of its rows."""
+
+    words: list[int]
+
+    def as_tensor(self) -> Tensor:
+        return torch.tensor(self.words, device="cpu")
+
+    def fits(self, table: Handle) -> bool:
+        assert isinstance(table, SparseTable)
+        step, size, count, *pairs = self.words[5:]
+        then = dict(zip(pairs[: 2 * count : 2], pairs[1 : 2 * count : 2], strict=True))
+        ((rows, found),) = Batch()._pull_exactly(table, np.array(list(then), np.int64)).run()
+        now = {one: zlib.crc32(rows[at].tobytes()) for at, one in enumerate(then) if found[at]}
+        status, spec = _status_of(table), table.spec
+        if status["step"] not in (step, 0):  # an imported table has no steps
+            return False
+        if spec.max_rows or spec.expire_after or spec.expire_after_steps:
+            return now.items() <= then.items()
+        return status["rows"] == size and now == then
+
+
+AnyMark = Mark | _SampledMark
 
 
 def blank() -> Tensor:
     """For modules whose state holds all that is needed to compare it with the servers'."""
-    return Mark(0, Counters(0, 0, 0, 0, 0), {}).as_tensor()
+    return Mark(0, 0).as_tensor()
 
 
-def parse(value: object) -> Mark | None:
-    if not isinstance(value, Tensor) or value.shape != (_WORDS,) or value.dtype != torch.int64:
+def parse(value: object) -> AnyMark | None:
+    if not isinstance(value, Tensor):
         return None
-    magic, lineage, *counters, count = value[:_HEADER_WORDS].tolist()
-    pairs = value[_HEADER_WORDS:].reshape(-1, 2)[:count].tolist()
-    return Mark(lineage, Counters(*counters), dict(pairs)) if magic == _MAGIC else None
+    if value.shape == (_SAMPLED_WORDS,) and value.dtype == torch.int64:
+        return _SampledMark(value.tolist()) if value[0] == _SAMPLED_MAGIC else None
+    if value.shape != (_LAYOUT.size // 2,) or not value.is_floating_point():
+        return None
+    words = value.detach().cpu().double().nan_to_num().clamp(0, 0xFFFF).numpy().astype("<u2")
+    mark = Mark(*_LAYOUT.unpack(words.tobytes())[1:])
+    return mark if mark.as_tensor().tolist() == value.tolist() else None
 
 
 def without_marks(state: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,68 +96,57 @@ def without_marks(state: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in state.items() if key != "marks" and parse(value) is None}
 
 
-def counters(cluster: Cluster) -> dict[str, Counters]:
+def statuses(cluster: Cluster) -> dict[str, Json]:
     """Of every table. While a shard has no primary, the sums would lack it, so this waits."""
     deadline, rounds = cluster.deadline(), 0
+    # Any node answers `status`, also one that has yet to hear of a new table or of a restore.
+    version = cluster.call("table.list", {}, deadline)["version"]
     while True:
         status = cluster.call("status", {"digest": False}, deadline)
-        if status.get("ready") and not status.get("partial"):
-            break
+        if status["version"] >= version and status["ready"] and not status["partial"]:
+            return {table["name"]: table for table in status["tables"]}
         if time.monotonic() >= deadline:
             awaited = status.get("waiting_for") or "every shard to know every table"
             raise Timeout(f"timed out waiting for the cluster: {awaited}")
         time.sleep(backoff_seconds(rounds := rounds + 1))
-    return {
-        table["name"]: Counters(
-            table.get("changes", 0),
-            len(status["shards"]),
-            table.get("step_sum", 0),
-            table.get("step", 0),
-            table.get("rows", 0),
-        )
-        for table in status["tables"]
-    }
 
 
-def take(table: SparseTable, ids: Ids) -> Mark | None:
-    """None once the client is closed, when a program may still want its local layers' state."""
-    if table._cluster.closed:
-        return None
-    return _read(table, ids[:: -(-len(ids) // _SAMPLE_ROWS) or 1])
+@contextlib.contextmanager
+def one_status() -> Iterator[None]:
+    """Lets the marks of many tables be taken or compared by one `status`, which covers them all."""
+    token = _asked.set(_asked.get({}))
+    try:
+        yield
+    finally:
+        _asked.reset(token)
 
 
-def _read(table: SparseTable, ids: Ids) -> Mark:
-    # Id 0 makes sure that there is a pull, which has the handle follow a restore.
-    batch = Batch()._pull_exactly(table, np.append(ids, 0))
-    ((rows, found),) = batch.run()
-    sample = {
-        one: zlib.crc32(rows[at].tobytes()) for at, one in enumerate(ids.tolist()) if found[at]
-    }
-    now = counters(table._cluster).get(table.name)
-    if now is None:
+def _status_of(table: Handle) -> Json:
+    asked = _asked.get({})
+    if table._cluster not in asked:
+        asked[table._cluster] = statuses(table._cluster)
+    if table.name not in asked[table._cluster]:
         raise NotFound(f"table {table.name!r} has been dropped or renamed")
-    return Mark(seed_of(f"{table._cluster.cluster_id}/{table._id}"), now, sample)
+    return asked[table._cluster][table.name]
 
 
-def matches(mark: Mark, table: SparseTable) -> bool:
-    lineage, now, sample = _read(table, np.array(list(mark.sample), np.int64))
-    then, spec = mark.counters, table.spec
-    if lineage == mark.lineage and now.changes != then.changes:
-        return False
-    imported = now.step == 0 and now.rows > 0  # an export has the weights, and no steps
-    if not imported and (
-        now.step != then.step or (now.shards == then.shards and now.step_sum != then.step_sum)
-    ):
-        return False
-    if spec.max_rows or spec.expire_after or spec.expire_after_steps:
-        return sample.items() <= mark.sample.items()  # rows may have left since the restore
-    return now.rows == then.rows and sample == mark.sample
+def take(table: Handle) -> Mark:
+    status = _status_of(table)
+    # Rows that were written before servers kept fingerprints must not pass for an empty table.
+    return Mark(_start_of(table), int(status["fingerprint"], 16) or status["rows"])
+
+
+def _start_of(table: Handle) -> int:
+    spec = table.spec
+    settings = [value for _, value in sorted(spec.init.settings.items())]
+    numbers = struct.pack(f"<qq{len(settings)}d", spec.dim, spec.seed, *settings)
+    return fnv1a(spec.init.kind.encode() + numbers)
 
 
 def moved_on(what: str) -> Conflict:
     return Conflict(
         f"{what} is not as it was when this state was taken, and load_state_dict cannot take the "
         "servers back. To go back, keep states with psnode.torch.save and psnode.torch.load, or "
-        "first restore the servers' checkpoint of that moment. To load the local part alone, "
-        "load psnode.torch.without_marks(state)"
+        "first restore the servers' checkpoint of that moment. To load the local part alone, as "
+        "beside imported tables, load psnode.torch.without_marks(state)"
     )

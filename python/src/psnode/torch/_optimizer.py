@@ -17,7 +17,7 @@ from psnode.torch import _integration as integration
 from psnode.torch import _marks as marks
 from psnode.torch._dense import Dense
 from psnode.torch._gradient import as_floats
-from psnode.torch._groups import Group, LocalState, catch_up
+from psnode.torch._groups import Group, GroupList, LocalState, catch_up
 from psnode.torch._lookup import Lookup, tie
 from psnode.torch._rows import Rows
 from psnode.torch._trainer import Trainer, clock
@@ -110,12 +110,12 @@ class Optimizer(torch.optim.Optimizer):
     def param_groups(self) -> list[dict[str, Any]]:
         # Listed anew each time, because loading a state gives the local optimizer new groups.
         local = self._local.param_groups if self._local else []
-        return [group.settings for group in self._groups] + local
+        return GroupList([group.settings for group in self._groups] + local)
 
     @param_groups.setter
     def param_groups(self, groups: list[dict[str, Any]]) -> None:
         if self._made and list(map(id, groups)) != list(map(id, self.param_groups)):
-            raise Invalid("param_groups cannot be replaced; change its groups, or add_param_group")
+            GroupList().refuse()
 
     @property
     def state(self) -> Any:
@@ -140,8 +140,9 @@ class Optimizer(torch.optim.Optimizer):
         if self._local is None and any(id(one) not in own for one in parameters):
             raise Invalid("parameters that stay in this process need a local optimizer")
         for parameter in parameters:  # a table that has been thawed has its group already
-            if id(parameter) in own and "lr" in param_group:
-                self._row_groups[own[id(parameter)]].settings["lr"] = param_group["lr"]
+            if id(parameter) in own:
+                settings = self._row_groups[own[id(parameter)]].settings
+                settings.update(param_group, params=settings["params"], name=settings["name"])
         others = [one for one in parameters if id(one) not in own]
         if self._local is not None and others:
             self._local.add_param_group({**param_group, "params": others})
@@ -150,6 +151,7 @@ class Optimizer(torch.optim.Optimizer):
     def zero_grad(self, set_to_none: bool = True) -> None:
         for rows in self._tables:
             rows.clear(set_to_none)
+            rows.stepped_without.clear()
         for dense in self._dense:
             for _, parameter in dense._pairs():
                 if parameter.grad is not None:
@@ -167,6 +169,9 @@ class Optimizer(torch.optim.Optimizer):
         """Pushes what `backward` has gathered, in one round trip, then steps the local layers."""
         with torch.enable_grad():
             loss = None if closure is None else closure()
+        if self._local is not None and integration.has_step_hooks(self._local):
+            integration.step_with_push(self._local, self._push)
+            return loss
         self._push()
         if self._local is not None:
             self._local.step()
@@ -188,15 +193,15 @@ class Optimizer(torch.optim.Optimizer):
         self._check_step(pushed, tables)
         catch_up(pushed, self._trainer)
         batch = Batch()
+        scale = self._trainer.uneven_scale()
         for group, rows in tables:
-            self._push_rows(batch, group, rows)
+            self._push_rows(batch, group, rows, scale)
         self._push_dense(batch)
         try:
             self._take(self._send(batch))
         except Overflow:
-            self._count_step(
-                pushed, tables
-            )  # It is applied, but for the rows that the error names.
+            # The step is applied, except to the rows that the error names.
+            self._count_step(pushed, tables)
             raise
         self._count_step(pushed, tables)
 
@@ -204,6 +209,7 @@ class Optimizer(torch.optim.Optimizer):
         now = next(clock)
         for _, rows in tables:
             rows.stepped, rows.stepper = True, (self._made, now)
+            rows.stepped_without.clear()
         for group in pushed:
             group.settings["step"] += 1
         if self._member is not None and self._member.size > 1 and self._trainer.in_sync:
@@ -218,11 +224,13 @@ class Optimizer(torch.optim.Optimizer):
                 "tables. For one step on the joined batch, give psnode.torch.Optimizer "
                 "member=ps.join(name, mode='sync', size=world_size, rank=rank)"
             )
-        if absorbed := [rows.table.name for rows in self._tables if rows.absorbed]:
+        if absorbed := [rows.table.name for rows in self._tables if rows.absorbed_by]:
             raise Invalid(
                 f"a later psnode.torch.Optimizer has tied the modules on table {absorbed[0]!r} to "
                 "one weight, which this one does not have: use one optimizer, or make this anew"
             )
+        for group in self._groups:
+            group.check_parameters()
         for group in pushed:
             group.check_settings()
         for group, rows in tables:
@@ -237,13 +245,17 @@ class Optimizer(torch.optim.Optimizer):
             if rows.pin is not None:
                 rows.take_over()
 
-    def _push_rows(self, batch: Batch, group: Group, rows: Rows) -> None:
+    def _push_rows(self, batch: Batch, group: Group, rows: Rows, scale: np.float32) -> None:
         assert rows.gradient is not None
         rate, step = group.rate_and_step(group.name)
         rows.trainer = self._trainer
-        for ids, values in self._trainer.share_of(rows.gradient):
-            batch.push(rows.table, ids, values, lr=rate, step=step)
-            rows.last_ids = ids if len(ids) else rows.last_ids
+        parts = [part for part in self._trainer.share_of(rows.gradient) if len(part[0])]
+        for ids, values in parts:
+            batch.push(
+                rows.table, ids, values if scale == 1 else values * scale, lr=rate, step=step
+            )
+        if not parts and step is not None:
+            batch._count_step(rows.table, rate, step)  # as SparseAdam counts an empty gradient
 
     def _push_dense(self, batch: Batch) -> None:
         for group, dense in zip(self._dense_groups, self._dense, strict=True):
@@ -308,7 +320,9 @@ class Optimizer(torch.optim.Optimizer):
         if self._tables and self._trainer.ranks() is not None:
             self._trainer.join()
         local = [one.grad for one in self._local_parameters() if one.grad is not None]
-        views = [view for rows in self._tables if (view := rows.view_gradient()) is not None]
+        views = [
+            view.detach() for rows in self._tables if (view := rows.view_gradient()) is not None
+        ]
         parts = [one.coalesce().values() if one.is_sparse else one for one in local]
         parts += [*views, *self._joined_dense_gradients()]
         norms = [torch.linalg.vector_norm(part, norm_type).cpu() for part in parts if part.numel()]
@@ -337,13 +351,16 @@ class Optimizer(torch.optim.Optimizer):
         """Rates, step counts and the local optimizer's state, with marks for the servers' state."""
         for hook in self._optimizer_state_dict_pre_hooks.values():
             hook(self)
-        pairs = zip(self._row_groups, self._tables, strict=True)
-        taken = {group.name: rows.mark() for group, rows in pairs if group.has_state}
+        # A program may still want its local optimizer's state once the client is closed.
+        stateful = [one for group in self._groups if group.has_state for one in group.handles]
+        stateful = [] if self._cluster.closed else stateful
+        with marks.one_status():
+            taken = {handle.name: marks.take(handle).as_tensor() for handle in stateful}
         state = {
             "version": 1,
             "param_groups": [{**group.settings, "params": []} for group in self._groups],
             "local": self._local.state_dict() if self._local else None,
-            "marks": {name: mark.as_tensor() for name, mark in taken.items() if mark},
+            "marks": taken,
         }
         for post_hook in self._optimizer_state_dict_post_hooks.values():
             state = post_hook(self, state) or state
@@ -360,10 +377,9 @@ class Optimizer(torch.optim.Optimizer):
             raise Invalid(f"the state is of tables {sorted(saved)}, not of {sorted(names)}")
         if (state_dict["local"] is None) != (self._local is None):
             raise Invalid("only one of this optimizer and the saved one has a local optimizer")
-        for rows in self._tables:
-            mark = marks.parse(state_dict.get("marks", {}).get(rows.table.name))
-            if mark is not None and not marks.matches(mark, rows.table):
-                raise marks.moved_on(f"the optimizer state in table {rows.table.name!r}")
+        with marks.one_status():
+            for group in self._groups:
+                group.check_marks(state_dict.get("marks", {}))
         self._follow_catalog()
         if self._local is not None:
             self._local.load_state_dict(state_dict["local"])

@@ -10,7 +10,6 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -59,7 +58,7 @@ class Rows(Named):
         trainable: bool,
         dtype: torch.dtype | None = None,
         device: torch.device | None = None,
-        pin: marks.Mark | None = None,
+        pin: marks.AnyMark | None = None,
         original: int = 0,
     ) -> None:
         super().__init__()
@@ -79,11 +78,14 @@ class Rows(Named):
         """That of the optimizer that was made or stepped last."""
         self.stepper = 0, 0
         """When the optimizer that last pushed was made, and when it pushed, by `clock`."""
-        self.last_ids: Ids = np.zeros(0, np.int64)
-        """Of the last push, from which marks take their sample."""
+        self.stepped_without: weakref.WeakSet[Any] = weakref.WeakSet()
+        """PyTorch's optimizers that hold the anchor, and have stepped since ours last acted."""
+        self.has_graph = False
+        """Whether `gradient` came from `backward(create_graph=True)`."""
         self.hooks: OrderedDict[int, Callable[[Tensor], Tensor | None]] = OrderedDict()
         self.post_hooks: OrderedDict[int, Callable[[Tensor], None]] = OrderedDict()
-        self.shared = self.absorbed = False
+        self.shared = False
+        self.absorbed_by: Rows | None = None
         self.on_thaw: Callable[[], None] | None = None
         self._arriving: tuple[int, Gradient] | None = None
         self._modules: weakref.WeakSet[torch.nn.Module] = weakref.WeakSet()
@@ -106,6 +108,9 @@ class Rows(Named):
         with torch._C.DisableTorchFunctionSubclass(), torch.inference_mode(False):
             self.trainable: bool = self.anchor.requires_grad
         self._relink()
+        # A program may still hold a weight that it listed before the optimizer tied the modules.
+        if self.absorbed_by is not None and self.absorbed_by.trainable != self.trainable:
+            self.absorbed_by.anchor.requires_grad_(self.trainable)
         if self.trainable and self.on_thaw is not None:
             on_thaw, self.on_thaw = self.on_thaw, None
             on_thaw()
@@ -146,7 +151,7 @@ class Rows(Named):
                 )
         for ids, values in other.gradient.parts() if other.gradient else ():
             self._accumulate(ids, values)
-        other.gradient, other.absorbed = None, True
+        other.gradient, other.absorbed_by = None, self
         if other.trainable != self.trainable:
             self.anchor.requires_grad_(False)
 
@@ -165,10 +170,11 @@ class Rows(Named):
         self.follow_anchor()
 
     def mark(self) -> marks.Mark | None:
-        return marks.take(self.table, self.last_ids)
+        """None once the client is closed, when a program may still want its local layers' state."""
+        return None if self.table._cluster.closed else marks.take(self.table)
 
     def check_pin(self) -> None:
-        if self.pin is not None and not marks.matches(self.pin, self.table):
+        if self.pin is not None and not self.pin.fits(self.table):
             raise Conflict(
                 f"table {self.table.name!r} has changed since this model was copied or pickled, "
                 "and a model shares its rows with its copies. For a copy that stays as it is, use "
@@ -187,6 +193,7 @@ class Rows(Named):
         """Takes the gradient of one lookup, during a backward pass."""
         if not self.trainable:
             return
+        self.has_graph |= torch.is_grad_enabled()
         if not self.hooks and not self.post_hooks:
             self._accumulate(ids, values)
             return
@@ -223,9 +230,14 @@ class Rows(Named):
             # Another rank may have looked the table up, and then all must take part in the join.
             self.trainer.part()
             self.gradient = Gradient(self.dim, computed=False)
-        return None if self.gradient is None else GradientView.of(self, self.gradient)
+        if self.gradient is None:
+            return None
+        view = GradientView.of(self, self.gradient)
+        view.has_graph = self.has_graph
+        return view
 
     def clear(self, set_to_none: bool) -> None:
+        self.has_graph = False
         if set_to_none:
             self.gradient = None
         elif self.gradient is not None:
@@ -234,6 +246,7 @@ class Rows(Named):
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def replace_gradient(self, value: Tensor | None) -> None:
         self.gradient = None if value is None else self._gradient_in(value)
+        self.has_graph = isinstance(value, GradientView) and value.has_graph
         if self.gradient is not None and self.trainer is not None:
             self.trainer.has_joined |= self.gradient.joined
 

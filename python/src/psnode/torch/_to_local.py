@@ -75,7 +75,7 @@ class _Copier:
     def replace(self, module: nn.Module) -> Any:
         if id(module) in self.memo or not isinstance(module, _KINDS):
             return self.memo.get(id(module))
-        if type(module).forward not in [kind.forward for kind in _KINDS]:
+        if "forward" in vars(module) or type(module).forward not in [one.forward for one in _KINDS]:
             raise Invalid(
                 f"to_local cannot copy the forward of {type(module).__name__}: let it hold a "
                 "module of psnode.torch, and not inherit from one"
@@ -94,16 +94,19 @@ class _Copier:
             settings = module.padding_idx, module.mode, module.include_last_offset
             return kinds.EmbeddingBag(*self._rows_of(module), *settings)
         if isinstance(module, EmbeddingCollection):
-            features = {name: self.replace(one) for name, one in module._features.items()}
+            features = {name: self._copy(module[name]) for name in module._attributes}
             return kinds.EmbeddingCollection(features)
         if isinstance(module, EmbeddingBagCollection):
             bags = {name: self.replace(one) for name, one in module.embedding_bags.items()}
             return kinds.EmbeddingBagCollection(
                 bags, module._pairs, module._names, module._weighted
             )
-        for inner in module.module.modules():
+        return kinds.Dense(self._copy(module.module))
+
+    def _copy(self, module: nn.Module) -> nn.Module:
+        for inner in module.modules():
             self.replace(inner)
-        return kinds.Dense(copy.deepcopy(module.module, self.memo))
+        return copy.deepcopy(module, self.memo)
 
     def _rows_of(self, module: Lookup) -> tuple[Tensor, nn.Parameter]:
         rows = module._rows

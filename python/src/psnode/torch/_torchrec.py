@@ -4,7 +4,7 @@ import functools
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any, NoReturn, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import torch
@@ -16,14 +16,14 @@ from psnode._initializers import Constant, Initializer, Normal, Uniform, Zeros
 from psnode._optimizers import Optimizer
 from psnode._spec import LifeCycle
 from psnode._tables import SparseTable
-from psnode.torch._embeddings import EmbeddingBag, is_standard
+from psnode.torch._embeddings import Collection, EmbeddingBag, is_standard
 from psnode.torch._fetcher import Fetcher
-from psnode.torch._lookup import Feature, check_eager, flat_ids, refuse_tracing, run
+from psnode.torch._lookup import Feature, check_eager, flat_ids, run
 from psnode.torch._plain import keyed_output, module_name, split_jagged, strides_of
 from psnode.torch._pooling import Bags, Plan, look_up
 
 
-class EmbeddingBagCollection(nn.Module):
+class EmbeddingBagCollection(Collection):
     """Takes a KeyedJaggedTensor and returns a KeyedTensor, as TorchRec's class of this name does.
 
     >>> bags = EmbeddingBagCollection(ps, tables=configs, optimizer=psnode.Adagrad(lr=0.05))
@@ -143,9 +143,6 @@ class EmbeddingBagCollection(nn.Module):
             bags.weights = None if weights is None else weights[ends[at] : ends[at + 1]]
             all_bags.append(bags)
         return all_bags
-
-    def __prepare_scriptable__(self) -> NoReturn:
-        refuse_tracing("torch.jit.script")
 
 
 def _mode_of(config: Any, weighted: bool) -> Any:

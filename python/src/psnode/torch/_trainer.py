@@ -18,6 +18,9 @@ from psnode.torch._rows import Rows
 under_ddp: weakref.WeakKeyDictionary[nn.Module, weakref.ref[Any]] = weakref.WeakKeyDictionary()
 """For each module of psnode.torch that DistributedDataParallel wraps, the wrapper."""
 
+active_ranks: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+"""For each wrapper under `join()`, the all-reduce that counted the ranks of its last pass."""
+
 clock = itertools.count(1)
 """Orders the making and the steps of optimizers."""
 
@@ -63,12 +66,27 @@ class Trainer:
         return group
 
     def ddp_ranks(self) -> Any:
+        wrapper = self._ddp()
+        return None if wrapper is None else wrapper.process_group
+
+    def _ddp(self) -> Any:
         for reference in self._modules if under_ddp else ():
             module = reference()
             wrapper = under_ddp[module]() if module is not None and module in under_ddp else None
             if wrapper is not None and wrapper.process_group.size() > 1:
-                return wrapper.process_group
+                return wrapper
         return None
+
+    def uneven_scale(self) -> np.float32:
+        """Under `join()`, DDP divides by all ranks, and the servers by those that still push."""
+        wrapper = self._ddp() if active_ranks and self.in_sync else None
+        if wrapper is None or wrapper not in active_ranks:
+            return np.float32(1)
+        if not getattr(wrapper, "_divide_by_initial_world_size", True):
+            return np.float32(1)
+        (work := active_ranks[wrapper]).wait()
+        active, ranks = int(work.result()[0]), wrapper.process_group.size()
+        return np.float32(self.divisor(active) / self.divisor(ranks))
 
     def gather(self, own: Any) -> list[Any]:
         group = self.ranks()

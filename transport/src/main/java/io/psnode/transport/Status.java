@@ -8,6 +8,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * The answer to {@code status}, as the command prints it.
  *
+ * @param version of the state that the answering node has, which may lag behind the coordinator's
  * @param waitingFor why the cluster is not ready; empty when it is
  * @param underReplicated shards with fewer in-sync copies than they should have
  * @param toleratesFailures how many members can die at once while training goes on
@@ -25,6 +26,7 @@ import org.jspecify.annotations.Nullable;
 public record Status(
     String clusterName,
     String clusterId,
+    long version,
     boolean ready,
     String waitingFor,
     String coordinator,
@@ -138,8 +140,11 @@ public record Status(
    * @param skipped keys whose update was left out: for want of memory, or to keep a row finite
    * @param step the highest of its shards' steps, each the highest step number that was pushed to
    *     the shard, or the count of pushes that had none
-   * @param stepSum the sum of those steps, which a restore on as many shards keeps
+   * @param syncGroup the id of the sync group that last pushed to the shard with that step, or 0
+   * @param syncStep the group's step in which it did
    * @param changes grows with every write and eviction, and starts anew at a restore
+   * @param fingerprint 16 hexadecimal digits that change with every write by a client. A restore
+   *     brings back those of its checkpoint, in any cluster
    */
   public record Table(
       String name,
@@ -151,8 +156,10 @@ public record Status(
       long skipped,
       long evicted,
       long step,
-      long stepSum,
+      int syncGroup,
+      long syncStep,
       long changes,
+      String fingerprint,
       String namespace) {
     public Table {
       namespace = Namespaces.orDefault(namespace);

@@ -48,23 +48,29 @@ public record NodeStats(
       long skipped,
       long evicted,
       long step,
-      long stepSum,
+      int syncGroup,
+      long syncStep,
       long changes,
+      long fingerprint,
       long digest) {
     static Table none(int id) {
-      return new Table(id, 0, 0, 0, 0, 0, 0, 0, 0);
+      return new Table(id, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
     }
 
     Table plus(Table other) {
+      Table ahead =
+          step > other.step || (step == other.step && syncStep >= other.syncStep) ? this : other;
       return new Table(
           id,
           rows + other.rows,
           bytes + other.bytes,
           skipped + other.skipped,
           evicted + other.evicted,
-          Math.max(step, other.step),
-          stepSum + other.stepSum,
+          ahead.step,
+          ahead.syncGroup,
+          ahead.syncStep,
           changes + other.changes,
+          fingerprint + other.fingerprint,
           digest + other.digest);
     }
   }
@@ -151,8 +157,10 @@ public record NodeStats(
                 table.skipped(),
                 table.evicted(),
                 table.step(),
-                table.step(),
+                table.lastSyncStep().group(),
+                table.lastSyncStep().number(),
                 table.changes(),
+                table.lastWrite(),
                 hash));
       }
     }

@@ -61,6 +61,7 @@ final class StatusReport {
     return new Status(
         node.handshaker().clusterName(),
         Objects.requireNonNullElse(node.handshaker().clusterId(), ""),
+        state.version(),
         waitingFor.isEmpty(),
         waitingFor,
         addressOf(node.coordinator()),
@@ -171,8 +172,10 @@ final class StatusReport {
         sums.skipped(),
         sums.evicted(),
         sums.step(),
-        sums.stepSum(),
+        sums.syncGroup(),
+        sums.syncStep(),
         sums.changes(),
+        HexFormat.of().toHexDigits(sums.fingerprint()),
         def.namespace());
   }
 

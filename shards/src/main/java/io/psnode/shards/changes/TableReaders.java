@@ -107,7 +107,7 @@ public final class TableReaders {
       heldTicks = holders.isEmpty() ? 0 : heldTicks;
       holders.add(id);
     }
-    page.finish(0, 0, export.tick, table.syncGroup);
+    page.finish(0, 0, export.tick, table.lastSyncStep.group());
   }
 
   private void goOn(long id, Table table, long request, PageWriter page) {

@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
@@ -89,7 +90,8 @@ public final class CheckpointLoader {
       List<Batch> batches = new ArrayList<>();
       if (!started) {
         started = true;
-        steps.forEach((shard, step) -> batches.add(new Batch(shard, startsOf(sources, step))));
+        steps.forEach(
+            (shard, step) -> batches.add(new Batch(shard, startsOf(sources, shard, step))));
         return batches;
       }
       List<Block> blocks = new ArrayList<>();
@@ -168,8 +170,28 @@ public final class CheckpointLoader {
     return steps;
   }
 
+  /**
+   * Each saved shard's last write goes to just one shard of the cluster, so that their sum, the
+   * table's fingerprint, is the same on any number of shards.
+   */
+  private long lastWriteOf(int savedId, int shard) {
+    Manifest manifest = chain.last();
+    long sum = 0;
+    for (int saved : chain.savedShardsOf(shard, shardCount).toArray()) {
+      TableMark mark = manifest.shards().get(saved).markOf(savedId);
+      int heir = Chain.overlap(saved, chain.shardCount(), shardCount).findFirst().orElseThrow();
+      if (mark != null && heir == shard) {
+        // An older checkpoint knows no writes, but must still differ from every other state.
+        long standIn = Keys.hash(Keys.hash(manifest.id() + savedId) + saved);
+        sum += Objects.requireNonNullElse(mark.lastWrite(), standIn);
+      }
+    }
+    return sum;
+  }
+
   /** Sections with no rows, which set what a table has besides them. */
-  private List<ByteBuffer> startsOf(Map<Integer, Source> sources, Map<Integer, Long> steps) {
+  private List<ByteBuffer> startsOf(
+      Map<Integer, Source> sources, int shard, Map<Integer, Long> steps) {
     List<ByteBuffer> starts = new ArrayList<>();
     sources.forEach(
         (savedId, source) -> {
@@ -180,6 +202,7 @@ public final class CheckpointLoader {
           if (source.mark().atMaxRows() && shardCount == chain.shardCount()) {
             start.putShort(Section.FLAGS, (short) Records.AT_MAX_ROWS);
           }
+          Records.putLastWrite(start, lastWriteOf(savedId, shard));
           starts.add(start);
         });
     return starts;

@@ -23,6 +23,9 @@ public final class Records {
   /** A flag of a section of rows that is loaded: the shard had reached its {@code max_rows}. */
   public static final int AT_MAX_ROWS = 1 << 15;
 
+  /** A flag of a section with no rows: it has the shard's last write in place of expected rows. */
+  private static final int HAS_LAST_WRITE = 1 << 14;
+
   public static final int STAMP_BYTES = 4;
 
   /** The most keys and records that a snapshot puts in one section, unless one row is larger. */
@@ -74,7 +77,20 @@ public final class Records {
   }
 
   public static long expectedRows(ByteBuffer sections, int at) {
-    return sections.getLong(at + Section.RATE);
+    return hasLastWrite(sections, at) ? 0 : sections.getLong(at + Section.RATE);
+  }
+
+  public static void putLastWrite(ByteBuffer section, long lastWrite) {
+    section.putShort(Section.FLAGS, (short) (Section.flags(section, 0) | HAS_LAST_WRITE));
+    section.putLong(Section.RATE, lastWrite);
+  }
+
+  public static boolean hasLastWrite(ByteBuffer sections, int at) {
+    return (Section.flags(sections, at) & HAS_LAST_WRITE) != 0;
+  }
+
+  public static long lastWrite(ByteBuffer section) {
+    return section.getLong(Section.RATE);
   }
 
   public static int keyAt(int index) {

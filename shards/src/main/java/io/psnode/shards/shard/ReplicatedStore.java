@@ -10,6 +10,7 @@ import io.psnode.shards.groups.Groups;
 import io.psnode.shards.replica.Replica;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.Group;
+import io.psnode.shards.table.SyncStep;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.HashMap;
@@ -156,7 +157,7 @@ final class ReplicatedStore {
           : decline(subject, number, floor, result);
     }
     if (kind == ReplicatedOperation.Kind.STEP) {
-      state.rows().stepped((int) subject, in, from, to);
+      state.rows().noteSyncStep(in, from, to, new SyncStep((int) subject, number));
     }
     ShardResult result = ShardResult.done(state.rows().overflowed());
     state.remember(kind, subject, number, floor, result, nowMillis);

@@ -9,6 +9,7 @@ import io.psnode.shards.memory.Arena;
 import io.psnode.shards.replica.Replicated;
 import io.psnode.shards.snapshot.Snapshot;
 import io.psnode.shards.store.RowStore;
+import io.psnode.shards.table.SyncStep;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
@@ -101,7 +102,8 @@ final class ShardState implements Replicated {
         if (operation.result().applied()) {
           rows.replay(sections, 0, sections.limit(), operation.nowMillis(), operation.decisions());
           if (operation.kind() == ReplicatedOperation.Kind.STEP) {
-            rows.stepped((int) operation.subject(), sections, 0, sections.limit());
+            SyncStep step = new SyncStep((int) operation.subject(), operation.number());
+            rows.noteSyncStep(sections, 0, sections.limit(), step);
           }
         }
         remember(

@@ -13,6 +13,7 @@ import io.psnode.shards.snapshot.Snapshot;
 import io.psnode.shards.snapshot.StoreSnapshot;
 import io.psnode.shards.store.MemoryDecisions.Decision;
 import io.psnode.shards.store.MemoryDecisions.Kind;
+import io.psnode.shards.table.SyncStep;
 import io.psnode.shards.table.Table;
 import io.psnode.shards.table.TableMark;
 import io.psnode.shards.table.TableState;
@@ -123,24 +124,22 @@ public final class RowStore implements AutoCloseable {
     return readers;
   }
 
-  /**
-   * Notes that these applied sections were a step of a sync group, which exports must not split.
-   */
-  public void stepped(int group, ByteBuffer in, int from, int to) {
-    for (int at = from; at < to; at += (int) Section.requestBytes(in, at)) {
-      table(Section.table(in, at)).syncGroup = group;
-    }
-  }
-
   /** Applies a write as the primary, whole or not at all, and returns its decisions. */
   public byte[] write(ByteBuffer in, int from, int to, long nowMillis) {
     Scratch scratch = Scratch.get();
     try {
       Write write = new Write(arena, parser.all(in, from, to), scratch, overflowed);
       write.recall(bookmarks);
-      return write.decide(secondOf(nowMillis), backupsFull, restoring);
+      return write.decide(nowMillis, backupsFull, restoring);
     } finally {
       finish(in, scratch);
+    }
+  }
+
+  /** Tells the tables of a write that was just applied which sync step it was. */
+  public void noteSyncStep(ByteBuffer in, int from, int to, SyncStep step) {
+    for (int at = from; at < to; at += (int) Section.requestBytes(in, at)) {
+      table(Section.table(in, at)).lastSyncStep = step;
     }
   }
 
@@ -196,7 +195,7 @@ public final class RowStore implements AutoCloseable {
     try {
       List<Decision> decided = MemoryDecisions.decode(decisions);
       Write write = new Write(arena, parser.all(in, from, to), scratch, overflowed);
-      write.repeat(secondOf(nowMillis), decided, this::table);
+      write.repeat(nowMillis, decided, this::table);
       replayCleanup(decided);
     } finally {
       finish(in, scratch);
@@ -220,6 +219,9 @@ public final class RowStore implements AutoCloseable {
     }
     if ((Section.flags(section, 0) & Records.AT_MAX_ROWS) != 0) {
       table.limit.reached(true);
+    }
+    if (Records.hasLastWrite(section, 0)) {
+      table.lastWrite = Records.lastWrite(section);
     }
     reservation.grew(table.def.id(), table.bytes() - bytesBefore);
   }
@@ -320,7 +322,7 @@ public final class RowStore implements AutoCloseable {
     if (Section.op(bytes, 0) == StoreSnapshot.STATE) {
       TableState state = StoreSnapshot.readState(chunk);
       define(state.table());
-      if (state.tick() > 0 || state.step() > 0 || state.atMaxRows()) {
+      if (!state.equals(TableState.unused(state.table()))) {
         table(state.table().id()).adopt(state);
       }
     } else if (Section.op(bytes, 0) == DeletionChunks.OP) {
@@ -336,7 +338,8 @@ public final class RowStore implements AutoCloseable {
     List<TableStats> stats = new ArrayList<>();
     for (int id : defined.keySet()) {
       Table table = used.get(id);
-      stats.add(table == null ? new TableStats(id, 0, 0, 0, 0, 0, 0) : table.stats());
+      stats.add(
+          table == null ? new TableStats(id, 0, 0, 0, 0, 0, 0, 0, SyncStep.NONE) : table.stats());
     }
     return stats;
   }
@@ -393,7 +396,7 @@ public final class RowStore implements AutoCloseable {
 
   private TableState stateOf(TableDef def) {
     Table table = used.get(def.id());
-    return table == null ? new TableState(def, 0, 0, 0, 0, 0, false) : table.state();
+    return table == null ? TableState.unused(def) : table.state();
   }
 
   private Table table(int id) {

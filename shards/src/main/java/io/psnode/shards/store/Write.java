@@ -59,7 +59,7 @@ final class Write {
    *
    * @param restoring a shortage may be a restore's doing, so the write is to be sent again later
    */
-  byte[] decide(int second, boolean backupsFull, boolean restoring) {
+  byte[] decide(long nowMillis, boolean backupsFull, boolean restoring) {
     this.backupsFull = backupsFull;
     List<Decision> decisions = new ArrayList<>();
     if (!reserveAll(newRowsLimit())) {
@@ -70,7 +70,7 @@ final class Write {
       }
       handleShortage(decisions);
     }
-    apply(second);
+    applyAt(nowMillis);
     for (int i = 0; i < sections.size(); i++) {
       ParsedSection section = sections.get(i);
       Table table = section.table;
@@ -96,7 +96,7 @@ final class Write {
   }
 
   /** Applies it as a backup, which may use the whole budget. Later evictions are the caller's. */
-  void repeat(int second, List<Decision> decisions, IntFunction<Table> tables) {
+  void repeat(long nowMillis, List<Decision> decisions, IntFunction<Table> tables) {
     boolean evicts = false;
     for (Decision decision : decisions) {
       evicts |= decision.kind() == Kind.EVICT_BEFORE;
@@ -116,11 +116,18 @@ final class Write {
         tables.apply(decision.subject()).evict(decision.values());
       }
     }
-    apply(second);
+    applyAt(nowMillis);
   }
 
   private long newRowsLimit() {
     return backupsFull ? 0 : arena.newRowsLimit();
+  }
+
+  private void applyAt(long nowMillis) {
+    for (int i = 0; i < sections.size(); i++) {
+      sections.get(i).table.beginWrite(nowMillis);
+    }
+    apply(RowStore.secondOf(nowMillis));
   }
 
   private void apply(int second) {

@@ -46,8 +46,14 @@ public final class Table {
   /** Null unless a change stream is reading this copy. */
   public @Nullable WriteJournal journal;
 
-  /** The sync group whose step last wrote to this copy, or 0. */
-  public int syncGroup;
+  /**
+   * Identifies the last write by a client, or 0 if there was none. The sum over all shards is the
+   * table's fingerprint. A restore keeps that sum, so it costs no reading of rows to tell whether a
+   * table is as it once was.
+   */
+  public long lastWrite;
+
+  public SyncStep lastSyncStep = SyncStep.NONE;
 
   public Table(TableDef def, Arena arena, int shard, int shardCount) {
     this.def = def;
@@ -80,7 +86,16 @@ public final class Table {
 
   public TableState state() {
     return new TableState(
-        def, rows.tick, admission.blocks.tick, step, skipped, evicted, limit.reached());
+        def,
+        rows.tick,
+        admission.blocks.tick,
+        step,
+        skipped,
+        evicted,
+        limit.reached(),
+        lastWrite,
+        lastSyncStep.group(),
+        lastSyncStep.number());
   }
 
   public void adopt(TableState state) {
@@ -91,6 +106,17 @@ public final class Table {
     skipped = state.skipped();
     evicted = state.evicted();
     limit.reached(state.atMaxRows());
+    lastWrite = state.lastWrite();
+    lastSyncStep = new SyncStep(state.syncGroup(), state.syncStep());
+  }
+
+  /**
+   * Call it before a client's write. The tick tells this shard's writes apart. The id and the time
+   * tell them from those of a table that went on from the same checkpoint, here or elsewhere.
+   */
+  public void beginWrite(long nowMillis) {
+    long place = ((long) def.id() << Integer.SIZE) + shard;
+    lastWrite = Keys.hash(Keys.hash(Keys.hash(place) + nowMillis) + rows.tick);
   }
 
   /** The map that a section with this operation writes to. */
@@ -203,11 +229,13 @@ public final class Table {
         step,
         rows.size(),
         changesOnly,
-        limit.reached());
+        limit.reached(),
+        lastWrite);
   }
 
   public TableStats stats() {
-    return new TableStats(def.id(), rows.size(), bytes(), skipped, evicted, step, rows.tick);
+    return new TableStats(
+        def.id(), rows.size(), bytes(), skipped, evicted, step, rows.tick, lastWrite, lastSyncStep);
   }
 
   public long digest() {

@@ -1,5 +1,7 @@
 package io.psnode.shards.table;
 
+import org.jspecify.annotations.Nullable;
+
 /**
  * Where one shard of a table stood when a checkpoint cut it.
  *
@@ -9,6 +11,7 @@ package io.psnode.shards.table;
  * @param rows how many it had, changed or not
  * @param changesOnly whether the checkpoint holds only what changed since its base
  * @param atMaxRows see {@link RowLimit#reached()}
+ * @param lastWrite see {@link Table#lastWrite}; null in a checkpoint from before it was kept
  */
 public record TableMark(
     int tableId,
@@ -17,4 +20,5 @@ public record TableMark(
     long step,
     long rows,
     boolean changesOnly,
-    boolean atMaxRows) {}
+    boolean atMaxRows,
+    @Nullable Long lastWrite) {}

@@ -10,4 +10,11 @@ public record TableState(
     long step,
     long skipped,
     long evicted,
-    boolean atMaxRows) {}
+    boolean atMaxRows,
+    long lastWrite,
+    int syncGroup,
+    long syncStep) {
+  public static TableState unused(TableDef table) {
+    return new TableState(table, 0, 0, 0, 0, 0, false, 0, 0, 0);
+  }
+}

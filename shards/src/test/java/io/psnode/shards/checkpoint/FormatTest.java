@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.google.gson.JsonParser;
 import io.psnode.api.Initializer;
 import io.psnode.api.Optimizer;
 import io.psnode.api.TableSpec;
@@ -219,6 +220,28 @@ class FormatTest {
         "manifest.json",
         Map.of("versions", new Manifest.Versions(2, 1, 1)));
     assertThatThrownBy(() -> restore("a")).hasMessageContaining("needs a newer release");
+  }
+
+  @Test
+  void aRestoreKeepsTheLastWriteOrMakesOneUpForAnOlderCheckpoint() throws IOException {
+    for (String name : List.of("a", "b")) {
+      push(1, 1);
+      save(name, null);
+      assertThat(lastWriteOf(restore(name))).isEqualTo(lastWriteOf(store)).isNotZero();
+      Path manifest = root.resolve(name).resolve("manifest.json");
+      String older = Files.readString(manifest).replaceAll(",\"last_write\":-?\\d+", "");
+      Files.delete(manifest);
+      Files.delete(manifest.resolveSibling("manifest.json.crc32c"));
+      JsonFiles.writeChecked(
+          new LocalLocation(root.resolve(name)), "manifest.json", JsonParser.parseString(older));
+    }
+    assertThat(lastWriteOf(restore("a")))
+        .isEqualTo(lastWriteOf(restore("a")))
+        .isNotIn(0L, lastWriteOf(restore("b")));
+  }
+
+  private static long lastWriteOf(RowStore rows) {
+    return Requests.stats(rows, TABLE).lastWrite();
   }
 
   @Test

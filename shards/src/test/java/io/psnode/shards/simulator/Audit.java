@@ -417,7 +417,12 @@ final class Audit {
   private long fingerprint(int shard, Copy copy) {
     Reading reading = books.get(shard).readings.get(copy);
     if (reading.fingerprint == null) {
-      reading.fingerprint = world.node(copy.node()).shards.get(shard).fingerprint();
+      Shard held = world.node(copy.node()).shards.get(shard);
+      reading.fingerprint =
+          held.fingerprint()
+              + held.rows().stats().stream()
+                  .mapToLong(table -> table.lastWrite() + table.lastSyncStep().hashCode())
+                  .sum();
     }
     return reading.fingerprint;
   }
