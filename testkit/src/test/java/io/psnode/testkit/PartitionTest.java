@@ -45,7 +45,7 @@ class PartitionTest {
                 .toArray(String[]::new);
         eventually(() -> assertThat(status(node.run()).waitingFor()).contains(others));
         // It has waited long enough to have downed the others, if it ever would.
-        eventually(() -> assertThat(view(node).leads()).isTrue());
+        eventually(() -> assertThat(view(node).leader()).isEqualTo(view(node).self()));
         assertThat(view(node).members()).hasSize(3);
       }
       CompletableFuture<Void> open = CompletableFuture.runAsync(() -> addOne(table));

@@ -90,7 +90,7 @@ public final class Handshake {
    * The members that a member reaches, itself included.
    *
    * @param quorum whether they hold a quorum of the voters
-   * @param leader the incarnation that runs their coordinator
+   * @param leader the incarnation of the oldest of them
    * @param listsCaller in an answer, whether the member takes the caller's incarnation for a member
    * @param reachesCaller and whether it counts that among its side
    */

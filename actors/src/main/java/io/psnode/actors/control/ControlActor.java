@@ -7,9 +7,12 @@ import io.psnode.actors.rpc.Envelope;
 import io.psnode.actors.session.ClusterView;
 import io.psnode.actors.session.NodeServices;
 import io.psnode.actors.shard.ShardActor;
+import io.psnode.shards.consensus.Ballot;
 import io.psnode.shards.consensus.ControlMessage;
 import io.psnode.shards.consensus.Coordinator;
 import io.psnode.shards.consensus.Voter;
+import io.psnode.shards.liveness.Election;
+import io.psnode.shards.liveness.FailureDetector;
 import io.psnode.shards.placement.Readiness;
 import io.psnode.shards.replica.Replica;
 import io.psnode.shards.state.ClusterMembers;
@@ -32,16 +35,23 @@ import org.slf4j.LoggerFactory;
 import org.slf4j.event.Level;
 
 /**
- * A node's end of the control plane. It follows cluster membership, votes, hands committed states
- * to the shards, and passes mail to this node's coordinator.
+ * A node's end of the control plane. It follows cluster membership, watches the other members,
+ * votes, hands committed states to the shards, and passes mail to this node's coordinator.
  */
 public final class ControlActor extends AbstractBehavior<ControlCommand> {
 
   private static final Logger LOG = LoggerFactory.getLogger("io.psnode.cluster");
 
+  /** One setting for both planes, so that whoever expects long pauses has only this to raise. */
+  private static final String ACCEPTABLE_PAUSE =
+      "pekko.cluster.failure-detector.acceptable-heartbeat-pause";
+
   /** {@code inboxes} takes each member's control messages, by its lasting id. */
   public record MembersChanged(MemberView view, Map<Long, ActorSelection> inboxes)
       implements ControlCommand {}
+
+  /** A dial of that node's row port has failed. */
+  public record DialFailed(long node) implements ControlCommand {}
 
   record ForCoordinator(CoordinatorActor.Work<?> work) implements ControlCommand {}
 
@@ -56,6 +66,8 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
   private final NodeServices services;
   private final NodeDisk disk;
   private final Voter voter;
+  private final FailureDetector detector;
+  private final Election election;
   private final ActorRef<CoordinatorActor.Command> coordinator;
   private final QuorumWatch quorum = new QuorumWatch();
   private final long startMillis = System.currentTimeMillis();
@@ -63,6 +75,7 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
   private MemberView view = MemberView.OUTSIDE;
   private Set<Long> reached = Set.of();
   private long lastEventLogged;
+  private Ballot lastCommitBallot = Ballot.NONE;
 
   public static Behavior<ControlCommand> create(
       NodeInfo self, ControlPlane control, NodeServices services, NodeDisk disk) {
@@ -88,6 +101,9 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
     this.control = control;
     this.services = services;
     this.voter = new Voter(self.id(), control, disk.votes(), this::publish);
+    Duration silence = context.getSystem().settings().config().getDuration(ACCEPTABLE_PAUSE);
+    this.detector = new FailureDetector(self.id(), silence.toMillis(), control, monotonicMillis());
+    this.election = new Election(self.id(), detector, voter.promised());
     this.disk = disk;
     this.coordinator =
         context.spawn(
@@ -100,6 +116,7 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
     return newReceiveBuilder()
         .onMessage(Envelope.class, this::onEnvelope)
         .onMessage(MembersChanged.class, this::onMembersChanged)
+        .onMessage(DialFailed.class, this::onDialFailed)
         .onMessage(ForCoordinator.class, this::onWork)
         .onMessage(Signal.class, this::onSignal)
         .build();
@@ -109,19 +126,8 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
     if (envelope.to() != self.id() || !control.isMember(envelope.from())) {
       return this;
     }
-    if (envelope.body() instanceof ControlMessage.ToVoter message) {
-      voter.receive(envelope.from(), message);
-      updateDoubt();
-      if (message instanceof ControlMessage.Committed && envelope.from() == voter.coordinator()) {
-        quorum.confirm();
-        services.view().setDoubt(quorum.doubt());
-      }
-      if (control.coordinator() != voter.coordinator()) {
-        control.setCoordinator(voter.coordinator());
-        announce();
-      }
-    } else if (envelope.body() instanceof ControlMessage.ToCoordinator message) {
-      coordinator.tell(new CoordinatorActor.Delivery(envelope.from(), message));
+    if (envelope.body() instanceof ControlMessage message) {
+      receive(envelope.from(), message);
     } else if (envelope.body() instanceof Envelope.Call call) {
       services.rpc().receive(envelope.from(), call);
     } else if (envelope.body() instanceof Envelope.Answer answer) {
@@ -130,25 +136,68 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
     return this;
   }
 
+  private void receive(long from, ControlMessage message) {
+    election.observe(message);
+    if (message instanceof ControlMessage.ToVoter toVoter) {
+      voter.receive(from, toVoter);
+    } else if (message instanceof ControlMessage.Testimony testimony) {
+      detector.receive(from, testimony);
+    }
+    review();
+    if (message instanceof ControlMessage.ToCoordinator mail) {
+      coordinator.tell(new CoordinatorActor.Delivery(from, mail));
+    } else if (message instanceof ControlMessage.Committed commit
+        && commit.ballot().equals(voter.promised())) {
+      quorum.confirm();
+      services.view().setDoubt(quorum.doubt());
+      // A new coordinator promotes only the nodes that it has heard from since its first commit.
+      if (!commit.ballot().equals(lastCommitBallot)) {
+        lastCommitBallot = commit.ballot();
+        announce();
+      }
+    }
+  }
+
   private Behavior<ControlCommand> onMembersChanged(MembersChanged changed) {
     view = changed.view();
     reached = view.reachedNodes();
-    ClusterMembers members = view.forCoordinator();
-    control.setMembers(members, changed.inboxes());
-    services.view().publish(voter.committed(), members);
-    services.rpc().failCallsToFormerMembers();
-    coordinator.tell(new CoordinatorActor.MembersChanged(members, view.leads()));
-    updateDoubt();
+    control.setInboxes(changed.inboxes());
+    detector.members(Set.copyOf(view.byNode().keySet()), view.missedNodes());
+    election.candidates(view.upNodes());
+    review();
+    dialPeers();
     announce();
     return this;
   }
 
-  private void updateDoubt() {
+  private Behavior<ControlCommand> onDialFailed(DialFailed failed) {
+    detector.refused(failed.node());
+    review();
+    return this;
+  }
+
+  /** Passes on what has changed in the health of the members, the coordinator or the quorum. */
+  private void review() {
     ClusterState held =
         voter.held().version() >= voter.committed().version() ? voter.held() : voter.committed();
     control.setHeldState(held);
-    quorum.update(held, reached, System.nanoTime() / 1_000_000);
+    ClusterMembers members = detector.verdict();
+    long chosen = election.choose(held, voter.committed());
+    if (chosen != control.coordinator() || !members.equals(control.members())) {
+      control.setMembers(members);
+      control.setCoordinator(chosen);
+      services.view().publish(voter.committed(), members);
+      services.rpc().failCallsToSuspects();
+      coordinator.tell(
+          new CoordinatorActor.MembersChanged(members, chosen == self.id(), election.highest()));
+      announce();
+    }
+    quorum.update(held, reached, monotonicMillis());
     services.view().setDoubt(quorum.doubt());
+  }
+
+  private static long monotonicMillis() {
+    return System.nanoTime() / 1_000_000;
   }
 
   private Behavior<ControlCommand> onWork(ForCoordinator request) {
@@ -163,12 +212,14 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
       case LEAVE -> self = self.asLeaving();
       case TICK -> {
         services.shards().forEach(shard -> shard.tell(ShardActor.Tick.INSTANCE));
+        services.peers().collectHeartbeats(detector::heard);
+        detector.tick(monotonicMillis());
         watchDisk();
         dialPeers();
         checkReadiness();
       }
     }
-    updateDoubt();
+    review();
     if (signal != Signal.VOTE_SAVED) {
       announce();
     }
@@ -201,14 +252,13 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
     if (view.isUp()) {
       // A coordinator answers only a node that is behind, and one in doubt needs an answer.
       long version = quorum.awaitsCoordinator() ? 0 : voter.committed().version();
-      control.send(voter.coordinator(), new ControlMessage.Presence(self, version));
+      control.send(
+          control.coordinator(), new ControlMessage.Presence(self, version, election.highest()));
     }
   }
 
   private void dialPeers() {
-    if (self.server()) {
-      services.peers().follow(voter.committed(), control.members());
-    }
+    services.peers().follow(voter.committed(), control.members());
   }
 
   /**
@@ -220,6 +270,7 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
       ShardActor.Update update = new ShardActor.Update(state);
       services.shards().forEach(shard -> shard.tell(update));
     }
+    detector.committed(state);
     services.view().publish(state, control.members());
     checkReadiness();
     dialPeers();

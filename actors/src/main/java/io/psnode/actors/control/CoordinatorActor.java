@@ -1,6 +1,7 @@
 package io.psnode.actors.control;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.shards.consensus.Ballot;
 import io.psnode.shards.consensus.ControlMessage;
 import io.psnode.shards.consensus.Coordinator;
 import io.psnode.shards.state.ClusterMembers;
@@ -20,14 +21,15 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Delivers events to a {@link Coordinator} and to its {@link GroupService}. Every node has one,
- * which is idle unless that node leads the members.
+ * which is idle unless the {@code Election} has chosen that node.
  */
 public final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Command> {
   sealed interface Command extends DeadLetterSuppression {}
 
   record Delivery(long from, ControlMessage.ToCoordinator message) implements Command {}
 
-  record MembersChanged(ClusterMembers members, boolean leads) implements Command {}
+  /** {@code highest} is the highest ballot that the node has heard of. */
+  record MembersChanged(ClusterMembers members, boolean leads, Ballot highest) implements Command {}
 
   record Work<T>(Function<Scope, CompletionStage<T>> job, CompletableFuture<T> result)
       implements Command {
@@ -90,6 +92,7 @@ public final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Co
       return stepDown();
     }
     if (scope == null) {
+      coordinator.takeOver(changed.highest());
       scope = new Scope(coordinator, new GroupService(coordinator));
     }
     coordinator.members(members, System.currentTimeMillis());

@@ -95,7 +95,7 @@ public final class NodeContext {
     return control.members();
   }
 
-  /** The node of the newest coordinator that this one has heard from; 0 for none. */
+  /** The member that should be running the coordinator; 0 for none. */
   public long coordinator() {
     return control.coordinator();
   }

@@ -2,7 +2,7 @@ package io.psnode.actors.downing;
 
 import static java.util.stream.Collectors.toUnmodifiableSet;
 
-import io.psnode.shards.state.ClusterMembers;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -14,7 +14,8 @@ import org.apache.pekko.actor.Address;
  *
  * @param self this node's incarnation
  * @param members those that have not been downed, oldest first
- * @param leader the incarnation that runs the coordinator; 0 for none
+ * @param leader the oldest incarnation that has not been lost for long, which names this side; 0
+ *     for none
  * @param quorum whether the members that are not lost hold a quorum of the voters
  */
 public record MemberView(long self, List<Member> members, long leader, boolean quorum) {
@@ -28,6 +29,7 @@ public record MemberView(long self, List<Member> members, long leader, boolean q
    * @param node its lasting id
    * @param up every member has heard of it
    * @param unreachable some member suspects it
+   * @param missed this node does
    * @param lost it is suspected, and no other member has heard from it either
    */
   public record Member(
@@ -36,6 +38,7 @@ public record MemberView(long self, List<Member> members, long leader, boolean q
       Address address,
       boolean up,
       boolean unreachable,
+      boolean missed,
       boolean lost) {}
 
   public boolean isMember() {
@@ -44,10 +47,6 @@ public record MemberView(long self, List<Member> members, long leader, boolean q
 
   public boolean isUp() {
     return members.stream().anyMatch(member -> member.incarnation() == self && member.up());
-  }
-
-  public boolean leads() {
-    return isMember() && leader == self;
   }
 
   public boolean lists(long incarnation) {
@@ -75,13 +74,20 @@ public record MemberView(long self, List<Member> members, long leader, boolean q
     return newest;
   }
 
-  public ClusterMembers forCoordinator() {
-    Map<Long, Member> newest = byNode();
-    return new ClusterMembers(
-        Set.copyOf(newest.keySet()),
-        newest.values().stream()
-            .filter(Member::unreachable)
-            .map(Member::node)
-            .collect(toUnmodifiableSet()));
+  /** The lasting ids of the members that this node's own failure detector suspects. */
+  public Set<Long> missedNodes() {
+    return byNode().values().stream()
+        .filter(Member::missed)
+        .map(Member::node)
+        .collect(toUnmodifiableSet());
+  }
+
+  /** The lasting ids of the members that are up, oldest first. */
+  public List<Long> upNodes() {
+    Collection<Member> newest = byNode().values();
+    return members.stream()
+        .filter(member -> member.up() && newest.contains(member))
+        .map(Member::node)
+        .toList();
   }
 }

@@ -188,6 +188,7 @@ public final class ResolverActor extends AbstractActorWithTimers {
         member.address(),
         !entry.joining(),
         state.unreachable().contains(member),
+        suspicions.contains(new Suspicion(self, entry.incarnation())),
         resolver.isLost(entry.incarnation()));
   }
 

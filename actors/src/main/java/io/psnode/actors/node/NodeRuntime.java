@@ -23,11 +23,8 @@ import io.psnode.actors.shard.RowDispatcher;
 import io.psnode.actors.shard.ShardActor;
 import io.psnode.actors.status.NodeStats;
 import io.psnode.actors.status.StatusService;
-import io.psnode.shards.consensus.ControlMessage;
 import io.psnode.shards.memory.Arena;
-import io.psnode.shards.replica.CopyReport;
 import io.psnode.shards.replica.ReplicaHost;
-import io.psnode.shards.replica.ReplicaMessage;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
@@ -50,6 +47,7 @@ import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
+import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import org.apache.pekko.actor.ActorSelection;
 import org.apache.pekko.actor.typed.ActorRef;
@@ -111,24 +109,30 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
     AtomicReference<List<ActorRef<ShardActor.Command>>> shardActors =
         new AtomicReference<>(List.of());
     CompletableFuture<ActorRef<ControlCommand>> voter = new CompletableFuture<>();
+    IntConsumer wakeShard = shard -> wake(Objects.requireNonNull(shardActors.get()), shard);
     NodeRun run =
         disk.start(
             settings.fsync(),
             afterFrame(network),
             arena::used,
-            shard -> wake(Objects.requireNonNull(shardActors.get()), shard),
+            wakeShard,
             () -> voter.thenAccept(actor -> actor.tell(ControlActor.Signal.VOTE_SAVED)));
     self = describe(disk, run, settings);
     control = new ControlPlane(self.id());
     control.setHeldState(disk.votes().initial().held());
-    PeerLinks peers = new PeerLinks(self.id(), network, handshaker);
+    PeerLinks peers =
+        new PeerLinks(
+            self.id(),
+            network,
+            handshaker,
+            node -> voter.thenAccept(actor -> actor.tell(new ControlActor.DialFailed(node))));
     // Direct memory is capped at the heap's limit unless the JVM is told otherwise.
     long heapBytes = Runtime.getRuntime().maxMemory();
     long budgetBytes = Math.max(MIN_BUDGET_BYTES, Math.min(MAX_BUDGET_BYTES, heapBytes / 8));
     CompletableFuture<Void> shardsStopped = new CompletableFuture<>();
     // Memory that a shard might still touch must not be unmapped.
     shardsStopped.thenRun(arena::close);
-    ReplicaHost host = hostOf(control, peers);
+    ReplicaHost host = new ShardHost(control, peers, wakeShard);
     int count = settings.server() ? settings.shards() : 0;
     List<Shard> shards =
         IntStream.range(0, count)
@@ -197,20 +201,6 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
         policy,
         false,
         "");
-  }
-
-  private static ReplicaHost hostOf(ControlPlane control, PeerLinks peers) {
-    return new ReplicaHost() {
-      @Override
-      public void send(long node, ReplicaMessage message) {
-        peers.send(node, message);
-      }
-
-      @Override
-      public void report(CopyReport report) {
-        control.send(control.coordinator(), new ControlMessage.Report(report));
-      }
-    };
   }
 
   private static List<ActorRef<ShardActor.Command>> spawnShards(

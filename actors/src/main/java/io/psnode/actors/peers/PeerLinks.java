@@ -13,39 +13,43 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * This server's outgoing replication links, one to each other server. Each link is one-way: a peer
- * answers on its own link to this server. Thread-safe.
+ * This node's outgoing row links, one to each other member. Replication travels one way on each: a
+ * peer answers on its own link to this node. Heartbeats come back the other way. Thread-safe.
  */
 public final class PeerLinks {
   private static final Logger LOG = LoggerFactory.getLogger(PeerLinks.class);
   private static final Duration DIAL_TIMEOUT = Duration.ofSeconds(5);
-  private static final long BACKOFF_NANOS = Duration.ofMillis(500).toNanos();
+  private static final long BACKOFF_NANOS = Duration.ofMillis(150).toNanos();
 
   /** Warn late, so that a server that has died is reported by the failure detector instead. */
-  private static final int FAILURES_BEFORE_WARNING = 40;
+  private static final int FAILURES_BEFORE_WARNING = 100;
 
   /** Only {@link Open} has anything to send on. */
   private sealed interface State {}
 
   private record Dialling() implements State {}
 
-  private record Open(Link link) implements State {}
+  private record Open(Link link, long sinceNanos) implements State {}
 
   private record BackingOff(long sinceNanos, int failures) implements State {}
 
   private final long self;
   private final RowNetwork network;
   private final Handshaker handshaker;
+  private final LongConsumer onDialFailed;
   private final Map<Long, State> links = new ConcurrentHashMap<>();
   private final Map<Long, NodeInfo> dialledRuns = new HashMap<>();
   private final Set<Long> cut = ConcurrentHashMap.newKeySet();
 
-  public PeerLinks(long self, RowNetwork network, Handshaker handshaker) {
+  public PeerLinks(
+      long self, RowNetwork network, Handshaker handshaker, LongConsumer onDialFailed) {
+    this.onDialFailed = onDialFailed;
     this.self = self;
     this.network = network;
     this.handshaker = handshaker;
@@ -83,7 +87,7 @@ public final class PeerLinks {
     }
     for (NodeInfo node : state.nodes()) {
       State link = links.get(node.id());
-      if (!node.server() || node.id() == self || members.gone(node.id())) {
+      if (node.id() == self || members.gone(node.id())) {
         continue;
       }
       if (link == null) {
@@ -92,6 +96,25 @@ public final class PeerLinks {
           && System.nanoTime() - backingOff.sinceNanos() > BACKOFF_NANOS) {
         dial(node, backingOff.failures());
       }
+    }
+  }
+
+  /** Gives {@code heard} each node that has sent a heartbeat since the last call. */
+  public void collectHeartbeats(LongConsumer heard) {
+    links.forEach(
+        (node, state) -> {
+          if (state instanceof Open open && open.link().takeHeartbeat() && !isCut(node)) {
+            heard.accept(node);
+          }
+        });
+  }
+
+  /** Dials again at once: a refusal then tells that the peer's process has died. */
+  private synchronized void closed(NodeInfo node, Open open) {
+    long nowNanos = System.nanoTime();
+    if (links.replace(node.id(), open, new BackingOff(nowNanos, 0))
+        && nowNanos - open.sinceNanos() > BACKOFF_NANOS) {
+      dial(node, 0);
     }
   }
 
@@ -107,10 +130,10 @@ public final class PeerLinks {
       NodeInfo node, int failures, @Nullable Link link, @Nullable Throwable failure) {
     boolean wanted = node.equals(dialledRuns.get(node.id()));
     if (link != null && wanted && link.welcome().node().id() == node.id()) {
-      Open open = new Open(link);
+      Open open = new Open(link, System.nanoTime());
       links.put(node.id(), open);
       link.closeWhenSilent();
-      link.whenClosed(() -> links.replace(node.id(), open, new BackingOff(System.nanoTime(), 0)));
+      link.whenClosed(() -> closed(node, open));
       return;
     }
     if (link != null) {
@@ -120,6 +143,9 @@ public final class PeerLinks {
       return;
     }
     links.put(node.id(), new BackingOff(System.nanoTime(), failures + 1));
+    if (!network.isClosing()) {
+      onDialFailed.accept(node.id());
+    }
     if (failures + 1 == FAILURES_BEFORE_WARNING) {
       LOG.warn(
           "cannot reach the row port of {}: {}",

@@ -42,7 +42,7 @@ public final class ControlPlane implements ControlLink {
     return self;
   }
 
-  /** The node of the newest coordinator heard from; 0 for none. */
+  /** The member that should be running the coordinator; 0 for none. */
   public long coordinator() {
     return coordinator;
   }
@@ -60,8 +60,11 @@ public final class ControlPlane implements ControlLink {
     return members;
   }
 
-  public void setMembers(ClusterMembers newest, Map<Long, ActorSelection> inboxes) {
+  public void setMembers(ClusterMembers newest) {
     members = newest;
+  }
+
+  public void setInboxes(Map<Long, ActorSelection> inboxes) {
     controlActors = Map.copyOf(inboxes);
   }
 

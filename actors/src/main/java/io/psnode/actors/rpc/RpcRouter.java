@@ -154,9 +154,10 @@ public final class RpcRouter {
     }
   }
 
-  public void failCallsToFormerMembers() {
+  /** A suspected coordinator may still be in office, so its calls wait until it is replaced. */
+  public void failCallsToSuspects() {
     open.values().stream()
-        .filter(call -> !control.isMember(call.node()))
+        .filter(call -> !call.toCoordinator() && !control.members().healthy(call.node()))
         .forEach(call -> call.answer().completeExceptionally(noAnswer(call.node())));
   }
 

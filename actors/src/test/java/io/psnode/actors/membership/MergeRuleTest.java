@@ -17,7 +17,7 @@ class MergeRuleTest {
             .mapToObj(
                 one ->
                     new MemberView.Member(
-                        Math.abs(one), Math.abs(one), address, true, one < 0, one < 0))
+                        Math.abs(one), Math.abs(one), address, true, one < 0, one < 0, one < 0))
             .toList(),
         members[0],
         quorum);

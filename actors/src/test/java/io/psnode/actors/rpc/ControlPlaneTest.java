@@ -5,7 +5,6 @@ import static org.awaitility.Awaitility.await;
 import com.typesafe.config.ConfigFactory;
 import io.psnode.shards.consensus.Ballot;
 import io.psnode.shards.consensus.ControlMessage;
-import io.psnode.shards.state.ClusterMembers;
 import java.time.Duration;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -26,8 +25,7 @@ class ControlPlaneTest {
   /** A node that restarts on its address gets its predecessor's messages while it starts. */
   @Test
   void mailThatComesBeforeTheAgentDoesNotDivertLaterMail() {
-    control.setMembers(
-        ClusterMembers.NONE, Map.of(2L, ControlPlane.controlActorAt(sender, restarted.address())));
+    control.setInboxes(Map.of(2L, ControlPlane.controlActorAt(sender, restarted.address())));
     sendUntil(count(restarted, "SuppressedDeadLetter"), 3);
 
     AtomicInteger delivered = new AtomicInteger();

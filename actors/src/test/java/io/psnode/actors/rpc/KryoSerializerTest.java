@@ -56,7 +56,8 @@ class KryoSerializerTest {
             new ControlMessage.Promise(ballot, ballot, state),
             new ControlMessage.Accepted(ballot, 3),
             new ControlMessage.Outbid(ballot),
-            new ControlMessage.Presence(NODE, 3),
+            new ControlMessage.Presence(NODE, 3, new Ballot(1, 2, 3)),
+            new ControlMessage.Testimony(List.of(4L, 5L)),
             new ControlMessage.Report(
                 new CopyReport(CopyReport.Kind.FAILED, 1, 2, new Copy(3, 4), "why")))) {
       Envelope sent = new Envelope(1, 2, body);

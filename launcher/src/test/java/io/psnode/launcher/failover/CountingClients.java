@@ -52,8 +52,12 @@ public final class CountingClients implements AutoCloseable {
 
   /** Waits until every client has had twenty more pushes acknowledged, or one has failed. */
   public void awaitProgress() {
+    awaitPushes(20);
+  }
+
+  void awaitPushes(int more) {
     long[] goals =
-        counters.stream().mapToLong(counter -> counter.acknowledged.get() + 20).toArray();
+        counters.stream().mapToLong(counter -> counter.acknowledged.get() + more).toArray();
     long start = System.nanoTime();
     while (failures.isEmpty()
         && IntStream.range(0, goals.length)

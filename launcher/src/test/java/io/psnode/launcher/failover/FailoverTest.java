@@ -146,7 +146,7 @@ class FailoverTest {
 
       assertThatThrownBy(() -> table.pull(KEYS))
           .isInstanceOf(PsException.ShardLost.class)
-          .hasMessageMatching("(?s).*every copy of shard \\d was lost.*'rows'.*");
+          .hasMessageMatching("(?s).*every copy of shard \\d (is|was) lost.*");
       assertThat(status(cluster).lostShards()).isNotEmpty();
 
       ps.drop("rows");

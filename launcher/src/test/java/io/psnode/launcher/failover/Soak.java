@@ -3,6 +3,7 @@ package io.psnode.launcher.failover;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.psnode.client.ConnectOptions;
+import io.psnode.launcher.cli.Jar;
 import io.psnode.launcher.failover.CountingClients.Tally;
 import io.psnode.launcher.failover.SoakFaults.Fault;
 import java.io.IOException;
@@ -27,12 +28,16 @@ final class Soak {
   private static final ConnectOptions PATIENT =
       ConnectOptions.defaults().timeout(Duration.ofMinutes(15));
 
+  /** The default wait of a minute would be most of each round that replaces a server. */
+  private static final SoakServer.Flags FLAGS = new SoakServer.Flags(Jar.THRIFTY, "15s");
+
   private final Random random = new Random(Long.getLong("soak.seed", 1));
   private final Map<String, List<Double>> pauses = new TreeMap<>();
 
   @Test
   void noPushIsLostOrDoubled() throws IOException, InterruptedException {
-    try (SoakCluster cluster = new SoakCluster(Path.of(System.getProperty("soak.folders")))) {
+    try (SoakCluster cluster =
+        new SoakCluster(Path.of(System.getProperty("soak.folders")), FLAGS)) {
       cluster.form();
       // Closed only on success: after a failure, closing would wait for calls that are stuck.
       CountingClients clients =

@@ -34,8 +34,10 @@ final class SoakCluster implements AutoCloseable {
 
   private final List<SoakServer> all = new ArrayList<>();
   private final Path folders;
+  private final SoakServer.Flags flags;
 
-  SoakCluster(Path folders) throws IOException, InterruptedException {
+  SoakCluster(Path folders, SoakServer.Flags flags) throws IOException, InterruptedException {
+    this.flags = flags;
     this.folders = folders;
   }
 
@@ -57,7 +59,7 @@ final class SoakCluster implements AutoCloseable {
   private SoakServer newMember() {
     List<String> free = new ArrayList<>(HOSTS);
     members.forEach(member -> free.remove(member.host));
-    SoakServer server = new SoakServer(free.get(0), 7000 + all.size(), folders);
+    SoakServer server = new SoakServer(free.get(0), 7000 + all.size(), folders, flags);
     all.add(server);
     members.add(server);
     return server;

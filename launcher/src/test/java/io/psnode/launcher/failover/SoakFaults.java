@@ -133,7 +133,7 @@ final class SoakFaults {
 
   /** The range spans the moment at which the cluster removes an unreachable member. */
   private void sleepThroughOutage() throws InterruptedException {
-    sleepSeconds(8, 15);
+    sleepSeconds(6, 13);
   }
 
   private void sleepSeconds(int least, int most) throws InterruptedException {

@@ -18,8 +18,8 @@ import java.util.regex.Pattern;
 
 /** One server in its host's network namespace. Its address and data folder outlast its runs. */
 final class SoakServer {
-  /** The default of a minute would be most of each round that replaces a server. */
-  private static final String REBUILD_AFTER = "20s";
+  /** What the servers of a run are started with, besides their addresses. */
+  record Flags(List<String> jvm, String rebuildAfter) {}
 
   /** An error, or one of the events that report a loss. */
   private static final Pattern ALARM =
@@ -31,10 +31,12 @@ final class SoakServer {
 
   private final int port;
   private final Path folder;
+  private final Flags flags;
   private Jar run;
   private boolean meantToRun;
 
-  SoakServer(String host, int port, Path folders) {
+  SoakServer(String host, int port, Path folders, Flags flags) {
+    this.flags = flags;
     this.host = host;
     this.port = port;
     this.folder = folders.resolve(host + "-" + port);
@@ -46,7 +48,7 @@ final class SoakServer {
 
   void start(String seeds, int minServers) {
     List<String> beforeJar = new ArrayList<>(List.of("netns", "exec", host, Jar.JAVA.toString()));
-    beforeJar.addAll(Jar.THRIFTY);
+    beforeJar.addAll(flags.jvm());
     // That file in /tmp is named by a process id, which a JVM outside the namespace may have too.
     beforeJar.add("-XX:-UsePerfData");
     // ip replaces itself with the JVM, so signals reach the server.
@@ -60,7 +62,7 @@ final class SoakServer {
             "--seeds=" + seeds,
             "--min-servers=" + minServers,
             "--data-dir=" + folder,
-            "--rebuild-after=" + REBUILD_AFTER,
+            "--rebuild-after=" + flags.rebuildAfter(),
             "--insecure",
             "--json");
     meantToRun = true;

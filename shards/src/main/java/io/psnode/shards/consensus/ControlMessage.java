@@ -3,11 +3,14 @@ package io.psnode.shards.consensus;
 import io.psnode.shards.replica.CopyReport;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
+import java.util.List;
 
 /** What nodes and the coordinator say to each other. Any of it may be lost, late or repeated. */
 public sealed interface ControlMessage {
   /** For a node's {@link Voter}. */
-  sealed interface ToVoter extends ControlMessage {}
+  sealed interface ToVoter extends ControlMessage {
+    Ballot ballot();
+  }
 
   /** For the {@link Coordinator}. */
   sealed interface ToCoordinator extends ControlMessage {}
@@ -30,9 +33,13 @@ public sealed interface ControlMessage {
   record Outbid(Ballot promised) implements ToCoordinator {}
 
   /**
-   * A node introduces itself, and says which committed state it knows. It repeats this for ever.
+   * A node introduces itself, with the committed state and the highest ballot that it knows. It
+   * repeats this for ever.
    */
-  record Presence(NodeInfo node, long version) implements ToCoordinator {}
+  record Presence(NodeInfo node, long version, Ballot highest) implements ToCoordinator {}
 
   record Report(CopyReport report) implements ToCoordinator {}
+
+  /** The members that the sender misses. It goes to every member, while anyone misses anyone. */
+  record Testimony(List<Long> missed) implements ControlMessage {}
 }

@@ -44,6 +44,11 @@ public final class Coordinator {
     this.proposer = new Proposer(self, run, link);
   }
 
+  /** Call it before the first event of a term of office, with the highest ballot that is known. */
+  public void takeOver(Ballot highest) {
+    proposer.outbid(highest);
+  }
+
   public void members(ClusterMembers now, long timeMillis) {
     nowMillis = timeMillis;
     members = now;
@@ -71,6 +76,7 @@ public final class Coordinator {
   public void receive(long from, ControlMessage.ToCoordinator message, long timeMillis) {
     nowMillis = timeMillis;
     ClusterState before = draft;
+    boolean lastArrived = false;
     if (message instanceof Presence presence) {
       lastHeardTicks.put(from, ticks);
       ClusterState committed = proposer.committed();
@@ -78,7 +84,9 @@ public final class Coordinator {
         proposer.tellCommitted(from);
       }
       if (draft != null && !members.gone(from)) {
+        boolean awaited = !planner.hasHeardAll(members);
         draft = planner.register(draft, presence.node(), nowMillis);
+        lastArrived = awaited && planner.hasHeardAll(members);
       }
     } else if (message instanceof Report report) {
       if (draft != null) {
@@ -87,7 +95,7 @@ public final class Coordinator {
     } else {
       proposer.receive(from, message);
     }
-    advance(before == null || !before.equals(draft));
+    advance(lastArrived || before == null || !before.equals(draft));
   }
 
   /**

@@ -138,6 +138,13 @@ final class Proposer {
     advance();
   }
 
+  /** Saves a coordinator that is about to start the round in which it would be outbid. */
+  void outbid(Ballot highest) {
+    if (highest.compareTo(ballot) > 0) {
+      startOver(highest.term() + 1);
+    }
+  }
+
   /** Gives up the ballot, under which a proposal may still be on its way. */
   void resign() {
     startOver(ballot.term() + 1);

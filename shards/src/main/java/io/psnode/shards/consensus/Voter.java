@@ -74,9 +74,9 @@ public final class Voter {
     }
   }
 
-  /** The node of the newest coordinator that this one has heard from; 0 for none. */
-  public long coordinator() {
-    return vote.promised().node();
+  /** The ballot of the newest coordinator that this node has heard from. */
+  public Ballot promised() {
+    return vote.promised();
   }
 
   /** The newest state that this run of the node knows to be committed. */

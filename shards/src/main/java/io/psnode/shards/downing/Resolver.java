@@ -96,8 +96,8 @@ public final class Resolver {
   }
 
   /**
-   * The member that runs the coordinator; 0 for none. It is the oldest that has not been lost for
-   * long, so a side without a quorum has one too, which can serve a {@code recover}.
+   * The oldest member that has not been lost for long, by which sides tell each other apart; 0 for
+   * none.
    */
   public long leader() {
     Set<Long> overdue = lostFor(stableAfterMillis);

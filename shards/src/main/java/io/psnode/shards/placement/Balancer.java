@@ -177,6 +177,11 @@ final class Balancer {
         awaited++;
       }
     }
+    // A copy on a server that has just failed is about to be away.
+    for (Copy copy : at(shard).inSync()) {
+      awaited +=
+          !members.healthy(copy.node()) && absences.awaited(draft, shard, copy.node()) ? 1 : 0;
+    }
     int have = kept(at(shard)).size();
     // If no copy is on a usable server, as when the last one is leaving, it must move at once.
     // A restore that has freed its tables was checked to fit the copies that there were, and no

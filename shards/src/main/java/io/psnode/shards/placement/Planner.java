@@ -22,6 +22,7 @@ public final class Planner {
   private static final String UNSETTLED = "unsettled";
 
   private final PlacementBackoff backoff = new PlacementBackoff();
+  private final Blame blame = new Blame();
   private final Absences absences = new Absences();
 
   /**
@@ -36,6 +37,11 @@ public final class Planner {
   public void members(ClusterMembers members) {
     heard.removeIf(node -> !members.healthy(node));
     announcedAbsent.removeIf(node -> !members.gone(node));
+  }
+
+  /** Whether the copies of every healthy member can be relied on, and so take over from others. */
+  public boolean hasHeardAll(ClusterMembers members) {
+    return heard.containsAll(members.healthy());
   }
 
   /** Takes a node's description of itself. */
@@ -89,6 +95,7 @@ public final class Planner {
           switch (report.kind()) {
             case CAUGHT_UP -> admit(draft, report);
             case FAILED -> drop(draft, report, nowMillis);
+            case SILENT -> settleDispute(draft, report, members, nowMillis);
             case DAMAGED -> replaceDamaged(draft, report, members, nowMillis);
             case LOADED, UNREADABLE -> noteLoaded(draft, report, nowMillis);
           }
@@ -100,6 +107,30 @@ public final class Planner {
     if (placement.learners().contains(report.copy())) {
       backoff.reset(report.shard(), report.copy().node());
       draft.placements.set(report.shard(), placement.withCaughtUp(report.copy()));
+    }
+  }
+
+  /** A sick primary must not get its healthy backups dropped. */
+  private void settleDispute(
+      ClusterState.Draft draft, CopyReport report, ClusterMembers members, long nowMillis) {
+    Placement placement = draft.placements.get(report.shard());
+    Copy primary = placement.inSync().get(0);
+    Copy backup = report.copy();
+    boolean fit = heard.contains(backup.node()) && members.healthy(backup.node());
+    if (!fit && members.healthy(primary.node())) {
+      drop(draft, report, nowMillis);
+      return;
+    }
+    Blame.Culprit culprit = blame.complain(primary.node(), backup.node(), nowMillis);
+    if (culprit == Blame.Culprit.PRIMARY && fit) {
+      draft.placements.set(report.shard(), placement.promoting(backup));
+      String trouble = "it exchanges no writes with several other servers";
+      drop(
+          draft,
+          new CopyReport(report.kind(), report.shard(), report.epoch(), primary, trouble),
+          nowMillis);
+    } else if (culprit == Blame.Culprit.BACKUP && members.healthy(primary.node())) {
+      drop(draft, report, nowMillis);
     }
   }
 
@@ -174,7 +205,7 @@ public final class Planner {
     members(members);
     return state.edit(
         draft -> {
-          boolean anyArriving = !heard.containsAll(members.healthy());
+          boolean anyArriving = !hasHeardAll(members);
           RestartedCopies.choose(draft, heard::contains, anyArriving, nowMillis);
           List<NodeInfo> usable =
               draft.nodes.stream()

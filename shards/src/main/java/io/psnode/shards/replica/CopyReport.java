@@ -13,6 +13,8 @@ public record CopyReport(Kind kind, int shard, int epoch, Copy copy, long index,
     CAUGHT_UP,
     /** From the primary: this follower holds writes up, and should be dropped. */
     FAILED,
+    /** From the primary: this backup does not answer. The fault may be at either end. */
+    SILENT,
     /** From the copy itself: another should take its place. */
     DAMAGED,
     /** From a restarted copy: its log is replayed. */

@@ -22,6 +22,7 @@ final class Follower {
   private final long primary;
   private final boolean learner;
   private final LocalCopy copy;
+  private final LeaseGrants grants;
   private final ReplicaHost host;
   private final ArrayDeque<Taken> unconfirmed = new ArrayDeque<>();
   private long position;
@@ -38,7 +39,14 @@ final class Follower {
 
   private boolean toldSynced;
 
-  Follower(int shard, Placement placement, Copy self, LocalCopy copy, ReplicaHost host) {
+  Follower(
+      int shard,
+      Placement placement,
+      Copy self,
+      LocalCopy copy,
+      LeaseGrants grants,
+      ReplicaHost host) {
+    this.grants = grants;
     this.shard = shard;
     this.epoch = placement.epoch();
     this.ticket = self.ticket();
@@ -50,6 +58,11 @@ final class Follower {
 
   void receive(ReplicaMessage message) {
     if (message.ticket() != ticket) {
+      return;
+    }
+    if (message.kind() == Kind.LEASE) {
+      grants.grant(epoch);
+      send(Kind.GRANT, message.index(), 0, 0, ReplicaMessage.NO_PAYLOAD);
       return;
     }
     if (copy.loading()) {

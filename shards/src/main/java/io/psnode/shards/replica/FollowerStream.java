@@ -31,6 +31,7 @@ final class FollowerStream {
   }
 
   final Copy copy;
+  final ReadLease lease = new ReadLease();
 
   private final int shard;
   private final int epoch;
@@ -108,6 +109,36 @@ final class FollowerStream {
         message(Kind.PROBE, sentPosition, own.recent.index(), 0, ReplicaMessage.NO_PAYLOAD));
   }
 
+  void askForLease(long leaseMillis) {
+    lease.asked(leaseMillis);
+    sendAboutLease(Kind.LEASE, leaseMillis);
+  }
+
+  void leaseGranted(long askedMillis) {
+    lease.granted(askedMillis);
+    if (stage != Stage.UNHEARD && unconfirmed.isEmpty()) {
+      silentTicks = 0;
+    }
+  }
+
+  void releaseLease() {
+    if (lease.everAsked()) {
+      sendAboutLease(Kind.RELEASE, 0);
+    }
+  }
+
+  private void sendAboutLease(Kind kind, long millis) {
+    host.send(
+        copy.node(),
+        new ReplicaMessage(
+            kind, shard, epoch, copy.ticket(), 0, millis, 0, 0, 0, ReplicaMessage.NO_PAYLOAD));
+  }
+
+  /** Whether the coordinator may count this follower as in sync, and so make it the primary. */
+  boolean maySucceed() {
+    return stage == Stage.REQUIRED || stage == Stage.BEHIND;
+  }
+
   /** Takes an ACK, or the answer to a probe. */
   void confirm(ReplicaMessage answer) {
     full = answer.has(ReplicaMessage.FULL);
@@ -133,7 +164,7 @@ final class FollowerStream {
   }
 
   boolean awaitsAnswer() {
-    return stage == Stage.UNHEARD || !unconfirmed.isEmpty();
+    return stage == Stage.UNHEARD || !unconfirmed.isEmpty() || lease.unanswered();
   }
 
   /** Whether only another answer from the follower can move things on. */

@@ -13,7 +13,9 @@ import java.util.List;
  * A copy's role as primary, for one epoch. It starts by levelling: it hears from every backup,
  * takes the operations that any of them has beyond its own, and sends each what that one lacks.
  * Only then does it serve. A backup that has answered refuses older epochs, which fences the old
- * primary. An operation is committed once it is in the log here and at every backup.
+ * primary. It also waits out the read leases that it granted as a follower, so that no earlier
+ * primary answers a read once it has acknowledged a write. An operation is committed once it is in
+ * the log here and at every backup.
  */
 final class Primary {
   private static final int TICKS_PER_SECOND = 1000 / Replica.TICK_MILLIS;
@@ -27,14 +29,17 @@ final class Primary {
   private final Copy self;
   private final LocalCopy own;
   private final RecentOperations recent;
+  private final LeaseGrants grants;
   private final ReplicaHost host;
   private final List<FollowerStream> streams = new ArrayList<>();
   private boolean level;
+  private boolean awaitsLeases;
 
   /** The last operation that every backup has, whatever this copy's own disk is doing. */
   private long atBackups;
 
-  Primary(int shard, int epoch, Copy self, LocalCopy own, ReplicaHost host) {
+  Primary(int shard, int epoch, Copy self, LocalCopy own, LeaseGrants grants, ReplicaHost host) {
+    this.grants = grants;
     this.shard = shard;
     this.epoch = epoch;
     this.self = self;
@@ -67,6 +72,21 @@ final class Primary {
 
   boolean hasFollowers() {
     return !streams.isEmpty();
+  }
+
+  /** Whether no successor can have acknowledged a write before that read arrived. */
+  boolean mayRead(long arrivedMillis, long leaseMillis) {
+    boolean covered = true;
+    for (int i = 0; i < streams.size(); i++) {
+      FollowerStream stream = streams.get(i);
+      if (stream.maySucceed()) {
+        covered &= stream.lease.covers(arrivedMillis);
+        if (stream.lease.due(leaseMillis)) {
+          stream.askForLease(leaseMillis);
+        }
+      }
+    }
+    return covered;
   }
 
   boolean backlogged() {
@@ -128,6 +148,7 @@ final class Primary {
     switch (answer.kind()) {
       case UNABLE -> giveUp(stream, new String(answer.payload(), UTF_8));
       case LOADING -> stream.silentTicks = 0;
+      case GRANT -> stream.leaseGranted(answer.index());
       case AHEAD -> {
         if (!level && answer.index() > recent.index()) {
           String why = "a backup is further ahead than it can be levelled from";
@@ -167,7 +188,7 @@ final class Primary {
     }
   }
 
-  void tick() {
+  void tick(long leaseMillis) {
     for (FollowerStream stream : streams) {
       boolean owed = stream.awaitsAnswer() && (level || stream.inSync);
       stream.silentTicks = owed ? stream.silentTicks + 1 : 0;
@@ -178,9 +199,12 @@ final class Primary {
       if (stream.stage != Stage.ABANDONED && (stuck || (!owed && stream.outdated()))) {
         stream.probe();
       }
+      if (stuck && stream.lease.unanswered()) {
+        stream.askForLease(leaseMillis);
+      }
       // Silence is not held against a follower once it answers again, as after a network outage.
       if (stream.silentTicks > SILENCE_SECONDS * TICKS_PER_SECOND) {
-        reportFailed(stream, "it has not answered its primary for " + SILENCE_SECONDS + " s");
+        reportSilent(stream);
       } else if (!stream.trouble.isEmpty()) {
         reportFailed(stream, stream.trouble);
       } else if (caughtUp(stream)) {
@@ -190,12 +214,14 @@ final class Primary {
   }
 
   void close() {
+    streams.forEach(FollowerStream::releaseLease);
     streams.forEach(FollowerStream::close);
   }
 
   private void commit() {
     if (!level) {
-      if (streams.stream().anyMatch(stream -> stream.inSync && stream.stage != Stage.HEARD)) {
+      if (!leasesHaveEnded()
+          || streams.stream().anyMatch(stream -> stream.inSync && stream.stage != Stage.HEARD)) {
         return;
       }
       level = true;
@@ -204,7 +230,7 @@ final class Primary {
     atBackups = recent.index();
     for (int i = 0; i < streams.size(); i++) {
       FollowerStream stream = streams.get(i);
-      if (stream.stage == Stage.REQUIRED || stream.stage == Stage.BEHIND) {
+      if (stream.maySucceed()) {
         atBackups = Math.min(atBackups, stream.confirmedIndex);
       }
     }
@@ -216,6 +242,15 @@ final class Primary {
         reportCaughtUp(stream);
       }
     }
+  }
+
+  private boolean leasesHaveEnded() {
+    long remainingMillis = grants.remainingMillis();
+    if (remainingMillis > 0 && !awaitsLeases) {
+      awaitsLeases = true;
+      host.wakeAfter(shard, remainingMillis + 1);
+    }
+    return remainingMillis == 0;
   }
 
   private void start(FollowerStream stream) {
@@ -247,6 +282,16 @@ final class Primary {
   private void giveUp(FollowerStream stream, String reason) {
     stream.giveUp(reason);
     reportFailed(stream, reason);
+  }
+
+  private void reportSilent(FollowerStream stream) {
+    host.report(
+        new CopyReport(
+            stream.inSync ? CopyReport.Kind.SILENT : CopyReport.Kind.FAILED,
+            shard,
+            epoch,
+            stream.copy,
+            "it has not answered its primary for " + SILENCE_SECONDS + " s"));
   }
 
   private void reportFailed(FollowerStream stream, String reason) {

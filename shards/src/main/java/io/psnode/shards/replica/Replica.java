@@ -30,13 +30,18 @@ public final class Replica {
   private final int shard;
   private final LocalCopy local;
   private final ReplicaHost host;
+  private final LeaseGrants grants;
+  private final LeaseClock leaseClock = new LeaseClock();
   private Placement placement = Placement.NOWHERE;
   private @Nullable Copy copy;
   private @Nullable Primary primary;
   private @Nullable Follower follower;
   private @Nullable String damage;
 
-  public Replica(long self, int shard, Replicated state, CopyLog log, ReplicaHost host) {
+  /** {@code restarted} says whether the node has run before. */
+  public Replica(
+      long self, boolean restarted, int shard, Replicated state, CopyLog log, ReplicaHost host) {
+    this.grants = new LeaseGrants(host, restarted);
     this.self = self;
     this.shard = shard;
     this.local = new LocalCopy(state, log);
@@ -88,10 +93,10 @@ public final class Replica {
       local.clear(); // The coordinator knows, so the shard is starting again empty.
     }
     if (placement.ledBy(self)) {
-      primary = new Primary(shard, placement.epoch(), copy, local, host);
+      primary = new Primary(shard, placement.epoch(), copy, local, grants, host);
       primary.place(placement);
     } else {
-      follower = new Follower(shard, placement, copy, local, host);
+      follower = new Follower(shard, placement, copy, local, grants, host);
       follower.advance();
     }
   }
@@ -120,6 +125,14 @@ public final class Replica {
   }
 
   public void receive(ReplicaMessage message) {
+    if (message.kind() == ReplicaMessage.Kind.RELEASE) {
+      // It comes from an epoch that has ended, whether or not this node knows that yet.
+      grants.release(message.epoch());
+      if (primary != null) {
+        primary.advance();
+      }
+      return;
+    }
     if (message.epoch() != epoch()) {
       return;
     }
@@ -146,10 +159,10 @@ public final class Replica {
     }
   }
 
-  public void tick() {
+  public void tick(long wallMillis) {
     logAdvanced();
     if (primary != null) {
-      primary.tick();
+      primary.tick(leaseMillis(wallMillis));
     } else if (damage != null && copy != null) {
       host.report(new CopyReport(Kind.DAMAGED, shard, epoch(), copy, damage));
     } else {
@@ -186,6 +199,19 @@ public final class Replica {
   /** Whether this copy is the primary and has levelled with its backups. */
   public boolean serving() {
     return primary != null && primary.level();
+  }
+
+  /** The time now, for {@link #mayRead}. */
+  public long leaseMillis(long wallMillis) {
+    return leaseClock.now(host.monotonicMillis(), wallMillis);
+  }
+
+  /**
+   * Whether this primary is sure to hold every write that was acknowledged when a read arrived. If
+   * not, it asks its followers, whose answers are events of the shard.
+   */
+  public boolean mayRead(long arrivedMillis, long leaseMillis) {
+    return primary != null && primary.mayRead(arrivedMillis, leaseMillis);
   }
 
   /** Whether the log is being replayed, so that the rows in memory are incomplete. */

@@ -71,7 +71,13 @@ public record ReplicaMessage(
     /** An entry: the learner keeps its rows, and the operations after {@code index} follow. */
     RESUME,
     /** A backup is ahead of its new primary, and no longer has the next operation in memory. */
-    AHEAD
+    AHEAD,
+    /** Asks for a read lease. {@code index} is the time on the primary's clock. */
+    LEASE,
+    /** Grants the lease that was asked for at {@code index}. */
+    GRANT,
+    /** The primary of this epoch has resigned, and needs its lease no more. */
+    RELEASE
   }
 
   public boolean has(int flag) {

@@ -38,8 +38,14 @@ public final class Shard implements AutoCloseable {
   private final RestoreMemory restoreMemory = new RestoreMemory();
   private final ShardResult moved;
 
-  /** Requests that wait, in order, for levelling to end or for a backlog to shrink. */
-  private final ArrayDeque<ShardRequest> deferred = new ArrayDeque<>();
+  /** {@code arrivedMillis} is on the clock of the read leases. */
+  private record Deferred(ShardRequest request, long arrivedMillis) {}
+
+  /** Requests that wait, in order, for levelling to end, a backlog to shrink or a read lease. */
+  private final ArrayDeque<Deferred> deferred = new ArrayDeque<>();
+
+  /** Reads of pages have a queue of their own, as the writes may be waiting for an export's. */
+  private final ArrayDeque<Deferred> deferredPages = new ArrayDeque<>();
 
   /** It starts to replay its log at the first tick. */
   public Shard(NodeInfo node, int id, Arena arena, CopyLog log, ReplicaHost host) {
@@ -47,7 +53,7 @@ public final class Shard implements AutoCloseable {
     this.id = id;
     this.log = log;
     this.state = new ShardState(arena, id, node.policy().shards());
-    this.replica = new Replica(node.id(), id, state, log, host);
+    this.replica = new Replica(node.id(), node.run().previous() != 0, id, state, log, host);
     this.store = new ReplicatedStore(id, state, replica);
     this.steps = new SyncSteps(id, state, store);
     this.moved =
@@ -77,16 +83,16 @@ public final class Shard implements AutoCloseable {
 
   public void handle(ShardRequest request, long nowMillis) {
     store.setTime(nowMillis);
+    long leaseMillis = replica.leaseMillis(nowMillis);
     if (!replica.leading()) {
       request.answer(notLeading(), 0);
-    } else if (ReplicatedStore.readsPages(request) && mayRun(request)) {
-      // The deferred writes may be waiting for this very page of an export.
-      run(request);
+    } else if (ReplicatedStore.readsPages(request)) {
+      deferredPages.add(new Deferred(request, leaseMillis));
       runPending();
-    } else if (deferred.isEmpty() && mayRun(request)) {
+    } else if (deferred.isEmpty() && mayRun(request, leaseMillis, leaseMillis)) {
       run(request);
     } else {
-      deferred.add(request);
+      deferred.add(new Deferred(request, leaseMillis));
     }
   }
 
@@ -106,7 +112,7 @@ public final class Shard implements AutoCloseable {
   /** Called every {@link Replica#TICK_MILLIS}. */
   public void tick(long nowMillis) {
     store.setTime(nowMillis);
-    replica.tick();
+    replica.tick(nowMillis);
     restoreMemory.tick(rows());
     rows().readers().tick();
     if (replica.serving()) {
@@ -125,10 +131,19 @@ public final class Shard implements AutoCloseable {
   public void runPending() {
     if (replica.serving()) {
       store.followCatalog();
-      while (!deferred.isEmpty() && mayRun(deferred.element())) {
-        run(deferred.remove());
-      }
+      runDeferred(deferredPages);
+      runDeferred(deferred);
       store.answerCommitted();
+    }
+  }
+
+  private void runDeferred(ArrayDeque<Deferred> queue) {
+    while (!queue.isEmpty()
+        && mayRun(
+            queue.element().request(),
+            queue.element().arrivedMillis(),
+            replica.leaseMillis(store.nowMillis()))) {
+      run(queue.remove().request());
     }
   }
 
@@ -285,9 +300,11 @@ public final class Shard implements AutoCloseable {
   }
 
   /** A write to a failed disk is answered at once, so that it keeps no pull waiting behind it. */
-  private boolean mayRun(ShardRequest request) {
+  private boolean mayRun(ShardRequest request, long arrivedMillis, long leaseMillis) {
     return replica.serving()
-        && (request.kind() == ShardRequest.Kind.READ || !holdsWrites() || diskFailed());
+        && (request.kind() == ShardRequest.Kind.READ
+            ? replica.mayRead(arrivedMillis, leaseMillis)
+            : !holdsWrites() || diskFailed());
   }
 
   private boolean diskFailed() {
@@ -380,8 +397,10 @@ public final class Shard implements AutoCloseable {
     store.resign(ShardResult.refused(ErrorCode.WAITING, moved.message()));
     stalePushes.clear();
     rows().readers().endExports();
-    while (!deferred.isEmpty()) {
-      deferred.remove().answer(moved, 0);
+    for (ArrayDeque<Deferred> queue : List.of(deferredPages, deferred)) {
+      while (!queue.isEmpty()) {
+        queue.remove().request().answer(moved, 0);
+      }
     }
   }
 }

@@ -4,10 +4,11 @@ import java.util.Set;
 import java.util.stream.Collectors;
 
 /**
- * What cluster membership says now. It steers decisions; their safety rests on ballots and epochs.
+ * Who the members are now, and which of them work. It steers decisions; their safety rests on
+ * ballots and epochs.
  *
  * @param present the members that have not been downed or removed
- * @param unreachable those of them that the failure detector suspects
+ * @param unreachable those of them that the {@code FailureDetector} suspects
  */
 public record ClusterMembers(Set<Long> present, Set<Long> unreachable) {
   public static final ClusterMembers NONE = new ClusterMembers(Set.of(), Set.of());

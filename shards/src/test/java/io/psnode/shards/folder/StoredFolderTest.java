@@ -74,6 +74,7 @@ class StoredFolderTest implements ReplicaHost {
   private WriteAheadLog log;
   private NodeInfo node;
   private Shard shard;
+  private long millis;
 
   @Test
   void itReplaysToTheSameBitsAndStillKnowsItsWrites(@TempDir Path copy) throws IOException {
@@ -193,6 +194,16 @@ class StoredFolderTest implements ReplicaHost {
   @Override
   public void send(long to, ReplicaMessage message) {
     throw new AssertionError("a lone copy sent " + message);
+  }
+
+  @Override
+  public long monotonicMillis() {
+    return millis;
+  }
+
+  @Override
+  public void wakeAfter(int shard, long delayMillis) {
+    millis += delayMillis;
   }
 
   @Override

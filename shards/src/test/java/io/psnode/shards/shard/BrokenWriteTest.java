@@ -75,6 +75,14 @@ class BrokenWriteTest implements ReplicaHost {
   public void send(long node, ReplicaMessage message) {}
 
   @Override
+  public long monotonicMillis() {
+    return 0;
+  }
+
+  @Override
+  public void wakeAfter(int shard, long delayMillis) {}
+
+  @Override
   public void report(CopyReport report) {
     reports.add(report);
   }

@@ -157,6 +157,14 @@ public final class LoneShard implements ReplicaHost {
   }
 
   @Override
+  public long monotonicMillis() {
+    return 0;
+  }
+
+  @Override
+  public void wakeAfter(int shard, long delayMillis) {}
+
+  @Override
   public void report(CopyReport report) {
     throw new AssertionError("a lone shard reported " + report);
   }

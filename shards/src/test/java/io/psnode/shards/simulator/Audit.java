@@ -204,6 +204,7 @@ final class Audit {
         // The answer of a primary that is deposed by now may be older than a rollback.
         boolean excused = known.epoch() < own.rolledBackBelowEpoch;
         write.fate = excused ? Write.Fate.ROLLED_BACK : Write.Fate.ACKNOWLEDGED;
+        world.timeline.after(0, () -> FreshReads.after(world, table, write));
       } else if (verdict.refusal() == ErrorCode.FULL) {
         write.fate = Write.Fate.REFUSED;
       } else if (verdict.refusal() == ErrorCode.WAITING) {

@@ -50,16 +50,10 @@ class CheckpointSimulationTest {
         .isTrue();
   }
 
-  /** The server gets its first copy between the orders to measure and to copy, at some seeds. */
+  /** The server gets its first copy between the orders to measure and to copy. */
   @Test
   void anEphemeralServerThatJoinsARestoreInPlaceDoesNotBreakIt() {
-    assertThat(LongStream.rangeClosed(1, 5).filter(seed -> joinARestore(seed)).count())
-        .as("runs in which the server was ordered to copy")
-        .isPositive();
-  }
-
-  private static boolean joinARestore(long seed) {
-    Timeline timeline = new Timeline(seed);
+    Timeline timeline = new Timeline(1);
     try (World world =
         new World(timeline, Shape.of(1, 2, 2), PlantedBug.NONE, new CheckpointStorage())) {
       CheckpointJobs jobs = new CheckpointJobs(world, Workload.started(world, 0));
@@ -67,12 +61,18 @@ class CheckpointSimulationTest {
       jobs.warmUp();
       world.checkpoints.orderDelayMillis.put(WorkOrder.Kind.MEASURE, 2_000);
       jobs.restoreTheFirst();
-      timeline.runFor(timeline.between(0, 1_000));
+      timeline.runFor(100);
       Node joiner = world.startEphemeral();
+      timeline.runFor(1_800);
+      Node first = world.node(1);
+      first.hog.release();
+      // Room for the restored tables, but not beside the old ones.
+      first.hog.takeAllBut(first.arena.budget() / 16 + 1_400);
+      world.await("the order to copy", () -> world.checkpoints.orderedToCopy.contains(joiner.id));
+      first.hog.release();
       world.await(jobs::whatIsMissing, 100);
       world.awaitSettled();
       jobs.verify();
-      return world.checkpoints.orderedToCopy.contains(joiner.id);
     }
   }
 

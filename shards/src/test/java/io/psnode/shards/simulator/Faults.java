@@ -98,7 +98,11 @@ final class Faults {
 
   private void freeze(Node node) {
     note(Fault.FREEZE, node);
-    node.freeze();
+    if (timeline.chance(0.3)) {
+      node.suspend();
+    } else {
+      node.freeze();
+    }
     lasting(node::thaw);
   }
 
@@ -163,8 +167,8 @@ final class Faults {
       return;
     }
     note(Fault.SECOND_COORDINATOR, node);
-    world.membership.usurp(node, true);
-    lasting(() -> world.membership.usurp(node, false));
+    node.usurp(true);
+    lasting(() -> node.usurp(false));
   }
 
   private void squeeze(Node node) {

@@ -103,7 +103,7 @@ final class Machine {
   }
 
   void cutPower() {
-    node.crash();
+    node.fallSilent();
     boots++;
     if (disk != null) {
       disk.cutPower();

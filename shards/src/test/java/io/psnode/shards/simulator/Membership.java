@@ -1,7 +1,6 @@
 package io.psnode.shards.simulator;
 
 import io.psnode.shards.simulator.Network.Plane;
-import io.psnode.shards.state.ClusterMembers;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -11,9 +10,8 @@ import java.util.Set;
 
 /**
  * Membership as Pekko Cluster gives it. Joins and removals form one history, because only a side
- * with a quorum of voters removes the other. Each node learns that history late, has its own
- * suspicions, and runs the coordinator while it takes itself for the oldest member. A removed node
- * runs on, and joins again once it hears of its removal.
+ * with a quorum of voters removes the other. Each node learns that history late, and has its own
+ * suspicions. A removed node runs on, and joins again once it hears of its removal.
  */
 final class Membership {
   /** What one node has heard. */
@@ -21,7 +19,6 @@ final class Membership {
     List<Node> members = List.of();
     final Map<Node, Long> silentSinceMillis = new HashMap<>();
     final Set<Node> slandered = new HashSet<>();
-    boolean usurping;
   }
 
   private final World world;
@@ -73,18 +70,13 @@ final class Membership {
     }
   }
 
-  /** Runs a second coordinator, which is more than Pekko would ever do. */
-  void usurp(Node node, boolean on) {
-    views.get(node).usurping = on;
-  }
-
   /** Ends all lag and error, and removes the dead as their restarts would. */
   void heal() {
     lag = 0;
     for (View view : views.values()) {
       view.slandered.clear();
-      view.usurping = false;
     }
+    world.alive().forEach(node -> node.usurp(false));
     members.stream().filter(Node::stopped).forEach(this::remove);
   }
 
@@ -96,9 +88,8 @@ final class Membership {
       view.members = members;
       if (!members.contains(node)) {
         world.reached(HardCase.REMOVED_NODE_REJOINED);
-        node.coordinating(false);
-        node.see(ClusterMembers.NONE);
         node.up = false;
+        node.see(Set.of(), Set.of(), List.of());
         join(node);
         return;
       }
@@ -106,14 +97,17 @@ final class Membership {
     node.up = node.up || (members.contains(node) && converged());
     Set<Long> present = new HashSet<>();
     Set<Long> unreachable = new HashSet<>();
+    List<Long> upByAge = new ArrayList<>();
     for (Node other : view.members) {
       present.add(other.id);
+      if (other.up) {
+        upByAge.add(other.id);
+      }
       if (suspects(node, view, other)) {
         unreachable.add(other.id);
       }
     }
-    node.see(new ClusterMembers(present, unreachable));
-    node.coordinating(node.up && (view.usurping || view.members.indexOf(node) == 0));
+    node.see(present, unreachable, upByAge);
   }
 
   private boolean hearsGossip(Node node, View view) {

@@ -24,7 +24,8 @@ final class Network {
    * @param late the share that takes up to seconds instead of {@code usualMillis}
    */
   record Weather(int usualMillis, double lost, double repeated, double late) {
-    static final Weather CALM = new Weather(3, 0, 0, 0);
+    /** Messages arrive in order, as on TCP. */
+    static final Weather CALM = new Weather(2, 0, 0, 0);
   }
 
   private static final int ECHOES_PER_PLANE = 12;
@@ -86,6 +87,9 @@ final class Network {
   }
 
   private int delayMillis() {
+    if (weather.equals(Weather.CALM)) {
+      return weather.usualMillis();
+    }
     return timeline.between(
         1, strikes(Fault.LATE_MESSAGE, weather.late()) ? 2_500 : weather.usualMillis());
   }

@@ -1,11 +1,14 @@
 package io.psnode.shards.simulator;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.shards.consensus.Ballot;
 import io.psnode.shards.consensus.ControlLink;
 import io.psnode.shards.consensus.ControlMessage;
 import io.psnode.shards.consensus.Coordinator;
 import io.psnode.shards.consensus.VoteStore;
 import io.psnode.shards.consensus.Voter;
+import io.psnode.shards.liveness.Election;
+import io.psnode.shards.liveness.FailureDetector;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.memory.MemoryHog;
 import io.psnode.shards.placement.Drain;
@@ -15,6 +18,7 @@ import io.psnode.shards.replica.Replica;
 import io.psnode.shards.replica.ReplicaHost;
 import io.psnode.shards.replica.ReplicaMessage;
 import io.psnode.shards.shard.Shard;
+import io.psnode.shards.shard.ShardRequest;
 import io.psnode.shards.shard.ShardResult;
 import io.psnode.shards.simulator.Network.Plane;
 import io.psnode.shards.state.ClusterMembers;
@@ -22,6 +26,7 @@ import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.function.Consumer;
 
 /** One run of a node: the real state machines, driven as the actors drive them. */
@@ -42,6 +47,9 @@ final class Node implements ControlLink, ReplicaHost {
 
   private final World world;
   private final Coordinator coordinator;
+  private final NodeClock clock;
+  private final FailureDetector detector;
+  private final Election election;
   private final List<Runnable> heldByFreeze = new ArrayList<>();
   final Storage storage;
   private final VoteStore votes;
@@ -49,6 +57,11 @@ final class Node implements ControlLink, ReplicaHost {
   private Drain drain;
   private boolean saving;
   private ClusterMembers members = ClusterMembers.NONE;
+  private long chosen;
+  private boolean usurping;
+  private Ballot lastCommitBallot = Ballot.NONE;
+  private Long suspendedAtMillis;
+  private boolean refusesDials;
   private boolean coordinating;
   private boolean frozen;
   private boolean stopped;
@@ -57,16 +70,23 @@ final class Node implements ControlLink, ReplicaHost {
   /** Whether every member has seen this one. */
   boolean up;
 
+  /** Whether it drops what other copies send it, while its heartbeats go on. */
+  boolean deafToShards;
+
   Node(World world, Machine machine) {
     this.world = world;
     this.machine = machine;
     this.id = machine.id;
     this.startMillis = world.nowMillis();
+    this.clock = new NodeClock(world.timeline);
     this.storage = new Storage(world, this);
     this.info = machine.describe(storage.run());
     this.votes = storage.votes();
     this.voter = new Voter(id, this, votes, this::publish);
     this.coordinator = new Coordinator(id, info.run().number(), this);
+    int silenceMillis = Math.min(2_000, 400 + world.shape.suspectMillis());
+    this.detector = new FailureDetector(id, silenceMillis, this, clock.nowMillis());
+    this.election = new Election(id, detector, voter.promised());
     this.checkpoints = world.checkpoints == null ? null : new SimulatedCheckpoints(world, this);
     for (int shard = 0; info.server() && shard < world.shape.shards(); shard++) {
       shards.add(new Shard(info, shard, arena, world.bug.logOf(storage.logOf(shard)), this));
@@ -98,6 +118,11 @@ final class Node implements ControlLink, ReplicaHost {
     return coordinating && !stopped;
   }
 
+  /** The node that this one takes for the coordinator's. */
+  long coordinator() {
+    return chosen;
+  }
+
   boolean hasSavedAVote() {
     return !info.durable() || votes.saved() > 0;
   }
@@ -120,14 +145,36 @@ final class Node implements ControlLink, ReplicaHost {
           arena.used() == 0,
           Violation.Rule.PROGRESS,
           () -> this + " leaked " + arena.used() + " bytes");
+      refusesDials = true;
+      for (Node other : world.alive()) {
+        world.timeline.after(world.timeline.between(1, 20), () -> other.run(other::watchRowLinks));
+      }
     }
+  }
+
+  /** A machine that loses power closes no connection, and refuses no dial. */
+  void fallSilent() {
+    crash();
+    refusesDials = false;
   }
 
   void freeze() {
     frozen = true;
   }
 
+  /** A freeze during which the monotonic clock stands still. */
+  void suspend() {
+    if (!frozen) {
+      suspendedAtMillis = clock.nowMillis();
+    }
+    freeze();
+  }
+
   void thaw() {
+    if (suspendedAtMillis != null) {
+      clock.resumeAt(suspendedAtMillis);
+      suspendedAtMillis = null;
+    }
     frozen = false;
     List<Runnable> held = List.copyOf(heldByFreeze);
     heldByFreeze.clear();
@@ -150,19 +197,70 @@ final class Node implements ControlLink, ReplicaHost {
         });
   }
 
-  void see(ClusterMembers now) {
-    if (!now.equals(members)) {
-      members = now;
-      coordinate(running -> running.members(now, world.nowMillis()));
+  /** What Pekko says: the members, those that this node misses, and those that are up, by age. */
+  void see(Set<Long> present, Set<Long> missed, List<Long> upByAge) {
+    detector.members(present, missed);
+    election.candidates(upByAge);
+    review();
+  }
+
+  /** Runs a second coordinator, whatever the election says. */
+  void usurp(boolean on) {
+    usurping = on;
+  }
+
+  private void review() {
+    ClusterState held = voter.held().version() >= state().version() ? voter.held() : state();
+    long chosenBefore = chosen;
+    chosen = election.choose(held, state());
+    boolean leads = chosen == id || (usurping && up);
+    boolean changed = !detector.verdict().equals(members);
+    members = detector.verdict();
+    if (changed) {
+      world.trace(() -> this + " sees " + members);
+    }
+    if (leads != coordinating) {
+      world.trace(() -> this + (leads ? " takes over" : " steps down"));
+      coordinate(Coordinator::stepDown);
+      coordinating = leads;
+      coordinate(running -> running.takeOver(election.highest()));
+      changed = true;
+    }
+    if (changed) {
+      coordinate(running -> running.members(members, world.nowMillis()));
+    }
+    if (changed || chosen != chosenBefore) {
+      announce();
     }
   }
 
-  void coordinating(boolean now) {
-    if (now != coordinating) {
-      coordinate(Coordinator::stepDown);
-      coordinating = now;
-      coordinate(running -> running.members(members, world.nowMillis()));
+  private void watchRowLinks() {
+    for (NodeInfo known : state().nodes()) {
+      Node other = world.node(known.id());
+      if (other.equals(this) || world.network.isCut(Plane.ROWS, id, other.id)) {
+        continue;
+      }
+      if (other.running()) {
+        detector.heard(other.id);
+      } else if (other.refusesDials) {
+        detector.refused(other.id);
+      }
     }
+    review();
+  }
+
+  void handle(int shard, ShardRequest request) {
+    shards.get(shard).handle(request, world.nowMillis());
+  }
+
+  @Override
+  public long monotonicMillis() {
+    return clock.nowMillis();
+  }
+
+  @Override
+  public void wakeAfter(int shard, long millis) {
+    world.timeline.after(clock.trueMillis(millis), () -> wake(shard));
   }
 
   /** Does nothing unless the coordinator runs here. */
@@ -206,6 +304,9 @@ final class Node implements ControlLink, ReplicaHost {
 
   @Override
   public void send(long node, ReplicaMessage message) {
+    if (stopped) {
+      return;
+    }
     ReplicaMessage sent = world.bug.sending(world, this, message);
     world.audit.sent(sent);
     world.network.send(Plane.ROWS, id, node, () -> world.node(node).receive(sent));
@@ -213,13 +314,16 @@ final class Node implements ControlLink, ReplicaHost {
 
   @Override
   public void report(CopyReport report) {
-    if (report.kind() == CopyReport.Kind.FAILED) {
+    if (report.kind() == CopyReport.Kind.FAILED || report.kind() == CopyReport.Kind.SILENT) {
       world.reached(HardCase.FOLLOWER_DROPPED_BY_ITS_PRIMARY);
     }
-    send(voter.coordinator(), new ControlMessage.Report(report));
+    send(chosen, new ControlMessage.Report(report));
   }
 
   void receive(ReplicaMessage message) {
+    if (deafToShards) {
+      return;
+    }
     run(
         () -> {
           world.trace(() -> this + " gets " + message);
@@ -236,17 +340,24 @@ final class Node implements ControlLink, ReplicaHost {
     if (members.gone(from)) {
       return;
     }
-    if (!(message instanceof ControlMessage.Presence)) {
+    if (!(message instanceof ControlMessage.Presence
+        || message instanceof ControlMessage.Testimony)) {
       world.trace(() -> this + " gets from " + from + " " + withoutState(message));
     }
+    election.observe(message);
     if (message instanceof ControlMessage.ToVoter toVoter) {
-      long before = voter.coordinator();
       voter.receive(from, toVoter);
-      if (voter.coordinator() != before) {
-        announce();
-      }
-    } else if (message instanceof ControlMessage.ToCoordinator mail) {
+    } else if (message instanceof ControlMessage.Testimony testimony) {
+      detector.receive(from, testimony);
+    }
+    review();
+    if (message instanceof ControlMessage.ToCoordinator mail) {
       coordinate(running -> running.receive(from, mail, world.nowMillis()));
+    } else if (message instanceof ControlMessage.Committed commit
+        && commit.ballot().equals(voter.promised())
+        && !commit.ballot().equals(lastCommitBallot)) {
+      lastCommitBallot = commit.ballot();
+      announce();
     }
   }
 
@@ -263,8 +374,19 @@ final class Node implements ControlLink, ReplicaHost {
     }
   }
 
+  /** Like {@link #run}, but often ahead of all that the node has missed in a freeze. */
+  void runFirst(Runnable event) {
+    if (frozen && world.timeline.chance(0.5)) {
+      heldByFreeze.add(0, event);
+    } else {
+      run(event);
+    }
+  }
+
   private void tick() {
     if (running()) {
+      watchRowLinks();
+      detector.tick(clock.nowMillis());
       world.membership.gossip(this);
     }
     if (running()) {
@@ -313,12 +435,13 @@ final class Node implements ControlLink, ReplicaHost {
 
   private void announce() {
     if (up) {
-      send(voter.coordinator(), new ControlMessage.Presence(info, state().version()));
+      send(chosen, new ControlMessage.Presence(info, state().version(), election.highest()));
     }
   }
 
   private void publish(ClusterState state) {
     world.trace(() -> this + " learns of version " + state.version());
+    detector.committed(state);
     for (int shard = 0; !state.placements().isEmpty() && shard < shards.size(); shard++) {
       shards.get(shard).update(state, world.nowMillis());
       world.audit.inspect(this, shard);

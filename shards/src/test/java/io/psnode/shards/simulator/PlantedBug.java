@@ -61,6 +61,28 @@ enum PlantedBug {
     }
   },
 
+  /** A primary grants itself its read leases. */
+  READS_WITHOUT_A_LEASE {
+    @Override
+    ReplicaMessage sending(World world, Node from, ReplicaMessage message) {
+      if (message.kind() == Kind.LEASE) {
+        ReplicaMessage forged = altered(message, Kind.GRANT, message.epoch(), message.payload());
+        world.timeline.after(0, () -> from.receive(forged));
+      }
+      return message;
+    }
+  },
+  /** A backup forgets each read lease as soon as it has granted it. */
+  LEASE_NOT_WAITED_OUT {
+    @Override
+    ReplicaMessage sending(World world, Node from, ReplicaMessage message) {
+      if (message.kind() == Kind.GRANT) {
+        ReplicaMessage forged = altered(message, Kind.RELEASE, message.epoch(), message.payload());
+        world.timeline.after(0, () -> from.receive(forged));
+      }
+      return message;
+    }
+  },
   /** A node takes a restart of its machine for one of its process. */
   POWER_CUT_UNNOTICED,
 

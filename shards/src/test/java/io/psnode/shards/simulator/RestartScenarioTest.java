@@ -110,8 +110,12 @@ class RestartScenarioTest {
   @Test
   void aFrozenPrimaryUndoesWhatOnlyItAppliedAndFetchesWhatItMissed() {
     start(Shape.of(3, 8, 2));
+    world.network.cut(List.of(new Cut(Plane.ROWS, 2, 1), new Cut(Plane.ROWS, 2, 3)));
+    beginWork();
+    world.timeline.runFor(50);
     world.node(2).freeze();
-    work();
+    workload.awaitDone();
+    world.network.heal();
     world.node(2).thaw();
 
     assertNothingLostAndNoShardSentWhole();

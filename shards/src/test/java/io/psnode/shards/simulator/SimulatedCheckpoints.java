@@ -194,7 +194,7 @@ final class SimulatedCheckpoints implements CheckpointHost {
         && world.bug == PlantedBug.WRITES_NOT_FENCED) {
       return after(1).thenApply(done -> 0L);
     }
-    return call(node.voter.coordinator(), callee -> commit(callee, decision));
+    return call(node.coordinator(), callee -> commit(callee, decision));
   }
 
   private CompletableFuture<Long> commit(Node callee, CheckpointDecision decision) {

@@ -9,6 +9,8 @@ final class Violation extends AssertionError {
     NO_WRITE_DOUBLED,
     /** A primary acknowledges no write that it took after its successor began to serve. */
     ONE_PRIMARY,
+    /** A pull returns every write that was acknowledged before it began. */
+    NO_STALE_READ,
     /** In-sync copies that have applied equally many operations are identical. */
     COPIES_AGREE,
     /** Committed states of one version are identical, and later ones keep every decision. */

@@ -37,7 +37,7 @@ public final class Connection {
   }
 
   private void startReading(FrameSink sink) {
-    repeatWhileOpen(STALL_SECONDS, this::closeIfStalled);
+    repeatWhileOpen(STALL_SECONDS * 1_000, this::closeIfStalled);
     channel
         .closeFuture()
         .addListener(
@@ -66,7 +66,7 @@ public final class Connection {
         () -> {
           reader.admit(MAX_PEER_FRAME_BYTES, null);
           repeatWhileOpen(
-              Link.HEARTBEAT_SECONDS, () -> send(Frame.of(Frame.PEER, 0, new byte[0]), () -> {}));
+              Link.HEARTBEAT_MILLIS, () -> send(Frame.of(Frame.PEER, 0, new byte[0]), () -> {}));
         });
   }
 
@@ -136,9 +136,9 @@ public final class Connection {
     }
   }
 
-  private void repeatWhileOpen(int seconds, Runnable task) {
+  private void repeatWhileOpen(int millis, Runnable task) {
     Future<?> timer =
-        channel.eventLoop().scheduleWithFixedDelay(task, seconds, seconds, TimeUnit.SECONDS);
+        channel.eventLoop().scheduleWithFixedDelay(task, millis, millis, TimeUnit.MILLISECONDS);
     channel.closeFuture().addListener(closed -> timer.cancel(false));
   }
 }

@@ -11,6 +11,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.Queue;
 import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -19,14 +20,18 @@ import org.jspecify.annotations.Nullable;
  * then, so nothing can be sent too early. Thread-safe.
  */
 public final class Link implements AutoCloseable {
-  /** Whoever accepts a peer sends it an empty PEER frame this often, and nothing else. */
-  static final int HEARTBEAT_SECONDS = 2;
+  /**
+   * Whoever accepts a peer sends it an empty PEER frame this often. Nothing else travels in that
+   * direction, so a heartbeat never waits behind rows.
+   */
+  static final int HEARTBEAT_MILLIS = 250;
 
-  private static final int SILENCE_SECONDS = 10;
+  private static final int SILENCE_SECONDS = 5;
 
   private final Channel channel;
   private final Welcome welcome;
   private final Queue<ByteBuf> unsent = new ArrayDeque<>();
+  private final AtomicBoolean heard = new AtomicBoolean(true);
   private final Runnable flush = this::flushOrClose;
 
   Link(Channel channel, Welcome welcome) {
@@ -36,6 +41,15 @@ public final class Link implements AutoCloseable {
 
   public Welcome welcome() {
     return welcome;
+  }
+
+  void heartbeatArrived() {
+    heard.set(true);
+  }
+
+  /** Whether the other end has been heard since this was last asked. */
+  public boolean takeHeartbeat() {
+    return heard.getAndSet(false);
   }
 
   /** Sends a PEER frame, whose body {@code fill} writes. A closed link drops it. */

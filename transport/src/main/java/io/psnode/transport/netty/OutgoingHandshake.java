@@ -56,6 +56,7 @@ final class OutgoingHandshake extends ChannelInitializer<Channel> {
   private final class Greeting extends ChannelInboundHandlerAdapter implements FrameSink {
     private final Channel channel;
     private @Nullable FrameReader reader;
+    private @Nullable Link link;
 
     Greeting(Channel channel) {
       this.channel = channel;
@@ -87,12 +88,15 @@ final class OutgoingHandshake extends ChannelInitializer<Channel> {
           // Reading goes on, since that is how a closed socket is noticed.
           FrameReader admitted = reader;
           channel.eventLoop().execute(() -> admitted.admit(Frame.MAX_HELLO_BYTES, null));
-          result.complete(new Link(channel, welcome));
+          link = new Link(channel, welcome);
+          result.complete(link);
         } else if (type == Frame.ERROR) {
           Calls.Failure failure = Json.read(Calls.Failure.class, Frame.json(frame.bytes()));
           result.completeExceptionally(
               ErrorCode.ofWireName(failure.code()).refusal(failure.message()));
-        } else if (type != Frame.PEER || !result.isDone()) { // A heartbeat needs no answer.
+        } else if (type == Frame.PEER && link != null) {
+          link.heartbeatArrived();
+        } else {
           malformed("a frame of type " + type);
         }
       } catch (Refusal unreadable) {

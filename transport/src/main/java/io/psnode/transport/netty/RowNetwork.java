@@ -211,6 +211,11 @@ public final class RowNetwork implements AutoCloseable {
     }
   }
 
+  /** Whether {@link #close} has begun, after which a failed dial says nothing of the other end. */
+  public synchronized boolean isClosing() {
+    return closing;
+  }
+
   /** Closes every socket at once. */
   @Override
   public void close() {
