@@ -77,6 +77,12 @@ class Batch:
         keys, values = self._rows(table, arrays)
         return self._write(Writing(table, wire.ASSIGN, [keys], [values]))
 
+    def _assign_in_step(self, table: SparseTable | DenseTensor, *arrays: ArrayLike) -> Self:
+        """An assign that may be part of a sync step, and is then applied together with it."""
+        self.assign(table, *arrays)
+        self._writings[-1].by_lowest_rank = True
+        return self
+
     def add(self, table: SparseTable | DenseTensor, *arrays: ArrayLike) -> Self:
         keys, values = self._rows(table, arrays)
         return self._write(Writing(table, wire.ADD, [keys], [values]))

@@ -30,6 +30,12 @@ class Writing:
     rate: float | None = None
     step: int = 0
     sent_if_empty: bool = False
+    by_lowest_rank: bool = False
+    """For an assign in a sync step: the lowest rank that has one counts."""
+
+    @property
+    def fits_step(self) -> bool:
+        return self.op == wire.PUSH or self.by_lowest_rank
 
 
 @dataclass(slots=True)
@@ -155,6 +161,9 @@ class Call:
         element = FLOAT32 if reading.exact else self._cluster.settings.element
         routing = table._route(reading.keys.reshape(-1), self._shards)
         return Pull(table._current_id(), table.spec.dim, element, routing, reading.flags)
+
+    def written_ids(self) -> set[int]:
+        return set(self._written_names)
 
     def run(self, seat: Seat = NO_SEAT) -> list[Any]:
         """Writes, then pulls."""

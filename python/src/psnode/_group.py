@@ -145,7 +145,7 @@ class GroupMember:
     def _prepare_step(self, batch: Batch | None) -> Call:
         batch = batch or Batch()
         if self.mode == "sync":
-            if any(writing.op != wire.PUSH for writing in batch._writings):
+            if any(not writing.fits_step for writing in batch._writings):
                 raise Invalid("a sync step takes pushes only; run other writes outside the group")
             if len({writing.table.name for writing in batch._writings}) < len(batch._writings):
                 raise Invalid("a sync step takes one rate and step number for each table")
@@ -156,6 +156,8 @@ class GroupMember:
         self._await_turn(lease.step)
         may_pull = lease.slowest_step >= self._slowest_needed(lease.step + 1)
         if self.mode == "sync":
+            if self._group.get("strict"):
+                lease.report_tables(call.written_ids())
             call.end_step(self._seat, lease.step)
         else:
             call.write(self._seat, with_pulls=may_pull)

@@ -28,6 +28,7 @@ class Lease:
         self.ended: Error | None = None
         self._group: str = group["name"]
         self._beat_seconds = group["lease_millis"] / 1000 / _BEATS_PER_LEASE
+        self._reported_tables: set[int] = set()
         self._process = os.getpid()
         self._wake = threading.Event()
         threading.Thread(target=self._keep, name="psnode-lease", daemon=True).start()
@@ -51,6 +52,13 @@ class Lease:
         except Dropped as error:
             self.ended = self.ended or Dropped(str(error))
             raise
+
+    def report_tables(self, ids: set[int]) -> None:
+        """A strict group that loses all its members resumes for as long as its tables are there."""
+        if not ids <= self._reported_tables:
+            progress = {"step": self.step, "discarded": self.discarded, "tables": sorted(ids)}
+            self._heard(self.call("group.beat", progress))
+            self._reported_tables |= ids
 
     def report_soon(self) -> None:
         self._wake.set()

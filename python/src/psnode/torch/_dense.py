@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from psnode._batch import Batch
 from psnode._client import Client
 from psnode._errors import Conflict, Invalid
+from psnode._group import GroupMember
 from psnode._initializers import Zeros
 from psnode._keys import Floats
 from psnode._optimizers import Optimizer
@@ -82,6 +83,16 @@ class Dense(nn.Module):
             if found.all():
                 self._set(path, self.module.get_buffer(path), values)
 
+    def _rewind_buffers(self, member: GroupMember) -> None:
+        """A rank's replacement may repeat a step whose buffers some shards have already."""
+        batch = Batch()
+        for tensor in self._buffer_tensors.values():
+            batch._pull_exactly(tensor)
+        for path, (values, found) in zip(self._buffer_tensors, member.pull(batch), strict=True):
+            buffer = self.module.get_buffer(path)
+            if found.all() and not self._has_changed(path, buffer):
+                self._set(path, buffer, values)
+
     def extra_repr(self) -> str:
         return repr(self.name)
 
@@ -139,7 +150,7 @@ class Dense(nn.Module):
             # An overflow that GradScaler skips must not stop training, nor reach evaluators.
             if self._has_changed(path, buffer) and buffer.isfinite().all():
                 stored[path] = buffer.detach().clone()
-                batch.assign(tensor, as_floats(stored[path]).reshape(tensor.shape))
+                batch._assign_in_step(tensor, as_floats(stored[path]).reshape(tensor.shape))
         return stored
 
     def _check_step(self, trained_locally: set[int]) -> None:

@@ -80,6 +80,9 @@ class Optimizer(torch.optim.Optimizer):
         for lookup in self._lookups:
             lookup._rows.trainer = self._trainer
         integration.check_states_first(model)
+        if member and self._trainer.in_sync:
+            for dense in self._buffered:
+                dense._rewind_buffers(member)
         if self._dense:
             pulls = self._with_dense_pulls(Batch())
             self._take(member.pull(pulls) if member else pulls.run())
@@ -267,12 +270,13 @@ class Optimizer(torch.optim.Optimizer):
 
     def _send(self, batch: Batch) -> list[Floats]:
         member, in_sync = self._member, self._trainer.in_sync
-        # A sync step takes only pushes. As under DDP, its buffers are those of the lowest rank.
-        buffers = Batch() if in_sync else batch
-        stores = not (member and in_sync) or set(range(member.rank)) <= set(member.dropped_ranks)
-        stored = [dense._store_buffers(buffers) if stores else {} for dense in self._buffered]
-        if in_sync:
-            buffers.run()
+        # As under DDP, the buffers of a sync step are those of the lowest rank. They are part of
+        # the step, so that a rank's replacement finds them as they were before it.
+        stores = True
+        if member and in_sync:
+            absent = () if member._group.get("strict") else member.dropped_ranks
+            stores = set(range(member.rank)) <= set(absent)
+        stored = [dense._store_buffers(batch) if stores else {} for dense in self._buffered]
         self._with_dense_pulls(batch)
         try:
             pulled = member.end_step(batch) if member else batch.run()

@@ -25,9 +25,13 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Phaser;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class SyncGroupTest {
   private static final Duration SHORT_LEASE = Duration.ofSeconds(4);
@@ -202,6 +206,52 @@ class SyncGroupTest {
     replacement.endStep(pushOnes(table));
     step.join();
     assertThat(table.pull(KEYS)).as("three shards had the step already").containsOnly(-1, -2);
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 2})
+  void ranksThatDieInMidPushAndAfterTheLastStepChangeNoBit(int dyingRanks) {
+    SparseTable undisturbed = counters(ps);
+    GroupSpec calm = GroupSpec.sync(uniqueName()).size(2).sum().strict();
+    startAll(2, rank -> trainUntil(ps.join(calm, rank), undisturbed, 6).finish()).join();
+
+    GroupSpec group = pair.strict();
+    Phaser allDead = new Phaser(dyingRanks);
+    startAll(
+            2,
+            rank -> {
+              GroupMember me = ps.join(group, rank);
+              if (rank < dyingRanks) {
+                TornStep.endOnlyAt(trainUntil(me, table, 3), pushOfAllRows(me, table), 0, 2, 5);
+                me.close();
+                allDead.arriveAndAwaitAdvance();
+                me = ps.join(group, rank);
+                assertThat(me.step()).isEqualTo(3);
+                trainUntil(me, table, 6).close();
+                me = ps.join(group, rank);
+                assertThat(me.step()).isEqualTo(6);
+              }
+              trainUntil(me, table, 6).finish();
+            })
+        .join();
+
+    assertArrayEquals(undisturbed.pull(KEYS), table.pull(KEYS));
+  }
+
+  private static GroupMember trainUntil(GroupMember me, SparseTable on, int steps) {
+    while (me.step() < steps) {
+      me.endStep(pushOfAllRows(me, on));
+    }
+    return me;
+  }
+
+  /** Each key's gradient depends on every row, so one row of another step changes them all. */
+  private static Batch pushOfAllRows(GroupMember me, SparseTable on) {
+    float[] rows = new float[KEYS.length];
+    me.pull(Batch.create().pull(on, KEYS, rows));
+    float mean =
+        (float) IntStream.range(0, rows.length).mapToDouble(i -> rows[i]).average().orElseThrow();
+    return Batch.create().push(on, KEYS, gradient(filled(rows.length, mean), me.rank(), me.step()));
   }
 
   @Test

@@ -3,6 +3,7 @@ package io.psnode.transport;
 import io.psnode.api.internal.GroupDef;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** The methods of CALL frames about groups and data queues, with their JSON. */
 public final class GroupCalls {
@@ -48,8 +49,10 @@ public final class GroupCalls {
    *
    * @param step the steps that the member has ended
    * @param awaitStep holds the answer until no awaited rank is behind this step
+   * @param tables the ids of tables that a strict sync group is about to train for the first time
    */
-  public record Beat(Seat seat, long step, long discarded, long awaitStep) {}
+  public record Beat(
+      Seat seat, long step, long discarded, long awaitStep, @Nullable List<Integer> tables) {}
 
   /**
    * The answer to a wait.

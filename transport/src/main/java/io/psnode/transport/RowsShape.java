@@ -63,7 +63,7 @@ public record RowsShape(int parts, int replyBytes, long keys, boolean writes, bo
         switch (kind) {
           case RowsFrame.READ -> Section.isRead(op);
           case RowsFrame.WRITE -> op >= Section.PUSH && op <= Section.DELETE;
-          default -> op == Section.PUSH;
+          default -> op == Section.PUSH || op == Section.ASSIGN;
         },
         "an operation does not belong in its part");
     int element = Section.element(frame, at);

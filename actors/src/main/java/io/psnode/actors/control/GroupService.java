@@ -75,6 +75,14 @@ public final class GroupService {
   CompletableFuture<Progress> beat(GroupCalls.Beat beat) {
     Group group = groupOf(beat.seat());
     leases.rankState(group, beat.seat().rank()).beat(beat.step(), beat.discarded());
+    List<Integer> tables = beat.tables();
+    if (tables != null) {
+      Seat seat = beat.seat();
+      return coordinator
+          .decide(
+              draft -> Groups.addTables(draft, seat.group(), seat.rank(), seat.member(), tables))
+          .thenApply(decided -> progress(decided.value(), List.of()));
+    }
     return hold(group, beat.seat(), "", beat.awaitStep());
   }
 

@@ -4,6 +4,8 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.GroupDef;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Namespaces;
+import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.TableDef;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.Group;
 import io.psnode.shards.state.Group.Seat;
@@ -14,6 +16,9 @@ import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /** Changes to the membership of trainer groups. Each is idempotent. */
@@ -47,7 +52,7 @@ public final class Groups {
       }
     }
     long firstStep = step;
-    if (group == null || isOver(group, wanted, rank)) {
+    if (group == null || (isOver(group, wanted, rank) && !resumes(draft, group, wanted))) {
       group = create(draft, wanted);
       firstStep = wanted.firstStep();
     }
@@ -141,7 +146,9 @@ public final class Groups {
       barriers.remove(barriers.keySet().iterator().next());
     }
     return replace(
-        draft, new Group(group.def(), group.seats(), Collections.unmodifiableMap(barriers)));
+        draft,
+        new Group(
+            group.def(), group.seats(), Collections.unmodifiableMap(barriers), group.tables()));
   }
 
   public static String describe(Group group, List<Integer> ranks) {
@@ -172,6 +179,43 @@ public final class Groups {
         && !(expected && withId(wanted, group.def().id(), wanted.size()).equals(group.def()));
   }
 
+  /**
+   * Whether a strict sync group goes on although no member is left. Its last step may have reached
+   * only some shards, and only this group can complete it. A job whose tables have been dropped or
+   * restored since has nothing to complete.
+   */
+  private static boolean resumes(ClusterState.Draft draft, Group group, GroupDef wanted) {
+    if (group.tables().isEmpty()
+        || group.finished()
+        || !tableIds(draft).containsAll(group.tables())) {
+      return false;
+    }
+    try {
+      requireSame(group.def(), wanted);
+      return true;
+    } catch (Refusal anotherJob) {
+      return false;
+    }
+  }
+
+  /** Notes tables that a strict sync group is about to train, and forgets those that are gone. */
+  public static Group addTables(
+      ClusterState.Draft draft, int groupId, int rank, long member, List<Integer> ids) {
+    Group group = active(draft.groups, groupId, rank, member);
+    if (!group.def().sync() || !group.def().strict()) {
+      return group;
+    }
+    Set<Integer> tables = new TreeSet<>(group.tables());
+    tables.addAll(ids);
+    tables.retainAll(tableIds(draft));
+    return replace(
+        draft, new Group(group.def(), group.seats(), group.barriers(), List.copyOf(tables)));
+  }
+
+  private static Set<Integer> tableIds(ClusterState.Draft draft) {
+    return draft.catalog.tables().stream().map(TableDef::id).collect(Collectors.toSet());
+  }
+
   private static Group create(ClusterState.Draft draft, GroupDef def) {
     draft.groups.removeIf(old -> old.def().isNamedAs(def));
     if (draft.groups.size() >= Limits.MAX_GROUPS) {
@@ -188,7 +232,8 @@ public final class Groups {
         new Group(
             withId(def, draft.takeId(), def.size()),
             List.copyOf(Collections.nCopies(def.size(), Seat.EXPECTED)),
-            Map.of());
+            Map.of(),
+            List.of());
     draft.groups.add(group);
     return group;
   }

@@ -16,6 +16,8 @@ import java.util.Arrays;
  *
  * @param subject the client of a WRITE, the group of a STEP or FORGET_GROUP, the table of a DROP
  * @param number the sequence number of a WRITE, or the step of a STEP
+ * @param floor the floor of a WRITE. {@link #PREVIOUS_WEIGHTS} makes a STEP keep what it
+ *     overwrites, and a FORGET_GROUP forget only that
  * @param decisions what storage decided by itself; for a DEFINE, the table
  * @param sections applied only if {@code result} says that the primary applied them
  */
@@ -28,6 +30,7 @@ record ReplicatedOperation(
     ShardResult result,
     byte[] decisions,
     ByteBuffer sections) {
+  static final long PREVIOUS_WEIGHTS = 1;
   static final byte[] NO_DECISIONS = new byte[0];
   static final ByteBuffer NO_SECTIONS = ByteBuffer.allocate(0);
 
@@ -50,6 +53,22 @@ record ReplicatedOperation(
   static ReplicatedOperation of(Kind kind, long subject, byte[] decisions) {
     return new ReplicatedOperation(
         kind, subject, 0, 0, 0, ShardResult.DONE, decisions, NO_SECTIONS);
+  }
+
+  static ReplicatedOperation forgettingPreviousWeights(int group) {
+    return new ReplicatedOperation(
+        Kind.FORGET_GROUP,
+        group,
+        0,
+        PREVIOUS_WEIGHTS,
+        0,
+        ShardResult.DONE,
+        NO_DECISIONS,
+        NO_SECTIONS);
+  }
+
+  static boolean keepsPreviousWeights(Kind kind, long floor) {
+    return kind == Kind.STEP && floor == PREVIOUS_WEIGHTS;
   }
 
   /** The bytes that come before the sections. */

@@ -10,6 +10,8 @@ import io.psnode.shards.groups.Groups;
 import io.psnode.shards.replica.Replica;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.Group;
+import io.psnode.shards.store.PreviousWeights;
+import io.psnode.shards.store.RowStore;
 import io.psnode.shards.table.SyncStep;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
@@ -82,7 +84,16 @@ final class ReplicatedStore {
   ShardResult read(ShardRequest request) {
     try {
       requireNotLost(request.in(), request.from(), request.to());
-      state.rows().read(request.in(), request.from(), request.to(), request.out(), request.outAt());
+      PreviousWeights previous = state.rows().previous();
+      int group = request.caller().group();
+      if (previous.holds(group, request.number())) {
+        previous.read(
+            group, request.in(), request.from(), request.to(), request.out(), request.outAt());
+      } else {
+        state
+            .rows()
+            .read(request.in(), request.from(), request.to(), request.out(), request.outAt());
+      }
       return ShardResult.DONE;
     } catch (Refusal refusal) {
       return explain(refusal, request.in(), request.from(), request.to());
@@ -148,7 +159,18 @@ final class ReplicatedStore {
     try {
       requireNotLost(in, from, to);
       state.rows().backupsFull(replica.backupsFull());
-      decisions = state.rows().write(in, from, to, nowMillis);
+      RowStore rows = state.rows();
+      decisions =
+          ReplicatedOperation.keepsPreviousWeights(kind, floor)
+              ? rows.previous()
+                  .keepDuring(
+                      (int) subject,
+                      number,
+                      in,
+                      from,
+                      to,
+                      () -> rows.write(in, from, to, nowMillis))
+              : rows.write(in, from, to, nowMillis);
     } catch (Refusal refusal) {
       ShardResult result = explain(refusal, in, from, to);
       // A write that is to be sent again must not be remembered as refused.
@@ -224,10 +246,13 @@ final class ReplicatedStore {
       append(ReplicatedOperation.of(ReplicatedOperation.Kind.MAINTAIN, 0, decisions));
     }
     for (int group : List.copyOf(state.steps().keySet())) {
-      if (cluster.group(group) == null) {
+      Group known = cluster.group(group);
+      if (known == null) {
         run(
             ReplicatedOperation.of(
                 ReplicatedOperation.Kind.FORGET_GROUP, group, ReplicatedOperation.NO_DECISIONS));
+      } else if (state.rows().previous().holds(group) && known.finished()) {
+        run(ReplicatedOperation.forgettingPreviousWeights(group));
       }
     }
   }

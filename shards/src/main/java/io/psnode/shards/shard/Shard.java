@@ -184,7 +184,7 @@ public final class Shard implements AutoCloseable {
   public long fingerprint() {
     long ofRows =
         rows().tables().stream().mapToLong(table -> rows().digest(table.id()) + table.id()).sum();
-    return 31 * ofRows + Arrays.hashCode(state.records());
+    return 31 * ofRows + Arrays.hashCode(state.records()) + rows().previous().fingerprint();
   }
 
   /** Refuses with {@code retry} unless this copy has been given that version of the state. */

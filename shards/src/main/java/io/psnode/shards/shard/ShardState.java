@@ -100,7 +100,7 @@ final class ShardState implements Replicated {
       case LOAD -> rows.load(sections);
       case WRITE, STEP -> {
         if (operation.result().applied()) {
-          rows.replay(sections, 0, sections.limit(), operation.nowMillis(), operation.decisions());
+          replay(operation);
           if (operation.kind() == ReplicatedOperation.Kind.STEP) {
             SyncStep step = new SyncStep((int) operation.subject(), operation.number());
             rows.noteSyncStep(sections, 0, sections.limit(), step);
@@ -118,8 +118,32 @@ final class ShardState implements Replicated {
       case DEFINE -> rows.define(tableOf(operation));
       case RENUMBER -> rows.renumber((int) operation.subject(), tableOf(operation));
       case DROP -> rows.drop((int) operation.subject());
-      case FORGET_GROUP -> steps.remove((int) operation.subject());
+      case FORGET_GROUP -> {
+        rows.previous().forget((int) operation.subject());
+        if (operation.floor() != ReplicatedOperation.PREVIOUS_WEIGHTS) {
+          steps.remove((int) operation.subject());
+        }
+      }
     }
+  }
+
+  private void replay(ReplicatedOperation write) {
+    ByteBuffer in = write.sections();
+    if (!ReplicatedOperation.keepsPreviousWeights(write.kind(), write.floor())) {
+      rows.replay(in, 0, in.limit(), write.nowMillis(), write.decisions());
+      return;
+    }
+    rows.previous()
+        .keepDuring(
+            (int) write.subject(),
+            write.number(),
+            in,
+            0,
+            in.limit(),
+            () -> {
+              rows.replay(in, 0, in.limit(), write.nowMillis(), write.decisions());
+              return true;
+            });
   }
 
   /** Records an outcome, so that a repeat gets the same answer on any copy. */
@@ -144,6 +168,7 @@ final class ShardState implements Replicated {
   public Snapshot snapshot() {
     Snapshot ofRows = rows.snapshot();
     List<byte[]> unsent = new ArrayList<>(List.of(records()));
+    unsent.addAll(rows.previous().chunks());
     return new Snapshot() {
       @Override
       public byte @Nullable [] next() {

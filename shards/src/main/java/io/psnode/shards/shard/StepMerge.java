@@ -13,7 +13,8 @@ import java.util.TreeMap;
 
 /**
  * Merges the pieces of a sync step into one push for each table. Floats are added in the order of
- * the pieces, so the result does not depend on when they arrived.
+ * the pieces, so the result does not depend on when they arrived. A table that is assigned instead
+ * takes each row from the first piece that has it.
  */
 final class StepMerge {
   /** The merged step travels to backups as one frame. */
@@ -54,6 +55,7 @@ final class StepMerge {
   /** One table's gradients by key, in the order that keys first appear. */
   private static final class Sums {
     private final int table;
+    private final int op;
     private final int width;
     private final int flags;
     private final double rate;
@@ -68,6 +70,7 @@ final class StepMerge {
 
     Sums(ByteBuffer in, int at) {
       table = Section.table(in, at);
+      op = Section.op(in, at);
       width = Section.width(in, at);
       flags = Section.flags(in, at);
       rate = Section.rate(in, at);
@@ -77,14 +80,22 @@ final class StepMerge {
 
     /** Returns by how many bytes the merged section grew. */
     long add(ByteBuffer in, int at) {
+      if (Section.op(in, at) != op) {
+        throw ErrorCode.INVALID.refusal("a sync step cannot both push to a table and assign it");
+      }
       long before = count == 0 ? 0 : bytes();
       int element = Section.element(in, at);
       int rows = Section.count(in, at);
       int keysAt = at + Section.HEADER_BYTES;
       int valueAt = keysAt + Long.BYTES * rows;
       for (int i = 0; i < rows; i++) {
+        int known = count;
         int start = rowOf(in.getLong(keysAt + Long.BYTES * i)) * width;
-        if (element == Section.FLOAT32) {
+        if (op == Section.ASSIGN) {
+          for (int column = 0; count > known && column < width; column++) {
+            values[start + column] = valueOf(in, valueAt, i * width + column, element);
+          }
+        } else if (element == Section.FLOAT32) {
           for (int column = 0; column < width; column++) {
             values[start + column] += in.getFloat(valueAt + Float.BYTES * column);
           }
@@ -98,16 +109,21 @@ final class StepMerge {
       return bytes() - before;
     }
 
+    private static float valueOf(ByteBuffer in, int valuesAt, int index, int element) {
+      return element == Section.FLOAT32
+          ? in.getFloat(valuesAt + Float.BYTES * index)
+          : HalfFloats.widen(element, in.getShort(valuesAt + Short.BYTES * index));
+    }
+
     long bytes() {
       return Section.requestBytes(Section.PUSH, Section.FLOAT32, count, width);
     }
 
     void writeTo(ByteBuffer out, int at, int divisor) {
-      for (int i = 0; i < count * width; i++) {
+      for (int i = 0; op == Section.PUSH && i < count * width; i++) {
         values[i] /= divisor;
       }
-      Section.putHeader(
-          out, at, table, Section.PUSH, Section.FLOAT32, flags, count, width, rate, step);
+      Section.putHeader(out, at, table, op, Section.FLOAT32, flags, count, width, rate, step);
       int keysAt = at + Section.HEADER_BYTES;
       out.position(keysAt).asLongBuffer().put(keys, 0, count);
       out.position(keysAt + Long.BYTES * count).asFloatBuffer().put(values, 0, count * width);

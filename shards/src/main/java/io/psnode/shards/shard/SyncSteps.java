@@ -166,8 +166,15 @@ final class SyncSteps {
     try {
       ByteBuffer merged =
           StepMerge.merge(open.inOrder(), group.def().sum() ? 1 : open.contributors());
+      long keeping = group.def().strict() ? ReplicatedOperation.PREVIOUS_WEIGHTS : 0;
       return store.write(
-          ReplicatedOperation.Kind.STEP, group.def().id(), step, 0, merged, 0, merged.limit());
+          ReplicatedOperation.Kind.STEP,
+          group.def().id(),
+          step,
+          keeping,
+          merged,
+          0,
+          merged.limit());
     } catch (Refusal tooLarge) {
       return ShardResult.refused(tooLarge);
     }

@@ -4,6 +4,7 @@ import io.psnode.api.internal.GroupDef;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,8 +13,15 @@ import org.jspecify.annotations.Nullable;
  *
  * @param seats one for each rank, in order
  * @param barriers how often each barrier has opened, the most recent last
+ * @param tables the ids of the tables that a strict sync group trains, as its members report them
  */
-public record Group(GroupDef def, List<Seat> seats, Map<String, Long> barriers) {
+public record Group(
+    GroupDef def, List<Seat> seats, Map<String, Long> barriers, List<Integer> tables) {
+  /** A state that was stored without {@code tables} has none. */
+  public Group {
+    tables = Objects.requireNonNullElse(tables, List.of());
+  }
+
   /** The order of the constants is part of the messages between nodes. */
   public enum State {
     EXPECTED,
@@ -50,12 +58,16 @@ public record Group(GroupDef def, List<Seat> seats, Map<String, Long> barriers) 
     return seats.stream().anyMatch(seat -> seat.state() == State.ACTIVE);
   }
 
+  public boolean finished() {
+    return seats.stream().allMatch(seat -> seat.state() == State.FINISHED);
+  }
+
   public Group withSeat(int rank, Seat seat) {
     List<Seat> changed = new ArrayList<>(seats);
     while (changed.size() <= rank) {
       changed.add(new Seat(State.FINISHED, 0, 0));
     }
     changed.set(rank, seat);
-    return new Group(def, List.copyOf(changed), barriers);
+    return new Group(def, List.copyOf(changed), barriers, tables);
   }
 }

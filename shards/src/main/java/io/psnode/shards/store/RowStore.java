@@ -58,6 +58,7 @@ public final class RowStore implements AutoCloseable {
   private final long storeId = ThreadLocalRandom.current().nextLong();
   private final Reservation reservation;
   private final TableReaders readers;
+  private final PreviousWeights previous;
   private int maintenanceTurn;
   private boolean backupsFull;
   private boolean restoring;
@@ -68,6 +69,11 @@ public final class RowStore implements AutoCloseable {
     this.shardCount = shardCount;
     this.reservation = new Reservation(arena);
     this.readers = new TableReaders(shardCount, Runtime.getRuntime().maxMemory());
+    this.previous = new PreviousWeights(arena, this);
+  }
+
+  public PreviousWeights previous() {
+    return previous;
   }
 
   /** Creates a table, or alters the one with this id. */
@@ -82,6 +88,7 @@ public final class RowStore implements AutoCloseable {
   /** Gives a table's rows the id of {@code table}. */
   public void renumber(int formerId, TableDef table) {
     defined.remove(formerId);
+    previous.forgetStepsOf(formerId);
     Table rows = used.remove(formerId);
     if (rows != null) {
       used.put(table.id(), rows);
@@ -92,6 +99,7 @@ public final class RowStore implements AutoCloseable {
 
   public void drop(int tableId) {
     defined.remove(tableId);
+    previous.forgetStepsOf(tableId);
     Table table = used.remove(tableId);
     if (table != null) {
       maintenanceOrder.remove(table);
@@ -329,6 +337,8 @@ public final class RowStore implements AutoCloseable {
       if (defined.containsKey(DeletionChunks.tableOf(bytes))) {
         DeletionChunks.install(bytes, table(DeletionChunks.tableOf(bytes)));
       }
+    } else if (Section.op(bytes, 0) == PreviousWeights.CHUNK) {
+      previous.install(chunk);
     } else if (defined.containsKey(Section.table(bytes, 0))) {
       load(bytes);
     }
@@ -388,6 +398,7 @@ public final class RowStore implements AutoCloseable {
     captures.forEach(Capture::close);
     captures.removeIf(Capture::releaseIfOver);
     reservation.release();
+    previous.clear();
     used.values().forEach(Table::close);
     used.clear();
     maintenanceOrder.clear();
@@ -399,7 +410,7 @@ public final class RowStore implements AutoCloseable {
     return table == null ? TableState.unused(def) : table.state();
   }
 
-  private Table table(int id) {
+  Table table(int id) {
     Table table = used.get(id);
     // Creating through computeIfAbsent keeps the JIT from inlining a table's creation into every
     // request.
@@ -412,6 +423,7 @@ public final class RowStore implements AutoCloseable {
       throw ErrorCode.NOT_FOUND.refusal("no table has id " + id + "; it may have been dropped");
     }
     Table table = new Table(def, arena, shard, shardCount);
+    table.beforeRemoval = entry -> previous.removing(table, entry);
     maintenanceOrder.add(table);
     return table;
   }

@@ -16,6 +16,7 @@ import io.psnode.shards.rows.Records;
 import io.psnode.shards.rows.RowLayout;
 import io.psnode.shards.rows.RowMap;
 import java.util.Arrays;
+import java.util.function.LongConsumer;
 import java.util.function.LongPredicate;
 import org.jspecify.annotations.Nullable;
 
@@ -54,6 +55,9 @@ public final class Table {
   public long lastWrite;
 
   public SyncStep lastSyncStep = SyncStep.NONE;
+
+  /** Gets the index entry of each row that is about to be deleted, evicted or swept up. */
+  public LongConsumer beforeRemoval = entry -> {};
 
   public Table(TableDef def, Arena arena, int shard, int shardCount) {
     this.def = def;
@@ -144,8 +148,13 @@ public final class Table {
    * memory is swept up, so that results do not depend on timing.
    */
   public boolean isStale(long row) {
+    return isStaleAt(row, step);
+  }
+
+  public boolean isStaleAt(long row, long tableStep) {
     long steps = def.lifeCycle().expireAfterSteps();
-    return steps > 0 && stepsSince(Memory.getInt(row + layout.stepAt())) > steps;
+    return steps > 0
+        && Integer.toUnsignedLong((int) tableStep - Memory.getInt(row + layout.stepAt())) > steps;
   }
 
   long stepsSince(int rowStep) {
@@ -177,6 +186,7 @@ public final class Table {
   public void delete(long hash) {
     long entry = rows.index.find(hash);
     if (entry != 0) {
+      beforeRemoval.accept(entry);
       rows.remove(entry);
       deletions.add(Hashes.keyOf(hash), rows.tick, rows.size(), deletionsLimit());
     }

@@ -7,12 +7,17 @@ import static io.psnode.shards.state.Group.State.EXPECTED;
 import static io.psnode.shards.state.Group.State.FINISHED;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.psnode.api.TableSpec;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.GroupDef;
 import io.psnode.api.internal.Limits;
+import io.psnode.api.internal.TableDef;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.Group;
+import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class GroupsTest {
   private static final GroupDef PAIR = job(GroupDef.SYNC, 2, true);
@@ -97,6 +102,34 @@ class GroupsTest {
     assertThat(roster.states()).containsExactly(ACTIVE, EXPECTED, EXPECTED);
     assertRefused(
         () -> Groups.active(roster.draft.groups, firstRun, 1, 11), ErrorCode.DROPPED, "has ended");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "nothing, true",
+    "another table is dropped, true",
+    "its table is dropped, false",
+    "all finish, false",
+    "the size changes, false"
+  })
+  void aStrictSyncGroupThatLostAllItsMembersResumesOnItsTables(String change, boolean resumes) {
+    TableDef own = TableDef.of(TableSpec.sparse("own", 1)).withId(100);
+    TableDef other = TableDef.of(TableSpec.sparse("other", 1)).withId(101);
+    roster.draft.catalog = roster.draft.catalog.withTables(List.of(own, other));
+    roster.join(PAIR, 0, 10);
+    roster.join(PAIR, 1, 11);
+    int id = roster.group().def().id();
+    Groups.addTables(roster.draft, id, 0, 10, List.of(own.id()));
+    roster.leave(0, 10, true);
+    roster.leave(1, 11, change.equals("all finish"));
+    if (change.endsWith("dropped")) {
+      roster.draft.catalog =
+          roster.draft.catalog.withTables(List.of(change.startsWith("its") ? other : own));
+    }
+
+    roster.join(change.equals("the size changes") ? job(GroupDef.SYNC, 3, true) : PAIR, 1, 12);
+
+    assertThat(roster.group().def().id() == id).isEqualTo(resumes);
   }
 
   @Test

@@ -13,6 +13,7 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.GroupDef;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Section;
+import io.psnode.shards.groups.Groups;
 import io.psnode.shards.replica.Replica;
 import io.psnode.shards.shard.LoneShard.Call;
 import io.psnode.shards.state.WriteFence;
@@ -59,6 +60,38 @@ class SyncStepsTest {
 
     assertThat(ranks.weight()).isEqualTo(-1);
     assertThat(pieces.weight()).isEqualTo(-1);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"true, -1", "false, -3"})
+  void onlyAStrictGroupAnswersAPullForTheLastStepWithItsWeights(boolean strict, float pulled) {
+    LoneShard job = group(1, true, strict);
+    job.step(0, 0, 1);
+    job.step(0, 1, 2);
+
+    assertThat(job.pull(0, 1).out().getFloat(0)).isEqualTo(pulled);
+    assertThat(job.pull(0, 2).out().getFloat(0)).isEqualTo(-3);
+    assertThat(job.shard.rows().previous().holds(job.groupId)).isEqualTo(strict);
+
+    job.decide(draft -> Groups.leave(draft, job.groupId, 0, 1, 2, true, 0));
+    job.shard.tick(0);
+    job.step(0, 0, 1);
+    assertThat(job.shard.rows().previous().holds(job.groupId)).isFalse();
+    assertThat(job.weight()).as("after a late repeat").isEqualTo(-3);
+  }
+
+  @Test
+  void anAssignInAStepIsThatOfTheLowestRank() {
+    LoneShard job = group(3, false, true);
+    job.piece(2, 0, 0, true, section(NARROW, Section.ASSIGN, new long[] {1, 0}, 7, 9));
+    job.piece(1, 0, 0, true, section(NARROW, Section.ASSIGN, new long[] {0}, 5));
+    job.piece(0, 0, 0, true, join());
+    assertThat(pull(job.shard.rows(), NARROW, 0, 1)).containsExactly(5, 7);
+    assertThat(job.pull(0, 0).out().getFloat(0)).isZero();
+
+    job.piece(0, 1, 0, true, section(NARROW, Section.ASSIGN, new long[] {0}, 5));
+    job.step(1, 1, 1);
+    assertRefused(job.step(2, 1, 1), ErrorCode.INVALID, "both push to a table and assign it");
   }
 
   @Test

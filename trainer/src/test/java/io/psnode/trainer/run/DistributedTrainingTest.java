@@ -99,6 +99,25 @@ class DistributedTrainingTest {
     assertThat(digest(ps)).isEqualTo(digestOnOneServer);
   }
 
+  /** Closing a client cuts off its calls wherever they are, and drops its ranks. */
+  @Test
+  void aStrictJobThatIsKilledAgainAndAgainGivesTheSameBits() {
+    var strict = new Job.Parallelism(Mode.SYNC, WORKERS, Job.Parallelism.ALL_RANKS, 0, true);
+    for (long fatal : List.of(5L, MID_RUN, 2 * MID_RUN)) {
+      try (PsClient doomed = cluster.connect()) {
+        LongConsumer kill =
+            step -> {
+              if (step >= fatal) {
+                doomed.close();
+              }
+            };
+        assertThatThrownBy(trainer(doomed, strict, kill)::train).isInstanceOf(PsException.class);
+      }
+    }
+    trainer(ps, strict, step -> {}).train();
+    assertThat(digest(ps)).isEqualTo(digestOnOneServer);
+  }
+
   @Test
   void anotherSeedGivesOtherBits() {
     new Trainer(ps, job(SYNC, 8), clicks, null, note -> {}).train();

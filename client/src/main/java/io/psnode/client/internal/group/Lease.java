@@ -96,7 +96,15 @@ final class Lease {
   }
 
   GroupCalls.Beat beatAwaiting(long awaitedStep) {
-    return new GroupCalls.Beat(seat, step, discarded.get(), awaitedStep);
+    return new GroupCalls.Beat(seat, step, discarded.get(), awaitedStep, null);
+  }
+
+  /**
+   * Tells the coordinator that the group trains these tables, and waits until it has noted that.
+   */
+  void reportTables(List<Integer> ids, Deadline deadline) {
+    var beat = new GroupCalls.Beat(seat, step, discarded.get(), 0, ids);
+    loop.run(progressCall(deadline, GroupCalls.BEAT, beat, null));
   }
 
   /** A call that is repeated while ranks are awaited, if {@code purpose} says what for. */

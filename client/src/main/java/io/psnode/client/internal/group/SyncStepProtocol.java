@@ -6,8 +6,11 @@ import io.psnode.client.internal.rows.RowClient;
 import io.psnode.client.internal.rows.StepContext;
 import io.psnode.client.internal.rows.TableOperation;
 import io.psnode.transport.GroupCalls;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 
@@ -18,6 +21,7 @@ import java.util.stream.IntStream;
 final class SyncStepProtocol implements StepProtocol {
   private final RowClient calls;
   private final Lease lease;
+  private final Set<Integer> reportedTables = new HashSet<>();
 
   SyncStepProtocol(GroupClient groups, Lease lease) {
     this.calls = groups.rows;
@@ -49,15 +53,35 @@ final class SyncStepProtocol implements StepProtocol {
 
   @Override
   public void endStep(List<TableOperation> operations, long step, Deadline deadline) {
+    reportNewTables(operations, deadline);
     ended(calls.run(operations, context(step, true), deadline), step);
   }
 
   @Override
   public CompletableFuture<Void> endStepAsync(
       List<TableOperation> operations, long step, Deadline deadline) {
+    reportNewTables(operations, deadline);
     return calls
         .submit(operations, context(step, true), deadline)
         .thenAccept(call -> ended(call, step));
+  }
+
+  /** A strict group that loses all its members resumes for as long as its tables are there. */
+  private void reportNewTables(List<TableOperation> operations, Deadline deadline) {
+    if (!lease.group.strict()) {
+      return;
+    }
+    List<Integer> ids = new ArrayList<>();
+    for (TableOperation operation : operations) {
+      if (!operation.isRead()) {
+        operation.table().followOwnRestores(deadline);
+        ids.add(operation.table().definition().id());
+      }
+    }
+    if (!reportedTables.containsAll(ids)) {
+      lease.reportTables(ids, deadline);
+      reportedTables.addAll(ids);
+    }
   }
 
   private void ended(RowCall call, long step) {

@@ -98,7 +98,7 @@ public final class RowClient {
   /**
    * Checks the operations and sorts their keys by shard. Nothing has been sent when this throws.
    */
-  private RowCall plan(List<TableOperation> operations, StepContext context, Deadline deadline) {
+  RowCall plan(List<TableOperation> operations, StepContext context, Deadline deadline) {
     for (TableOperation operation : operations) {
       if (operation.table().calls() != this) {
         throw ErrorCode.INVALID.exception(

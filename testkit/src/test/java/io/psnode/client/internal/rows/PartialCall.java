@@ -1,0 +1,21 @@
+package io.psnode.client.internal.rows;
+
+import io.psnode.client.internal.call.EventLoop;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** A call of which only some shards hear. */
+public final class PartialCall {
+  private PartialCall() {}
+
+  public static void run(
+      EventLoop loop,
+      RowClient rows,
+      List<TableOperation> operations,
+      StepContext context,
+      int... shards) {
+    RowCall call = rows.plan(operations, context, rows.deadline()).split();
+    call.tasks.removeIf(task -> IntStream.of(shards).noneMatch(shard -> shard == task.shard));
+    loop.run(call);
+  }
+}
