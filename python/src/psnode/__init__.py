@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from psnode._batch import Batch
+from psnode._changes import Change
 from psnode._checkpoints import Checkpoint, Checkpoints
 from psnode._client import Client, connect
 from psnode._errors import (
@@ -70,6 +71,7 @@ __all__ = [
     "AdamW",
     "Adamax",
     "Batch",
+    "Change",
     "Checkpoint",
     "Checkpoints",
     "Client",

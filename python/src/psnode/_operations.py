@@ -1,6 +1,7 @@
 """Operations on one table, as the sections that they add to a frame."""
 
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -146,3 +147,41 @@ class Scan:
         ids = np.frombuffer(self._page, "<i8", count, wire.SCAN_HEADER.size).astype(np.int64)
         rows = np.frombuffer(self._page, "<f4", count * self._width, self._rows_at)
         return cursor, bool(ended), ids, rows.astype(np.float32).reshape(count, self._width)
+
+
+class ChangePages:
+    """One page of changes from each of some shards. A span starts with its shard's number."""
+
+    class Page(NamedTuple):
+        position: bytes
+        flags: int
+        expected: int
+        step: int
+        deleted: Ids
+        ids: Ids
+        rows: Floats
+
+    def __init__(self, table_id: int, width: int, asked: dict[int, tuple[bytes, int]]) -> None:
+        """`asked` has each shard's position, and the room for its answer in rows."""
+        self._table_id, self._width, self._asked = table_id, width, asked
+        self._replies = {
+            shard: bytearray(wire.PAGE_HEADER.size + room * (8 + 4 * width))
+            for shard, (_, room) in asked.items()
+        }
+
+    def append(
+        self, chunks: list[wire.Bytes], sinks: list[memoryview], start: int, end: int
+    ) -> int:
+        position, room = self._asked[start]
+        header = wire.SECTION.pack(self._table_id, wire.CHANGES, 0, 0, room, self._width, 0.0, 0)
+        chunks += (header, position)
+        sinks.append(memoryview(self._replies[start]))
+        return _SECTION_BYTES + len(position)
+
+    def page(self, shard: int) -> Page:
+        reply, at = self._replies[shard], wire.PAGE_HEADER.size
+        position, count, deleted, flags, expected, step = wire.PAGE_HEADER.unpack_from(reply)
+        keys = np.frombuffer(reply, "<i8", deleted + count, at)
+        weights = np.frombuffer(reply, "<f4", count * self._width, at + keys.nbytes)
+        rows = weights.reshape(count, self._width)
+        return self.Page(position, flags, expected, step, keys[:deleted], keys[deleted:], rows)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from psnode import _wire as wire
 from psnode._batch import Batch, Missing
+from psnode._changes import Change, changes_of
 from psnode._errors import RolledBack
 from psnode._exchange import NO_SEAT, Exchange
 from psnode._handle import Handle
@@ -107,6 +108,14 @@ class SparseTable(Handle):
                 if len(ids):
                     yield ids, rows
 
+    def changes(self, since: str | bytes | None = None) -> Iterator[Change]:
+        """What has changed since a `Change.cursor`, as current rows and deletions.
+
+        With no cursor, or one that is too old or from before a restore, it starts from a snapshot.
+        It ends with a change that has caught up; ask again from that cursor to follow the table.
+        """
+        return changes_of(self, since)
+
     def _page(self, table_id: int, shard: int, cursor: int) -> tuple[int, bool, Ids, Floats]:
         scan, wave = Scan(table_id, self.dim, cursor), Wave(wire.READ)
         wave.add(scan, {shard: (0, 0)}, SCAN_PAGE_BYTES)
@@ -149,3 +158,7 @@ class DenseTensor(Handle):
     def add(self, deltas: ArrayLike) -> None:
         """Adds to the values, past the optimizer."""
         Batch().add(self, deltas).run()
+
+    def changes(self, since: str | bytes | None = None) -> Iterator[Change]:
+        """As `SparseTable.changes`, with the flat tensor's blocks of `spec.dim` floats as rows."""
+        return changes_of(self, since)

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Sequence
 from psnode import _wire as wire
 from psnode._cluster import Route
 from psnode._keys import Spans
-from psnode._operations import Operation, Scan
+from psnode._operations import ChangePages, Operation, Scan
 from psnode._stacks import Stack
 
 MAX_PART_BYTES = 2 << 20
 """Of request and of reply. A WRITE and a READ of this size fit one frame with room to spare."""
 
+_Sections = Operation | Scan | Stack | ChangePages
 _PART_BYTES = wire.PART.size
 _SECTION_OVERHEAD_BYTES = wire.SECTION.size + 16  # its header and paddings
 
@@ -27,7 +28,7 @@ class Wave:
         self.piece = 0
         self.flags = 0
         self.shards = set(shards)
-        self.sections: list[tuple[Operation | Scan | Stack, Spans]] = []
+        self.sections: list[tuple[_Sections, Spans]] = []
         self.part_bytes = _PART_BYTES
         """No part is larger, with its reply."""
         self.applied: dict[int, int] = {}
@@ -37,7 +38,7 @@ class Wave:
         self.in_doubt: set[int] = set()
         self.discarded = False
 
-    def add(self, operation: Operation | Scan | Stack, spans: Spans, most_bytes: int) -> None:
+    def add(self, operation: _Sections, spans: Spans, most_bytes: int) -> None:
         """Gives each shard in `spans` one more section, with `most_bytes` of keys and rows."""
         self.sections.append((operation, spans))
         self.shards.update(spans)

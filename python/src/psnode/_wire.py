@@ -13,7 +13,7 @@ Bytes = bytes | memoryview
 VERSION = 1
 HELLO, CALL, RESULT, ERROR, ROWS, ROWS_REPLY = range(1, 7)
 READ, WRITE, STEP = range(1, 4)
-PULL, SCAN, PUSH, ASSIGN, ADD, DELETE = range(1, 7)
+PULL, SCAN, PUSH, ASSIGN, ADD, DELETE, CHANGES = range(1, 8)
 MISSING_AS_ZEROS, WANT_FOUND, HAS_RATE = 1, 2, 4
 LAST_PIECE = 1
 DISCARDED = 1
@@ -38,6 +38,8 @@ REPLY_HEADER = struct.Struct("<QI4x")
 STATUS = struct.Struct("<HHIQ")
 # next cursor, rows, ended
 SCAN_HEADER = struct.Struct("<QII")
+# position, rows, deleted keys, flags, room expected, step
+PAGE_HEADER = struct.Struct("<32sIIIIq")
 
 
 class Code(enum.IntEnum):

@@ -2,6 +2,7 @@ package io.psnode.transport;
 
 import io.psnode.api.internal.TableDef;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** The methods of CALL frames about the cluster and its tables, with their JSON. */
 public final class Calls {
@@ -32,6 +33,9 @@ public final class Calls {
   /** {@link Drop} to {@link Version}. */
   public static final String DROP = "table.drop";
 
+  /** {@link NoteImport} to {@link Table}. */
+  public static final String NOTE_IMPORT = "table.note_import";
+
   private Calls() {}
 
   public record None() {}
@@ -52,6 +56,9 @@ public final class Calls {
 
   /** By id, so that a repeated drop cannot hit a new table of the same name. */
   public record Drop(int id) {}
+
+  /** Sets a table's {@code imported} to {@code note}, if it is that or {@code former}. */
+  public record NoteImport(int id, @Nullable String former, @Nullable String note) {}
 
   /** The layout version that holds a decision. */
   public record Version(long version) {}

@@ -1,5 +1,6 @@
 package io.psnode.transport;
 
+import io.psnode.api.internal.TableDef;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -26,6 +27,9 @@ public final class CheckpointCalls {
 
   /** {@link Name} to {@link Calls.None}. */
   public static final String DELETE = "checkpoint.delete";
+
+  /** {@link TableRequest} to {@link SavedTable}. */
+  public static final String TABLE = "checkpoint.table";
 
   /** {@link KeysRequest} to {@link KeysPage}. */
   public static final String KEYS = "checkpoint.keys";
@@ -85,6 +89,18 @@ public final class CheckpointCalls {
 
   /** Oldest first, and without blobs. */
   public record Listing(List<Info> checkpoints) {}
+
+  public record TableRequest(String name, String table) {}
+
+  /**
+   * Where a table stood in a checkpoint.
+   *
+   * @param clusterId of the cluster that saved it; empty if the checkpoint does not say
+   * @param ticks how many changes each of the checkpoint's shards had made
+   * @param fingerprint what {@code status} shows after a restore; absent if it does not say
+   */
+  public record SavedTable(
+      String clusterId, TableDef table, List<Long> ticks, @Nullable String fingerprint) {}
 
   /**
    * Asks what one shard of a table held in a checkpoint.

@@ -172,6 +172,11 @@ final class ActorHost implements CheckpointHost, AutoCloseable {
   }
 
   @Override
+  public @Nullable String clusterId() {
+    return node.handshaker().clusterId();
+  }
+
+  @Override
   public long randomId() {
     return ThreadLocalRandom.current().nextLong() | 1;
   }

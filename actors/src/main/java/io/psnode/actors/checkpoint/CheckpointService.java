@@ -82,6 +82,12 @@ public final class CheckpointService implements AutoCloseable {
         CheckpointCalls.Info.class,
         blocking(lookups::describe));
     route(
+        CheckpointCalls.TABLE,
+        Access.ANY_CLIENT,
+        CheckpointCalls.TableRequest.class,
+        CheckpointCalls.SavedTable.class,
+        blocking(lookups::table));
+    route(
         CheckpointCalls.KEYS,
         Access.ANY_CLIENT,
         CheckpointCalls.KeysRequest.class,

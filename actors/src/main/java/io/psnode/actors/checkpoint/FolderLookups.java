@@ -8,11 +8,14 @@ import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.rows.Records;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.table.TableMark;
 import io.psnode.transport.Calls;
 import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.CheckpointCalls.Info;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Base64;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Objects;
 
@@ -64,6 +67,25 @@ final class FolderLookups {
     host.claimStore();
     host.store(namespace).delete(Objects.requireNonNullElse(request.name(), ""));
     return new Calls.None();
+  }
+
+  CheckpointCalls.SavedTable table(String namespace, CheckpointCalls.TableRequest request) {
+    Manifest saved = host.store(namespace).read(request.name());
+    TableDef table = saved.pick(List.of(request.table())).get(0);
+    List<Long> ticks = new ArrayList<>();
+    long fingerprint = 0;
+    boolean hasFingerprint = true;
+    for (Manifest.Part part : saved.shards()) {
+      TableMark mark = part.markOf(table.id());
+      ticks.add(mark == null ? 0 : mark.tick());
+      hasFingerprint &= mark == null || mark.lastWrite() != null;
+      fingerprint += mark == null ? 0 : Objects.requireNonNullElse(mark.lastWrite(), 0L);
+    }
+    return new CheckpointCalls.SavedTable(
+        Objects.requireNonNullElse(saved.clusterId(), ""),
+        table,
+        ticks,
+        hasFingerprint ? HexFormat.of().toHexDigits(fingerprint) : null);
   }
 
   CheckpointCalls.KeysPage keys(String namespace, CheckpointCalls.KeysRequest request) {

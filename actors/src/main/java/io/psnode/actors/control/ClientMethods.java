@@ -59,6 +59,12 @@ public final class ClientMethods {
         Calls.Reopen.class,
         (draft, namespace, open) -> Tables.reopen(draft, namespace, open.name(), open.id()));
     table(
+        Calls.NOTE_IMPORT,
+        WRITING_CLIENT,
+        Calls.NoteImport.class,
+        (draft, namespace, note) ->
+            Tables.noteImport(draft, namespace, note.id(), note.former(), note.note()));
+    table(
         Calls.RENAME,
         WRITING_CLIENT,
         Calls.Rename.class,

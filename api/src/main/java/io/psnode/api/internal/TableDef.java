@@ -19,6 +19,7 @@ import org.jspecify.annotations.Nullable;
  *     says the namespace, and so does a checkpoint's place
  * @param origin the name that the table was declared under, if it now has another. Its default seed
  *     comes from that one
+ * @param imported the note of {@code import} on which export the table holds
  */
 public record TableDef(
     int id,
@@ -31,7 +32,8 @@ public record TableDef(
     long seed,
     LifeCycle lifeCycle,
     @Nullable String owner,
-    @Nullable String origin) {
+    @Nullable String origin,
+    @Nullable String imported) {
   public static final String FLOAT32 = "float32";
 
   public TableDef {
@@ -49,7 +51,7 @@ public record TableDef(
       Rule init,
       long seed,
       LifeCycle lifeCycle) {
-    this(id, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, null, null);
+    this(id, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, null, null, null);
   }
 
   /** An optimizer or an initializer. */
@@ -104,7 +106,7 @@ public record TableDef(
 
   public TableDef withId(int newId) {
     return new TableDef(
-        newId, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, owner, origin);
+        newId, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, owner, origin, imported);
   }
 
   public String namespace() {
@@ -113,7 +115,7 @@ public record TableDef(
 
   public TableDef in(String namespace) {
     return new TableDef(
-        id, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, namespace, origin);
+        id, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, namespace, origin, imported);
   }
 
   /** As clients and checkpoints get it. */
@@ -125,11 +127,17 @@ public record TableDef(
   public TableDef named(String newName) {
     String first = origin == null ? name : origin;
     return new TableDef(
-        id, newName, dim, shape, dtype, optimizer, init, seed, lifeCycle, owner, first);
+        id, newName, dim, shape, dtype, optimizer, init, seed, lifeCycle, owner, first, imported);
+  }
+
+  public TableDef withImported(@Nullable String note) {
+    return new TableDef(
+        id, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, owner, origin, note);
   }
 
   public TableDef withOptimizer(Rule rule) {
-    return new TableDef(id, name, dim, shape, dtype, rule, init, seed, lifeCycle, owner, origin);
+    return new TableDef(
+        id, name, dim, shape, dtype, rule, init, seed, lifeCycle, owner, origin, imported);
   }
 
   /** This declaration as it reads for {@code stored}: a default seed means that table's default. */
@@ -149,7 +157,8 @@ public record TableDef(
         inherits ? stored.seed : seed,
         lifeCycle,
         stored.owner,
-        stored.origin);
+        stored.origin,
+        stored.imported);
   }
 
   public boolean dense() {

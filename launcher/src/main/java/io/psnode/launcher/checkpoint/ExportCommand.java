@@ -1,18 +1,12 @@
 package io.psnode.launcher.checkpoint;
 
 import io.psnode.api.internal.Limits;
-import io.psnode.api.internal.TableDef;
 import io.psnode.client.PsClient;
-import io.psnode.client.Rows;
-import io.psnode.client.internal.Client;
-import io.psnode.launcher.cli.CommandFailure;
-import io.psnode.launcher.export.ExportFolder;
 import io.psnode.launcher.export.ExportManifest;
-import io.psnode.launcher.export.TensorSlices;
+import io.psnode.launcher.export.Exporter;
 import io.psnode.launcher.settings.ClientOptions;
 import io.psnode.launcher.storage.Locations;
 import io.psnode.shards.storage.Location;
-import io.psnode.transport.Calls;
 import java.io.IOException;
 import java.util.Locale;
 import java.util.concurrent.Callable;
@@ -57,7 +51,7 @@ public final class ExportCommand implements Callable<Integer> {
   @Option(
       names = "--since",
       paramLabel = "CHECKPOINT",
-      description = "Only the rows that differ from this checkpoint, and the keys deleted since.")
+      description = "Only the rows written and the keys deleted since this checkpoint.")
   @Nullable String since;
 
   @Option(
@@ -70,43 +64,12 @@ public final class ExportCommand implements Callable<Integer> {
   public Integer call() throws IOException {
     Limits.checkRange("--part-mib", partMib, 1, MAX_PART_MIB);
     try (PsClient ps = client.connect()) {
-      TableDef table =
-          Client.of(ps).call(Calls.OPEN, new Calls.Name(name), Calls.Table.class).table();
-      if (since != null && !ps.checkpoints().get(since).tables().contains(name)) {
-        throw CommandFailure.usage(
-            "checkpoint " + since + " has no table " + name + "; export it whole");
-      }
       ProgressMeter meter = new ProgressMeter(client.output(), "exporting");
-      // A dense tensor always goes whole.
-      try (var output =
-          new ExportFolder(
-              folder, table, table.dense() ? null : since, (long) partMib << 20, meter)) {
-        if (table.dense()) {
-          output.addTensor(new TensorSlices(ps, ps.tensor(name), meter).pull(table.id()));
-        } else {
-          exportRows(ps, table, output);
-        }
-        report(output.finish());
-      }
+      report(
+          new Exporter(ps, (long) partMib << 20, meter, client.output()::note)
+              .export(name, since, folder));
     }
     return 0;
-  }
-
-  private void exportRows(PsClient ps, TableDef table, ExportFolder output) throws IOException {
-    ChangedRows changes =
-        since == null ? null : new ChangedRows(Client.of(ps), since, table, output);
-    for (Rows page : ps.table(name).scan()) {
-      for (int i = 0; i < page.keys().length; i++) {
-        if (changes == null) {
-          output.addRow(page.keys()[i], page.values(), i * table.dim());
-        } else {
-          changes.addRow(page.keys()[i], page.values(), i * table.dim());
-        }
-      }
-    }
-    if (changes != null) {
-      changes.finish();
-    }
   }
 
   private void report(ExportManifest manifest) {

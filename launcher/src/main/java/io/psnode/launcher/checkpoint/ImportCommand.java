@@ -4,8 +4,10 @@ import io.psnode.api.TableSpec;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.TableDef;
 import io.psnode.client.PsClient;
+import io.psnode.client.SparseTable;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.export.ImportFolder;
+import io.psnode.launcher.export.ImportOrder;
 import io.psnode.launcher.export.TensorSlices;
 import io.psnode.launcher.settings.ClientOptions;
 import io.psnode.launcher.storage.Locations;
@@ -49,6 +51,11 @@ public final class ImportCommand implements Callable<Integer> {
       description = "An export, or your own files with tensors keys and weights.")
   Location folder;
 
+  @Option(
+      names = "--force",
+      description = "Import changes even if the table does not hold what they build on.")
+  boolean force;
+
   @Override
   public Integer call() throws IOException {
     Limits.checkName("table", name);
@@ -60,13 +67,23 @@ public final class ImportCommand implements Callable<Integer> {
       ImportFolder.Form form = ImportFolder.Form.of(TableDef.of(spec));
       if (!form.equals(input.form)) {
         throw CommandFailure.usage(
-            "table " + name + " holds " + form + ", but " + folder + " holds " + input.form);
+            "table "
+                + name
+                + " holds "
+                + form
+                + ", but "
+                + folder
+                + " holds "
+                + input.form
+                + (form.shape().isEmpty() && !input.form.shape().isEmpty()
+                    ? ", as it has no tensor called keys"
+                    : ""));
       }
       ProgressMeter meter = new ProgressMeter(client.output(), "importing");
       if (spec.isDense()) {
         input.loadInto(new TensorSlices(ps, ps.tensor(spec), meter));
       } else {
-        input.loadInto(ps.table(spec), meter);
+        loadRows(ps, ps.table(spec), input, meter);
       }
       client
           .output()
@@ -78,6 +95,19 @@ public final class ImportCommand implements Callable<Integer> {
                   + (existing.isEmpty() ? "new table " + spec : name));
     }
     return 0;
+  }
+
+  /** A user's own files are writes like any other, and say nothing of what the table holds. */
+  private void loadRows(PsClient ps, SparseTable table, ImportFolder input, ProgressMeter meter)
+      throws IOException {
+    if (input.manifest == null) {
+      input.loadInto(table, meter);
+      return;
+    }
+    ImportOrder order = new ImportOrder(ps, table, input.manifest);
+    order.begin(force);
+    input.loadInto(table, meter);
+    order.end();
   }
 
   /** Keeps the exported table's seed, so that keys without a row read as they did there. */

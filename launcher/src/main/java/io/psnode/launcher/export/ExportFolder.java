@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
+import java.util.Set;
 import java.util.function.LongConsumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -69,7 +70,13 @@ public final class ExportFolder implements AutoCloseable {
     keys[rows++] = key;
   }
 
-  public void addDeleted(long key) throws IOException {
+  void addDeleted(Set<Long> gone) throws IOException {
+    for (long key : gone) {
+      addDeleted(key);
+    }
+  }
+
+  private void addDeleted(long key) throws IOException {
     makeRoom(Long.BYTES);
     if (deletedCount == deleted.length) {
       deleted = Arrays.copyOf(deleted, 2 * deletedCount + 1);
@@ -110,18 +117,21 @@ public final class ExportFolder implements AutoCloseable {
     bytesDone.accept(parts.stream().mapToLong(ExportManifest.Part::bytes).sum());
   }
 
-  public ExportManifest finish() throws IOException {
+  ExportManifest finish(TableVersion version, ExportManifest.@Nullable Base base)
+      throws IOException {
     if (rows + deletedCount > 0 || parts.isEmpty()) {
       flush();
     }
     var manifest =
         new ExportManifest(
             ExportManifest.FORMAT,
-            table.withId(0),
+            table.withId(0).withImported(null),
             since,
             parts.stream().mapToLong(ExportManifest.Part::rows).sum(),
             parts.stream().mapToLong(ExportManifest.Part::deletedKeys).sum(),
-            List.copyOf(parts));
+            List.copyOf(parts),
+            version,
+            base);
     folder.resolve(ExportManifest.FILE).create(Json.write(manifest));
     for (int number = 0; folder.canRename() && number < parts.size(); number++) {
       unfinished(number).renameTo(folder.resolve(nameOf(number)));

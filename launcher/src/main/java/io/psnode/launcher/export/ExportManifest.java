@@ -9,6 +9,7 @@ import org.jspecify.annotations.Nullable;
  * change.
  *
  * @param since the checkpoint that the parts hold the changes since; absent for a whole table
+ * @param version the instant that the export shows. Release 0.1.0 wrote neither this nor a base
  */
 public record ExportManifest(
     int format,
@@ -16,12 +17,26 @@ public record ExportManifest(
     @Nullable String since,
     long rows,
     long deletedKeys,
-    List<Part> parts) {
+    List<Part> parts,
+    @Nullable TableVersion version,
+    @Nullable Base base) {
   static final int FORMAT = 1;
   static final String FILE = "manifest.json";
 
   /** An empty file of this name is in the folder until the export is whole. */
   static final String UNFINISHED = "unfinished";
+
+  /**
+   * What changes build on.
+   *
+   * @param version if set, the parts hold every row written and every key deleted after it, so they
+   *     fit a copy of that version or of any up to their own
+   * @param fingerprint that of a table that was restored from the checkpoint
+   * @param digest if set, the parts hold what differs from the checkpoint, so they fit only a table
+   *     whose keys and weights have this digest
+   */
+  public record Base(
+      @Nullable TableVersion version, @Nullable String fingerprint, @Nullable String digest) {}
 
   /** One safetensors file, with the checksum of all its bytes in hexadecimal. */
   public record Part(String file, long rows, long deletedKeys, long bytes, String crc32c) {}

@@ -123,7 +123,12 @@ public final class ImportFolder {
     List<Long> shape = part.weights().shape();
     SafetensorsFile.Tensor keys = part.keys();
     try {
-      if (keys == null) {
+      if (keys == null && part.keyLike() != null) {
+        throw part.wrong(
+            "it has a tensor called "
+                + part.keyLike()
+                + ", and none called keys. For rows, call their ids keys; for a dense tensor, leave that tensor out");
+      } else if (keys == null) {
         return new Form(shape, Limits.blockFloats(shape));
       }
       if (keys.shape().size() != 1

@@ -33,6 +33,7 @@ public final class SafetensorsFile implements AutoCloseable {
   private final Location path;
   private final Location.Input file;
   private long dataStart;
+  private @Nullable String keyLike;
   private Header header = new Header(null, null, null);
 
   private SafetensorsFile(Location path) throws IOException {
@@ -58,13 +59,32 @@ public final class SafetensorsFile implements AutoCloseable {
     }
     dataStart = Long.BYTES + length;
     try {
-      header = Json.read(Header.class, read(Long.BYTES, (int) length).array());
+      byte[] json = read(Long.BYTES, (int) length).array();
+      header = Json.read(Header.class, json);
+      Map<?, ?> entries = Json.read(Map.class, json);
+      entries.forEach((name, entry) -> noteIfKeys(name.toString(), entry));
     } catch (Refusal malformed) {
       throw wrong("its header has " + malformed.getMessage());
     }
     check("keys", header.keys(), KEY_BYTES);
     check("deleted_keys", header.deletedKeys(), KEY_BYTES);
     check("weights", header.weights(), WEIGHT_BYTES);
+  }
+
+  private void noteIfKeys(String name, Object entry) {
+    boolean integers =
+        entry instanceof Map<?, ?> tensor
+            && String.valueOf(tensor.get("dtype")).matches("[IU]\\d+")
+            && tensor.get("shape") instanceof List<?> shape
+            && !shape.isEmpty();
+    if (keyLike == null && (integers || name.matches("(?i)(.*[._])?(keys?|ids?)"))) {
+      keyLike = name;
+    }
+  }
+
+  /** The name of a tensor that may have been meant as the keys, going by that or by its type. */
+  @Nullable String keyLike() {
+    return keyLike;
   }
 
   private void check(String name, @Nullable Tensor tensor, Map<String, Integer> types)

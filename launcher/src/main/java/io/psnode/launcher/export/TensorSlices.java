@@ -4,17 +4,12 @@ import io.psnode.client.DenseTensor;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
 import io.psnode.client.internal.Client;
-import io.psnode.launcher.cli.CommandFailure;
-import io.psnode.transport.Calls;
 import java.io.IOException;
-import java.nio.FloatBuffer;
 import java.util.Arrays;
 import java.util.function.LongConsumer;
-import java.util.stream.IntStream;
 import java.util.stream.LongStream;
-import java.util.stream.Stream;
 
-/** Reads and writes a dense tensor a slice at a time, so that it need not fit the heap. */
+/** Writes a dense tensor a slice at a time, so that it need not fit the heap. */
 public final class TensorSlices {
   /** A whole number of blocks, for any tensor that has more than one block. */
   private static final int SLICE_FLOATS = 1 << 20;
@@ -24,35 +19,14 @@ public final class TensorSlices {
     float[] read(long first, int count) throws IOException;
   }
 
-  private final Client client;
   private final SparseTable blocks;
   private final int size;
   private final LongConsumer bytesDone;
 
   public TensorSlices(PsClient ps, DenseTensor tensor, LongConsumer bytesDone) {
-    this.client = Client.of(ps);
-    this.blocks = client.blocksOf(tensor.name());
+    this.blocks = Client.of(ps).blocksOf(tensor.name());
     this.size = tensor.size();
     this.bytesDone = bytesDone;
-  }
-
-  /** Pulls each slice only when the stream gets to it. Fails unless all are from this table id. */
-  public Stream<FloatBuffer> pull(int tableId) {
-    return IntStream.iterate(0, first -> first < size, first -> first + SLICE_FLOATS)
-        .mapToObj(first -> pullSlice(first, tableId));
-  }
-
-  private FloatBuffer pullSlice(int first, int tableId) {
-    bytesDone.accept((long) Float.BYTES * first);
-    float[] values = blocks.pull(blocksAt(first));
-    // A pull follows a restore silently, and the slices would then be of two models.
-    if (first + SLICE_FLOATS >= size
-        && client.call(Calls.OPEN, new Calls.Name(blocks.name()), Calls.Table.class).table().id()
-            != tableId) {
-      throw CommandFailure.failed(
-          "tensor " + blocks.name() + " was restored during the export; run it again");
-    }
-    return FloatBuffer.wrap(values, 0, floatsAt(first));
   }
 
   /** A restore meanwhile makes the next slice fail as rolled back. */

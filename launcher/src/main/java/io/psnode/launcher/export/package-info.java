@@ -1,4 +1,6 @@
-/** Internal: the format of an export, which is a folder of safetensors files and a manifest. */
+/**
+ * Internal: writing and reading exports, which are folders of safetensors files with a manifest.
+ */
 @NullMarked
 package io.psnode.launcher.export;
 

@@ -3,22 +3,24 @@ package io.psnode.launcher.checkpoint;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.psnode.api.Initializer;
 import io.psnode.api.Optimizer;
 import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
+import io.psnode.client.Batch;
 import io.psnode.client.DenseTensor;
+import io.psnode.client.GroupMember;
+import io.psnode.client.GroupSpec;
 import io.psnode.client.PsClient;
 import io.psnode.client.Rows;
 import io.psnode.client.SaveOptions;
 import io.psnode.client.SparseTable;
-import io.psnode.client.internal.Client;
 import io.psnode.launcher.export.SafetensorsFile;
 import io.psnode.launcher.export.SafetensorsWriter;
 import io.psnode.launcher.export.TensorSlices;
 import io.psnode.launcher.train.Invocation;
 import io.psnode.shards.storage.LocalLocation;
 import io.psnode.testkit.TestCluster;
-import io.psnode.transport.Calls;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -26,7 +28,10 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.LongConsumer;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
@@ -120,9 +125,100 @@ class CommandsTest {
     assertThat(changed.number("rows")).isEqualTo(1_200);
     assertThat(changed.number("deleted_keys")).isEqualTo(300);
     assertRefused(run("import --table new --input %s", changes), 2, "import a whole export first");
+    run("import --table stray --input %s", whole).succeeded();
+    push(ps.table("stray"), 0, 1);
+    assertRefused(run("import --table stray --input %s", changes), 2, "it has other rows");
     run("import --table copy --input %s", changes).succeeded();
     assertThat(rowsOf("copy").equals(rowsOf("users"))).as("the same rows").isTrue();
     run("restore --name monday").succeeded();
+  }
+
+  @Test
+  void changesAreExactUnderTrainingAndImportedOnlyInOrder() {
+    SparseTable table = ps.table(TableSpec.sparse("live", DIM));
+    push(table, 0, 5_000);
+    // Each day, rows come and go between the checkpoint and the export, and again after it.
+    for (int day = 0; day < 3; day++) {
+      run("checkpoint --tables live --name day" + day).succeeded();
+      push(table, 10_000 + day, 10_001 + day);
+      String since = day == 0 ? "" : " --since day" + (day - 1);
+      Invocation export = run("export --table live --output %s" + since, work.resolve("d" + day));
+      assertThat(export.number("rows")).isEqualTo(day == 0 ? 5_001 : 11);
+      if (day < 2) {
+        table.delete(new long[] {10_000 + day, day});
+        push(table, 100, 110);
+      }
+    }
+    run("import --table copy --input %s", work.resolve("d0")).succeeded();
+    assertRefused(run("import --table copy --input %s", work.resolve("d2")), 2, "in between first");
+    run("checkpoint --tables copy --name copy").succeeded();
+    run("restore --name copy").succeeded();
+    for (String day : List.of("d1", "d2", "d2")) {
+      run("import --table copy --input %s", work.resolve(day)).succeeded();
+    }
+    assertRefused(run("import --table copy --input %s", work.resolve("d1")), 2, "a later export");
+    Map<Long, String> last = rowsOf("live");
+    assertThat(rowsOf("copy").equals(last)).isTrue();
+
+    push(ps.table(TableSpec.sparse("other", DIM)), 0, 1);
+    assertRefused(run("import --table other --input %s", work.resolve("d2")), 2, "holds no export");
+    run("import --table other --force --input %s", work.resolve("d2")).succeeded();
+
+    run("restore --name day1").succeeded();
+    run("import --table live --input %s", work.resolve("d2")).succeeded();
+    assertThat(rowsOf("live").equals(last)).as("onto the restored checkpoint").isTrue();
+    List.of("day0", "day1", "day2", "copy").forEach(ps.checkpoints()::delete);
+  }
+
+  /** Every step lowers every weight by 1, in every shard. */
+  @Test
+  void anExportShowsASyncGroupBetweenTwoSteps() throws IOException {
+    SparseTable table =
+        ps.table(
+            TableSpec.sparse("live", DIM).optimizer(Optimizer.sgd(1)).init(Initializer.zeros()));
+    long[] keys = LongStream.range(0, 3_000).toArray();
+    float[] ones = new float[keys.length * DIM];
+    Arrays.fill(ones, 1);
+    AtomicBoolean stop = new AtomicBoolean();
+    try (GroupMember member = ps.join(GroupSpec.sync("job").size(1))) {
+      member.endStep(Batch.create().push(table, keys, ones));
+      CompletableFuture<Void> training =
+          CompletableFuture.runAsync(
+              () -> {
+                while (!stop.get()) {
+                  member.endStep(Batch.create().push(table, keys, ones));
+                }
+              });
+      try {
+        for (int round = 0; round < 5; round++) {
+          Path folder = work.resolve("round" + round);
+          run("export --table live --output %s", folder).succeeded();
+          try (SafetensorsFile part =
+              SafetensorsFile.open(new LocalLocation(folder.resolve("part-00000.safetensors")))) {
+            float[] weights = part.readWeights(0, ones.length);
+            assertThat(IntStream.range(0, ones.length).mapToDouble(i -> weights[i]).distinct())
+                .hasSize(1);
+          }
+        }
+      } finally {
+        stop.set(true);
+        training.join();
+      }
+    }
+  }
+
+  @Test
+  void idsUnderAnotherNameAreNotTakenForADenseTensor() throws IOException {
+    for (String name : List.of("ids", "Keys", "index")) {
+      Path folder = Files.createDirectory(work.resolve(name));
+      new SafetensorsWriter()
+          .int64(name, new long[] {1, 2}, 2)
+          .float32("weights", List.of(2L, 1L), new float[] {1, 2})
+          .write(new LocalLocation(folder.resolve("a.safetensors")));
+      assertRefused(
+          run("import --table copy --input %s", folder), 2, name + ", and none called keys");
+    }
+    assertThat(ps.tables()).hasSize(1);
   }
 
   /** It has several slices, and its last block is not full. */
@@ -133,6 +229,14 @@ class CommandsTest {
     for (int i = 0; i < values.length; i++) {
       values[i] = i;
     }
+    run("export --table layer --output %s", work.resolve("fresh")).succeeded();
+    try (SafetensorsFile part =
+        SafetensorsFile.open(new LocalLocation(work.resolve("fresh/part-00000.safetensors")))) {
+      assertThat(Arrays.mismatch(part.readWeights(0, values.length), tensor.pull()))
+          .as("blocks that were never written")
+          .isNegative();
+    }
+    Path work = this.work.resolve("assigned");
     tensor.assign(values);
     run("export --table layer --output %s", work).succeeded();
     try (SafetensorsFile part =
@@ -145,7 +249,7 @@ class CommandsTest {
   }
 
   @Test
-  void aRestoreBetweenTheSlicesOfATensorFailsItsExportOrImport() {
+  void aRestoreBetweenTheSlicesOfATensorFailsItsImport() {
     DenseTensor tensor = ps.tensor(TableSpec.dense("layer", 1_100_000));
     run("checkpoint --name layer --tables layer").succeeded();
     LongConsumer restoreHalfWay =
@@ -154,10 +258,6 @@ class CommandsTest {
             run("restore --name layer").succeeded();
           }
         };
-    int id =
-        Client.of(ps).call(Calls.OPEN, new Calls.Name("layer"), Calls.Table.class).table().id();
-    assertThatThrownBy(() -> new TensorSlices(ps, tensor, restoreHalfWay).pull(id).toList())
-        .hasMessageContaining("was restored during the export");
     assertThatThrownBy(
             () ->
                 new TensorSlices(ps, tensor, restoreHalfWay)

@@ -10,8 +10,10 @@ import io.psnode.shards.table.TableRules;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** Changes to the catalog of tables. Each is idempotent. */
 public final class Tables {
@@ -126,6 +128,30 @@ public final class Tables {
       replace(draft, stored, wanted);
     }
     return new Opened(wanted, false, List.of());
+  }
+
+  /** Replaces the note that {@code import} keeps on a table, if it is still {@code former}. */
+  public static Opened noteImport(
+      ClusterState.Draft draft,
+      String namespace,
+      int id,
+      @Nullable String former,
+      @Nullable String note) {
+    TableDef stored =
+        draft.catalog.tablesIn(namespace).stream()
+            .filter(table -> table.id() == id)
+            .findAny()
+            .orElse(null);
+    if (stored == null) {
+      throw ErrorCode.ROLLED_BACK.refusal("the table was dropped or rolled back during the import");
+    }
+    if (!Objects.equals(stored.imported(), note)) {
+      if (!Objects.equals(stored.imported(), former)) {
+        throw ErrorCode.CONFLICT.refusal("another import into '" + stored.name() + "' has begun");
+      }
+      replace(draft, stored, stored.withImported(note));
+    }
+    return new Opened(stored.withImported(note), false, List.of());
   }
 
   /** Returns whether the table was still there. */

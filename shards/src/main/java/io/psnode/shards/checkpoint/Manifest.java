@@ -20,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param sequence orders the checkpoints of a folder, whatever the clocks say
  * @param allTables false if the caller picked tables
  * @param blob Base64
+ * @param clusterId of the cluster that saved it, within which its table ids and ticks have meaning
  */
 public record Manifest(
     Versions versions,
@@ -33,7 +34,8 @@ public record Manifest(
     String blob,
     List<TableDef> tables,
     Training training,
-    List<Part> shards) {
+    List<Part> shards,
+    @Nullable String clusterId) {
   public static final String NAMED = "named";
   public static final String AUTOMATIC = "automatic";
 
@@ -129,6 +131,7 @@ public record Manifest(
         blob,
         tables,
         training,
-        shards);
+        shards,
+        clusterId);
   }
 }

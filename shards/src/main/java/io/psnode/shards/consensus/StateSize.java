@@ -38,6 +38,7 @@ final class StateSize {
               + bytesOf(table.name())
               + bytesOf(table.owner())
               + bytesOf(table.origin())
+              + bytesOf(table.imported())
               + 20L * table.optimizer().settings().size()
               + 6L * table.shape().size();
     }

@@ -212,7 +212,11 @@ public record Catalog(
       if (table.id() >= firstId && !freed.contains(table.id())) {
         newIds.put(table.id(), ids.getAsInt());
       }
-      newTables.add(table.withId(newIds.getOrDefault(table.id(), table.id())));
+      // The lost writes may have been an import's.
+      newTables.add(
+          newIds.containsKey(table.id())
+              ? table.withId(newIds.get(table.id())).withImported(null)
+              : table);
     }
     Map<Integer, Integer> successors = new TreeMap<>(newIds);
     renumbered.forEach(

@@ -39,7 +39,8 @@ public final class TableRules {
         declared.seed(),
         declared.lifeCycle(),
         declared.owner(),
-        declared.origin());
+        declared.origin(),
+        declared.imported());
   }
 
   /**

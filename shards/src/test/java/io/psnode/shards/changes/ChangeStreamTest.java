@@ -8,6 +8,7 @@ import io.psnode.api.Optimizer;
 import io.psnode.api.TableSpec;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
+import io.psnode.api.internal.changes.ChangeCursor;
 import io.psnode.api.internal.changes.ChangePage;
 import io.psnode.api.internal.changes.ChangeReader;
 import io.psnode.api.internal.changes.PageRequest;
@@ -226,6 +227,14 @@ class ChangeStreamTest {
     assertThatThrownBy(() -> read(Section.CHANGES, 5, 1, 2, -1, 0)).hasMessageContaining("no page");
     assertThatThrownBy(() -> new ChangeReader("c", table, 1, "monday"))
         .hasMessageContaining("no cursor");
+  }
+
+  /** Users store cursors, and the Python tests pin the same text. */
+  @Test
+  void aCursorIsAStoredFormat() {
+    String text = "AQcAAAABYwUAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAaf7Png==";
+    assertThat(new ChangeCursor("c", 7, List.of(new long[] {5, 0, 0, 0})).text()).isEqualTo(text);
+    assertThat(ChangeCursor.parse(text + "\n").text()).isEqualTo(text);
   }
 
   /** Returns the export's tick. Rows are written, deleted and expire between its pages. */

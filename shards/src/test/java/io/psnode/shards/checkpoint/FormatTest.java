@@ -101,7 +101,8 @@ class FormatTest {
             "",
             tables,
             new Manifest.Training(Map.of(), List.of()),
-            folder.collectParts(partial, 1));
+            folder.collectParts(partial, 1),
+            null);
     assertThat(names()).as("before it is published").doesNotContain(name);
     folder.publish(partial, manifest);
     return manifest;

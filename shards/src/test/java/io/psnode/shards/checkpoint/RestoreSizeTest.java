@@ -93,7 +93,8 @@ class RestoreSizeTest {
             "",
             List.of(table),
             training,
-            store.collectParts(1, shards)));
+            store.collectParts(1, shards),
+            null));
     return store.chain("a");
   }
 

@@ -138,6 +138,11 @@ final class SimulatedCheckpoints implements CheckpointHost {
   }
 
   @Override
+  public String clusterId() {
+    return "cluster";
+  }
+
+  @Override
   public long randomId() {
     return storage.takeId();
   }

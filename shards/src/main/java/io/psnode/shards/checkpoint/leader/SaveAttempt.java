@@ -242,7 +242,8 @@ final class SaveAttempt extends Attempt {
             request.blob(),
             tables.stream().map(TableDef::withoutNamespace).toList(),
             training,
-            parts);
+            parts,
+            host.clusterId());
     store.publish(token, manifest);
     return manifest;
   }

@@ -35,6 +35,8 @@ public interface CheckpointHost {
   /** For timeouts. */
   long monotonicMillis();
 
+  @Nullable String clusterId();
+
   /** Never 0. */
   long randomId();
 

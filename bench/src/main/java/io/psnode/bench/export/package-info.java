@@ -1,0 +1,2 @@
+/** Measures exports, and what a change stream costs a server. */
+package io.psnode.bench.export;
