@@ -36,6 +36,7 @@
     <!-- The Aeron release that Pekko 1.7 is built against. -->
     <aeron.version>1.45.2</aeron.version>
     <gson.version>2.13.2</gson.version>
+    <hadoop.version>3.4.1</hadoop.version>
     <slf4j.version>2.0.20</slf4j.version>
     <test.jvm.flags>-XX:+UseSerialGC --add-opens=java.base/sun.nio.ch=ALL-UNNAMED --add-opens=java.base/java.nio=ALL-UNNAMED</test.jvm.flags>
     <!-- Cluster tests are short and mostly wait: two run at a time, without the costly compiler. -->
@@ -167,6 +168,9 @@
           <configuration>
             <argLine>${test.jvm.flags} ${test.jit.flags} -Dtest.fork=${surefire.forkNumber}</argLine>
             <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
+            <environmentVariables>
+              <AWS_EC2_METADATA_DISABLED>true</AWS_EC2_METADATA_DISABLED>
+            </environmentVariables>
           </configuration>
         </plugin>
         <plugin>
@@ -175,6 +179,9 @@
           <configuration>
             <argLine>${test.jvm.flags} ${test.jit.flags} -Dtest.fork=${surefire.forkNumber}</argLine>
             <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
+            <environmentVariables>
+              <AWS_EC2_METADATA_DISABLED>true</AWS_EC2_METADATA_DISABLED>
+            </environmentVariables>
           </configuration>
         </plugin>
         <plugin>

@@ -67,7 +67,7 @@
       <!-- Parquet's reader names a few Hadoop classes and runs none. The jar keeps only those. -->
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-client-api</artifactId>
-      <version>3.4.1</version>
+      <version>${hadoop.version}</version>
       <exclusions>
         <exclusion>
           <groupId>*</groupId>

@@ -34,7 +34,8 @@ def local(
 
     Args:
         memory: The budget for rows, such as "2g".
-        checkpoint_dir: Where checkpoints go. They outlive the server.
+        checkpoint_dir: A folder, or an `s3://` or `hdfs://` address, for checkpoints.
+            They outlive the server.
         data_dir: Where the rows are kept, for the next server on this folder. Without it the server
             starts empty, and keeps nothing on disk.
         namespace: As for `connect`.
@@ -42,7 +43,10 @@ def local(
     gc.collect()  # stops the servers of a cell's earlier runs, which models may hold in cycles
     flags = [] if memory is None else [f"--memory={memory}"]
     if checkpoint_dir is not None:
-        flags.append(f"--checkpoint-dir={Path(checkpoint_dir).expanduser().absolute()}")
+        # Path would turn "s3://bucket" into the local folder "s3:".
+        remote = ":/" in str(checkpoint_dir)
+        where = checkpoint_dir if remote else Path(checkpoint_dir).expanduser().absolute()
+        flags.append(f"--checkpoint-dir={where}")
     if data_dir is not None:
         flags.append(f"--data-dir={Path(data_dir).expanduser().absolute()}")
     server = ServerProcess(flags)

@@ -2,9 +2,11 @@ package io.psnode.launcher;
 
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.node.NodeCommand;
+import io.psnode.launcher.storage.Locations;
 import java.io.PrintWriter;
 import java.lang.reflect.Method;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
 import java.security.Security;
 import java.util.List;
 import picocli.CommandLine;
@@ -41,6 +43,7 @@ public final class Main {
     int code =
         root.setOut(out)
             .setErr(err)
+            .registerConverter(Path.class, Locations::localPath)
             .setCaseInsensitiveEnumValuesAllowed(true)
             .setExpandAtFiles(false)
             .setUsageHelpWidth(100)

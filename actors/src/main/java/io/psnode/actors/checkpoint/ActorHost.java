@@ -7,7 +7,7 @@ import io.psnode.actors.session.ClusterView;
 import io.psnode.actors.settings.RuntimeSettings;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.checkpoint.CheckpointFolder;
-import io.psnode.shards.checkpoint.FolderClaim;
+import io.psnode.shards.checkpoint.FileFaults;
 import io.psnode.shards.checkpoint.RestoreStaging;
 import io.psnode.shards.checkpoint.leader.CheckpointNode;
 import io.psnode.shards.checkpoint.leader.CheckpointSettings;
@@ -19,8 +19,9 @@ import io.psnode.shards.checkpoint.protocol.WorkReport;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.state.ClusterState;
-import io.psnode.shards.storage.LocalLocation;
+import io.psnode.shards.storage.StorageClaim;
 import io.psnode.transport.CheckpointCalls;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -65,9 +66,11 @@ final class ActorHost implements CheckpointHost, AutoCloseable {
   private final @Nullable RestoreStaging staging;
   private final ExecutorService fileThreads =
       Executors.newCachedThreadPool(daemons("ps-node-checkpoint"));
+  private final StoreCalls storeCalls =
+      new StoreCalls(fileThreads, Duration.ofSeconds(30), ErrorCode.FAILED);
   private final CheckpointNode machines;
   private final ActorRef<CheckpointActor.Delivery> actor;
-  private @Nullable FolderClaim claim;
+  private @Nullable StorageClaim claim;
   private boolean closed;
 
   ActorHost(
@@ -275,6 +278,11 @@ final class ActorHost implements CheckpointHost, AutoCloseable {
   }
 
   @Override
+  public <T> CompletableFuture<T> onStore(Supplier<T> work) {
+    return asEvent(storeCalls.run(work));
+  }
+
+  @Override
   public <T> CompletableFuture<T> onFilesGently(Supplier<T> work) {
     return onFiles(
         () -> {
@@ -302,15 +310,29 @@ final class ActorHost implements CheckpointHost, AutoCloseable {
   }
 
   @Override
-  public synchronized void claimStore() {
+  public void claimStore() {
+    try {
+      if (!claim().hold()) {
+        throw ErrorCode.CONFLICT.refusal(
+            "another running cluster owns %s; stop it, or use another --checkpoint-dir. If it has died, its claim lapses within %d s"
+                .formatted(store().root(), StorageClaim.EXPIRY_MILLIS / 1_000));
+      }
+    } catch (IOException e) {
+      throw FileFaults.cannot("claim", store().root(), e);
+    }
+  }
+
+  /** Does no I/O, so a store that hangs cannot keep this node from stopping. */
+  private synchronized StorageClaim claim() {
     String clusterId = node.handshaker().clusterId();
     if (node.settings().checkpointKeep() == 0) {
       throw ErrorCode.INVALID.refusal("this server only reads " + store().root());
     } else if (closed || clusterId == null) {
       throw ErrorCode.RETRY.refusal("the server is in no cluster");
     } else if (claim == null) {
-      claim = FolderClaim.take(((LocalLocation) store().root()).path(), clusterId, node.nodeId());
+      claim = StorageClaim.start(store().root(), clusterId, node.nodeId());
     }
+    return claim;
   }
 
   @Override

@@ -40,6 +40,10 @@ public final class CheckpointService implements AutoCloseable {
   private final ExecutorService lookupThread =
       Executors.newSingleThreadExecutor(ActorHost.daemons("ps-node-checkpoint-lookup"));
 
+  /** It gives up before the node that passed the call on does, so the client hears why. */
+  private final StoreCalls lookupCalls =
+      new StoreCalls(lookupThread, ActorHost.CALL_TIMEOUT.minusSeconds(1), ErrorCode.RETRY);
+
   public CheckpointService(ActorSystem<?> system, NodeContext node, ClusterView view) {
     Location root = node.settings().server() ? node.settings().checkpointDir() : null;
     this.node = node;
@@ -68,7 +72,13 @@ public final class CheckpointService implements AutoCloseable {
         Access.WRITING_CLIENT,
         CheckpointCalls.Name.class,
         Calls.None.class,
-        blocking(lookups::delete));
+        (namespace, name) ->
+            lookupCalls
+                .run(() -> lookups.delete(namespace, name))
+                .thenCompose(
+                    none ->
+                        host.call(machines -> machines.checkLatest(List.of(namespace)))
+                            .thenApply(checked -> none)));
     route(
         CheckpointCalls.LIST,
         Access.ANY_CLIENT,
@@ -114,8 +124,7 @@ public final class CheckpointService implements AutoCloseable {
 
   private <T> BiFunction<String, T, CompletionStage<?>> blocking(
       BiFunction<String, T, Object> lookup) {
-    return (namespace, request) ->
-        CompletableFuture.supplyAsync(() -> lookup.apply(namespace, request), lookupThread);
+    return (namespace, request) -> lookupCalls.run(() -> lookup.apply(namespace, request));
   }
 
   static String atLeader(String method) {

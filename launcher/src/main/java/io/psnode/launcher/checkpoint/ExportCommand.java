@@ -45,7 +45,7 @@ public final class ExportCommand implements Callable<Integer> {
       required = true,
       paramLabel = "DIR",
       converter = Locations.class,
-      description = "A new or empty folder.")
+      description = "A new or empty folder, s3://... or hdfs://...")
   Location folder;
 
   @Option(

@@ -37,7 +37,9 @@ import io.psnode.launcher.settings.MachineMemory;
 import io.psnode.launcher.settings.Setting;
 import io.psnode.launcher.settings.Settings;
 import io.psnode.launcher.settings.Value;
+import io.psnode.launcher.storage.Locations;
 import io.psnode.shards.storage.LocalLocation;
+import io.psnode.shards.storage.Location;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -158,6 +160,23 @@ public record NodePlan(NodeSettings node, int httpPort, String logLevel, List<No
     }
   }
 
+  private static Location checkpointDir(Value address) {
+    Location location;
+    try {
+      location = Locations.parse(address.text());
+    } catch (IllegalArgumentException wrong) {
+      throw address.mustBe(String.valueOf(wrong.getMessage()));
+    }
+    if (!(location instanceof LocalLocation local)) {
+      return location;
+    }
+    Path folder = local.path().toAbsolutePath().normalize();
+    if (Files.exists(folder) && !Files.isDirectory(folder)) {
+      throw address.mustBe("a folder, or a name that is still free");
+    }
+    return new LocalLocation(folder);
+  }
+
   private static void readStorage(Settings settings, NodeSettings node) {
     node.copies = settings.integer(COPIES, 1, Limits.MAX_COPIES);
     node.shards = settings.integer(SHARDS, 1, Limits.MAX_SHARDS);
@@ -167,11 +186,7 @@ public record NodePlan(NodeSettings node, int httpPort, String logLevel, List<No
             : MachineMemory.defaultBudgetBytes(MachineMemory.totalBytes());
     node.checkpointKeep = settings.integer(CHECKPOINT_KEEP, 1, 10_000);
     if (settings.has(CHECKPOINT_DIR)) {
-      Path folder = settings.path(CHECKPOINT_DIR).toAbsolutePath().normalize();
-      if (Files.exists(folder) && !Files.isDirectory(folder)) {
-        throw settings.value(CHECKPOINT_DIR).mustBe("a folder, or a name that is still free");
-      }
-      node.checkpointDir = new LocalLocation(folder);
+      node.checkpointDir = checkpointDir(settings.value(CHECKPOINT_DIR));
     }
     if (settings.has(CHECKPOINT_INTERVAL)) {
       node.checkpointInterval = settings.duration(CHECKPOINT_INTERVAL);

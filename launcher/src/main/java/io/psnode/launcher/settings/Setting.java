@@ -22,7 +22,7 @@ public enum Setting {
   FSYNC("TIME", "1s", "How often the log is synced; or always, before each acknowledgement."),
   REBUILD_AFTER(
       "TIME", "60s", "How long an absent server is awaited before its copies are rebuilt."),
-  CHECKPOINT_DIR("DIR", "", "A folder that all servers share."),
+  CHECKPOINT_DIR("DIR", "", "A folder that all servers share, s3://... or hdfs://..."),
   CHECKPOINT_INTERVAL("TIME", "", "Take a checkpoint this often, such as 10m."),
   CHECKPOINT_KEEP("N", "3", "How many unnamed checkpoints to keep."),
   NAME("NAME", "", "What status calls this node."),

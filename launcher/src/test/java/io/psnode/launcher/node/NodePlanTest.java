@@ -169,7 +169,7 @@ class NodePlanTest {
           --join-timeout        | -1s            | such as 30s
           --cluster-transport   | udp            | one of: tcp, aeron-udp
           --checkpoint-interval | 10m            | together with --checkpoint-dir
-          --checkpoint-dir      | hdfs://x/y     | this machine's file system
+          --checkpoint-dir      | gs://x/y       | a folder, s3://BUCKET/PATH or
           --config              | no-such.conf   | a file that exists
           --log-level           | loud           | one of: debug, info
           """)

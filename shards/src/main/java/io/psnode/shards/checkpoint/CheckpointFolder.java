@@ -3,8 +3,10 @@ package io.psnode.shards.checkpoint;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.TableDef;
 import io.psnode.shards.storage.LocalLocation;
 import io.psnode.shards.storage.Location;
+import io.psnode.shards.storage.ParallelRequests;
 import java.io.IOException;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
@@ -84,9 +86,11 @@ public final class CheckpointFolder implements CheckpointStore {
 
   @Override
   public boolean exists(String name) {
-    // Some file systems ignore letter case, so the folder is also asked for by its name.
-    return !Folders.names(root.resolve(checkName(name))).isEmpty()
-        || Folders.names(root).contains(name);
+    List<String> inside = Folders.names(root.resolve(checkName(name)));
+    // In an object store a failed attempt can leave its folder behind, and that blocks nothing.
+    return root.canRename()
+        ? !inside.isEmpty() || Folders.names(root).contains(name)
+        : inside.stream().anyMatch(entry -> !entry.startsWith(ObjectPublisher.FILES));
   }
 
   @Override
@@ -100,7 +104,7 @@ public final class CheckpointFolder implements CheckpointStore {
             .toList();
     List<Manifest> readable = new ArrayList<>();
     List<Refusal> unreadable = new ArrayList<>();
-    for (CheckpointListing one : Folders.inParallel(names, this::listOne)) {
+    for (CheckpointListing one : ParallelRequests.map(names, this::listOne)) {
       readable.addAll(one.readable());
       unreadable.addAll(one.unreadable());
     }
@@ -115,6 +119,11 @@ public final class CheckpointFolder implements CheckpointStore {
       boolean removedMeanwhile = fault.isDamage() && !isCheckpoint(name);
       return new CheckpointListing(List.of(), removedMeanwhile ? List.of() : List.of(fault));
     }
+  }
+
+  @Override
+  public boolean has(String name) {
+    return isCheckpoint(name);
   }
 
   private boolean isCheckpoint(String name) {
@@ -225,7 +234,7 @@ public final class CheckpointFolder implements CheckpointStore {
 
   private static void checkSizes(Location folder, List<Manifest.Part> parts) {
     List<Long> sizes =
-        Folders.inParallel(
+        ParallelRequests.map(
             upTo(parts.size()), shard -> sizeOf(ShardFileWriter.fileOf(folder, shard)));
     for (int shard = 0; shard < parts.size(); shard++) {
       if (sizes.get(shard) != parts.get(shard).bytes()) {
@@ -294,7 +303,7 @@ public final class CheckpointFolder implements CheckpointStore {
   public List<Manifest.Part> collectParts(long attempt, int shardCount) {
     Location partial = Publisher.partial(root, attempt);
     List<Manifest.Part> parts =
-        Folders.inParallel(
+        ParallelRequests.map(
             upTo(shardCount), shard -> readPart(ShardFileWriter.partFileOf(partial, shard)));
     try {
       checkSizes(publisher.filesOf(attempt), parts);
@@ -346,16 +355,23 @@ public final class CheckpointFolder implements CheckpointStore {
     Map<Boolean, Integer> seen = new HashMap<>();
     int empties = 0;
     Set<Long> bases = new HashSet<>();
+    Set<String> newerTables = new HashSet<>();
     for (Manifest saved :
         listing.readable().stream().sorted(CheckpointListing.OLDEST_FIRST.reversed()).toList()) {
       int place = 0;
-      if (saved.kind().equals(Manifest.AUTOMATIC) && !passedOver(saved, damaged)) {
+      boolean sound = !passedOver(saved, damaged);
+      boolean lastOfATable =
+          sound && newerTables.addAll(saved.tables().stream().map(TableDef::name).toList());
+      if (saved.kind().equals(Manifest.AUTOMATIC) && sound) {
         place =
             saved.tables().isEmpty()
                 ? ++empties + seen.getOrDefault(true, 0)
                 : seen.merge(saved.allTables(), 1, Integer::sum);
       }
-      if (place > keep && saved.sequence() > sparedSequence && !bases.contains(saved.id())) {
+      if (place > keep
+          && !lastOfATable
+          && saved.sequence() > sparedSequence
+          && !bases.contains(saved.id())) {
         remove(saved.name());
       } else if (saved.base() != null) {
         bases.add(saved.base().id());
@@ -408,7 +424,7 @@ public final class CheckpointFolder implements CheckpointStore {
   }
 
   @Override
-  public void discard(long attempt) {
+  public synchronized void discard(long attempt) {
     try {
       publisher.discard(attempt);
     } catch (IOException ignored) {

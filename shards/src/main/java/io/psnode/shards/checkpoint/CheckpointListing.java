@@ -2,8 +2,14 @@ package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
+import io.psnode.api.internal.TableDef;
+import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -56,6 +62,25 @@ public record CheckpointListing(List<Manifest> readable, List<Refusal> unreadabl
             ? ""
             : "; the newest are " + names.subList(Math.max(0, names.size() - 10), names.size()))
         + (unreadable.isEmpty() ? "" : "; " + unreadable.get(0).getMessage());
+  }
+
+  /**
+   * What a start from {@code restored}, or from nothing, leaves out: the tables whose newest state
+   * is in a later checkpoint of picked tables, by its name, newest first.
+   */
+  public Map<String, List<String>> newerTablesThan(@Nullable Manifest restored) {
+    Map<String, List<String>> newer = new LinkedHashMap<>();
+    Set<String> seen = new HashSet<>();
+    for (Manifest saved : readable.stream().sorted(OLDEST_FIRST.reversed()).toList()) {
+      if (!saved.allTables() && (restored == null || OLDEST_FIRST.compare(saved, restored) > 0)) {
+        for (TableDef table : saved.tables()) {
+          if (seen.add(table.name())) {
+            newer.computeIfAbsent(saved.name(), first -> new ArrayList<>()).add(table.name());
+          }
+        }
+      }
+    }
+    return newer;
   }
 
   /** The checkpoint that a request has made, if any has. */

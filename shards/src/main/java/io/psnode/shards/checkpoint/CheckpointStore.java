@@ -10,7 +10,13 @@ import java.util.List;
 public interface CheckpointStore {
   CheckpointListing list();
 
+  /** Whether the name is taken, by a checkpoint or by anything else. */
   boolean exists(String name);
+
+  /** Whether there is a checkpoint of this name, sound or damaged. */
+  default boolean has(String name) {
+    return exists(name);
+  }
 
   Manifest read(String name);
 
@@ -35,9 +41,10 @@ public interface CheckpointStore {
   void discard(long attempt);
 
   /**
-   * Removes automatic checkpoints but for the newest {@code keep} and their bases. Those of picked
-   * tables, or of none, cannot push out one of a whole model. Those with the {@code damaged} ids
-   * are neither counted nor removed, now or by a later cluster.
+   * Removes automatic checkpoints but for the newest {@code keep}, the newest that holds each
+   * table, and their bases. Those of picked tables, or of none, cannot push out one of a whole
+   * model. Those with the {@code damaged} ids are neither counted nor removed, now or by a later
+   * cluster.
    */
   void prune(int keep, List<Long> damaged);
 }

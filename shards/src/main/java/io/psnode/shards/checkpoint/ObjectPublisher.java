@@ -8,6 +8,7 @@ import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.NoSuchFileException;
 import java.util.Arrays;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * For object stores, which cannot rename: a checkpoint exists once its manifest does.
@@ -29,7 +30,16 @@ final class ObjectPublisher implements Publisher {
   private static final String NAME = "name";
   private static final String OUTCOME = "outcome";
 
+  private record Begun(long attempt, Location folder) {
+    Location files() {
+      return folder.resolve(FILES + Long.toHexString(attempt));
+    }
+  }
+
   private final Location root;
+
+  /** Spares each shard's writer a request. */
+  private volatile @Nullable Begun last;
 
   ObjectPublisher(Location root) {
     this.root = root;
@@ -42,7 +52,12 @@ final class ObjectPublisher implements Publisher {
 
   @Override
   public Location filesOf(long attempt) throws IOException {
-    return folderOf(Publisher.partial(root, attempt)).resolve(FILES + Long.toHexString(attempt));
+    Begun known = last;
+    if (known == null || known.attempt() != attempt) {
+      known = new Begun(attempt, folderOf(Publisher.partial(root, attempt)));
+      last = known;
+    }
+    return known.files();
   }
 
   private Location folderOf(Location partial) throws IOException {
@@ -63,6 +78,7 @@ final class ObjectPublisher implements Publisher {
   public void publish(long attempt, Manifest manifest) throws IOException {
     Location partial = Publisher.partial(root, attempt);
     byte[] json = JsonFiles.toJson(manifest);
+    requireOpen(attempt);
     JsonFiles.writeChecksum(filesOf(attempt), CheckpointFolder.MANIFEST, json);
     if (!Arrays.equals(json, createOrRead(partial.resolve(OUTCOME), json))) {
       throw new NoSuchFileException(partial.toString());
@@ -98,11 +114,16 @@ final class ObjectPublisher implements Publisher {
   public void discard(long attempt) throws IOException {
     Location partial = Publisher.partial(root, attempt);
     List<String> names = partial.list();
-    if (names.contains(OUTCOME) || !names.contains(NAME)) {
-      settle(PARTIAL + Long.toHexString(attempt));
-    } else {
+    if (names.contains(NAME) && !names.contains(OUTCOME)) {
       filesOf(attempt).deleteFolder();
       forget(partial);
+      return;
+    }
+    settle(PARTIAL + Long.toHexString(attempt));
+    // This leader may have written a file after its successor had tidied up.
+    Begun known = last;
+    if (known != null && known.attempt() == attempt) {
+      deleteUnlessPublished(known.files(), known.folder().resolve(CheckpointFolder.MANIFEST));
     }
   }
 

@@ -18,7 +18,10 @@ interface Publisher {
 
   void begin(long attempt, String name) throws IOException;
 
-  /** Where the attempt's shard files go. Throws "no such file" once it has been discarded. */
+  /**
+   * Where the attempt's shard files go. It may throw "no such file" for an attempt that is not
+   * here.
+   */
   Location filesOf(long attempt) throws IOException;
 
   /** Throws "no such file" if the attempt has been discarded, or is being discarded. */

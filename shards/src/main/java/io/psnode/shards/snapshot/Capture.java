@@ -33,6 +33,7 @@ public final class Capture implements AutoCloseable {
   private final ArrayDeque<Deleted> deleted = new ArrayDeque<>();
   private final List<TableMark> marks = new ArrayList<>();
   private volatile boolean closed;
+  private volatile boolean holdingWrites;
   private boolean ended;
 
   public Capture(Arena arena, int shardCount, long storeId) {
@@ -97,6 +98,7 @@ public final class Capture implements AutoCloseable {
       throw ErrorCode.RETRY.refusal("a table was dropped during the checkpoint");
     }
     chunks.addAll(snapshot.drainFullChunks(spare, bufferBytes / 2));
+    holdingWrites = false;
     return chunks;
   }
 
@@ -117,7 +119,16 @@ public final class Capture implements AutoCloseable {
   }
 
   public boolean congested() {
-    return !closed && snapshot.preservedBytes() > bufferBytes;
+    boolean full = !closed && snapshot.preservedBytes() > bufferBytes;
+    if (full != holdingWrites) {
+      holdingWrites = full;
+    }
+    return full;
+  }
+
+  /** What {@link #congested} said last. Any thread may ask. */
+  public boolean holdingWrites() {
+    return holdingWrites;
   }
 
   /** Lets go of the rows once the capture is over, and returns whether it is. */

@@ -49,7 +49,8 @@ public interface Location {
 
   /**
    * Creates a file in a folder that was created before. If there is one of this name, this call or
-   * {@link Output#finish} throws {@link FileAlreadyExistsException}.
+   * {@link Output#finish} throws {@link FileAlreadyExistsException}; but S3 servers without
+   * conditional writes replace it.
    */
   Output create() throws IOException;
 

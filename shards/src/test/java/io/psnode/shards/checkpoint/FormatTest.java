@@ -22,6 +22,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -30,9 +31,12 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import java.util.zip.CRC32C;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -351,14 +355,43 @@ class FormatTest {
   }
 
   @Test
-  void aFolderIsOwnedWhileAnyServerOfItsClusterRuns() {
-    FolderClaim first = FolderClaim.take(root, "ours", 1);
-    try (FolderClaim second = FolderClaim.take(root, "ours", 2)) {
-      first.close();
-      assertThatThrownBy(() -> FolderClaim.take(root, "theirs", 3))
-          .hasMessageContaining("another running cluster owns " + root);
+  void theLastCheckpointOfATableStaysWithItsBaseUntilItIsDeleted() {
+    TableDef other = Requests.table(2, TableSpec.sparse("other", 2));
+    tables = List.of(TABLE, other);
+    save("a", null);
+    save("c", save("b", null));
+    tables = List.of(TABLE);
+    for (String name : List.of("d", "e", "f")) {
+      save(name, null);
+      folder.prune(1, List.of());
     }
-    FolderClaim.take(root, "theirs", 3).close();
-    assertThat(root.resolve(".owners")).isEmptyDirectory();
+    assertThat(names()).containsExactly("b", "c", "f");
+
+    tables = List.of(TABLE, other);
+    long damaged = save("g", null).id();
+    folder.prune(1, List.of(damaged));
+    assertThat(names()).as("a damaged one holds nothing").containsExactly("b", "c", "f", "g");
+
+    save("h", null);
+    folder.prune(1, List.of());
+    assertThat(names()).containsExactly("g", "h");
+  }
+
+  @Test
+  @EnabledOnOs(OS.LINUX)
+  void onlyTheOwnerCanReadACheckpointUnlessAGroupSharesTheFolder() throws IOException {
+    Files.setAttribute(root, "unix:mode", Integer.parseInt("755", 8));
+    save("a", null);
+    try (Stream<Path> files = Files.walk(root.resolve("a"))) {
+      assertThat(files).hasSize(4).allSatisfy(file -> assertThat(modeOf(file)).endsWith("------"));
+    }
+    Files.setAttribute(root, "unix:mode", Integer.parseInt("2770", 8));
+    save("b", null);
+    String usual = modeOf(Files.createFile(root.resolve("under-the-umask")));
+    assertThat(modeOf(root.resolve("b/shard-0000.rows"))).isEqualTo(usual.substring(0, 6) + "---");
+  }
+
+  private static String modeOf(Path file) throws IOException {
+    return PosixFilePermissions.toString(Files.getPosixFilePermissions(file));
   }
 }

@@ -75,7 +75,7 @@ abstract class Attempt extends StateMachine<Manifest> {
 
   final <T> CompletableFuture<T> onStore(Function<CheckpointStore, T> work) {
     progress.awaited = JobProgress.STORE;
-    return host.onFiles(() -> work.apply(host.store(namespace)));
+    return host.onStore(() -> work.apply(host.store(namespace)));
   }
 
   /** Completes with each server's result. */

@@ -141,7 +141,8 @@ public final class CheckpointLeader {
     if (attempt.token() != 0) {
       run(
           host.decide(new CheckpointDecision.Begin(attempt.number(), 0))
-              .thenCompose(host::whenVersion));
+              .thenCompose(host::whenVersion)
+              .thenCompose(fenced -> host.runOnStore(() -> ClusterStart.discardLeftovers(host))));
     } else if (!state.ready()) {
       if (!state.placements().isEmpty() && host.monotonicMillis() >= nextRestoreMillis) {
         startCluster();

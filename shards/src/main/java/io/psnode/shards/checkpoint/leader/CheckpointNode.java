@@ -7,6 +7,7 @@ import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.checkpoint.worker.CheckpointWorker;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
+import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
@@ -18,18 +19,23 @@ public final class CheckpointNode {
   private static final String NO_STORE =
       "a restore must finish first; start the servers with --checkpoint-dir again";
 
+  /** Users also delete and rename checkpoints by hand, and buckets expire them. */
+  private static final long LATEST_CHECK_MILLIS = 30_000;
+
   private final CheckpointHost host;
   private final CheckpointSettings settings;
   private final CheckpointLeader leader;
   private final CheckpointWorker worker;
   private boolean claimTried;
   private boolean deciding;
+  private long nextLatestCheckMillis;
 
   public CheckpointNode(CheckpointHost host, CheckpointSettings settings) {
     this.host = host;
     this.settings = settings;
     this.leader = new CheckpointLeader(host, settings);
     this.worker = new CheckpointWorker(host);
+    this.nextLatestCheckMillis = host.monotonicMillis();
   }
 
   public CheckpointLeader leader() {
@@ -60,6 +66,19 @@ public final class CheckpointNode {
     if (!claimTried && state.ready() && hasStore() && settings.keep() > 0) {
       claim();
     }
+    if (host.monotonicMillis() >= nextLatestCheckMillis
+        && state.ready()
+        && hasStore()
+        && CheckpointLeader.of(host) == host.self()) {
+      nextLatestCheckMillis = Long.MAX_VALUE;
+      checkLatest(CheckpointNotes.namespaces(state))
+          .thenRun(() -> nextLatestCheckMillis = host.monotonicMillis() + LATEST_CHECK_MILLIS);
+    }
+  }
+
+  /** Corrects the latest checkpoint of these namespaces if it is gone. It never fails. */
+  public CompletableFuture<Boolean> checkLatest(List<String> namespaces) {
+    return new LatestCheck(host, namespaces).start().exceptionally(triedAgainLater -> false);
   }
 
   private void decide(CheckpointDecision decision) {
@@ -70,7 +89,7 @@ public final class CheckpointNode {
   /** Every server of the owning cluster holds a claim, so the store is safe while any one runs. */
   private void claim() {
     claimTried = true;
-    host.runOnFiles(host::claimStore)
+    host.runOnStore(host::claimStore)
         .whenComplete(
             (claimed, failure) -> {
               if (failure != null) {

@@ -36,7 +36,13 @@ final class ClusterStart extends StateMachine<Boolean> {
 
   @Override
   protected void begin() {
-    await(host.runOnFiles(host::claimStore), claimed -> list(), this::unclaimed);
+    await(host.runOnStore(() -> discardLeftovers(host)), claimed -> list(), this::unclaimed);
+  }
+
+  /** Claims the store, and removes the files and uploads of saves that were cut off. It blocks. */
+  static void discardLeftovers(CheckpointHost host) {
+    host.claimStore();
+    host.storedNamespaces().forEach(namespace -> host.store(namespace).discardAttempts());
   }
 
   /** A store that cannot be written can still be restored from. */
@@ -51,7 +57,7 @@ final class ClusterStart extends StateMachine<Boolean> {
 
   private void list() {
     await(
-        host.onFiles(host::storedNamespaces),
+        host.onStore(host::storedNamespaces),
         stored -> {
           namespaces.addAll(stored);
           startNext();

@@ -92,7 +92,7 @@ final class RestoreAttempt extends Attempt {
             ? resumed.source().stagingId()
             : CheckpointNotes.attempt(state.notes()).number();
     progress.awaited = JobProgress.STORE;
-    await(host.onFiles(() -> read(state)), read -> measure(WorkOrder.Kind.MEASURE, this::choose));
+    await(host.onStore(() -> read(state)), read -> measure(WorkOrder.Kind.MEASURE, this::choose));
   }
 
   /** Runs on a file thread. */

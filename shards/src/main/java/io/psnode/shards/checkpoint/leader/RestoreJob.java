@@ -53,7 +53,7 @@ final class RestoreJob extends CheckpointJob {
       finish(read);
     } else {
       await(
-          host.onFiles(() -> host.store(request.namespace()).read(outcome.text())),
+          host.onStore(() -> host.store(request.namespace()).read(outcome.text())),
           this::finish,
           refusal ->
               fail(

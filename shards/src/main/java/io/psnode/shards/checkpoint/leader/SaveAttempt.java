@@ -46,6 +46,9 @@ final class SaveAttempt extends Attempt {
 
   private static final long CANCEL_MILLIS = 1_000;
 
+  /** The store may be what hangs, and the client should hear of that soon. */
+  private static final long DISCARD_MILLIS = 10_000;
+
   /** {@code done} is the checkpoint that an earlier attempt has published for this request. */
   private record Plan(@Nullable Manifest done, long sequence, @Nullable Manifest base) {}
 
@@ -244,6 +247,8 @@ final class SaveAttempt extends Attempt {
             training,
             parts,
             host.clusterId());
+    // A cluster that was paused during the save may have lost the store to another.
+    host.claimStore();
     store.publish(token, manifest);
     return manifest;
   }
@@ -266,8 +271,9 @@ final class SaveAttempt extends Attempt {
         round(WorkOrder.Kind.CANCEL, primaries, null, null)
             .applyToEither(host.after(CANCEL_MILLIS).thenApply(late -> Map.of()), cancelled -> true)
             .exceptionally(unheard -> true)
-            .thenCompose(cancelled -> host.runOnFiles(() -> host.store(namespace).discard(token)));
+            .thenCompose(cancelled -> host.runOnStore(() -> host.store(namespace).discard(token)));
     await(discarded, done -> fail(refusal), failure -> fail(refusal));
+    after(DISCARD_MILLIS, () -> fail(refusal));
   }
 
   private static Map<Integer, Long> merge(

@@ -34,7 +34,7 @@ final class SaveJob extends CheckpointJob {
 
   @Override
   protected void begin() {
-    await(host.runOnFiles(host::claimStore), claimed -> attempt());
+    await(host.runOnStore(host::claimStore), claimed -> attempt(), this::failed);
   }
 
   private void attempt() {
@@ -47,7 +47,7 @@ final class SaveJob extends CheckpointJob {
     requireLeading();
     Refusal refusal = finalRefusal("checkpoint" + Namespaces.suffix(request.namespace()), last);
     if (isWorthRetrying(last)) {
-      after(RETRY_MILLIS, this::attempt);
+      after(RETRY_MILLIS, this::begin);
     } else if (isAlarming(last)) {
       await(alarm(refusal.getMessage()), raised -> fail(refusal));
     } else {
@@ -58,7 +58,7 @@ final class SaveJob extends CheckpointJob {
   private void prune(SaveAttempt attempt, Manifest saved) {
     List<Long> damaged = CheckpointNotes.damaged(host.state(), request.namespace());
     await(
-        host.runOnFiles(() -> host.store(request.namespace()).prune(keep, damaged)),
+        host.runOnStore(() -> host.store(request.namespace()).prune(keep, damaged)),
         pruned -> announce(attempt, saved),
         refusal -> {
           host.warn("Older checkpoints stay: " + refusal.getMessage());

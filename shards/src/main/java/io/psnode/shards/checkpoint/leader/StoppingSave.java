@@ -109,7 +109,7 @@ final class StoppingSave extends StateMachine<Optional<String>> {
   private void lookInStore(Refusal refusal) {
     SaveRequest request = request();
     await(
-        host.onFiles(
+        host.onStore(
             () ->
                 Optional.ofNullable(
                     host.store(request.namespace()).list().withId(request.requestId()))),

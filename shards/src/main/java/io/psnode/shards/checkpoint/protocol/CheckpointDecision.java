@@ -226,6 +226,22 @@ public sealed interface CheckpointDecision {
     }
   }
 
+  /** The latest checkpoint is gone. A save may have replaced it since, and then nothing changes. */
+  record Vanished(String namespace, Latest gone, @Nullable Latest before)
+      implements CheckpointDecision {
+    @Override
+    public void apply(ClusterState.Draft draft, long nowMillis) {
+      String note = Notes.nameIn(namespace, CheckpointNotes.LATEST);
+      if (!gone.equals(Notes.read(draft.notes, note, Latest.class))) {
+        return;
+      } else if (before == null) {
+        draft.notes.remove(note);
+      } else {
+        Notes.write(draft, note, before);
+      }
+    }
+  }
+
   /** Names the checkpoints that a new cluster found damaged. */
   record PassOver(String namespace, List<Long> ids) implements CheckpointDecision {
     @Override

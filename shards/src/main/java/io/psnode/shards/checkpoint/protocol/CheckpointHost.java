@@ -77,7 +77,26 @@ public interface CheckpointHost {
         });
   }
 
-  /** The same, followed by a short rest, which leaves the disk and the processors to clients. */
+  /**
+   * Like {@link #onFiles}, for a few small requests to the store. It fails if they hang, but they
+   * may then still take effect later.
+   */
+  default <T> CompletableFuture<T> onStore(Supplier<T> work) {
+    return onFiles(work);
+  }
+
+  default CompletableFuture<Boolean> runOnStore(Runnable work) {
+    return onStore(
+        () -> {
+          work.run();
+          return true;
+        });
+  }
+
+  /**
+   * Like {@link #onFiles}, followed by a short rest, which leaves the disk and the processors to
+   * clients.
+   */
   <T> CompletableFuture<T> onFilesGently(Supplier<T> work);
 
   /** One namespace's checkpoints. Refuses if this node has no {@code --checkpoint-dir}. */

@@ -44,7 +44,7 @@ abstract class WorkerTask extends StateMachine<WorkReport.Result> {
     stalledAtMillis = host.monotonicMillis() + SYNC_STALL_MILLIS;
   }
 
-  final void failIfStalled() {
+  void failIfStalled() {
     if (host.monotonicMillis() > stalledAtMillis) {
       fail(
           ErrorCode.RETRY.refusal(

@@ -1,6 +1,7 @@
 package io.psnode.shards.checkpoint.worker;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Refusal;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.SectionWriter;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
@@ -25,15 +26,18 @@ import org.jspecify.annotations.Nullable;
  * Writes the shards that this server is primary of to their files.
  *
  * <pre>
- * open the files -> cut each shard -> take rows and append them, shard by shard -> sync each file
+ * cut each shard -> open the files -> take rows and append them, shard by shard -> sync each file
  * </pre>
  *
  * It takes a little from each shard in turn, because a shard whose buffer of overwritten rows is
- * not drained holds its writes back.
+ * not drained holds its writes back. If the store is too slow for that, the save fails.
  */
 final class WriteTask extends WorkerTask {
   /** Some shards pack their next rows while the last ones are written. */
   private static final int SHARDS_AT_ONCE = 4;
+
+  /** In a remote store, finishing a file takes several round trips. */
+  private static final int SYNCS_AT_ONCE = 8;
 
   private static final int TAKE_BYTES = 1 << 20;
 
@@ -48,28 +52,51 @@ final class WriteTask extends WorkerTask {
   private final List<CompletableFuture<Cut>> cuts = new ArrayList<>();
   private final ArrayDeque<Cut> waiting = new ArrayDeque<>();
   private final ArrayDeque<Cut> written = new ArrayDeque<>();
+  private final List<Capture> draining = new ArrayList<>();
+  private final WritePace pace;
   private int underWay;
 
   WriteTask(CheckpointHost host, WorkOrder order) {
     super(host, order);
     this.save = Objects.requireNonNull(order.save());
+    this.pace = new WritePace(host.monotonicMillis());
   }
 
   @Override
   protected void begin() {
-    await(using(host.onFiles(this::openFiles)), this::cutShards);
+    String base = save.base();
+    if (base == null) {
+      cutShards(List.of());
+    } else {
+      await(onStore(() -> host.store(order.namespace()).read(base).shards()), this::cutShards);
+    }
   }
 
-  /** Runs on a file thread, and returns the base's parts, if there is a base. */
-  private List<Manifest.Part> openFiles() {
+  private <T> CompletableFuture<T> onStore(Supplier<T> work) {
+    return using(host.onFiles(() -> pace.timing(work)));
+  }
+
+  @Override
+  void failIfStalled() {
+    // Sync groups stand still until their shards are cut.
+    boolean holdingWrites =
+        (cuts.isEmpty() && !save.steps().isEmpty())
+            || draining.stream().anyMatch(Capture::holdingWrites);
+    Refusal tooSlow = pace.look(host.monotonicMillis(), bytes(), holdingWrites);
+    if (tooSlow != null) {
+      fail(tooSlow);
+    }
+    super.failIfStalled();
+  }
+
+  /** Runs on a file thread. */
+  private boolean openFiles() {
     host.claimStore();
     order
         .shards()
         .forEach(
             shard -> files.put(shard, host.store(order.namespace()).write(order.attempt(), shard)));
-    return save.base() == null
-        ? List.of()
-        : host.store(order.namespace()).read(save.base()).shards();
+    return true;
   }
 
   private void cutShards(List<Manifest.Part> base) {
@@ -87,7 +114,16 @@ final class WriteTask extends WorkerTask {
                 return cut;
               }));
     }
-    cuts.forEach(cut -> await(cut, this::queue));
+    CompletableFuture<Boolean> opened = onStore(this::openFiles);
+    await(opened, done -> {});
+    for (CompletableFuture<Cut> cut : cuts) {
+      await(
+          cut,
+          made -> {
+            draining.add(made.capture());
+            await(opened, done -> queue(made));
+          });
+    }
   }
 
   /** Runs in the shard. */
@@ -138,8 +174,9 @@ final class WriteTask extends WorkerTask {
           }
           return bytes;
         };
+    Supplier<Long> timed = () -> pace.timing(write);
     await(
-        using(gentle ? host.onFilesGently(write) : host.onFiles(write)),
+        using(gentle ? host.onFilesGently(timed) : host.onFiles(timed)),
         bytes -> {
           advance(bytes);
           underWay--;
@@ -149,6 +186,7 @@ final class WriteTask extends WorkerTask {
 
   private void drained(Cut cut) {
     underWay--;
+    draining.remove(cut.capture());
     written.add(cut);
     if (written.size() < order.shards().size()) {
       takeMore();
@@ -159,7 +197,9 @@ final class WriteTask extends WorkerTask {
 
   private void syncNext() {
     Cut cut = written.poll();
-    if (cut == null) {
+    if (cut == null && underWay > 0) {
+      return;
+    } else if (cut == null) {
       finish(
           new WorkReport.Result(
               cuts.stream().map(made -> made.join().steps()).distinct().toList(), null));
@@ -168,10 +208,17 @@ final class WriteTask extends WorkerTask {
     // A client must not take the syncs for a stall.
     advance(1);
     expectSync();
+    underWay++;
     SectionWriter file = fileOf(cut);
     await(
         onFiles(() -> file.finish(cut.millis(), cut.capture().storeId(), cut.capture().marks())),
-        synced -> syncNext());
+        synced -> {
+          underWay--;
+          syncNext();
+        });
+    if (underWay < SYNCS_AT_ONCE && !written.isEmpty()) {
+      syncNext();
+    }
   }
 
   private SectionWriter fileOf(Cut cut) {

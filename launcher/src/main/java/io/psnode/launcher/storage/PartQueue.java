@@ -1,0 +1,66 @@
+package io.psnode.launcher.storage;
+
+import io.psnode.shards.memory.Memory;
+import io.psnode.shards.storage.ParallelRequests;
+import java.io.InterruptedIOException;
+import java.nio.ByteBuffer;
+import java.util.concurrent.Executor;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * The memory and the threads that all uploads to one service share. There is room for one part of
+ * each open file, and for those that are being sent. A save fills all its files in step, so their
+ * parts fall due together; sharing the room lets it go on as each is sent, and not once all are.
+ */
+final class PartQueue {
+  static final int CHUNK_BYTES = 256 << 10;
+
+  private static final int THREADS = 8;
+
+  /** Outside the heap, which need not have room for a part of every shard. */
+  record Chunk(long address, ByteBuffer bytes) {}
+
+  final Executor threads = newThreads();
+
+  private long freeBytes = (long) THREADS * S3Upload.MIN_PART_BYTES;
+
+  private static Executor newThreads() {
+    var pool =
+        new ThreadPoolExecutor(
+            THREADS,
+            THREADS,
+            10,
+            TimeUnit.SECONDS,
+            new LinkedBlockingQueue<>(),
+            ParallelRequests.daemons("ps-node-s3"));
+    pool.allowCoreThreadTimeOut(true);
+    return pool;
+  }
+
+  synchronized void addRoom(long bytes) {
+    freeBytes += bytes;
+    notifyAll();
+  }
+
+  /** Waits for room, which every part that is sent or fails gives back. */
+  synchronized Chunk take() throws InterruptedIOException {
+    try {
+      while (freeBytes < CHUNK_BYTES) {
+        wait();
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new InterruptedIOException("the upload was stopped");
+    }
+    long address = Memory.allocate(CHUNK_BYTES);
+    freeBytes -= CHUNK_BYTES;
+    return new Chunk(address, Memory.view(address, CHUNK_BYTES));
+  }
+
+  void give(Chunk chunk) {
+    Memory.free(chunk.address());
+    addRoom(CHUNK_BYTES);
+  }
+}

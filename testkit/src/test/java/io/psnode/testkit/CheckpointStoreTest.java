@@ -1,0 +1,119 @@
+package io.psnode.testkit;
+
+import static io.psnode.testkit.Models.events;
+import static io.psnode.testkit.Models.filesIn;
+import static io.psnode.testkit.Models.filled;
+import static io.psnode.testkit.Models.range;
+import static io.psnode.testkit.Models.status;
+import static io.psnode.testkit.Models.train;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.psnode.api.TableSpec;
+import io.psnode.client.PsClient;
+import io.psnode.client.SaveOptions;
+import io.psnode.client.SparseTable;
+import io.psnode.shards.storage.LocalLocation;
+import io.psnode.shards.storage.Location;
+import java.io.IOException;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Proxy;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** A store that hangs, and what the cluster says of the checkpoints in it. */
+class CheckpointStoreTest {
+  @TempDir Path folder;
+
+  private final CompletableFuture<Void> hanging = new CompletableFuture<>();
+  private final CompletableFuture<Void> mended = new CompletableFuture<>();
+
+  /** A folder whose files take no bytes until it is mended. */
+  private <T> T hangingOnWrites(Class<T> type, T real) {
+    return type.cast(
+        Proxy.newProxyInstance(
+            type.getClassLoader(),
+            new Class<?>[] {type},
+            (proxy, method, args) -> {
+              if (method.getName().equals("write") && ((ByteBuffer) args[0]).remaining() > 1_000) {
+                hanging.complete(null);
+                mended.join();
+              } else if (method.getName().equals("renameTo")) {
+                args[0] = new LocalLocation(Path.of(args[0].toString()));
+              }
+              try {
+                Object result = method.invoke(real, args);
+                return result instanceof Location location
+                    ? hangingOnWrites(Location.class, location)
+                    : result instanceof Location.Output file
+                        ? hangingOnWrites(Location.Output.class, file)
+                        : result;
+              } catch (InvocationTargetException e) {
+                throw e.getCause();
+              }
+            }));
+  }
+
+  @Test
+  void aFolderThatHangsFailsTheSaveAndTrainingGoesOn() throws Exception {
+    Location store = hangingOnWrites(Location.class, new LocalLocation(folder));
+    var builder = TestCluster.builder().shards(2).configure(s -> s.checkpointDir = store);
+    try (TestCluster cluster = builder.build().start();
+        PsClient ps = cluster.connect()) {
+      SparseTable table = ps.table(TableSpec.sparse("t", 64));
+      long[] keys = range(0, 40_000);
+      float[] gradients = filled(64 * keys.length, 1);
+      table.push(keys, gradients);
+      var save = CompletableFuture.supplyAsync(() -> ps.checkpoints().save("a"));
+      try {
+        hanging.get(2, TimeUnit.MINUTES);
+        for (int step = 0; step < 3; step++) {
+          table.push(keys, gradients);
+        }
+        assertThatThrownBy(() -> save.get(2, TimeUnit.MINUTES))
+            .hasMessageContaining("--checkpoint-dir hangs or is too slow");
+        assertThat(filesIn(folder)).containsExactly(".owners");
+      } finally {
+        mended.complete(null);
+      }
+      assertThat(ps.checkpoints().save("a").rows()).isEqualTo(keys.length);
+    }
+  }
+
+  @Test
+  void theLatestCheckpointExistsAndAStartSaysWhatItLeftOut() throws IOException {
+    var builder = TestCluster.builder().shards(1).checkpointDir(folder);
+    try (TestCluster first = builder.build().start();
+        PsClient ps = first.connect()) {
+      train(ps, 100, 1);
+      ps.checkpoints().save("only");
+      ps.checkpoints().delete("only");
+      assertThat(status(ps).lastCheckpoint()).isNull();
+
+      ps.checkpoints().save(SaveOptions.defaults().name("early").tables(List.of("layer")));
+      ps.checkpoints().save("whole");
+      ps.checkpoints().save("deleted");
+      ps.checkpoints().delete("deleted");
+      assertThat(status(ps).lastCheckpoint().name()).isEqualTo("whole");
+      ps.checkpoints().save(SaveOptions.defaults().name("late").tables(List.of("users")));
+    }
+    Files.createFile(
+        Files.createDirectory(folder.resolve(".partial-1")).resolve("shard-0000.rows"));
+    try (TestCluster second = builder.build().start();
+        PsClient ps = second.connect()) {
+      assertThat(events(ps))
+          .filteredOn(event -> event.contains("left out"))
+          .singleElement()
+          .asString()
+          .contains("from checkpoint whole", "checkpoint late has [users]")
+          .doesNotContain("early");
+      assertThat(filesIn(folder)).containsExactly(".owners", "early", "late", "whole");
+    }
+  }
+}
