@@ -1,5 +1,7 @@
 package io.psnode.shards.log;
 
+import io.psnode.shards.logformat.LogEntry;
+import io.psnode.shards.logformat.RecordHeader;
 import java.util.Arrays;
 
 /**

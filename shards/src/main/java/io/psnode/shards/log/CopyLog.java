@@ -1,5 +1,6 @@
 package io.psnode.shards.log;
 
+import io.psnode.shards.logformat.LogEntry;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
@@ -34,6 +35,9 @@ public interface CopyLog {
 
   /** Why the disk takes no writes; empty if it does. */
   String fault();
+
+  /** Whether the disk would still take writes if this server held so many more bytes of rows. */
+  boolean hasRoomFor(long rowBytes);
 
   /** The entries that rebuild the copy from nothing; null if it is empty. */
   @Nullable EntryReader replay();

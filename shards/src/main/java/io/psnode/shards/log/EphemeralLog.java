@@ -1,5 +1,6 @@
 package io.psnode.shards.log;
 
+import io.psnode.shards.logformat.LogEntry;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
@@ -32,6 +33,11 @@ final class EphemeralLog implements CopyLog {
   @Override
   public boolean congested() {
     return false;
+  }
+
+  @Override
+  public boolean hasRoomFor(long rowBytes) {
+    return true;
   }
 
   @Override

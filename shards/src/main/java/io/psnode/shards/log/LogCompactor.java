@@ -2,6 +2,8 @@ package io.psnode.shards.log;
 
 import io.psnode.shards.disk.CoalescedTask;
 import io.psnode.shards.disk.Disk;
+import io.psnode.shards.logformat.LogEntry;
+import io.psnode.shards.logformat.RecordHeader;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.BitSet;

@@ -1,6 +1,7 @@
 package io.psnode.shards.log;
 
 import io.psnode.shards.disk.DiskFile;
+import io.psnode.shards.logformat.RecordHeader;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.BitSet;

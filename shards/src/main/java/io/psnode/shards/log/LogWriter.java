@@ -3,6 +3,7 @@ package io.psnode.shards.log;
 import io.psnode.shards.disk.CoalescedTask;
 import io.psnode.shards.disk.Disk;
 import io.psnode.shards.disk.DiskFile;
+import io.psnode.shards.logformat.EndMarker;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.BitSet;

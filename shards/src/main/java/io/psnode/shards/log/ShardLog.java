@@ -1,5 +1,7 @@
 package io.psnode.shards.log;
 
+import io.psnode.shards.logformat.LogEntry;
+import io.psnode.shards.logformat.RecordHeader;
 import java.nio.ByteBuffer;
 import java.util.BitSet;
 import java.util.zip.CRC32C;
@@ -69,6 +71,14 @@ final class ShardLog implements CopyLog {
   @Override
   public boolean congested() {
     return log.congested();
+  }
+
+  @Override
+  public boolean hasRoomFor(long rowBytes) {
+    long modelBytes = log.host.modelBytes().getAsLong() + rowBytes;
+    synchronized (index) {
+      return !LogBounds.of(log.scan.settings, index, modelBytes, log.compactor.freeBytes).cramped();
+    }
   }
 
   @Override

@@ -2,8 +2,8 @@ package io.psnode.shards.replica;
 
 import io.psnode.shards.log.CopyLog;
 import io.psnode.shards.log.EntryReader;
-import io.psnode.shards.log.LogEntry;
-import io.psnode.shards.log.LogEntry.Kind;
+import io.psnode.shards.logformat.LogEntry;
+import io.psnode.shards.logformat.LogEntry.Kind;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;

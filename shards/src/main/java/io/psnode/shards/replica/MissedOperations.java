@@ -2,7 +2,7 @@ package io.psnode.shards.replica;
 
 import io.psnode.shards.log.CopyLog;
 import io.psnode.shards.log.EntryReader;
-import io.psnode.shards.log.LogEntry;
+import io.psnode.shards.logformat.LogEntry;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 

@@ -208,6 +208,17 @@ public final class Shard implements AutoCloseable {
   }
 
   /**
+   * Refuses as full if so many more bytes of rows would make this server's disk stop all writes.
+   */
+  public void requireDiskRoom(long rowBytes) {
+    if (!log.hasRoomFor(rowBytes)) {
+      throw ErrorCode.FULL.refusal(
+          "the data folder of %s has too little room for %d MiB more of rows, and their log"
+              .formatted(node.describe(), (rowBytes >> 20) + 1));
+    }
+  }
+
+  /**
    * Applies sections of staged tables at once, with no check for repeats, and completes when every
    * copy has them. The caller bounds how many are open.
    */

@@ -1,6 +1,7 @@
 package io.psnode.shards.log;
 
 import io.psnode.shards.disk.Disk;
+import io.psnode.shards.logformat.LogEntry;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;

@@ -3,6 +3,7 @@ package io.psnode.shards.log;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.psnode.shards.disk.SimulatedDisk;
+import io.psnode.shards.logformat.LogEntry;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.SplittableRandom;
@@ -190,5 +191,16 @@ class WriteAheadLogTest {
     assertThat(run.read(copy.operations(2, 4))).extracting(LogEntry::index).containsExactly(3L, 4L);
     assertThat(copy.operations(4, 5)).isNull();
     assertThat(open(1, 1_000).indexes[0]).isEqualTo(4);
+  }
+
+  @Test
+  void itSaysBeforehandWhichGrowthWouldStopAllWrites() {
+    SimulatedDisk small = new SimulatedDisk(1);
+    small.capacityBytes = 1 << 20;
+    LogFixture fixture = new LogFixture(small, 1, 1_000, 64 << 10);
+    fixture.runAll();
+
+    assertThat(fixture.log.copy(0).hasRoomFor(500_000)).isTrue();
+    assertThat(fixture.log.copy(0).hasRoomFor(900_000)).isFalse();
   }
 }

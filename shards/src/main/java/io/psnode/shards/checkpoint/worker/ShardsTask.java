@@ -97,6 +97,10 @@ final class ShardsTask extends WorkerTask {
   private Replaced measure(Shard shard) {
     WorkOrder.Restore restore = Objects.requireNonNull(order.restore());
     if (order.kind() == WorkOrder.Kind.RESERVE) {
+      // A restore in place checks the disk as it stages its files, and frees the old rows first.
+      if (!restore.inPlace()) {
+        shard.requireDiskRoom(order.shards().stream().mapToLong(restore.shardBytes()::get).sum());
+      }
       shard.reserve(
           restore.stagedIds(),
           restore.inPlace() ? restore.replacedIds() : List.of(),

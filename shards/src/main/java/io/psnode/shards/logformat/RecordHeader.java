@@ -1,4 +1,4 @@
-package io.psnode.shards.log;
+package io.psnode.shards.logformat;
 
 import io.psnode.shards.disk.DiskFile;
 import java.io.IOException;
@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param synced in the log, the position that had been synced when this was appended; in a snapshot
  *     file, the position from which the log continues it
  */
-record RecordHeader(
+public record RecordHeader(
     LogEntry.Kind kind,
     int shard,
     int payloadBytes,
@@ -24,7 +24,7 @@ record RecordHeader(
     long commit,
     long synced,
     int epoch) {
-  static final int BYTES = 56;
+  public static final int BYTES = 56;
 
   /** The largest operation is a merged sync step of 256 MiB. */
   private static final int MAX_PAYLOAD_BYTES = 512 << 20;
@@ -34,13 +34,13 @@ record RecordHeader(
   private static final LogEntry.Kind[] KINDS = LogEntry.Kind.values();
 
   /** With its payload. */
-  int recordBytes() {
+  public int recordBytes() {
     return BYTES + payloadBytes;
   }
 
   /** Fills {@code out}, which has {@link #BYTES} bytes, and returns it ready to be read. */
   @SuppressWarnings("EnumOrdinal")
-  ByteBuffer encode(ByteBuffer out, long saltedPosition) {
+  public ByteBuffer encode(ByteBuffer out, long saltedPosition) {
     out.clear().putShort(MAGIC).put(VERSION).put((byte) kind.ordinal()).putInt(shard);
     out.putInt(payloadBytes).putInt(payloadChecksum);
     out.putLong(sequence).putLong(index).putLong(commit).putLong(synced).putInt(epoch);
@@ -48,7 +48,7 @@ record RecordHeader(
   }
 
   /** Null unless a whole, undamaged header starts at {@code at}. */
-  static @Nullable RecordHeader decode(ByteBuffer in, int at, long saltedPosition) {
+  public static @Nullable RecordHeader decode(ByteBuffer in, int at, long saltedPosition) {
     if (in.limit() - at < BYTES
         || in.getShort(at) != MAGIC
         || in.get(at + 2) != VERSION
@@ -72,7 +72,8 @@ record RecordHeader(
         in.getInt(at + 48));
   }
 
-  static RecordHeader read(DiskFile file, long offset, long saltedPosition) throws IOException {
+  public static RecordHeader read(DiskFile file, long offset, long saltedPosition)
+      throws IOException {
     ByteBuffer bytes = ByteBuffer.allocate(BYTES);
     file.read(bytes, offset);
     RecordHeader header = decode(bytes, 0, saltedPosition);
@@ -83,7 +84,7 @@ record RecordHeader(
   }
 
   /** Reads the payload of this header's record, which starts at {@code offset}. */
-  LogEntry readEntry(DiskFile file, long offset) throws IOException {
+  public LogEntry readEntry(DiskFile file, long offset) throws IOException {
     if (offset + recordBytes() > file.size()) {
       throw new IOException("the record at byte " + offset + " is cut short");
     }
@@ -95,7 +96,7 @@ record RecordHeader(
     return new LogEntry(kind, epoch, index, commit, payload);
   }
 
-  static int checksumOf(byte[] payload) {
+  public static int checksumOf(byte[] payload) {
     CRC32C checksum = new CRC32C();
     checksum.update(payload);
     return (int) checksum.getValue();

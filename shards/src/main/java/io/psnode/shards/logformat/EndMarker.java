@@ -1,4 +1,4 @@
-package io.psnode.shards.log;
+package io.psnode.shards.logformat;
 
 import io.psnode.shards.disk.DiskFile;
 import java.io.IOException;
@@ -12,18 +12,18 @@ import org.jspecify.annotations.Nullable;
  *
  * @param written nothing after this position was acknowledged; out of date after a power cut
  * @param synced the log is whole up to here, whatever happened since
- * @param boot see {@link LogSettings#boot}
+ * @param boot differs after each restart of the machine
  * @param syncsFirst whether everything acknowledged had been synced: with {@code --fsync always},
  *     and after an orderly stop
  */
-record EndMarker(long written, long synced, long boot, boolean syncsFirst) {
-  static final String FILE = "log-end";
+public record EndMarker(long written, long synced, long boot, boolean syncsFirst) {
+  public static final String FILE = "log-end";
 
   private static final int BODY_BYTES = 25;
   private static final int COPY_BYTES = BODY_BYTES + Integer.BYTES;
 
   /** The file holds the marker twice, so that one damaged byte does not raise a false alarm. */
-  void write(DiskFile file) throws IOException {
+  public void write(DiskFile file) throws IOException {
     ByteBuffer body = ByteBuffer.allocate(BODY_BYTES);
     body.putLong(written).putLong(synced).putLong(boot).put((byte) (syncsFirst ? 1 : 0));
     int checksum = RecordHeader.checksumOf(body.array());
@@ -33,7 +33,7 @@ record EndMarker(long written, long synced, long boot, boolean syncsFirst) {
   }
 
   /** Null if it is damaged. */
-  static @Nullable EndMarker read(DiskFile file) throws IOException {
+  public static @Nullable EndMarker read(DiskFile file) throws IOException {
     ByteBuffer in = ByteBuffer.allocate((int) Math.min(file.size(), 2 * COPY_BYTES));
     file.read(in, 0);
     for (int at = 0; at + COPY_BYTES <= in.limit(); at += COPY_BYTES) {

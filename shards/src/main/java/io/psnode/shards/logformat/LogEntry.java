@@ -1,4 +1,4 @@
-package io.psnode.shards.log;
+package io.psnode.shards.logformat;
 
 /**
  * One step in the life of a copy, as the log or a snapshot file holds it.
