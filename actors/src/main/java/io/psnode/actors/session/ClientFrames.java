@@ -32,8 +32,10 @@ final class ClientFrames {
   /** What any open request costs besides its bytes, so that tiny ones are bounded too. */
   private static final int REQUEST_OVERHEAD_BYTES = 1 << 10;
 
-  /** Replies this small skip the node's budget; the window still bounds them. */
+  /** Replies this small skip the node's budget, while the session has little else open. */
   private static final int UNBUDGETED_BYTES = 16 << 10;
+
+  private static final int UNBUDGETED_WINDOW_BYTES = 128 << 10;
 
   /**
    * How long a frame waits for this node to learn of a state that its client already knows. A
@@ -57,6 +59,8 @@ final class ClientFrames {
   private final boolean readOnly;
   private final String namespace;
   private final Runnable wake;
+  private final ByteBudget.Account replies;
+  private final ByteBudget.Account held;
   private final ArrayDeque<Queued> queue = new ArrayDeque<>();
   private final Set<InFlightFrame> open = new HashSet<>();
   private final AtomicLong windowBytes = new AtomicLong();
@@ -77,6 +81,8 @@ final class ClientFrames {
     this.services = services;
     this.readOnly = readOnly;
     this.namespace = namespace;
+    this.replies = connection.openAccount(services.replies());
+    this.held = connection.openAccount(services.held());
     this.wake = () -> self.tell(Session.Signal.WAKE);
     services.traffic().sessions.incrementAndGet();
   }
@@ -148,14 +154,15 @@ final class ClientFrames {
         readOnly && next.shape().mayBeHeld() ? NO_MEMBER : refusalOf(next.shape(), version);
     int requestBytes = next.frame().bytes().capacity() + REQUEST_OVERHEAD_BYTES;
     int replyBytes = next.shape().replyBytes();
-    ByteBudget held = services.held();
+
     Runnable free;
     if (refusal == null && next.shape().mayBeHeld() && held.tryTake(requestBytes + replyBytes)) {
       next.frame().leaveBudget();
       free = () -> held.giveBack(requestBytes + replyBytes);
     } else {
-      boolean budgeted = replyBytes > UNBUDGETED_BYTES;
-      if (budgeted && !services.replies().takeOrWait(replyBytes, wake)) {
+      boolean budgeted =
+          replyBytes > UNBUDGETED_BYTES || windowBytes.get() > UNBUDGETED_WINDOW_BYTES;
+      if (budgeted && !replies.takeOrWait(replyBytes, wake)) {
         return false;
       }
       refusal = refusal == null && next.shape().mayBeHeld() ? noRoomToHold(next.shape()) : refusal;
@@ -163,7 +170,7 @@ final class ClientFrames {
       free =
           () -> {
             if (budgeted) {
-              services.replies().giveBack(replyBytes);
+              replies.giveBack(replyBytes);
             }
             leaveWindow(requestBytes + replyBytes);
           };

@@ -26,7 +26,9 @@ import java.net.Socket;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Random;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -173,6 +175,42 @@ class SessionTest {
     long[] untouched = {Long.MIN_VALUE};
     table.push(untouched, new float[] {1, 2});
     assertThat(table.pull(untouched)).containsExactly(-1, -2);
+  }
+
+  @Test
+  void clientsThatFreezeOnLargeFramesLoseTheirConnectionsToOneThatNeedsTheRoom()
+      throws IOException {
+    ps.table(TableSpec.sparse("wide", 1_024));
+    byte[] pull = pull(idOf("wide"), 1_024, 3_900);
+    byte[] begun = Arrays.copyOf(pull, 100);
+    wrap(begun).putInt(Frame.LENGTH_AT, Frame.MAX_BYTES);
+    List<Socket> frozen = new ArrayList<>();
+    try (Socket healthy = greeted()) {
+      // Each kind asks for more than the largest budget that a node has.
+      for (int client = 0; client < 20; client++) {
+        frozen.add(greeted());
+        frozen.get(client).getOutputStream().write(client % 2 == 0 ? pull : begun);
+      }
+
+      await().atMost(Duration.ofMinutes(1)).until(() -> sessions() < frozen.size());
+
+      assertThat(code(exchange(healthy, pull))).isEqualTo(RowsFrame.OK);
+    } finally {
+      for (Socket socket : frozen) {
+        socket.close();
+      }
+      ps.drop("wide");
+    }
+  }
+
+  private byte[] pull(int id, int dim, int keys) {
+    byte[] bytes = frameOfOneSection(9, Keys.shardOf(KEY, SHARDS), RowsFrame.READ, 8 * keys);
+    ByteBuffer frame = wrap(bytes).position(SECTION + Section.HEADER_BYTES);
+    Section.putHeader(frame, SECTION, id, Section.PULL, Section.FLOAT32, 1, keys, dim, 0, 0);
+    while (frame.hasRemaining()) {
+      frame.putLong(KEY);
+    }
+    return bytes;
   }
 
   private int sessions() {

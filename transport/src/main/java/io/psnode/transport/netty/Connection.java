@@ -8,13 +8,14 @@ import io.psnode.transport.Frame;
 import java.nio.ByteBuffer;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.function.LongPredicate;
 import javax.net.ssl.SSLPeerUnverifiedException;
 
 /** An accepted socket whose frames go to a sink. Thread-safe. */
 public final class Connection {
   /**
    * A connection is closed if, for this long, it is too slow to send the rest of a frame or to read
-   * its replies: it holds buffers that other connections need.
+   * its replies: it holds buffers. If others need those, a {@link StallWatch} is much quicker.
    */
   private static final int STALL_SECONDS = 20;
 
@@ -27,17 +28,20 @@ public final class Connection {
   private final RowListener listener;
   private final FrameReader reader;
   private final WriteProgress writeProgress;
+  private final StallWatch stalls;
 
   Connection(Channel channel, RowListener listener, FrameSink sink) {
     this.channel = channel;
     this.listener = listener;
     this.reader = new FrameReader(channel, sink);
     this.writeProgress = new WriteProgress(channel);
+    this.stalls = new StallWatch(channel, newLagCheck());
     RowNetwork.runOn(channel, () -> startReading(sink), sink::closed);
   }
 
   private void startReading(FrameSink sink) {
-    repeatWhileOpen(STALL_SECONDS * 1_000, this::closeIfStalled);
+    LongPredicate lagging = newLagCheck();
+    repeatWhileOpen(STALL_SECONDS * 1_000, () -> closeIfStalled(lagging));
     channel
         .closeFuture()
         .addListener(
@@ -55,7 +59,14 @@ public final class Connection {
   /** Ends the handshake of a client, whose frames then count against {@code requests}. */
   public void admitClient(ByteBudget requests) {
     listener.handshakeEnded(channel);
-    RowNetwork.runOn(channel, () -> reader.admit(Frame.MAX_BYTES, requests));
+    RowNetwork.runOn(channel, () -> reader.admit(Frame.MAX_BYTES, openAccount(requests)));
+  }
+
+  /**
+   * This connection's share of a budget, which closes it if it stalls on bytes that others need.
+   */
+  public ByteBudget.Account openAccount(ByteBudget budget) {
+    return stalls.openAccount(budget);
   }
 
   /** Ends the handshake of a peer. Its frames are never held back: they carry acknowledgements. */
@@ -129,9 +140,18 @@ public final class Connection {
         });
   }
 
-  private void closeIfStalled() {
-    long minBytes = (long) MIN_BYTES_PER_SECOND * STALL_SECONDS;
-    if (reader.checkLagging(minBytes) || writeProgress.checkLagging(minBytes)) {
+  private LongPredicate newLagCheck() {
+    LongPredicate reads = reader.newLagCheck();
+    LongPredicate writes = writeProgress.newLagCheck();
+    return minBytes -> {
+      // Each measures from its own last call, so both are always asked.
+      boolean readsLag = reads.test(minBytes);
+      return writes.test(minBytes) || readsLag;
+    };
+  }
+
+  private void closeIfStalled(LongPredicate lagging) {
+    if (lagging.test((long) MIN_BYTES_PER_SECOND * STALL_SECONDS)) {
       channel.close();
     }
   }

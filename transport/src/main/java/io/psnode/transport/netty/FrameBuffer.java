@@ -9,9 +9,9 @@ import org.jspecify.annotations.Nullable;
 public final class FrameBuffer {
   private final ByteBuf pooled;
   private final ByteBuffer bytes;
-  private @Nullable ByteBudget budget;
+  private ByteBudget.@Nullable Account budget;
 
-  FrameBuffer(ByteBuf pooled, @Nullable ByteBudget budget) {
+  FrameBuffer(ByteBuf pooled, ByteBudget.@Nullable Account budget) {
     this.pooled = pooled;
     this.bytes = pooled.nioBuffer().order(ByteOrder.LITTLE_ENDIAN);
     this.budget = budget;

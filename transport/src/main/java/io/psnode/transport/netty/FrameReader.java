@@ -7,6 +7,7 @@ import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.psnode.transport.Frame;
 import java.util.ArrayDeque;
+import java.util.function.LongPredicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,7 +26,7 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
   private final ByteBuf header = Unpooled.buffer(Frame.HEADER_BYTES, Frame.HEADER_BYTES);
 
   private int maxFrameBytes = Frame.MAX_HELLO_BYTES;
-  private @Nullable ByteBudget budget;
+  private ByteBudget.@Nullable Account budget;
   private boolean admitted;
   private boolean awaitingAdmission;
   private boolean awaitingBudget;
@@ -37,8 +38,10 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
   private int filledBytes;
   private int lastFrameBytes;
   private int longestFrameBytes;
-  private long bytesSinceCheck;
-  private boolean owedSinceCheck;
+  private long bytesRead;
+
+  /** How often a frame has ended, or reading was paused or resumed. */
+  private long breaks;
 
   FrameReader(Channel channel, FrameSink sink) {
     this.channel = channel;
@@ -53,7 +56,7 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
                 });
   }
 
-  void admit(int frameLimitBytes, @Nullable ByteBudget requests) {
+  void admit(int frameLimitBytes, ByteBudget.@Nullable Account requests) {
     maxFrameBytes = frameLimitBytes;
     budget = requests;
     admitted = true;
@@ -63,30 +66,38 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
 
   void pause(boolean pause) {
     paused = pause;
-    owedSinceCheck = false;
+    breaks++;
     drain();
   }
 
   /**
-   * Whether one frame has been incomplete since the last check, and fewer than {@code minBytes}
-   * have arrived in that time.
+   * Each call of the result says whether one frame has been incomplete since the call before, and
+   * fewer than so many bytes have arrived in that time.
    */
-  boolean checkLagging(long minBytes) {
-    boolean lagging = owedSinceCheck && bytesSinceCheck < minBytes;
-    owedSinceCheck = partial != null && !blocked();
-    bytesSinceCheck = 0;
-    return lagging;
+  LongPredicate newLagCheck() {
+    return new LongPredicate() {
+      private long owedAtBreaks = -1;
+      private long bytesAtCheck;
+
+      @Override
+      public boolean test(long minBytes) {
+        boolean lagging = owedAtBreaks == breaks && bytesRead - bytesAtCheck < minBytes;
+        owedAtBreaks = partial != null && !blocked() ? breaks : -1;
+        bytesAtCheck = bytesRead;
+        return lagging;
+      }
+    };
   }
 
   @Override
   public void channelRead(ChannelHandlerContext context, Object chunk) {
     ByteBuf frame = partial;
     if (frame != null && chunk == frame) {
-      bytesSinceCheck += frame.writerIndex() - filledBytes;
+      bytesRead += frame.writerIndex() - filledBytes;
       frame.release();
       deliverIfWhole(frame);
     } else {
-      bytesSinceCheck += ((ByteBuf) chunk).readableBytes();
+      bytesRead += ((ByteBuf) chunk).readableBytes();
       unread.add((ByteBuf) chunk);
     }
     drain();
@@ -118,7 +129,7 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
     if (partial != null) {
       partial.release();
       partial = null;
-      ByteBudget taken = budgetFor(partialLength);
+      ByteBudget.Account taken = budgetFor(partialLength);
       if (taken != null) {
         taken.giveBack(partialLength);
       }
@@ -176,7 +187,7 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
       return;
     }
     int length = header.getIntLE(Frame.LENGTH_AT);
-    ByteBudget needed = budgetFor(length);
+    ByteBudget.Account needed = budgetFor(length);
     if (needed != null && !needed.takeOrWait(length, wake)) {
       awaitingBudget = true;
       return;
@@ -213,7 +224,7 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
   private void deliverIfWhole(ByteBuf frame) {
     if (frame.writerIndex() == partialLength) {
       partial = null;
-      owedSinceCheck = false;
+      breaks++;
       longestFrameBytes = Math.max(longestFrameBytes, partialLength);
       deliver(frame);
     }
@@ -225,7 +236,7 @@ final class FrameReader extends ChannelInboundHandlerAdapter {
     sink.frame(new FrameBuffer(frame, budgetFor(frame.readableBytes())));
   }
 
-  private @Nullable ByteBudget budgetFor(int length) {
+  private ByteBudget.@Nullable Account budgetFor(int length) {
     return length > UNBUDGETED_BYTES ? budget : null;
   }
 }

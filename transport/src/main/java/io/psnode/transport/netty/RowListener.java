@@ -10,7 +10,6 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.util.LinkedHashMap;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
@@ -22,7 +21,7 @@ public final class RowListener {
   public static final int HANDSHAKE_SECONDS = 10;
 
   private final Channel server;
-  private final CompletableFuture<Consumer<AcceptedSocket>> acceptor = new CompletableFuture<>();
+  private volatile Consumer<AcceptedSocket> acceptor = socket -> {};
   private final Map<Channel, Future<?>> handshakeDeadlines = new LinkedHashMap<>();
 
   RowListener(ServerBootstrap bootstrap, InetSocketAddress address, @Nullable SslContext tls)
@@ -55,8 +54,13 @@ public final class RowListener {
 
   /** Starts accepting. Until now, callers have waited in the system's backlog. */
   public void start(Consumer<AcceptedSocket> onAccepted) {
-    acceptor.complete(onAccepted);
+    acceptor = onAccepted;
     server.config().setAutoRead(true);
+  }
+
+  /** Lets callers wait in the backlog again, until the next {@link #start}. */
+  public void pause() {
+    server.config().setAutoRead(false);
   }
 
   /** Returns once no further socket can be accepted, unless the listener's thread is stuck. */
@@ -78,7 +82,7 @@ public final class RowListener {
           channel.eventLoop().schedule(() -> channel.close(), HANDSHAKE_SECONDS, TimeUnit.SECONDS));
     }
     channel.closeFuture().addListener(closed -> handshakeEnded(channel));
-    acceptor.join().accept(new AcceptedSocket(channel, this));
+    acceptor.accept(new AcceptedSocket(channel, this));
   }
 
   void handshakeEnded(Channel channel) {

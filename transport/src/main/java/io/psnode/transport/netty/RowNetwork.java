@@ -154,6 +154,18 @@ public final class RowNetwork implements AutoCloseable {
     }
   }
 
+  /**
+   * Like {@link #execute}, but the thread reads its sockets first. A closed network drops the task.
+   */
+  public void executeAfterReading(Runnable task) {
+    try {
+      // Netty takes up the timers that are due only after it has served its sockets.
+      execute(() -> ThreadExecutorMap.currentExecutor().schedule(task, 0, TimeUnit.NANOSECONDS));
+    } catch (RejectedExecutionException closed) {
+      // The node is stopping.
+    }
+  }
+
   /** Tells the calling thread that another small request may be close behind the one it serves. */
   public void smallRequestPassed() {
     PollingStrategy.smallRequestPassed();

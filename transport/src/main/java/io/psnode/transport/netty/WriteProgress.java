@@ -6,6 +6,7 @@ import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.channel.ChannelOutboundHandlerAdapter;
 import io.netty.channel.ChannelPromise;
+import java.util.function.LongPredicate;
 
 /**
  * Measures how fast a socket takes what is written to it. It sits below TLS, which tells of a
@@ -14,8 +15,6 @@ import io.netty.channel.ChannelPromise;
 final class WriteProgress extends ChannelOutboundHandlerAdapter {
   private final Channel channel;
   private long queuedBytes;
-  private long queuedAtCheck;
-  private long sentAtCheck;
 
   WriteProgress(Channel channel) {
     this.channel = channel;
@@ -27,13 +26,24 @@ final class WriteProgress extends ChannelOutboundHandlerAdapter {
     context.write(bytes, promise);
   }
 
-  /** Whether bytes have waited since the last check, and the reader has taken too few. */
-  boolean checkLagging(long minBytes) {
-    long sent = queuedBytes - unsentBytes();
-    boolean lagging = sent < queuedAtCheck && sent - sentAtCheck < minBytes;
-    queuedAtCheck = queuedBytes;
-    sentAtCheck = sent;
-    return lagging;
+  /**
+   * Each call of the result says whether bytes have waited since the call before, and the reader
+   * has taken fewer than so many.
+   */
+  LongPredicate newLagCheck() {
+    return new LongPredicate() {
+      private long queuedAtCheck;
+      private long sentAtCheck;
+
+      @Override
+      public boolean test(long minBytes) {
+        long sent = queuedBytes - unsentBytes();
+        boolean lagging = sent < queuedAtCheck && sent - sentAtCheck < minBytes;
+        queuedAtCheck = queuedBytes;
+        sentAtCheck = sent;
+        return lagging;
+      }
+    };
   }
 
   private long unsentBytes() {

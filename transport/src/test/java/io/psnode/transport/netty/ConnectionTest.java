@@ -13,8 +13,10 @@ import io.psnode.transport.Handshake;
 import io.psnode.transport.Json;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
@@ -96,6 +98,55 @@ class ConnectionTest {
       pass(1, socket);
     }
     assertThat(socket.isOpen()).isEqualTo(staysOpen);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"0, false", "20000, false", "100000, true"})
+  void aSenderThatStallsIsClosedOnceAnotherNeedsItsBytes(int bytesPerSecond, boolean staysOpen) {
+    startFrame(Frame.MAX_BYTES);
+    for (int second = 0; second < 5; second++) {
+      feed(new byte[bytesPerSecond]);
+      pass(1, socket);
+    }
+    assertThat(socket.isOpen()).isTrue();
+
+    assertThat(budget.open(() -> {}, () -> {}).takeOrWait(1, () -> {})).isFalse();
+    socket.runPendingTasks();
+
+    assertThat(socket.isOpen()).isEqualTo(staysOpen);
+    assertThat(budget.usedBytes()).isEqualTo(staysOpen ? Frame.MAX_BYTES : 0);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"0, false", "100000, true"})
+  void aReaderThatStallsWhileAnotherWaitsIsClosed(int bytesPerSecond, boolean staysOpen) {
+    ByteBudget.Account replies = connection.openAccount(budget);
+    assertThat(replies.takeOrWait(Frame.MAX_BYTES, () -> {})).isTrue();
+    connection.send(ByteBuffer.allocate(2 << 20), () -> replies.giveBack(Frame.MAX_BYTES));
+    CompletableFuture<Void> woken = new CompletableFuture<>();
+    assertThat(budget.open(() -> {}, () -> {}).takeOrWait(1, () -> woken.complete(null))).isFalse();
+
+    for (int second = 0; second < 4 && socket.isOpen(); second++) {
+      socket.take(bytesPerSecond);
+      pass(1, socket);
+    }
+
+    assertThat(socket.isOpen()).isEqualTo(staysOpen);
+    assertThat(woken.isDone()).isEqualTo(!staysOpen);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"4, 16384, 8192", "4, 1024, 8192", "100, 1024, 256", "1000, 64, 16"})
+  void connectionsThatTakeAllTheyCanLeaveRoomForAnother(int greedy, int frameKib, int leftKib) {
+    ByteBudget shared = new ByteBudget(128 << 20);
+    List<ByteBudget.Account> accounts =
+        Stream.generate(() -> shared.open(() -> {}, () -> {})).limit(greedy).toList();
+    for (int round = 0; round < 200; round++) {
+      accounts.forEach(account -> account.takeOrWait(frameKib << 10, () -> {}));
+    }
+
+    assertThat(shared.usedBytes()).isBetween(64L << 20, 128L << 20);
+    assertThat(shared.open(() -> {}, () -> {}).takeOrWait(leftKib << 10, () -> {})).isTrue();
   }
 
   @Test

@@ -18,6 +18,8 @@ import org.junit.jupiter.api.Test;
 class FrameReaderTest {
   private final UnpooledByteBufAllocator memory = new UnpooledByteBufAllocator(true);
   private final ByteBudget budget = new ByteBudget(Frame.MAX_BYTES);
+  private final ByteBudget.Account account = budget.open(() -> {}, () -> {});
+  private final ByteBudget.Account other = budget.open(() -> {}, () -> {});
   private final EmbeddedChannel channel = new EmbeddedChannel();
   private final List<FrameBuffer> frames = new ArrayList<>();
   private final List<String> faults = new ArrayList<>();
@@ -46,7 +48,7 @@ class FrameReaderTest {
 
   @Test
   void framesComeOutWholeHoweverTheirBytesAreCut() {
-    reader.admit(Frame.MAX_BYTES, budget);
+    reader.admit(Frame.MAX_BYTES, account);
     Random random = new Random(1);
     List<byte[]> bodies = new ArrayList<>();
     ByteArrayOutputStream stream = new ByteArrayOutputStream();
@@ -75,13 +77,13 @@ class FrameReaderTest {
     feed(Frame.of(Frame.CALL, 2, new byte[3]).array());
     assertThat(frames).hasSize(1);
 
-    reader.admit(Frame.MAX_BYTES, budget);
+    reader.admit(Frame.MAX_BYTES, account);
     assertThat(frames).hasSize(2);
   }
 
   @Test
   void aClaimedLengthAllocatesNothing() {
-    reader.admit(Frame.MAX_BYTES, budget);
+    reader.admit(Frame.MAX_BYTES, account);
     feed(header(Frame.MAX_BYTES));
     assertThat(memory.metric().usedDirectMemory()).isLessThan(100);
 
@@ -100,13 +102,13 @@ class FrameReaderTest {
 
   @Test
   void readingWaitsForRoomInTheBudget() {
-    reader.admit(Frame.MAX_BYTES, budget);
-    assertThat(budget.tryTake(Frame.MAX_BYTES)).isTrue();
+    reader.admit(Frame.MAX_BYTES, account);
+    assertThat(other.tryTake(Frame.MAX_BYTES)).isTrue();
     feed(Frame.of(Frame.ROWS, 1, new byte[100_000]).array());
     assertThat(frames).isEmpty();
     assertThat(channel.config().isAutoRead()).isFalse();
 
-    budget.giveBack(Frame.MAX_BYTES);
+    other.giveBack(Frame.MAX_BYTES);
     channel.runPendingTasks();
     assertThat(frames).hasSize(1);
   }

@@ -103,6 +103,40 @@ class RowNetworkTest {
     assertThat(budget.usedBytes()).isZero();
   }
 
+  @Test
+  void workThatAlwaysHasMoreToDoLetsASocketBeReadBetweenItsTurns() throws Exception {
+    try (RowNetwork oneThread = new RowNetwork(1, null, null)) {
+      BlockingQueue<Integer> turnsAtFrames = new LinkedBlockingQueue<>();
+      RowListener listener = oneThread.bind(InetAddress.getLoopbackAddress().getHostAddress(), 0);
+      listener.start(
+          socket -> socket.open(sinkOf(body -> turnsAtFrames.add(runs.get()))).admitPeer());
+      try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), listener.port())) {
+        byte[] frame = Frame.of(Frame.PEER, 1, new byte[0]).array();
+        socket.setTcpNoDelay(true);
+        socket.getOutputStream().write(frame);
+        assertThat(turnsAtFrames.poll(30, SECONDS)).isZero();
+        CompletableFuture<Void> holding = new CompletableFuture<>();
+        oneThread.execute(
+            () -> {
+              holding.complete(null);
+              release.join();
+              takeTurns(oneThread);
+            });
+        holding.get(30, SECONDS);
+        socket.getOutputStream().write(frame);
+        release.complete(null);
+
+        assertThat(turnsAtFrames.poll(30, SECONDS)).isLessThan(10_000);
+      }
+    }
+  }
+
+  private void takeTurns(RowNetwork on) {
+    if (runs.incrementAndGet() < 10_000) {
+      on.executeAfterReading(() -> takeTurns(on));
+    }
+  }
+
   @RepeatedTest(10)
   void everySendIsReportedDoneWhileTheNetworkCloses() throws Exception {
     CompletableFuture<Connection> opened = new CompletableFuture<>();
