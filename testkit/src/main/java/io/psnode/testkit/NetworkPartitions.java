@@ -27,8 +27,13 @@ final class NetworkPartitions {
   void cutRows(Node a, Node b) {
     for (Cut cut : List.of(new Cut(a, b), new Cut(b, a))) {
       rows.add(cut);
-      cut.at().runtime().cutRowLinks(cut.peer().id(), true);
+      cut.at().runtime().cutRowLinks(cut.peer().id(), true, true);
     }
+  }
+
+  void cutRowsOneWay(Node from, Node to) {
+    rows.add(new Cut(to, from));
+    to.runtime().cutRowLinks(from.id(), false, true);
   }
 
   synchronized void cutControl(Node a, Node b) {
@@ -62,7 +67,7 @@ final class NetworkPartitions {
   }
 
   synchronized void heal() {
-    rows.forEach(cut -> cut.at().runtime().cutRowLinks(cut.peer().id(), false));
+    rows.forEach(cut -> cut.at().runtime().cutRowLinks(cut.peer().id(), false, false));
     inForce.forEach(cut -> setControl(cut.at(), cut.peer(), false));
     rows.clear();
     control.clear();

@@ -7,7 +7,6 @@ import com.typesafe.config.ConfigFactory;
 import io.psnode.actors.node.Ending;
 import io.psnode.actors.node.Node;
 import io.psnode.actors.settings.NodeSettings;
-import io.psnode.actors.settings.Seed;
 import io.psnode.api.internal.Limits;
 import io.psnode.client.ConnectOptions;
 import io.psnode.client.PsClient;
@@ -17,7 +16,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
-import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
@@ -57,23 +55,16 @@ public final class TestCluster
         AfterEachCallback {
   private final int servers;
   private final int schedulers;
-  private final @Nullable Path dataDir;
-  private final Consumer<NodeSettings> configure;
-
-  /** Unique, so that no node joins another test's cluster through a port that was reused. */
-  private final String name = "test-" + UUID.randomUUID();
-
+  private final NodeFactory factory;
   private final List<TestNode> nodes = new CopyOnWriteArrayList<>();
   private final NetworkPartitions partitions = new NetworkPartitions();
   private final LostNodes lost = new LostNodes(this::nodes);
   private @Nullable ExtensionContext owner;
 
-  private TestCluster(
-      int servers, int schedulers, @Nullable Path dataDir, Consumer<NodeSettings> configure) {
+  private TestCluster(int servers, int schedulers, NodeFactory factory) {
     this.servers = servers;
     this.schedulers = schedulers;
-    this.dataDir = dataDir;
-    this.configure = configure;
+    this.factory = factory;
   }
 
   public static Builder builder() {
@@ -165,7 +156,7 @@ public final class TestCluster
     Node run = node.run();
     nodes.forEach(other -> NetworkPartitions.setControl(run, other.run(), true));
     Waits.get(node + " to crash", run.abort());
-    if (dataDir == null) {
+    if (!factory.givesFolders()) {
       lost.crashed(run.id());
     }
   }
@@ -192,12 +183,8 @@ public final class TestCluster
    */
   public void restart(TestNode node) {
     crash(node);
-    NodeSettings settings = settings(node.isServer());
-    settings.port = node.run().address().port();
-    settings.clusterPort = node.run().clusterAddress().port();
-    settings.dataDir = folderOf(nodes.indexOf(node));
     lost.replaced(node.run().id());
-    node.replaceRun(Node.start(settings));
+    node.replaceRun(factory.startAgain(node, nodes.indexOf(node), nodes()));
     awaitJoined(node);
   }
 
@@ -227,6 +214,11 @@ public final class TestCluster
   /** Breaks replication between two nodes, which go on seeing each other as healthy. */
   public void cutRows(TestNode a, TestNode b) {
     partitions.cutRows(a.run(), b.run());
+  }
+
+  /** Like {@link #cutRows}, but drops only what {@code from} sends to {@code to}. */
+  public void cutRowsOneWay(TestNode from, TestNode to) {
+    partitions.cutRowsOneWay(from.run(), to.run());
   }
 
   /** Breaks heartbeats and coordination between two nodes, while rows still flow. */
@@ -288,27 +280,14 @@ public final class TestCluster
   }
 
   private TestNode add(boolean server) {
-    NodeSettings settings = settings(server);
-    settings.dataDir = folderOf(nodes.size());
-    TestNode node = new TestNode(server, Node.start(settings));
+    TestNode node = new TestNode(server, factory.start(server, nodes.size(), nodes()));
     nodes.add(node);
     return node;
   }
 
-  private @Nullable Path folderOf(int index) {
-    return dataDir == null ? null : dataDir.resolve("node-" + index);
-  }
-
   /** The settings of a node that would join the running ones. */
   NodeSettings settings(boolean server) {
-    NodeSettings settings = new NodeSettings();
-    settings.server = server;
-    settings.clusterName = name;
-    settings.seeds = nodes().stream().map(node -> new Seed(node.run().address(), false)).toList();
-    settings.minServers = servers;
-    settings.networkThreads = 1;
-    configure.accept(settings);
-    return settings;
+    return factory.settings(server, nodes());
   }
 
   private static TestNode awaitJoined(TestNode node) {
@@ -439,7 +418,9 @@ public final class TestCluster
               .withFallback(pekko)
               .withFallback(timings);
       return new TestCluster(
-          servers, schedulers, dataDir, configure.andThen(settings -> settings.pekko = all));
+          servers,
+          schedulers,
+          new NodeFactory(servers, dataDir, configure.andThen(settings -> settings.pekko = all)));
     }
   }
 }

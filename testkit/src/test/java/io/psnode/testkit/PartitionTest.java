@@ -57,6 +57,21 @@ class PartitionTest {
   }
 
   @Test
+  void aLinkThatFailsInOneDirectionIsRoutedAroundAndLosesNoWrite() {
+    try (PsClient ps = CLUSTER.connect()) {
+      SparseTable table = counts(ps, "one-way");
+      List<TestNode> nodes = CLUSTER.nodes();
+
+      CLUSTER.cutRowsOneWay(nodes.get(1), nodes.get(2));
+      addOne(table);
+
+      assertThat(status(nodes.get(0).run()).events())
+          .anyMatch(event -> event.text().contains("set aside"));
+      assertThat(table.pull(KEYS)).containsOnly(2);
+    }
+  }
+
+  @Test
   void aRemovedCoordinatorServesNoOldRowsAndRejoinsByItself() {
     TestNode lost = CLUSTER.coordinator();
     long incarnation = view(lost).self();

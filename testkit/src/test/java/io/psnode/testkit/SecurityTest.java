@@ -19,8 +19,11 @@ import io.psnode.client.ConnectOptions;
 import io.psnode.client.GroupSpec;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
+import io.psnode.client.internal.Client;
 import io.psnode.client.internal.Seatless;
+import io.psnode.transport.Calls;
 import io.psnode.transport.Handshake;
+import io.psnode.transport.RecoverCalls;
 import io.psnode.transport.netty.RowListener;
 import io.psnode.transport.netty.RowNetwork;
 import java.io.IOException;
@@ -103,6 +106,11 @@ class SecurityTest {
               () -> ps.alter(table.spec()),
               () -> ps.join(GroupSpec.async("job")),
               () -> Seatless.awaitStep(ps),
+              () ->
+                  Client.of(ps).call(RecoverCalls.PLAN, new Calls.None(), RecoverCalls.Plan.class),
+              () ->
+                  Client.of(ps)
+                      .call(RecoverCalls.RUN, new RecoverCalls.Run("any"), Calls.None.class),
               () -> ps.drop("t"));
 
       assertThat(writes)

@@ -3,10 +3,12 @@ package io.psnode.testkit;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.client.Missing;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
+import java.util.Arrays;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -45,6 +47,23 @@ class TestClusterTest {
       CLUSTER.stop(second);
       assertThat(CLUSTER.nodes()).filteredOn(TestNode::isServer).containsExactly(third);
       assertThat(table.pull(KEYS, Missing.ZEROS)).containsExactly(before);
+    }
+  }
+
+  @Test
+  void aCrashThatTookTheQuorumIsRecoveredFromOnceTheNodeIsRestarted() {
+    try (TestCluster two = TestCluster.builder().servers(2).build().start();
+        PsClient ps = two.connect()) {
+      float[] ones = new float[KEYS.length];
+      Arrays.fill(ones, 1);
+      SparseTable table = ps.table(TableSpec.sparse("t", 1));
+      table.assign(KEYS, ones);
+
+      two.restart(two.nodes().get(0)); // It broke ties.
+      two.awaitSettled();
+
+      assertThatThrownBy(() -> table.assign(KEYS, ones)).isInstanceOf(PsException.RolledBack.class);
+      assertThat(ps.table("t").pull(KEYS)).containsExactly(ones);
     }
   }
 

@@ -21,6 +21,7 @@ import io.psnode.actors.session.Traffic;
 import io.psnode.actors.settings.RuntimeSettings;
 import io.psnode.actors.shard.RowDispatcher;
 import io.psnode.actors.shard.ShardActor;
+import io.psnode.actors.shard.ShardWaker;
 import io.psnode.actors.status.NodeStats;
 import io.psnode.actors.status.StatusService;
 import io.psnode.shards.memory.Arena;
@@ -38,16 +39,13 @@ import io.psnode.transport.netty.RowNetwork;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
-import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import org.apache.pekko.actor.ActorSelection;
 import org.apache.pekko.actor.typed.ActorRef;
@@ -105,17 +103,14 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
     this.system = system;
     this.disk = disk;
     Arena arena = new Arena(settings.memoryBytes());
-    // The log may call before the actors exist. Their first tick makes up for that.
-    AtomicReference<List<ActorRef<ShardActor.Command>>> shardActors =
-        new AtomicReference<>(List.of());
+    ShardWaker waker = new ShardWaker(network);
     CompletableFuture<ActorRef<ControlCommand>> voter = new CompletableFuture<>();
-    IntConsumer wakeShard = shard -> wake(Objects.requireNonNull(shardActors.get()), shard);
     NodeRun run =
         disk.start(
             settings.fsync(),
             afterFrame(network),
             arena::used,
-            wakeShard,
+            waker,
             () -> voter.thenAccept(actor -> actor.tell(ControlActor.Signal.VOTE_SAVED)));
     self = describe(disk, run, settings);
     control = new ControlPlane(self.id());
@@ -132,7 +127,7 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
     CompletableFuture<Void> shardsStopped = new CompletableFuture<>();
     // Memory that a shard might still touch must not be unmapped.
     shardsStopped.thenRun(arena::close);
-    ReplicaHost host = new ShardHost(control, peers, wakeShard);
+    ReplicaHost host = new ShardHost(control, peers, waker);
     int count = settings.server() ? settings.shards() : 0;
     List<Shard> shards =
         IntStream.range(0, count)
@@ -151,7 +146,7 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
             new ByteBudget(budgetBytes),
             new ByteBudget(budgetBytes),
             new ByteBudget(heapBytes / 2));
-    shardActors.set(services.shards());
+    waker.start(shards, services.shards());
     controlActor =
         system.systemActorOf(
             ControlActor.create(self, control, services, disk), "psnode-control", Props.empty());
@@ -172,12 +167,6 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
         task.run();
       }
     };
-  }
-
-  private static void wake(List<ActorRef<ShardActor.Command>> shards, int shard) {
-    if (shard < shards.size()) {
-      shards.get(shard).tell(ShardActor.LogAdvanced.INSTANCE);
-    }
   }
 
   private static NodeInfo describe(NodeDisk disk, NodeRun run, RuntimeSettings settings) {
@@ -323,9 +312,9 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
     return context;
   }
 
-  /** For tests: drops all replication to and from a node. */
-  public void cutRowLinks(long node, boolean cut) {
-    services.peers().cut(node, cut);
+  /** For tests: drops all that goes to a node on the row links, or all that comes from it. */
+  public void cutRowLinks(long node, boolean outgoing, boolean incoming) {
+    services.peers().cut(node, outgoing, incoming);
   }
 
   /** The actors stop with their system, and free the rows' memory as they do. */

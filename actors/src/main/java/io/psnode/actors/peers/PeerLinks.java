@@ -46,6 +46,7 @@ public final class PeerLinks {
   private final Map<Long, State> links = new ConcurrentHashMap<>();
   private final Map<Long, NodeInfo> dialledRuns = new HashMap<>();
   private final Set<Long> cut = ConcurrentHashMap.newKeySet();
+  private final Set<Long> unheard = ConcurrentHashMap.newKeySet();
 
   public PeerLinks(
       long self, RowNetwork network, Handshaker handshaker, LongConsumer onDialFailed) {
@@ -57,20 +58,26 @@ public final class PeerLinks {
 
   /** Without an open link the message is dropped, and replication repeats it later. */
   public void send(long node, ReplicaMessage message) {
-    if (links.get(node) instanceof Open open && !isCut(node)) {
+    if (links.get(node) instanceof Open open && (cut.isEmpty() || !cut.contains(node))) {
       open.link().send(message.encodedBytes(), message::encode);
     }
   }
 
+  /** Whether a test has what comes from that node dropped. */
   public boolean isCut(long node) {
-    return !cut.isEmpty() && cut.contains(node);
+    return !unheard.isEmpty() && unheard.contains(node);
   }
 
-  public void cut(long node, boolean isCut) {
-    if (isCut) {
-      cut.add(node);
+  public void cut(long node, boolean outgoing, boolean incoming) {
+    setMember(cut, node, outgoing);
+    setMember(unheard, node, incoming);
+  }
+
+  private static void setMember(Set<Long> nodes, long node, boolean member) {
+    if (member) {
+      nodes.add(node);
     } else {
-      cut.remove(node);
+      nodes.remove(node);
     }
   }
 

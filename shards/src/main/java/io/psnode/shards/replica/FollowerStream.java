@@ -8,9 +8,17 @@ import org.jspecify.annotations.Nullable;
 /** A primary's stream to one follower: what it has sent, and what the follower has confirmed. */
 final class FollowerStream {
   /**
-   * A snapshot or a catch-up runs this far ahead of its acknowledgements, which bounds its cost.
+   * A snapshot runs this far ahead of its acknowledgements, which bounds what it adds to the wait
+   * of a write on the same link. Only its own chunks count, or steady writes would keep it from
+   * ever sending one.
    */
   private static final int WINDOW_BYTES = 1 << 20;
+
+  /** The same for a catch-up. It is less, since many more of those run at once. */
+  private static final int CATCH_UP_WINDOW_BYTES = 256 << 10;
+
+  /** While a copy catches up, it must be sent this many bytes for each that is newly written. */
+  private static final int CATCH_UP_LEAD = 2;
 
   /** Past this, new writes wait. */
   private static final int BACKLOG_BYTES = 8 << 20;
@@ -39,6 +47,12 @@ final class FollowerStream {
   private final ReplicaHost host;
   private final ArrayDeque<ReplicaMessage> unconfirmed = new ArrayDeque<>();
   private long unconfirmedBytes;
+  private long unconfirmedChunkBytes;
+
+  /** How far the catch-up is short of its lead over new writes. */
+  private long catchUpDebtBytes;
+
+  private long sentPositionAtTick;
   private long sentPosition;
   private long toldCommit;
   private @Nullable Snapshot snapshot;
@@ -96,6 +110,7 @@ final class FollowerStream {
   void send(NumberedOperation operation) {
     if (missed != null) {
       missed.add(operation);
+      catchUpDebtBytes += (long) CATCH_UP_LEAD * operation.bytes().length;
       return;
     }
     // The learner must hold a row's old value before it repeats the write that changed it.
@@ -148,8 +163,11 @@ final class FollowerStream {
     while (!unconfirmed.isEmpty() && unconfirmed.element().position() <= answer.position()) {
       ReplicaMessage entry = unconfirmed.remove();
       unconfirmedBytes -= entry.encodedBytes();
-      if (snapshot != null && entry.kind() == Kind.CHUNK) {
-        snapshot.recycle(entry.payload());
+      if (entry.kind() == Kind.CHUNK) {
+        unconfirmedChunkBytes -= entry.encodedBytes();
+        if (snapshot != null) {
+          snapshot.recycle(entry.payload());
+        }
       }
       silentTicks = 0;
     }
@@ -176,7 +194,15 @@ final class FollowerStream {
   }
 
   boolean backlogged() {
-    return unconfirmedBytes > BACKLOG_BYTES;
+    return unconfirmedBytes > BACKLOG_BYTES || (missed != null && catchUpDebtBytes > BACKLOG_BYTES);
+  }
+
+  /** Writes slow down for a catch-up that moves, and do not wait for one that stands still. */
+  void tick() {
+    if (sentPosition == sentPositionAtTick) {
+      catchUpDebtBytes = 0;
+    }
+    sentPositionAtTick = sentPosition;
   }
 
   /** A follower that may already count as in sync is kept until the coordinator drops it. */
@@ -191,14 +217,16 @@ final class FollowerStream {
   void close() {
     unconfirmed.clear();
     unconfirmedBytes = 0;
+    unconfirmedChunkBytes = 0;
     closeSources();
   }
 
   /** Sends a learner as much as it may have unconfirmed, and as the log has ready. */
   void fillWindow() {
-    while (missed != null && unconfirmedBytes < WINDOW_BYTES) {
+    while (missed != null && unconfirmedBytes < CATCH_UP_WINDOW_BYTES) {
       NumberedOperation next = missed.next();
       if (next != null) {
+        catchUpDebtBytes = Math.max(0, catchUpDebtBytes - next.bytes().length);
         enqueue(Kind.OPERATION, next.index(), next.epoch(), next.bytes());
       } else if (missed.ended()) {
         sendEnd();
@@ -209,7 +237,7 @@ final class FollowerStream {
         return;
       }
     }
-    while (snapshot != null && unconfirmedBytes < WINDOW_BYTES) {
+    while (snapshot != null && unconfirmedChunkBytes < WINDOW_BYTES) {
       byte[] chunk = snapshot.next();
       if (chunk != null) {
         enqueue(Kind.CHUNK, own.recent.index(), 0, chunk);
@@ -249,6 +277,7 @@ final class FollowerStream {
     ReplicaMessage entry = message(kind, ++sentPosition, index, origin, payload);
     unconfirmed.add(entry);
     unconfirmedBytes += entry.encodedBytes();
+    unconfirmedChunkBytes += kind == Kind.CHUNK ? entry.encodedBytes() : 0;
     host.send(copy.node(), entry);
   }
 

@@ -190,6 +190,7 @@ final class Primary {
 
   void tick(long leaseMillis) {
     for (FollowerStream stream : streams) {
+      stream.tick();
       boolean owed = stream.awaitsAnswer() && (level || stream.inSync);
       stream.silentTicks = owed ? stream.silentTicks + 1 : 0;
       if (!stream.inSync && stream.backlogged() && stream.silentTicks >= LEARNER_STALL_TICKS) {
