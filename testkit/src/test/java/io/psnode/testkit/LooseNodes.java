@@ -52,6 +52,10 @@ final class LooseNodes implements AfterEachCallback {
   }
 
   Node start(Consumer<NodeSettings> configure) {
+    return keep(Node.start(settings(configure)));
+  }
+
+  NodeSettings settings(Consumer<NodeSettings> configure) {
     NodeSettings settings = new NodeSettings();
     settings.clusterName = clusterName;
     settings.shards = 4;
@@ -59,7 +63,11 @@ final class LooseNodes implements AfterEachCallback {
         ConfigFactory.parseString("pekko.remote.artery.advanced.test-mode = on")
             .withFallback(ConfigFactory.parseResources("psnode-brisk.conf"));
     configure.accept(settings);
-    Node node = Node.start(settings);
+    return settings;
+  }
+
+  /** The node is ended with the test. */
+  Node keep(Node node) {
     started.add(node);
     return node;
   }

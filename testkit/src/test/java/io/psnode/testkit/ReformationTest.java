@@ -8,13 +8,16 @@ import static io.psnode.testkit.LooseNodes.status;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.psnode.actors.node.Ending;
 import io.psnode.actors.node.Node;
+import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.StartException;
 import io.psnode.api.TableSpec;
 import io.psnode.client.PsClient;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
@@ -76,6 +79,41 @@ class ReformationTest {
   }
 
   @Test
+  void anEmptySoleSeedThatStartsFirstGivesItsNewClusterUpForTheOneThatHasTheRows() {
+    int seed = freePort();
+    int secondPort = freePort();
+    int thirdPort = freePort();
+    Node first = start("a", seed);
+    Node second = start("b", secondPort, seed);
+    Node third = start("c", thirdPort, seed);
+    awaitOneCluster(first, second, third);
+    eventually(() -> assertThat(status(first).toleratesFailures()).isOne());
+    try (PsClient ps = PsClient.connect(second.address().toString())) {
+      ps.table(TableSpec.sparse("t", 1)).assign(KEYS, VALUES);
+    }
+    List.of(first, second, third).forEach(Node::abort);
+    List.of(first, second, third).forEach(Node::close);
+    NodeSettings empty =
+        nodes.settings(
+            settings -> {
+              settings.dataDir = folders.resolve("new");
+              settings.port = seed;
+            });
+    Node founder = nodes.keep(Node.start(empty));
+    awaitOneCluster(founder);
+
+    start("b", secondPort, seed);
+    start("c", thirdPort, seed);
+    assertThat(Waits.get("its end", founder.ended()).cause()).isEqualTo(Ending.Cause.SUPERSEDED);
+    Node anew = nodes.keep(Node.startAnew(empty));
+
+    eventually(() -> assertThat(anew.ready()).isTrue());
+    try (PsClient ps = PsClient.connect(anew.address().toString())) {
+      assertThat(ps.table("t").pull(KEYS)).containsExactly(VALUES);
+    }
+  }
+
+  @Test
   void aFolderInUseOrCopiedOrOfAnotherClusterOrShardCountIsRefusedAndLeftAsItWas()
       throws IOException {
     Node owner = start("own", 0);
@@ -86,7 +124,9 @@ class ReformationTest {
     Map<Path, String> before = contents("foreign");
 
     assertRefused(() -> start("own", 0), "in use by another node");
-    assertRefused(() -> start("foreign", 0, owner.address().port()), "belongs to another cluster");
+    try (FakePort slow = FakePort.forwardingTo(owner.address().port(), Duration.ofSeconds(2))) {
+      assertRefused(() -> start("foreign", 0, slow.port()), "belongs to another cluster");
+    }
     assertRefused(
         () ->
             nodes.start(
@@ -106,11 +146,8 @@ class ReformationTest {
     assertRefused(() -> start("copy", 0), "is a copy of the folder of the node that runs on");
   }
 
-  /** On a slow machine a seed's answer comes after the start has returned, and ends the node. */
   private static void assertRefused(Supplier<Node> start, String words) {
-    assertThatThrownBy(() -> start.get().joined().join())
-        .hasStackTraceContaining(StartException.class.getName())
-        .hasMessageContaining(words);
+    assertThatThrownBy(start::get).isInstanceOf(StartException.class).hasMessageContaining(words);
   }
 
   private Map<Path, String> contents(String folder) throws IOException {

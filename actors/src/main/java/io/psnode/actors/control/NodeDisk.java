@@ -2,6 +2,7 @@ package io.psnode.actors.control;
 
 import io.psnode.actors.settings.Failures;
 import io.psnode.actors.settings.NodeSettings;
+import io.psnode.actors.settings.Seed;
 import io.psnode.shards.checkpoint.RestoreStaging;
 import io.psnode.shards.checkpoint.StagingFolder;
 import io.psnode.shards.consensus.VoteStore;
@@ -14,6 +15,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.security.SecureRandom;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.function.IntConsumer;
 import java.util.function.LongSupplier;
@@ -27,9 +29,11 @@ public final class NodeDisk {
 
   private final @Nullable DataFolder folder;
   private final long nodeId;
+  private final List<String> seeds;
   private volatile @Nullable WriteAheadLog log;
 
-  private NodeDisk(@Nullable DataFolder folder, long nodeId) {
+  private NodeDisk(@Nullable DataFolder folder, long nodeId, NodeSettings settings) {
+    this.seeds = settings.seeds.stream().map(Seed::toString).toList();
     this.folder = folder;
     this.nodeId = nodeId;
   }
@@ -38,10 +42,10 @@ public final class NodeDisk {
   public static NodeDisk open(NodeSettings settings) {
     if (settings.dataDir == null) {
       // Ids are positive, since 0 stands for no node.
-      return new NodeDisk(null, new SecureRandom().nextLong(1, Long.MAX_VALUE));
+      return new NodeDisk(null, new SecureRandom().nextLong(1, Long.MAX_VALUE), settings);
     }
     DataFolder folder = DataFolder.open(settings.dataDir, settings.server ? settings.shards : 0);
-    return new NodeDisk(folder, folder.store().nodeId());
+    return new NodeDisk(folder, folder.store().nodeId(), settings);
   }
 
   public boolean durable() {
@@ -65,6 +69,22 @@ public final class NodeDisk {
   /** The cluster that an earlier run belonged to; null for none. */
   public @Nullable String clusterId() {
     return folder == null ? null : folder.store().clusterId();
+  }
+
+  /** The seeds with which the node first came to that cluster. */
+  public List<String> firstSeeds() {
+    return folder == null ? List.of() : folder.store().firstSeeds();
+  }
+
+  /** See {@link DataFolder#forgetUnusedCluster}. It unlocks the folder. */
+  public void forgetUnusedCluster() {
+    try {
+      if (folder != null) {
+        folder.forgetUnusedCluster();
+      }
+    } finally {
+      abandon();
+    }
   }
 
   public VoteStore votes() {
@@ -92,7 +112,7 @@ public final class NodeDisk {
   /** Call it before the node votes in a cluster. */
   public void joined(String clusterId) {
     if (folder != null) {
-      folder.store().joined(clusterId);
+      folder.store().joined(clusterId, seeds);
     }
   }
 

@@ -3,12 +3,15 @@ package io.psnode.actors.membership;
 import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.Seed;
 import io.psnode.transport.Handshake.Welcome;
+import java.util.Collections;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.StringJoiner;
+import org.jspecify.annotations.Nullable;
 
 /** Decides, from what its contacts last said, what a node that is no member does next. */
 final class JoinRule {
@@ -65,12 +68,22 @@ final class JoinRule {
    * MergeRule} unites those that start at once. The short waits here only make that rare.
    *
    * @param binding the contacts whose refusal ends the node; none once it has been a member
+   * @param yieldedTo a member whose side it has just gone over to, if any
    */
   static Step forReturningNode(
-      long self, Map<Seed, SeedAnswer> answers, Set<Seed> binding, long waitedMillis) {
+      long self,
+      Map<Seed, SeedAnswer> answers,
+      Set<Seed> binding,
+      @Nullable Seed yieldedTo,
+      long waitedMillis) {
     Optional<Step> join = join(answers);
     if (join.isPresent()) {
       return join.get();
+    }
+    if (yieldedTo != null
+        && answers.get(yieldedTo) instanceof SeedAnswer.Unknown slow
+        && !slow.down()) {
+      return new Wait("member " + yieldedTo + " to let it in");
     }
     List<Long> returning =
         answers.values().stream()
@@ -84,6 +97,51 @@ final class JoinRule {
     Map<Seed, SeedAnswer> heeded = new LinkedHashMap<>(answers);
     heeded.keySet().retainAll(returning.isEmpty() ? binding : Set.of());
     return refusal(heeded).orElse(new Form());
+  }
+
+  /** Whether the answers that are still pending can no longer change {@link #refuseFolder}. */
+  static boolean folderIsDecided(
+      Map<Seed, SeedAnswer> answers, Set<Seed> familiar, Set<Seed> formerAddress) {
+    Set<Seed> pending = new HashSet<>(answers.keySet());
+    pending.removeIf(seed -> !SeedAnswer.PENDING.equals(answers.get(seed)));
+    boolean accepted =
+        isVouchedFor(answers, familiar)
+            || (familiar.containsAll(pending) && refuseFolder(answers, familiar).isEmpty());
+    return pending.isEmpty() || (accepted && Collections.disjoint(pending, formerAddress));
+  }
+
+  /**
+   * A folder is another cluster's only if the node was pointed at a seed that it has never had. If
+   * another cluster answers at a {@code familiar} address, it is that seed which has lost its
+   * folder, and this node's rows are the model.
+   */
+  static Optional<Step> refuseFolder(Map<Seed, SeedAnswer> answers, Set<Seed> familiar) {
+    Optional<Step> twin = refuseTwin(answers);
+    if (twin.isPresent() || isVouchedFor(answers, familiar)) {
+      return twin;
+    }
+    for (Map.Entry<Seed, SeedAnswer> entry : answers.entrySet()) {
+      if (entry.getValue() instanceof SeedAnswer.Foreign foreign) {
+        return Optional.of(
+            new GiveUp(
+                ("belongs to another cluster than seed %s, whose cluster is %s. To join that one"
+                        + " as a new node, give an empty --data-dir. To go on with this folder's"
+                        + " cluster, correct --seeds, or start that seed with its old folder")
+                    .formatted(entry.getKey(), foreign.clusterId()),
+                true));
+      }
+    }
+    return Optional.empty();
+  }
+
+  private static boolean isVouchedFor(Map<Seed, SeedAnswer> answers, Set<Seed> familiar) {
+    return answers.entrySet().stream()
+        .anyMatch(
+            entry ->
+                entry.getValue() instanceof SeedAnswer.Member
+                    || entry.getValue() instanceof SeedAnswer.Returning
+                    || (entry.getValue() instanceof SeedAnswer.Foreign
+                        && familiar.contains(entry.getKey())));
   }
 
   /** Two processes with one lasting id would vote twice, and each pass for the other's copies. */
@@ -124,14 +182,6 @@ final class JoinRule {
       if (entry.getValue() instanceof SeedAnswer.Refused refused) {
         return Optional.of(
             new GiveUp("seed " + seed + " refused this node: " + refused.reason(), false));
-      } else if (entry.getValue() instanceof SeedAnswer.Foreign foreign) {
-        return Optional.of(
-            new GiveUp(
-                ("belongs to another cluster than seed %s, whose cluster is %s. To join that one"
-                        + " as a new node, give an empty --data-dir. To go on with this folder's"
-                        + " cluster, correct --seeds, or start that seed with its old folder")
-                    .formatted(seed, foreign.clusterId()),
-                true));
       }
     }
     return Optional.empty();

@@ -63,6 +63,7 @@ final class Joiner {
   private final ClusterSystem system;
   private final Membership.Host node;
   private final SilentSides silentSides;
+  private final LastYield lastYield;
   private final long boundMillis;
   private final boolean mayGiveUp;
   private final boolean returning;
@@ -89,6 +90,7 @@ final class Joiner {
       ClusterSystem system,
       Membership.Host node,
       SilentSides silentSides,
+      LastYield lastYield,
       long boundMillis,
       boolean mayGiveUp) {
     this.settings = settings;
@@ -97,6 +99,7 @@ final class Joiner {
     this.system = system;
     this.node = node;
     this.silentSides = silentSides;
+    this.lastYield = lastYield;
     this.boundMillis = boundMillis;
     this.mayGiveUp = mayGiveUp;
     this.returning = handshaker.clusterId() != null;
@@ -145,6 +148,10 @@ final class Joiner {
     handshaker.callers().keySet().forEach(address -> binding.add(new Seed(address, false)));
     Set<Seed> contacts = new LinkedHashSet<>(binding);
     node.heldState().nodes().forEach(known -> contacts.add(addressOf(known)));
+    Seed yieldedTo = lastYield.awaited(nowMillis());
+    if (yieldedTo != null) {
+      contacts.add(yieldedTo);
+    }
     polls.keySet().removeIf(seed -> !contacts.contains(seed) && !seed.equals(ownAddress));
     pollOf(ownAddress);
     Map<Seed, SeedAnswer> answers = new LinkedHashMap<>();
@@ -165,7 +172,11 @@ final class Joiner {
         .orElseGet(
             () ->
                 JoinRule.forReturningNode(
-                    handshaker.id(), answers, mayGiveUp ? binding : Set.of(), waitedMillis()));
+                    handshaker.id(),
+                    answers,
+                    mayGiveUp ? binding : Set.of(),
+                    yieldedTo,
+                    waitedMillis()));
   }
 
   static Seed addressOf(NodeInfo known) {
@@ -220,6 +231,7 @@ final class Joiner {
         system.join(HostPort.parse(lastAsked.node().clusterAddress()));
         welcomeDueMillis = Math.min(welcomeDueMillis, nowMillis() + WELCOME_TIMEOUT_MILLIS);
       } else if (turn > 0
+          && lastYield.awaited(nowMillis()) == null
           && member.node().standing() != null
           && member.node().standing().side() != null) {
         silentSides.avoid(member.node().standing().side(), nowMillis());

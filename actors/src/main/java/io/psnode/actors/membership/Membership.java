@@ -8,16 +8,15 @@ import io.psnode.actors.settings.Seed;
 import io.psnode.actors.settings.StartException;
 import io.psnode.api.internal.HostPort;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.transport.netty.RowListener;
 import io.psnode.transport.netty.RowNetwork;
-import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
-import java.util.stream.Stream;
 import org.apache.pekko.actor.ActorSelection;
 import org.apache.pekko.actor.typed.ActorSystem;
 import org.jspecify.annotations.Nullable;
@@ -33,6 +32,7 @@ import org.slf4j.event.Level;
  * member  -> joining   it was removed, or met a greater side: {@link MergeRule}. It starts a new
  *                      {@link ClusterSystem}, and the rest of the node goes on as it is
  * joining -> ended     only before it has ever been a member: it was refused, or its time ran out
+ * member  -> ended     it is all of an empty cluster, and another one awaits it: {@link SupersededException}
  * any     -> ended     the node stops
  * </pre>
  */
@@ -40,7 +40,7 @@ public final class Membership {
   private static final Logger LOG = LoggerFactory.getLogger(Membership.class);
 
   private static final long JOIN_TICK_MILLIS = 25;
-  private static final long FOLDER_CHECK_MILLIS = 1_500;
+
   private static final long REBIND_PAUSE_MILLIS = 1_000;
 
   /** The rest of the node. Its methods are thread-safe. */
@@ -78,12 +78,27 @@ public final class Membership {
     }
   }
 
+  /**
+   * The node formed a cluster only because the members of its real one were not running, as a sole
+   * seed does that has lost its folder. Nothing was stored in the new one, so it should start again
+   * as a new node, and join them.
+   */
+  public static final class SupersededException extends RuntimeException {
+    SupersededException(String member) {
+      super(
+          "member "
+              + member
+              + " of another cluster calls on this node, whose own cluster is empty");
+    }
+  }
+
   private final NodeSettings settings;
   private final RowNetwork network;
   private final NodeHandshaker handshaker;
   private final int boundClusterPort;
   private final long boundMillis;
   private final SilentSides silentSides = new SilentSides();
+  private final LastYield lastYield = new LastYield();
   private final Semaphore wake = new Semaphore(0);
   private final CompletableFuture<Void> joined = new CompletableFuture<>();
   private final CompletableFuture<Void> ended = new CompletableFuture<>();
@@ -91,6 +106,7 @@ public final class Membership {
   private volatile Consumer<ActorSystem<?>> onRestart = system -> {};
   private volatile boolean closing;
   private volatile boolean sayFarewell;
+  private boolean warnedOfStranger;
 
   /**
    * Binds the cluster port, and contacts nobody yet. The row port must have just been bound.
@@ -119,33 +135,11 @@ public final class Membership {
     return System.nanoTime() / 1_000_000;
   }
 
-  /**
-   * Asks the seeds and the last known members whether the data folder is the wrong one, before
-   * anything is written to it. An answer that comes too late for this is heeded when joining.
-   *
-   * @throws StartException if it is
-   */
-  public void checkFolder(ClusterState held) {
-    if (handshaker.clusterId() == null) {
-      return;
-    }
-    SeedCaller caller = new SeedCaller(current, network, handshaker);
-    Map<Seed, CompletableFuture<SeedAnswer>> calls = new LinkedHashMap<>();
-    Stream.concat(settings.seeds.stream(), held.nodes().stream().map(Joiner::addressOf))
-        .filter(seed -> !seed.equals(new Seed(handshaker.address(), false)))
-        .forEach(seed -> calls.computeIfAbsent(seed, caller::ask));
-    CompletableFuture.allOf(calls.values().toArray(CompletableFuture<?>[]::new))
-        .completeOnTimeout(null, FOLDER_CHECK_MILLIS, TimeUnit.MILLISECONDS)
-        .join();
-    Map<Seed, SeedAnswer> answers = new LinkedHashMap<>();
-    calls.forEach((seed, call) -> answers.put(seed, call.getNow(SeedAnswer.PENDING)));
-    JoinRule.Step step =
-        JoinRule.refuseTwin(answers)
-            .orElse(
-                JoinRule.forReturningNode(
-                    handshaker.id(), answers, Set.copyOf(settings.seeds), Long.MAX_VALUE));
-    if (step instanceof JoinRule.GiveUp giveUp && giveUp.wrongFolder()) {
-      throw new StartException(giveUp.message(settings));
+  /** See {@link FolderCheck}. It blocks, and throws a {@link StartException} at a wrong folder. */
+  public void checkFolder(ClusterState held, List<String> firstSeeds, RowListener listener) {
+    if (handshaker.clusterId() != null) {
+      SeedCaller caller = new SeedCaller(current, network, handshaker);
+      new FolderCheck(settings, handshaker, caller, held, firstSeeds).run(listener);
     }
   }
 
@@ -217,7 +211,15 @@ public final class Membership {
     SeedCaller caller = new SeedCaller(system, network, handshaker);
     Joiner joiner =
         new Joiner(
-            settings, handshaker, caller, system, node, silentSides, boundMillis, !joined.isDone());
+            settings,
+            handshaker,
+            caller,
+            system,
+            node,
+            silentSides,
+            lastYield,
+            boundMillis,
+            !joined.isDone());
     while (!system.view().isMember()) {
       if (closing || system.hasEnded() || joiner.isIgnored()) {
         return;
@@ -256,11 +258,29 @@ public final class Membership {
       }
       Optional<String> greater = calls.advance();
       if (greater.isPresent()) {
+        lastYield.record(new Seed(HostPort.parse(greater.get()), false), nowMillis());
         return greater.get() + " is among members that go on without it";
       }
+      heedStranger(node.heldState(), view);
       pause(AbsenteeCalls.TICK_MILLIS);
     }
     return "it is stopping";
+  }
+
+  private void heedStranger(ClusterState held, MemberView view) {
+    String stranger = handshaker.stranger();
+    // A port that was picked freely is no seed's, and any call on it is meant for its last owner.
+    if (stranger == null || warnedOfStranger || settings.port == 0) {
+      return;
+    }
+    if (view.members().size() == 1 && held.isUnused()) {
+      throw new SupersededException(stranger);
+    }
+    warnedOfStranger = true;
+    LOG.warn(
+        "Member {} of another cluster of the same name calls on this node. If that cluster has the"
+            + " model, stop this node, and start it on an empty --data-dir",
+        stranger);
   }
 
   /** False if the node stops instead. */

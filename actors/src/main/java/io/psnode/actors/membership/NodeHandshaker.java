@@ -59,6 +59,7 @@ public final class NodeHandshaker implements Handshaker {
 
   private boolean trying;
   private boolean stopping;
+  private @Nullable String strangerAddress;
   private long incarnation;
   private MemberView view = MemberView.OUTSIDE;
   private long joinerMillis = Membership.nowMillis() - JOINER_MILLIS;
@@ -159,6 +160,9 @@ public final class NodeHandshaker implements Handshaker {
       throw refusal.refusal(FIRST_RELEASE);
     }
     boolean seeking = theirs.side() == null;
+    if (!seeking && isForeign(hello)) {
+      strangerAddress = HostPort.parse(peer.address()).toString();
+    }
     // From the answer the caller sees for itself that it has met its own id, or another cluster.
     if (peer.id() != id && !(seeking && isForeign(hello))) {
       requireSameId(hello, refusal);
@@ -271,6 +275,11 @@ public final class NodeHandshaker implements Handshaker {
     Map<HostPort, Long> callers = new HashMap<>();
     calls.forEach((at, call) -> callers.put(at, call.node()));
     return callers;
+  }
+
+  /** The last member of another cluster of the same name that has called on this node, if any. */
+  synchronized @Nullable String stranger() {
+    return strangerAddress;
   }
 
   synchronized boolean joinerWaits() {

@@ -29,6 +29,10 @@ sealed interface SeedAnswer {
   /** The seed is a member, and refuses the caller for good. */
   record Refused(String reason) implements SeedAnswer {}
 
-  /** Nothing can be concluded yet. */
-  record Unknown(String reason) implements SeedAnswer {}
+  /** Nothing can be concluded yet. {@code down} says that nothing listens on the seed's port. */
+  record Unknown(String reason, boolean down) implements SeedAnswer {
+    Unknown(String reason) {
+      this(reason, false);
+    }
+  }
 }

@@ -9,6 +9,7 @@ import io.psnode.transport.Handshake;
 import io.psnode.transport.Handshake.Welcome;
 import io.psnode.transport.netty.Link;
 import io.psnode.transport.netty.RowNetwork;
+import java.net.ConnectException;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.regex.Pattern;
@@ -16,7 +17,7 @@ import java.util.regex.Pattern;
 /** Makes one handshake with a seed, whether that is known by its row port or its cluster port. */
 final class SeedCaller {
   /** As long as a listener waits for a handshake, so that a slow seed is still heard. */
-  private static final Duration TIMEOUT = Duration.ofSeconds(10);
+  static final Duration TIMEOUT = Duration.ofSeconds(10);
 
   /** All that a TLS port does about a caller that speaks no TLS is to hang up. */
   private static final Pattern HUNG_UP = Pattern.compile("closed the connection|reset|SSL/TLS");
@@ -97,7 +98,8 @@ final class SeedCaller {
     }
     boolean hungUp = HUNG_UP.matcher(reason).find();
     return new SeedAnswer.Unknown(
-        hungUp ? reason + "; do both ends use TLS, with one --tls-ca?" : reason);
+        hungUp ? reason + "; do both ends use TLS, with one --tls-ca?" : reason,
+        isRefusedConnection(failure));
   }
 
   private CompletableFuture<Link> dial(HostPort address) {
@@ -118,5 +120,13 @@ final class SeedCaller {
               }
               return address;
             });
+  }
+
+  private static boolean isRefusedConnection(Throwable failure) {
+    // Netty's timeout for connecting is a subclass, and says nothing of the seed.
+    Throwable cause = failure.getCause();
+    return cause == null
+        ? failure.getClass().equals(ConnectException.class)
+        : isRefusedConnection(cause);
   }
 }

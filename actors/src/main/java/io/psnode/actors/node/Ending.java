@@ -7,8 +7,10 @@ public record Ending(Cause cause, String message) {
     STOPPED,
     /** It was refused, or its time to join ran out. */
     NOT_JOINED,
-    /** Its data folder is a copy of a running node's, or of another cluster than its seeds. */
+    /** Its data folder is a copy of a running node's. */
     WRONG_FOLDER,
+    /** Another cluster takes the place of its empty one. {@link Node#startAnew} should follow. */
+    SUPERSEDED,
     /** Anything else. */
     FAILED
   }

@@ -69,6 +69,16 @@ public final class Node implements AutoCloseable {
     }
   }
 
+  /** Starts a node that was {@link Cause#SUPERSEDED} as a new one, on the same folder. */
+  public static Node startAnew(NodeSettings settings) {
+    try {
+      NodeDisk.open(settings).forgetUnusedCluster();
+    } catch (FolderException unusable) {
+      throw new StartException(String.valueOf(unusable.getMessage()), unusable);
+    }
+    return start(settings);
+  }
+
   private static Node start(NodeSettings settings, NodeDisk disk) {
     Tls tls = settings.tls;
     RowNetwork network =
@@ -82,7 +92,7 @@ public final class Node implements AutoCloseable {
       int port = settings.advertisedPort == 0 ? listener.port() : settings.advertisedPort;
       HostPort address = new HostPort(settings.host, port);
       membership = new Membership(settings, network, address, disk.nodeId(), disk.clusterId());
-      membership.checkFolder(disk.votes().initial().held());
+      membership.checkFolder(disk.votes().initial().held(), disk.firstSeeds(), listener);
       system = ActorSystems.startLocal(settings);
       Node node = new Node(settings, network, listener, system, membership, disk);
       node.startMembership();
@@ -120,6 +130,8 @@ public final class Node implements AutoCloseable {
     if (failure instanceof Membership.NotJoinedException refusal) {
       Cause cause = refusal.wrongFolder() ? Cause.WRONG_FOLDER : Cause.NOT_JOINED;
       shutdown.end(new Ending(cause, String.valueOf(refusal.getMessage())));
+    } else if (failure instanceof Membership.SupersededException superseded) {
+      shutdown.end(new Ending(Cause.SUPERSEDED, String.valueOf(superseded.getMessage())));
     } else if (failure != null && !shutdown.begun().isDone()) {
       LOG.error("Membership of {} failed", address(), failure);
       shutdown.abort(new Ending(Cause.FAILED, Failures.describe(failure)));

@@ -19,7 +19,8 @@ import org.slf4j.LoggerFactory;
 
 /**
  * The two ways in which a node ends. One that is <em>stopped</em> drains its shards and leaves. One
- * that is <em>aborted</em> does neither. Nothing that other members do or fail to do ends a node.
+ * that is <em>aborted</em> does neither. Nothing that the members of its cluster do or fail to do
+ * ends a node.
  */
 final class Shutdown {
   private static final Logger LOG = LoggerFactory.getLogger(Shutdown.class);

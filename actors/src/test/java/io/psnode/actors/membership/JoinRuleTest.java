@@ -22,13 +22,17 @@ class JoinRuleTest {
   private static final SeedAnswer REFUSED = new SeedAnswer.Refused("--shards differs");
   private static final SeedAnswer SILENT = new SeedAnswer.Unknown("no answer");
 
+  private static final SeedAnswer FOREIGN = new SeedAnswer.Foreign("other");
+  private static final Seed FIRST = new Seed(new HostPort("seed", 1), false);
+
   private static JoinRule.Step decide(SeedAnswer... answers) {
     return JoinRule.forNewNode(bySeed(answers));
   }
 
   /** For node 5, at its start. */
   private static JoinRule.Step returning(long waitedMillis, SeedAnswer... answers) {
-    return JoinRule.forReturningNode(5, bySeed(answers), bySeed(answers).keySet(), waitedMillis);
+    return JoinRule.forReturningNode(
+        5, bySeed(answers), bySeed(answers).keySet(), null, waitedMillis);
   }
 
   private static Map<Seed, SeedAnswer> bySeed(SeedAnswer... answers) {
@@ -102,14 +106,43 @@ class JoinRuleTest {
   }
 
   @Test
-  void aSeedOfAnotherClusterEndsOnlyAStartThatFindsNoneOfItsOwn() {
-    SeedAnswer foreign = new SeedAnswer.Foreign("other");
+  void aNodeThatHasJustYieldedFormsNothingUnlessThatMemberIsDown() {
+    for (SeedAnswer slow : List.of(SeedAnswer.PENDING, SILENT)) {
+      assertThat(JoinRule.forReturningNode(5, bySeed(slow), Set.of(), FIRST, 10_000))
+          .isInstanceOf(JoinRule.Wait.class);
+    }
+    SeedAnswer down = new SeedAnswer.Unknown("Connection refused", true);
+    assertThat(JoinRule.forReturningNode(5, bySeed(down), Set.of(), FIRST, 0))
+        .isEqualTo(new JoinRule.Form());
+  }
 
-    assertThat(returning(0, foreign))
+  @Test
+  void onlyAnUnfamiliarSeedOfAnotherClusterMakesAFolderTheWrongOne() {
+    assertThat(JoinRule.refuseFolder(bySeed(FOREIGN), Set.of()))
+        .get()
         .isInstanceOfSatisfying(
             JoinRule.GiveUp.class, end -> assertThat(end.wrongFolder()).isTrue());
-    assertThat(returning(0, foreign, new SeedAnswer.Returning(6))).isEqualTo(new JoinRule.Form());
-    assertThat(JoinRule.forReturningNode(5, bySeed(foreign, REFUSED), Set.of(), 0))
+    assertThat(JoinRule.refuseFolder(bySeed(FOREIGN), Set.of(FIRST))).isEmpty();
+    assertThat(JoinRule.refuseFolder(bySeed(FOREIGN, new SeedAnswer.Returning(6)), Set.of()))
+        .isEmpty();
+  }
+
+  @Test
+  void aNodeThatHasBegunToWriteIsNotEndedByAnotherCluster() {
+    assertThat(returning(0, FOREIGN)).isEqualTo(new JoinRule.Form());
+    assertThat(JoinRule.forReturningNode(5, bySeed(REFUSED), Set.of(), null, 0))
         .isEqualTo(new JoinRule.Form());
+  }
+
+  @Test
+  void aFolderWaitsOnlyForAnswersThatCouldChangeItsFate() {
+    SeedAnswer pending = SeedAnswer.PENDING;
+    assertThat(JoinRule.folderIsDecided(bySeed(pending), Set.of(), Set.of())).isFalse();
+    assertThat(JoinRule.folderIsDecided(bySeed(pending, FOREIGN), Set.of(FIRST), Set.of()))
+        .isFalse();
+    assertThat(JoinRule.folderIsDecided(bySeed(pending, MEMBER), Set.of(), Set.of(FIRST)))
+        .isFalse();
+    assertThat(JoinRule.folderIsDecided(bySeed(pending, MEMBER), Set.of(), Set.of())).isTrue();
+    assertThat(JoinRule.folderIsDecided(bySeed(pending, SILENT), Set.of(FIRST), Set.of())).isTrue();
   }
 }

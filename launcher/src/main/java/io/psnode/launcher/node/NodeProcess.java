@@ -43,14 +43,9 @@ final class NodeProcess {
       if (plan.node().server) {
         node.joined().thenRun(VectorWarmUp::start);
       }
-      signal.thenAccept(
-          name -> {
-            LOG.info("Stopping on SIG{}", name);
-            node.stop();
-          });
-      Ending ending = node.ended().join();
+      Ending ending = runToItsEnd(node, plan.node(), http, signal);
       return switch (ending.cause()) {
-        case STOPPED -> {
+        case STOPPED, SUPERSEDED -> {
           LOG.info("Stopped");
           yield 0;
         }
@@ -59,6 +54,25 @@ final class NodeProcess {
         case FAILED -> throw CommandFailure.failed(ending.message());
       };
     }
+  }
+
+  private static Ending runToItsEnd(
+      Node node, NodeSettings settings, HttpPort http, CompletableFuture<String> signal) {
+    signal.thenAccept(
+        name -> {
+          if (!node.ended().isDone()) {
+            LOG.info("Stopping on SIG{}", name);
+            node.stop();
+          }
+        });
+    Ending ending = node.ended().join();
+    if (ending.cause() != Ending.Cause.SUPERSEDED || signal.isDone()) {
+      return ending;
+    }
+    LOG.warn("Starting again as a new node, to join the others: {}", ending.message());
+    Node next = Node.startAnew(settings);
+    http.serve(next);
+    return runToItsEnd(next, settings, http, signal);
   }
 
   private static void announce(NodeSettings settings, Node node, HttpPort http, Output output) {

@@ -26,6 +26,7 @@ import java.util.Map;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -168,6 +169,35 @@ class NodeProcessIT {
           .contains("port " + taken.getLocalPort(), "--http-port")
           .hasLineCount(1);
     }
+  }
+
+  @Test
+  void aFolderOfANewerFormatEndsTheStartWithTwoAndIsLeftAsItWas(@TempDir Path folder)
+      throws IOException {
+    Path format = Files.writeString(folder.resolve("FORMAT"), "ps-node data folder, format 999\n");
+
+    Jar node = Jar.run("--port", "0", "--data-dir", folder.toString());
+
+    assertThat(node.exitCode()).isEqualTo(2);
+    assertThat(node.err())
+        .contains("format 999", "Start the newer release")
+        .doesNotContain("\tat ");
+    assertThat(folder.toFile().list()).containsExactly("FORMAT");
+    assertThat(format).hasContent("ps-node data folder, format 999");
+  }
+
+  @Test
+  void aFolderThatCannotBeWrittenEndsTheStartWithTwoAndIsLeftAsItWas(@TempDir Path folder)
+      throws IOException {
+    // Permissions do not stop root, who may be running this. Nobody can write to a folder as a
+    // file.
+    Files.createDirectory(folder.resolve("FORMAT"));
+
+    Jar node = Jar.run("--port", "0", "--data-dir", folder.toString());
+
+    assertThat(node.exitCode()).isEqualTo(2);
+    assertThat(node.err()).contains("cannot be used", "--ephemeral").doesNotContain("\tat ");
+    assertThat(folder.toFile().list()).containsExactly("FORMAT");
   }
 
   @Test

@@ -209,6 +209,29 @@ public final class DataFolder {
     }
   }
 
+  /**
+   * Makes this the folder of a new node, unless its cluster has been used. Call it in place of
+   * {@link #start}, and then {@link #abandon}.
+   */
+  public void forgetUnusedCluster() {
+    try {
+      if (store.initial().held().isUnused()) {
+        // The node's identity goes last, since a log without one is refused.
+        for (String prefix :
+            List.of("shard-", "log-", NodeStore.FILE + "-b", NodeStore.FILE + "-a")) {
+          for (String name : disk.list()) {
+            if (name.startsWith(prefix)) {
+              disk.delete(name);
+            }
+          }
+          disk.syncNames();
+        }
+      }
+    } catch (IOException failure) {
+      throw unusable(path, failure);
+    }
+  }
+
   /** Syncs the log, and unlocks the folder. Call it once the shards have stopped. It blocks. */
   public void close() throws IOException {
     end(WriteAheadLog::close);

@@ -1,5 +1,7 @@
 package io.psnode.shards.folder;
 
+import java.util.List;
+import java.util.Objects;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.gson.Gson;
@@ -34,6 +36,7 @@ public final class NodeStore implements VoteStore {
   // Guarded by this.
   private StoredNode newest;
   private @Nullable String clusterId;
+  private @Nullable List<String> seeds;
   private long newestNumber;
   private @Nullable CoalescedTask write;
 
@@ -51,13 +54,14 @@ public final class NodeStore implements VoteStore {
     try {
       found =
           json == null
-              ? new StoredNode(id, shards, new NodeRun(0, 0, 0), null, Vote.NONE)
+              ? new StoredNode(id, shards, new NodeRun(0, 0, 0), null, null, Vote.NONE)
               : GSON.fromJson(new String(json, UTF_8), StoredNode.class);
     } catch (JsonParseException unknown) {
       throw new IOException("its description of the node cannot be read: " + unknown.getMessage());
     }
     newest = found;
     clusterId = found.clusterId();
+    seeds = found.seeds();
   }
 
   public long nodeId() {
@@ -72,6 +76,11 @@ public final class NodeStore implements VoteStore {
   /** The cluster that an earlier run belonged to; null for none. */
   public @Nullable String clusterId() {
     return found.clusterId();
+  }
+
+  /** The seeds with which the node first came to that cluster. */
+  public List<String> firstSeeds() {
+    return Objects.requireNonNullElse(found.seeds(), List.of());
   }
 
   /** This run, once it has started. */
@@ -94,7 +103,7 @@ public final class NodeStore implements VoteStore {
       NodeRun last = found.run();
       long number = Math.max(last.number() + 1, wallMillis);
       NodeRun run = new NodeRun(number, last.number(), scan.intact() ? last.intactSince() : number);
-      StoredNode started = new StoredNode(nodeId(), shards(), run, clusterId(), found.vote());
+      StoredNode started = new StoredNode(nodeId(), shards(), run, clusterId(), found.seeds(), found.vote());
       // The doubt is on the disk before the log is repaired, which removes the evidence for it.
       file.write(GSON.toJson(started).getBytes(UTF_8));
       synchronized (this) {
@@ -112,7 +121,8 @@ public final class NodeStore implements VoteStore {
    * Call it before the node votes in a cluster. The id is saved with the first state that the node
    * holds, so no crash leaves a node that belongs to a cluster of which nobody holds a state.
    */
-  public synchronized void joined(String id) {
+  public synchronized void joined(String id, List<String> presentSeeds) {
+ if (clusterId() == null) { seeds = presentSeeds; }
     clusterId = id;
   }
 
@@ -124,7 +134,7 @@ public final class NodeStore implements VoteStore {
   @Override
   public synchronized long save(Vote vote) {
     String cluster = vote.held().voters().isEmpty() ? null : clusterId;
-    newest = new StoredNode(nodeId(), shards(), newest.run(), cluster, vote);
+    newest = new StoredNode(nodeId(), shards(), newest.run(), cluster, seeds, vote);
     newestNumber++;
     retry();
     return newestNumber;

@@ -2,6 +2,7 @@ package io.psnode.shards.folder;
 
 import io.psnode.shards.consensus.Vote;
 import io.psnode.shards.state.NodeRun;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -10,5 +11,12 @@ import org.jspecify.annotations.Nullable;
  *
  * @param shards 0 for a scheduler
  * @param clusterId null until the node has held a state of its cluster
+ * @param seeds those with which it first came to that cluster; null if they were not recorded
  */
-record StoredNode(long id, int shards, NodeRun run, @Nullable String clusterId, Vote vote) {}
+record StoredNode(
+    long id,
+    int shards,
+    NodeRun run,
+    @Nullable String clusterId,
+    @Nullable List<String> seeds,
+    Vote vote) {}

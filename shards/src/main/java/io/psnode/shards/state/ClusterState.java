@@ -103,6 +103,11 @@ public record ClusterState(
     return placements.stream().anyMatch(placement -> table.id() < placement.lostBelowId());
   }
 
+  /** Whether the cluster is one node with no table or group, so that giving it up loses nothing. */
+  public boolean isUnused() {
+    return nodes.size() <= 1 && catalog.tables().isEmpty() && catalog.staged().isEmpty() && groups.isEmpty();
+  }
+
   public Policy policy() {
     return Policy.of(nodes);
   }

@@ -35,7 +35,7 @@ class DataFolderTest {
     path = parent.resolve("data/node");
     DataFolder folder = started(path);
     NodeStore store = folder.store();
-    store.joined("the cluster");
+    store.joined("the cluster", List.of());
     long number = store.save(VOTE);
     await().pollInterval(Duration.ofMillis(5)).until(() -> store.saved() == number);
     id = store.nodeId();

@@ -121,7 +121,7 @@ class StoredFolderTest implements ReplicaHost {
   private void fill(Path folder) throws IOException {
     start(folder);
     ClusterState state = ClusterState.initial(List.of(node.id())).edit(this::declare);
-    store.joined("stored");
+    store.joined("stored", List.of());
     Ballot ballot = new Ballot(1, node.id(), node.run().number());
     store.save(new Vote(ballot, ballot, state));
     shard.update(state, 0);
