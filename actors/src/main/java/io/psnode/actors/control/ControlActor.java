@@ -10,6 +10,7 @@ import io.psnode.actors.shard.ShardActor;
 import io.psnode.shards.consensus.Ballot;
 import io.psnode.shards.consensus.ControlMessage;
 import io.psnode.shards.consensus.Coordinator;
+import io.psnode.shards.consensus.IdlePace;
 import io.psnode.shards.consensus.Voter;
 import io.psnode.shards.liveness.Election;
 import io.psnode.shards.liveness.FailureDetector;
@@ -20,6 +21,7 @@ import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.Event;
 import io.psnode.shards.state.NodeInfo;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.pekko.actor.ActorSelection;
@@ -70,6 +72,7 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
   private final Election election;
   private final ActorRef<CoordinatorActor.Command> coordinator;
   private final QuorumWatch quorum = new QuorumWatch();
+  private final IdlePace announcing = new IdlePace();
   private final long startMillis = System.currentTimeMillis();
   private NodeInfo self;
   private MemberView view = MemberView.OUTSIDE;
@@ -220,10 +223,16 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
       }
     }
     review();
-    if (signal != Signal.VOTE_SAVED) {
+    if (signal == Signal.TICK ? isAnnouncementDue() : signal != Signal.VOTE_SAVED) {
       announce();
     }
     return this;
+  }
+
+  private boolean isAnnouncementDue() {
+    long version = voter.committed().version();
+    return announcing.isDue(List.of(self, version, view, control.members(), election.highest()))
+        || quorum.awaitsCoordinator();
   }
 
   private void watchDisk() {

@@ -17,13 +17,16 @@ import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.CopyReport;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.DataQueueState;
 import io.psnode.shards.state.NodeInfo;
 import io.psnode.shards.state.NodeRun;
 import io.psnode.shards.state.Policy;
+import io.psnode.shards.state.QueueProgress;
 import java.io.NotSerializableException;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
 
@@ -54,7 +57,25 @@ class KryoSerializerTest {
             new ControlMessage.Accept(ballot, state),
             new ControlMessage.Committed(ballot, state),
             new ControlMessage.Promise(ballot, ballot, state),
-            new ControlMessage.Accepted(ballot, 3),
+            new ControlMessage.Accepted(ballot, 3, 4),
+            new ControlMessage.AcceptProgress(
+                ballot,
+                new QueueProgress(
+                    3,
+                    4,
+                    5,
+                    Map.of(
+                        0,
+                        new DataQueueState(
+                            "",
+                            "job",
+                            1,
+                            "q",
+                            "",
+                            2,
+                            1,
+                            1,
+                            List.of(new DataQueueState.Lease(0, 7)))))),
             new ControlMessage.Outbid(ballot),
             new ControlMessage.Presence(NODE, 3, new Ballot(1, 2, 3)),
             new ControlMessage.Testimony(List.of(4L, 5L)),

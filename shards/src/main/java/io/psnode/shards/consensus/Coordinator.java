@@ -7,6 +7,7 @@ import io.psnode.shards.placement.Planner;
 import io.psnode.shards.placement.RecoveryPlan;
 import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.QueueProgress;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -26,12 +27,13 @@ public final class Coordinator {
 
   private static final int MAX_WAITING = 16_384;
 
-  /** A node announces itself at every tick, to the last coordinator that it has heard from. */
-  private static final int OVERDUE_TICKS = 5;
+  /** A node announces itself to its coordinator at every tick, or at the {@link IdlePace}. */
+  private static final int OVERDUE_TICKS = IdlePace.IDLE_PERIOD_TICKS + 3;
 
   private final Proposer proposer;
   private final Planner planner = new Planner();
   private final Map<Long, Long> lastHeardTicks = new HashMap<>();
+  private final IdlePace planning = new IdlePace();
   private long ticks;
   private ClusterMembers members = ClusterMembers.NONE;
   private @Nullable ClusterState draft;
@@ -70,7 +72,8 @@ public final class Coordinator {
     ticks++;
     proposer.repeat();
     contactSilentMembers();
-    advance(true);
+    advance(
+        planning.isDue(List.of(committedVersion(), members)) || !members.unreachable().isEmpty());
   }
 
   public void receive(long from, ControlMessage.ToCoordinator message, long timeMillis) {
@@ -212,10 +215,21 @@ public final class Coordinator {
       done.addAll(awaitingProposal);
       awaitingProposal = new ArrayList<>();
     } else {
-      draft = draft.edit(next -> next.version++);
-      proposer.propose(draft);
+      draft = propose(committed, draft);
     }
     done.forEach(waiter -> waiter.complete(committed.version()));
+  }
+
+  private ClusterState propose(ClusterState committed, ClusterState decided) {
+    ClusterState next = decided.edit(edited -> edited.queueRevision++);
+    QueueProgress progress = QueueProgress.between(committed, next);
+    if (progress != null) {
+      proposer.propose(next, progress);
+    } else {
+      next = decided.edit(edited -> edited.version++);
+      proposer.propose(next);
+    }
+    return next;
   }
 
   /** Stops coordinating. Any later event makes it try again, under a new ballot. */

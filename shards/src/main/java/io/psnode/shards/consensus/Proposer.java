@@ -1,6 +1,7 @@
 package io.psnode.shards.consensus;
 
 import io.psnode.shards.consensus.ControlMessage.Accept;
+import io.psnode.shards.consensus.ControlMessage.AcceptProgress;
 import io.psnode.shards.consensus.ControlMessage.Accepted;
 import io.psnode.shards.consensus.ControlMessage.Committed;
 import io.psnode.shards.consensus.ControlMessage.Outbid;
@@ -8,6 +9,7 @@ import io.psnode.shards.consensus.ControlMessage.Prepare;
 import io.psnode.shards.consensus.ControlMessage.Promise;
 import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.QueueProgress;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.Set;
@@ -31,6 +33,7 @@ final class Proposer {
   private static final Comparator<Promise> NEWEST =
       Comparator.comparing(Promise::heldBallot)
           .thenComparingLong(promise -> promise.held().version())
+          .thenComparingLong(promise -> promise.held().queueRevision())
           .thenComparingInt(promise -> promise.held().voters().size());
 
   /** More terms and versions than voters that are gone can have used unknown to the others. */
@@ -94,6 +97,16 @@ final class Proposer {
     repeat();
   }
 
+  /**
+   * Proposes a state that differs from the committed one only by {@code progress}. A voter that has
+   * missed an earlier step gets the whole state from {@link #repeat}, should its vote be needed.
+   */
+  void propose(ClusterState state, QueueProgress progress) {
+    proposed = state;
+    answered.clear();
+    state.voters().forEach(voter -> link.send(voter, new AcceptProgress(ballot, progress)));
+  }
+
   /** Sends the open question again to those who have not answered it. */
   void repeat() {
     for (long node : new TreeSet<>(members.present())) {
@@ -132,7 +145,7 @@ final class Proposer {
       }
     } else if (message instanceof Accepted accepted
         && proposed != null
-        && accepted.equals(new Accepted(ballot, proposed.version()))) {
+        && accepted.equals(Accepted.of(ballot, proposed))) {
       answered.add(from);
     }
     advance();
@@ -164,9 +177,12 @@ final class Proposer {
       preparing = false;
       propose(newest.held().edit(draft -> draft.version++));
     } else if (proposed != null && proposed.isQuorum(answered)) {
+      boolean news = committed == null || committed.version() != proposed.version();
       committed = proposed;
       proposed = null;
-      new TreeSet<>(members.present()).forEach(this::tellCommitted);
+      if (news) {
+        new TreeSet<>(members.present()).forEach(this::tellCommitted);
+      }
     }
   }
 }

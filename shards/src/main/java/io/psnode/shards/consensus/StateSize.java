@@ -18,6 +18,12 @@ final class StateSize {
   private StateSize() {}
 
   static ClusterState checkGrowth(ClusterState before, ClusterState after) {
+    // A take comes here, and must not cost more in a cluster that has many tables.
+    if (after.catalog().equals(before.catalog())
+        && after.notes().equals(before.notes())
+        && groupBytes(after) <= groupBytes(before)) {
+      return after;
+    }
     long bytes = userBytes(after);
     if (bytes > MAX_USER_BYTES && bytes > userBytes(before)) {
       throw ErrorCode.INVALID.refusal(
@@ -31,7 +37,7 @@ final class StateSize {
   }
 
   private static long userBytes(ClusterState state) {
-    long bytes = 0;
+    long bytes = groupBytes(state);
     for (TableDef table : state.catalog().stored()) {
       bytes +=
           120
@@ -42,17 +48,22 @@ final class StateSize {
               + 20L * table.optimizer().settings().size()
               + 6L * table.shape().size();
     }
+    for (Map.Entry<String, String> note : state.notes().entrySet()) {
+      if (Notes.isOfANamespace(note.getKey())) {
+        bytes += bytesOf(note.getKey()) + bytesOf(note.getValue());
+      }
+    }
+    return bytes;
+  }
+
+  private static long groupBytes(ClusterState state) {
+    long bytes = 0;
     for (Group group : state.groups()) {
       bytes += 400 + 24L * group.seats().size();
       bytes += group.barriers().keySet().stream().mapToLong(name -> 12 + bytesOf(name)).sum();
     }
     for (DataQueueState queue : state.queues()) {
       bytes += 600 + bytesOf(queue.source()) + 20L * queue.open().size();
-    }
-    for (Map.Entry<String, String> note : state.notes().entrySet()) {
-      if (Notes.isOfANamespace(note.getKey())) {
-        bytes += bytesOf(note.getKey()) + bytesOf(note.getValue());
-      }
     }
     return bytes;
   }

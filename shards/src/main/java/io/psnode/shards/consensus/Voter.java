@@ -1,6 +1,7 @@
 package io.psnode.shards.consensus;
 
 import io.psnode.shards.consensus.ControlMessage.Accept;
+import io.psnode.shards.consensus.ControlMessage.AcceptProgress;
 import io.psnode.shards.consensus.ControlMessage.Accepted;
 import io.psnode.shards.consensus.ControlMessage.Committed;
 import io.psnode.shards.consensus.ControlMessage.Outbid;
@@ -54,7 +55,12 @@ public final class Voter {
       answer(from, new Promise(vote.promised(), vote.heldBallot(), vote.held()));
     } else if (message instanceof Accept accept && !outbid(from, accept.ballot())) {
       hold(accept.ballot(), accept.state());
-      answer(from, new Accepted(accept.ballot(), accept.state().version()));
+      answer(from, Accepted.of(accept.ballot(), accept.state()));
+    } else if (message instanceof AcceptProgress accept && !outbid(from, accept.ballot())) {
+      if (vote.heldBallot().equals(accept.ballot()) && accept.progress().buildsOn(vote.held())) {
+        hold(accept.ballot(), accept.progress().applyTo(vote.held()));
+        answer(from, Accepted.of(accept.ballot(), vote.held()));
+      }
     } else if (message instanceof Committed commit) {
       if (!outbid(from, commit.ballot())) {
         hold(commit.ballot(), commit.state());
@@ -98,7 +104,7 @@ public final class Voter {
   }
 
   private void hold(Ballot ballot, ClusterState state) {
-    if (!vote.heldBallot().equals(ballot) || state.version() > vote.held().version()) {
+    if (!vote.heldBallot().equals(ballot) || state.isNewerThan(vote.held())) {
       change(new Vote(ballot, ballot, state));
     }
   }

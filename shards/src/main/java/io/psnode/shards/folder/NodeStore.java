@@ -1,7 +1,5 @@
 package io.psnode.shards.folder;
 
-import java.util.List;
-import java.util.Objects;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.gson.Gson;
@@ -17,6 +15,8 @@ import io.psnode.shards.log.LogSettings;
 import io.psnode.shards.log.WriteAheadLog;
 import io.psnode.shards.state.NodeRun;
 import java.io.IOException;
+import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
@@ -31,7 +31,12 @@ public final class NodeStore implements VoteStore {
 
   private final Disk disk;
   private final TwinFile file;
+  private final TwinFile progressFile;
   private final StoredNode found;
+  private final Vote foundVote;
+
+  /** The vote that {@link #file} is known to hold, if any. Touched by one thread at a time. */
+  private @Nullable Vote storedWhole;
 
   // Guarded by this.
   private StoredNode newest;
@@ -47,7 +52,9 @@ public final class NodeStore implements VoteStore {
   public NodeStore(Disk disk, long id, int shards) throws IOException {
     this.disk = disk;
     this.file = new TwinFile(disk, FILE);
+    this.progressFile = new TwinFile(disk, "queues");
     byte[] json = file.read();
+    byte[] progress = progressFile.read();
     if (json == null && disk.list().stream().anyMatch(name -> name.startsWith("log-"))) {
       throw new IOException("it has a log, but its files node-a and node-b are missing");
     }
@@ -56,6 +63,11 @@ public final class NodeStore implements VoteStore {
           json == null
               ? new StoredNode(id, shards, new NodeRun(0, 0, 0), null, null, Vote.NONE)
               : GSON.fromJson(new String(json, UTF_8), StoredNode.class);
+      foundVote =
+          progress == null
+              ? found.vote()
+              : GSON.fromJson(new String(progress, UTF_8), StoredProgress.class)
+                  .applyTo(found.vote());
     } catch (JsonParseException unknown) {
       throw new IOException("its description of the node cannot be read: " + unknown.getMessage());
     }
@@ -103,7 +115,8 @@ public final class NodeStore implements VoteStore {
       NodeRun last = found.run();
       long number = Math.max(last.number() + 1, wallMillis);
       NodeRun run = new NodeRun(number, last.number(), scan.intact() ? last.intactSince() : number);
-      StoredNode started = new StoredNode(nodeId(), shards(), run, clusterId(), found.seeds(), found.vote());
+      StoredNode started =
+          new StoredNode(nodeId(), shards(), run, clusterId(), found.seeds(), foundVote);
       // The doubt is on the disk before the log is repaired, which removes the evidence for it.
       file.write(GSON.toJson(started).getBytes(UTF_8));
       synchronized (this) {
@@ -122,13 +135,15 @@ public final class NodeStore implements VoteStore {
    * holds, so no crash leaves a node that belongs to a cluster of which nobody holds a state.
    */
   public synchronized void joined(String id, List<String> presentSeeds) {
- if (clusterId() == null) { seeds = presentSeeds; }
+    if (clusterId() == null) {
+      seeds = presentSeeds;
+    }
     clusterId = id;
   }
 
   @Override
   public Vote initial() {
-    return found.vote();
+    return foundVote;
   }
 
   @Override
@@ -166,13 +181,27 @@ public final class NodeStore implements VoteStore {
     }
     try {
       if (number > savedNumber) {
-        file.write(GSON.toJson(node).getBytes(UTF_8));
+        store(node);
         savedNumber = number;
         fault = "";
         onSaved.run();
       }
     } catch (IOException failure) {
       fault = "saving its vote failed: " + failure.getMessage();
+    }
+  }
+
+  private void store(StoredNode node) throws IOException {
+    Vote whole = storedWhole;
+    // After a failed write nothing is known of the files, so the next one stores the whole vote.
+    storedWhole = null;
+    StoredProgress progress = whole == null ? null : StoredProgress.between(whole, node.vote());
+    if (progress == null) {
+      file.write(GSON.toJson(node).getBytes(UTF_8));
+      storedWhole = node.vote();
+    } else {
+      progressFile.write(GSON.toJson(progress).getBytes(UTF_8));
+      storedWhole = whole;
     }
   }
 }

@@ -61,6 +61,11 @@ public final class DataQueues {
             next,
             List.copyOf(open));
     draft.queues.set(draft.queues.indexOf(queue), changed);
+    if (ticket >= 0) {
+      // A repeat changes nothing else, and must reach a quorum all the same: a coordinator that has
+      // been replaced would answer with a ticket that the member has long since finished.
+      draft.queueRevision++;
+    }
     return new Ticket(ticket, changed.ended());
   }
 

@@ -14,12 +14,13 @@ import org.jspecify.annotations.Nullable;
 /**
  * All that the coordinator has decided, as one small immutable value.
  *
- * @param version grows with every commit
+ * @param version grows with every commit that is more than {@link QueueProgress}
  * @param nextId the next id for a table, a group or a copy; they share it so that ids give an order
  * @param voters a decision holds once a quorum of them has it; the first breaks ties
  * @param formerVoters while the voters change, the set before, which must hold the decision too
  * @param placements one for each shard; empty until enough servers are up
  * @param ready whether clients are served
+ * @param queueRevision grows with every other commit, and with every ticket that a queue hands out
  * @param notes small key-value facts, such as the latest checkpoint, that outlive a coordinator
  */
 public record ClusterState(
@@ -33,6 +34,7 @@ public record ClusterState(
     Catalog catalog,
     List<Group> groups,
     List<DataQueueState> queues,
+    long queueRevision,
     List<Event> events,
     Map<String, String> notes) {
   private static final int EVENTS_KEPT = 100;
@@ -53,8 +55,14 @@ public record ClusterState(
         Catalog.EMPTY,
         List.of(),
         List.of(),
+        0,
         List.of(),
         Map.of());
+  }
+
+  /** Whether this comes after {@code other}, among the states of one coordinator. */
+  public boolean isNewerThan(ClusterState other) {
+    return version == other.version ? queueRevision > other.queueRevision : version > other.version;
   }
 
   public @Nullable NodeInfo node(long id) {
@@ -105,7 +113,10 @@ public record ClusterState(
 
   /** Whether the cluster is one node with no table or group, so that giving it up loses nothing. */
   public boolean isUnused() {
-    return nodes.size() <= 1 && catalog.tables().isEmpty() && catalog.staged().isEmpty() && groups.isEmpty();
+    return nodes.size() <= 1
+        && catalog.tables().isEmpty()
+        && catalog.staged().isEmpty()
+        && groups.isEmpty();
   }
 
   public Policy policy() {
@@ -131,6 +142,7 @@ public record ClusterState(
     public Catalog catalog;
     public final List<Group> groups;
     public final List<DataQueueState> queues;
+    public long queueRevision;
     private final List<Event> events;
     public final Map<String, String> notes;
 
@@ -145,6 +157,7 @@ public record ClusterState(
       catalog = state.catalog;
       groups = new ArrayList<>(state.groups);
       queues = new ArrayList<>(state.queues);
+      queueRevision = state.queueRevision;
       events = new ArrayList<>(state.events);
       notes = new HashMap<>(state.notes);
     }
@@ -186,6 +199,7 @@ public record ClusterState(
           catalog,
           List.copyOf(groups),
           List.copyOf(queues),
+          queueRevision,
           List.copyOf(events),
           Map.copyOf(notes));
     }

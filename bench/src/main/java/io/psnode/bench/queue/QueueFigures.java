@@ -1,0 +1,129 @@
+package io.psnode.bench.queue;
+
+import io.psnode.api.TableSpec;
+import io.psnode.api.internal.Layout;
+import io.psnode.client.DataQueue;
+import io.psnode.client.GroupMember;
+import io.psnode.client.GroupSpec;
+import io.psnode.client.PsClient;
+import io.psnode.client.SparseTable;
+import io.psnode.client.internal.Client;
+import io.psnode.launcher.local.ServerProcess;
+import io.psnode.transport.Calls;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+
+/**
+ * The program behind {@code bench/queue}. Each trainer has a client of its own, and they call on
+ * the three servers in equal shares. One more client pulls a few rows every 10 ms.
+ */
+public final class QueueFigures {
+  private static final long[] KEYS = LongStream.range(0, 64).toArray();
+
+  private final int splits;
+  private final long workNanos;
+  private final AtomicLongArray takeNanos;
+
+  private QueueFigures(int splits, long workMillis) {
+    this.splits = splits;
+    this.workNanos = workMillis * 1_000_000;
+    this.takeNanos = new AtomicLongArray(splits);
+  }
+
+  public static void main(String[] args) {
+    List<ServerProcess> servers = new ArrayList<>();
+    try {
+      for (int i = 0; i < 3; i++) {
+        String folder = "--data-dir=" + Path.of(args[3], "server-" + i);
+        String seeds = i == 0 ? "--min-servers=3" : "--seeds=" + servers.get(0).address();
+        servers.add(ServerProcess.launch(folder, seeds));
+      }
+      new QueueFigures(Integer.parseInt(args[1]), Long.parseLong(args[2]))
+          .run(Integer.parseInt(args[0]), servers.stream().map(ServerProcess::address).toList());
+    } finally {
+      servers.forEach(ServerProcess::close);
+    }
+  }
+
+  private void run(int trainers, List<String> addresses) {
+    List<PsClient> clients = new ArrayList<>();
+    try (PsClient ps = PsClient.connect(addresses.get(0))) {
+      SparseTable table = ps.table(TableSpec.sparse("rows", 16));
+      List<DataQueue> queues = new ArrayList<>();
+      for (int rank = 0; rank < trainers; rank++) {
+        clients.add(PsClient.connect(addresses.get(rank % addresses.size())));
+        GroupMember member =
+            clients.get(rank).join(GroupSpec.async("job").lease(Duration.ofSeconds(60)));
+        queues.add(member.queue("splits", "made up", splits, 1));
+      }
+      long version = layoutVersion(ps);
+      long startNanos = System.nanoTime();
+      CompletableFuture<Void> all =
+          CompletableFuture.allOf(
+              queues.stream()
+                  .map(
+                      queue ->
+                          CompletableFuture.runAsync(
+                              () -> drain(queue), task -> new Thread(task).start()))
+                  .toArray(CompletableFuture<?>[]::new));
+      LongStream.Builder pulls = LongStream.builder();
+      while (!all.isDone()) {
+        long beforeNanos = System.nanoTime();
+        table.pull(KEYS);
+        pulls.add(System.nanoTime() - beforeNanos);
+        LockSupport.parkNanos(10_000_000);
+      }
+      all.join();
+      double seconds = (System.nanoTime() - startNanos) / 1e9;
+      long[] takes = IntStream.range(0, splits).mapToLong(takeNanos::get).sorted().toArray();
+      report("takes", takes, seconds);
+      report("another client's pulls", pulls.build().sorted().toArray(), seconds);
+      if (takes[0] == 0) {
+        throw new IllegalStateException("a split was never handed out");
+      }
+      // The first take creates the queue, which is a decision like any other.
+      if (layoutVersion(ps) > version + 1) {
+        throw new IllegalStateException("the layout's version has moved on");
+      }
+    } finally {
+      clients.forEach(PsClient::close);
+    }
+  }
+
+  private void drain(DataQueue queue) {
+    while (true) {
+      long beforeNanos = System.nanoTime();
+      Optional<DataQueue.Split> split = queue.next();
+      if (split.isEmpty()) {
+        return;
+      }
+      if (takeNanos.getAndSet(split.get().index(), System.nanoTime() - beforeNanos) != 0) {
+        throw new IllegalStateException(split.get() + " was handed out twice");
+      }
+      LockSupport.parkNanos(workNanos);
+    }
+  }
+
+  private static long layoutVersion(PsClient ps) {
+    return Client.of(ps).call(Calls.LAYOUT, new Calls.None(), Layout.class).version();
+  }
+
+  private static void report(String what, long[] sortedNanos, double seconds) {
+    System.out.printf(
+        Locale.ROOT,
+        "%s: mean %.1f ms, 99th percentile %.1f ms, %,.0f a second%n",
+        what,
+        LongStream.of(sortedNanos).average().orElse(0) / 1e6,
+        sortedNanos[(int) (sortedNanos.length * 0.99)] / 1e6,
+        sortedNanos.length / seconds);
+  }
+}
