@@ -9,6 +9,7 @@ import org.jspecify.annotations.Nullable;
  * The answer to {@code status}, as the command prints it.
  *
  * @param version of the state that the answering node has, which may lag behind the coordinator's
+ * @param timeMillis the answering node's clock, against which ages are to be told
  * @param waitingFor why the cluster is not ready; empty when it is
  * @param underReplicated shards with fewer in-sync copies than they should have
  * @param toleratesFailures how many members can die at once while training goes on
@@ -27,6 +28,7 @@ public record Status(
     String clusterName,
     String clusterId,
     long version,
+    long timeMillis,
     boolean ready,
     String waitingFor,
     String coordinator,
@@ -74,6 +76,7 @@ public record Status(
    * @param requests frames of rows since it started
    * @param rowsMoved keys in those frames
    * @param latencyMicros the time that those frames took, in all
+   * @param uptimeMillis the time over which those three were counted; 0 if it gave no figures
    * @param absent it is no member now, having stopped or been removed. Its state is "unreachable"
    * @param dataFolder absent if it is ephemeral, or gave no figures
    * @param diskFault why its disk takes no writes; empty if it does
@@ -92,6 +95,7 @@ public record Status(
       long requests,
       long rowsMoved,
       long latencyMicros,
+      long uptimeMillis,
       boolean absent,
       boolean ephemeral,
       @Nullable Folder dataFolder,
@@ -120,6 +124,8 @@ public record Status(
   /**
    * Copies by address. {@code primary} is absent when every copy is lost.
    *
+   * @param served false while calls that need it wait or fail, whatever copies it has
+   * @param keysPerSecond over five recent seconds; absent unless one primary served all of them
    * @param away copies that were in sync, and are kept to catch up from
    * @param loading copies that are replaying their log, whatever their role
    * @param unreadable in-sync copies whose files are damaged
@@ -127,6 +133,8 @@ public record Status(
   public record Shard(
       int shard,
       int epoch,
+      boolean served,
+      @Nullable Double keysPerSecond,
       @Nullable String primary,
       List<String> backups,
       List<String> building,
@@ -137,6 +145,7 @@ public record Status(
   /**
    * One table, counted over primaries.
    *
+   * @param hotKeys those that requests have lately named most often, hottest first
    * @param skipped keys whose update was left out: for want of memory, or to keep a row finite
    * @param step the highest of its shards' steps, each the highest step number that was pushed to
    *     the shard, or the count of pushes that had none
@@ -151,6 +160,7 @@ public record Status(
       int dim,
       List<Long> shape,
       String optimizer,
+      List<HotKey> hotKeys,
       long rows,
       long bytes,
       long skipped,
@@ -162,12 +172,22 @@ public record Status(
       String fingerprint,
       String namespace) {
     public Table {
+      hotKeys = Objects.requireNonNullElse(hotKeys, List.of());
       namespace = Namespaces.orDefault(namespace);
     }
   }
 
+  /** {@code key} is in decimal, as a string: many JSON readers round a number of 64 bits. */
+  public record HotKey(String key, int shard, double perSecond) {}
+
+  /** It is {@code partial} while no coordinator tells how far its ranks have come. */
   public record Group(
-      String name, String mode, int size, List<Trainer> trainers, String namespace) {
+      String name,
+      String mode,
+      int size,
+      boolean partial,
+      List<Trainer> trainers,
+      String namespace) {
     public Group {
       namespace = Namespaces.orDefault(namespace);
     }
@@ -179,8 +199,19 @@ public record Status(
    * @param state "expected", "active", "finished" or "dropped"
    * @param lag steps behind the fastest active rank
    * @param discarded pushes that were too stale to apply
+   * @param waitingShare of the last five to ten seconds, in which it waited for other ranks
+   * @param awaitedShare of that time, in which the other ranks, on average, waited for it
+   * @param slow whether it holds the others up
    */
-  public record Trainer(int rank, String state, long step, long lag, long discarded) {}
+  public record Trainer(
+      int rank,
+      String state,
+      long step,
+      long lag,
+      long discarded,
+      double waitingShare,
+      double awaitedShare,
+      boolean slow) {}
 
   /**
    * Something that happened to the cluster.

@@ -6,6 +6,7 @@ import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.consensus.Coordinator;
 import io.psnode.shards.groups.DataQueues;
+import io.psnode.shards.groups.GroupProgress;
 import io.psnode.shards.groups.Groups;
 import io.psnode.shards.groups.Leases;
 import io.psnode.shards.state.ClusterState;
@@ -14,10 +15,8 @@ import io.psnode.transport.Calls;
 import io.psnode.transport.GroupCalls;
 import io.psnode.transport.GroupCalls.Progress;
 import io.psnode.transport.GroupCalls.Seat;
-import io.psnode.transport.Status;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 
@@ -122,8 +121,8 @@ public final class GroupService {
             });
   }
 
-  public List<Status.Group> report() {
-    return state().groups().stream().map(this::report).toList();
+  public List<GroupProgress> report() {
+    return state().groups().stream().map(leases::progress).toList();
   }
 
   /**
@@ -141,6 +140,9 @@ public final class GroupService {
             leases.tick(draft, System.currentTimeMillis());
             return true;
           });
+    }
+    if (state != null) {
+      state.groups().stream().filter(Group::anyActive).forEach(this::sampleWaits);
     }
     for (Wait wait : List.copyOf(waits)) {
       try {
@@ -170,8 +172,7 @@ public final class GroupService {
    * large group has many calls that wait for the same one.
    */
   private void release(Group group) {
-    List<Wait> own =
-        waits.stream().filter(wait -> wait.seat().group() == group.def().id()).toList();
+    List<Wait> own = waitsOf(group);
     List<Wait> seen = new ArrayList<>();
     for (Wait wait : own) {
       if (seen.stream().noneMatch(other -> alike(wait, other))) {
@@ -231,28 +232,17 @@ public final class GroupService {
         coordinator.committedVersion(), leases.slowestStep(group), awaited, dropped);
   }
 
-  private Status.Group report(Group group) {
-    long fastest = leases.fastestStep(group);
-    List<Status.Trainer> trainers = new ArrayList<>();
-    for (int rank = 0; rank < group.seats().size(); rank++) {
-      Group.Seat seat = group.seats().get(rank);
-      Leases.RankState rankState = leases.rankState(group, rank);
-      long step = Math.max(rankState.step(), seat.step());
-      long lag = seat.state() == Group.State.ACTIVE ? Math.max(0, fastest - step) : 0;
-      trainers.add(
-          new Status.Trainer(
-              rank,
-              seat.state().name().toLowerCase(Locale.ROOT),
-              step,
-              lag,
-              rankState.discarded()));
-    }
-    return new Status.Group(
-        group.def().name(),
-        group.def().mode(),
-        group.def().size(),
-        trainers,
-        group.def().namespace());
+  /** Calls that wait for different things are taken to wait for what the oldest of them does. */
+  private void sampleWaits(Group group) {
+    List<Wait> own = waitsOf(group);
+    leases.sampleWaits(
+        group,
+        own.stream().map(wait -> wait.seat().rank()).toList(),
+        own.isEmpty() ? List.of() : awaited(group, own.get(0)));
+  }
+
+  private List<Wait> waitsOf(Group group) {
+    return waits.stream().filter(wait -> wait.seat().group() == group.def().id()).toList();
   }
 
   private Group groupOf(Seat seat) {

@@ -23,6 +23,7 @@ public final class Traffic {
   public final LongAdder keys = new LongAdder();
   public final LongAdder nanos = new LongAdder();
   private final List<Observer> observers = new CopyOnWriteArrayList<>();
+  private final long startNanos = System.nanoTime();
   private volatile long answeredNanos = System.nanoTime() - BUSY_NANOS;
 
   public void observe(Observer observer) {
@@ -41,6 +42,11 @@ public final class Traffic {
     for (int i = 0; i < observers.size(); i++) {
       observers.get(i).answered(writes, frameKeys, frameNanos);
     }
+  }
+
+  /** For how long the counters have counted, on a clock that never jumps. */
+  public long uptimeMillis() {
+    return (System.nanoTime() - startNanos) / 1_000_000;
   }
 
   public boolean busy() {

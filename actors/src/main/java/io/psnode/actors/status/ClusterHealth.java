@@ -88,7 +88,7 @@ final class ClusterHealth {
   }
 
   /** A replaced primary that has not heard of it still claims to serve, with old rows. */
-  private List<Integer> shardsNotServedOnce() {
+  List<Integer> shardsNotServedOnce() {
     Map<Integer, List<Long>> claims = new LinkedHashMap<>();
     stats.forEach(
         (node, own) ->
@@ -173,6 +173,9 @@ final class ClusterHealth {
 
   /** Training goes on while every shard keeps a copy and a quorum is left, whoever dies. */
   int toleratedFailures() {
+    if (!state.lostShards().isEmpty()) {
+      return 0; // Such shards have new, empty copies, but training cannot go on as it is.
+    }
     long copies = state.placements().stream().mapToLong(this::workingCopies).min().orElse(0);
     int spare = spareVoters(state.voters());
     if (!state.formerVoters().isEmpty()) {

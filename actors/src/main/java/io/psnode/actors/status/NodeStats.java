@@ -3,6 +3,8 @@ package io.psnode.actors.status;
 import io.psnode.actors.control.NodeContext;
 import io.psnode.actors.control.NodeDisk;
 import io.psnode.actors.session.Traffic;
+import io.psnode.shards.load.KeySample;
+import io.psnode.shards.load.StepWaits;
 import io.psnode.shards.log.LogStatus;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.table.TableStats;
@@ -33,12 +35,28 @@ public record NodeStats(
     long requests,
     long rowsMoved,
     long latencyMicros,
+    long uptimeMillis,
+    NodeLoad load,
     List<Integer> loading,
     List<Integer> wholeTables,
     Status.@Nullable Folder folder,
     String diskFault) {
   static final NodeStats UNKNOWN =
-      new NodeStats(List.of(), List.of(), 0, 0, 0, 0, 0, 0, List.of(), List.of(), null, "");
+      new NodeStats(
+          List.of(),
+          List.of(),
+          0,
+          0,
+          0,
+          0,
+          0,
+          0,
+          0,
+          NodeLoad.UNKNOWN,
+          List.of(),
+          List.of(),
+          null,
+          "");
 
   /** One table's figures on this node. The digest is 0 unless it was asked for. */
   public record Table(
@@ -75,7 +93,12 @@ public record NodeStats(
     }
   }
 
-  private record Share(boolean serving, boolean loading, List<Table> tables) {}
+  private record Share(
+      boolean serving,
+      boolean loading,
+      List<Table> tables,
+      @Nullable KeySample keys,
+      List<StepWaits.Report> steps) {}
 
   public static CompletableFuture<NodeStats> collect(
       NodeContext node, Traffic traffic, boolean digest) {
@@ -89,7 +112,7 @@ public record NodeStats(
               previous -> node.onShard(shard, copy -> shares.add(shareOf(copy, digest))),
               node.executor());
     }
-    return done.thenApply(
+    return done.thenApplyAsync(
         all -> {
           Map<Integer, Table> tables = new HashMap<>();
           shares.forEach(
@@ -107,6 +130,8 @@ public record NodeStats(
               traffic.requests.sum(),
               traffic.keys.sum(),
               traffic.nanos.sum() / 1_000,
+              traffic.uptimeMillis(),
+              loadOf(shares),
               IntStream.range(0, shardCount)
                   .filter(shard -> shares.get(shard).loading())
                   .boxed()
@@ -114,7 +139,19 @@ public record NodeStats(
               wholeTables(shares),
               folderOf(node.disk()),
               node.disk().fault());
-        });
+        },
+        node.executor());
+  }
+
+  private static NodeLoad loadOf(List<Share> shares) {
+    Map<Integer, KeySample> samples = new HashMap<>();
+    for (int shard = 0; shard < shares.size(); shard++) {
+      KeySample keys = shares.get(shard).keys();
+      if (keys != null) {
+        samples.put(shard, keys);
+      }
+    }
+    return NodeLoad.of(samples, shares.stream().flatMap(share -> share.steps().stream()).toList());
   }
 
   private static List<Integer> wholeTables(List<Share> shares) {
@@ -164,6 +201,11 @@ public record NodeStats(
                 hash));
       }
     }
-    return new Share(serving, shard.loading(), tables);
+    return new Share(
+        serving,
+        shard.loading(),
+        tables,
+        serving ? shard.recentKeys() : null,
+        serving ? shard.stepWaits() : List.of());
   }
 }

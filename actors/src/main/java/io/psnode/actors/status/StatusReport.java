@@ -6,6 +6,7 @@ import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
+import io.psnode.shards.groups.GroupProgress;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.replica.Restart;
@@ -14,10 +15,12 @@ import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
 import io.psnode.transport.Status;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -26,6 +29,7 @@ final class StatusReport {
   private final ClusterState state;
   private final ClusterMembers members;
   private final Map<Integer, NodeStats.Table> tables = new HashMap<>();
+  private final LoadReport load;
   private final ClusterHealth health;
   private final @Nullable String namespace;
 
@@ -38,6 +42,7 @@ final class StatusReport {
     this.namespace = namespace;
     this.state = state;
     this.members = members;
+    this.load = new LoadReport(stats.values().stream().map(NodeStats::load).toList());
     stats
         .values()
         .forEach(
@@ -54,14 +59,18 @@ final class StatusReport {
     health = new ClusterHealth(judged, members, stats);
   }
 
-  Status build(NodeContext node, String notServing, List<Status.Group> groups, boolean digest) {
+  Status build(NodeContext node, String notServing, List<GroupProgress> progress, boolean digest) {
     String waitingFor = notServing.isEmpty() ? health.outage() : notServing;
     // A node that serves has a quorum, even if some voters suspect each other.
     boolean quorum = notServing.isEmpty() || health.quorum();
+    Set<Integer> unserved = new HashSet<>(health.shardsNotServedOnce());
+    unserved.addAll(health.state.lostShards());
+    List<Status.Group> groups = GroupReport.of(state.groups(), progress, load.steps());
     return new Status(
         node.handshaker().clusterName(),
         Objects.requireNonNullElse(node.handshaker().clusterId(), ""),
         state.version(),
+        System.currentTimeMillis(),
         waitingFor.isEmpty(),
         waitingFor,
         addressOf(node.coordinator()),
@@ -73,7 +82,9 @@ final class StatusReport {
         Warnings.of(health),
         state.nodes().stream().filter(NodeInfo::server).map(this::member).toList(),
         state.nodes().stream().filter(member -> !member.server()).map(this::member).toList(),
-        IntStream.range(0, state.placements().size()).mapToObj(this::shard).toList(),
+        IntStream.range(0, state.placements().size())
+            .mapToObj(shard -> shard(shard, quorum && state.ready() && !unserved.contains(shard)))
+            .toList(),
         shownTables().stream().map(this::table).toList(),
         groups.stream()
             .filter(group -> namespace == null || group.namespace().equals(namespace))
@@ -137,18 +148,21 @@ final class StatusReport {
         own.requests(),
         own.rowsMoved(),
         own.latencyMicros(),
+        own.uptimeMillis(),
         members.gone(node.id()),
         !node.durable(),
         own.folder(),
         health.diskFault(node));
   }
 
-  private Status.Shard shard(int shard) {
+  private Status.Shard shard(int shard, boolean served) {
     Placement placement = state.placements().get(shard);
     Copy primary = placement.primary();
     return new Status.Shard(
         shard,
         placement.epoch(),
+        served,
+        load.keysPerSecond(shard),
         primary == null ? null : addressOf(primary.node()),
         addressesOf(placement.backups()),
         addressesOf(placement.learners()),
@@ -167,6 +181,7 @@ final class StatusReport {
         def.dim(),
         def.shape(),
         def.optimizer().kind(),
+        def.shape().isEmpty() ? load.hotKeys(def.id(), state.placements().size()) : List.of(),
         sums.rows(),
         sums.bytes(),
         sums.skipped(),

@@ -9,6 +9,7 @@ import io.psnode.actors.control.NodeContext;
 import io.psnode.actors.rpc.RpcRouter;
 import io.psnode.actors.session.ClusterView;
 import io.psnode.actors.session.Traffic;
+import io.psnode.shards.groups.GroupProgress;
 import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
@@ -31,7 +32,7 @@ public final class StatusService {
   private static final Duration TIMEOUT = Duration.ofSeconds(3);
   private static final Duration DIGEST_TIMEOUT = Duration.ofMinutes(5);
 
-  private record Trainers(List<Status.Group> groups) {}
+  private record Trainers(List<GroupProgress> groups) {}
 
   private final NodeContext node;
   private final ClusterView view;

@@ -126,7 +126,21 @@ class ClusterHealthTest {
     Status.Folder folder = new Status.Folder("/data", 0, 0, 0, 0, 0, 0, false, 2);
     stats.put(
         3L,
-        new NodeStats(List.of(), List.of(), 0, 1, 0, 0, 0, 0, List.of(), List.of(), folder, ""));
+        new NodeStats(
+            List.of(),
+            List.of(),
+            0,
+            1,
+            0,
+            0,
+            0,
+            0,
+            1,
+            NodeLoad.UNKNOWN,
+            List.of(),
+            List.of(),
+            folder,
+            ""));
     assertThat(warning()).contains("server s:3 has found damage in the files of 2 of its copies");
   }
 
@@ -183,6 +197,7 @@ class ClusterHealthTest {
       boolean slow,
       String fault) {
     Status.Folder folder = new Status.Folder("/data", 0, 0, 0, 0, 0, 0, slow, 0);
-    return new NodeStats(served, List.of(), 0, 1, 0, 0, 0, 0, loading, tables, folder, fault);
+    return new NodeStats(
+        served, List.of(), 0, 1, 0, 0, 0, 0, 1, NodeLoad.UNKNOWN, loading, tables, folder, fault);
   }
 }

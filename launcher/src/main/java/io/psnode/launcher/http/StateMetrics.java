@@ -220,6 +220,9 @@ final class StateMetrics implements MultiCollector {
     Map<Labels, Status.Group> byName = new HashMap<>();
     for (Status.Group group : groups) {
       byName.put(labelsIn(group.namespace(), "group", group.name()), group);
+      if (group.partial()) {
+        continue;
+      }
       for (Status.Trainer trainer : inState(group, "active")) {
         active.put(
             labelsIn(group.namespace(), "group", group.name(), "rank", "" + trainer.rank()),
@@ -236,6 +239,16 @@ final class StateMetrics implements MultiCollector {
         "Steps behind the fastest active trainer of the group.",
         active,
         trainer -> (double) trainer.lag());
+    gauges.add(
+        "psnode_cluster_trainer_waiting_ratio",
+        "The share of recent time in which an active trainer waited for other ranks.",
+        active,
+        Status.Trainer::waitingShare);
+    gauges.add(
+        "psnode_cluster_trainer_awaited_ratio",
+        "The share of recent time in which the other ranks, on average, waited for it.",
+        active,
+        Status.Trainer::awaitedShare);
     gauges.add(
         "psnode_cluster_dropped_trainers",
         "Ranks that were dropped and not replaced.",

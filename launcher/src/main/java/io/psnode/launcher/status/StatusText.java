@@ -6,14 +6,17 @@ import static java.util.stream.Collectors.joining;
 
 import io.psnode.api.internal.Namespaces;
 import io.psnode.launcher.cli.Sizes;
+import io.psnode.shards.state.Ranges;
 import io.psnode.transport.Status;
 import java.time.Instant;
 import java.time.ZoneId;
 import java.time.format.DateTimeFormatter;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.stream.Stream;
@@ -21,6 +24,7 @@ import java.util.stream.Stream;
 /** A status for people: the verdict first, then one table for each kind of thing that exists. */
 final class StatusText {
   private static final int EVENTS_SHOWN = 15;
+  private static final int SHARDS_SHOWN = 3;
   private static final DateTimeFormatter TIME = DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss");
 
   private final StringBuilder text = new StringBuilder();
@@ -35,7 +39,7 @@ final class StatusText {
     page.verdict(status);
     page.members(status);
     page.table(
-        List.of("MEMBER", "LOG", "SNAPSHOTS", "FREE", "UNSYNCED", "WAITED", "DATA FOLDER"),
+        List.of("MEMBER", "DISK", "LOG", "SNAPSHOTS", "FREE", "UNSYNCED", "WAITED", "DATA FOLDER"),
         Stream.concat(status.servers().stream(), status.schedulers().stream())
             .map(StatusText::folderRow));
     if (status.partial() && !status.tables().isEmpty()) {
@@ -47,8 +51,12 @@ final class StatusText {
         List.of("TABLE", "SHAPE", "OPTIMIZER", "ROWS", "SIZE", "SKIPPED", "EVICTED"),
         status.tables().stream().map(StatusText::tableRow));
     page.table(
-        List.of("GROUP", "MODE", "SIZE", "ACTIVE", "FINISHED", "DROPPED", "SLOWEST"),
-        status.groups().stream().map(StatusText::groupRow));
+        List.of("TABLE", "HOTTEST KEYS, WITH USES A SECOND"),
+        status.tables().stream()
+            .filter(table -> !table.hotKeys().isEmpty())
+            .map(StatusText::hotKeysRow));
+    page.table(GroupRows.GROUP_HEADINGS, status.groups().stream().map(GroupRows::group));
+    page.table(GroupRows.WAIT_HEADINGS, status.groups().stream().flatMap(GroupRows::waits));
     page.table(
         List.of("TIME", "EVENT"),
         status.events().stream()
@@ -58,8 +66,8 @@ final class StatusText {
   }
 
   private void verdict(Status status) {
-    String state = status.ready() ? "ready" : "not ready: " + status.waitingFor();
-    line("Cluster " + status.clusterName() + " is " + state);
+    line(headline(status));
+    status.warnings().forEach(warning -> line("Warning: " + warning));
     if (!status.shards().isEmpty()) {
       line(
           "Shards: %d, copies wanted: %d, under-replicated: %d, moving: %d"
@@ -69,6 +77,7 @@ final class StatusText {
                   status.underReplicated(),
                   status.moving()));
       line("Failures tolerated now: " + status.toleratesFailures());
+      busiestShards(status);
     }
     if (!status.awaited().isEmpty()) {
       line(
@@ -79,7 +88,7 @@ final class StatusText {
     copies("loading", status, Status.Shard::loading);
     copies("UNREADABLE", status, Status.Shard::unreadable);
     if (!status.lostShards().isEmpty()) {
-      line("LOST shards, until a restore: " + status.lostShards());
+      line("LOST shards, until a restore: " + Ranges.of(status.lostShards()));
     }
     Status.Checkpoint checkpoint = status.lastCheckpoint();
     if (checkpoint != null) {
@@ -88,7 +97,40 @@ final class StatusText {
     if (status.digest() != null) {
       line("Digest: " + status.digest());
     }
-    status.warnings().forEach(warning -> line("Warning: " + warning));
+  }
+
+  private static String headline(Status status) {
+    String cluster = status.clusterName();
+    if (status.servers().isEmpty() && status.schedulers().isEmpty()) {
+      return "This node has not joined cluster " + cluster + ": waiting for " + status.waitingFor();
+    } else if (!status.ready()) {
+      return "Cluster " + cluster + " is not ready: waiting for " + status.waitingFor();
+    }
+    return "Cluster "
+        + cluster
+        + " is ready"
+        + (status.warnings().isEmpty() ? "" : ", but needs attention");
+  }
+
+  private void busiestShards(Status status) {
+    List<Status.Shard> measured =
+        status.shards().stream()
+            .filter(shard -> shard.keysPerSecond() != null)
+            .sorted(Comparator.comparingDouble(StatusText::load).reversed())
+            .toList();
+    double mean = measured.stream().mapToDouble(StatusText::load).average().orElse(0);
+    if (mean > 0) {
+      line(
+          measured.stream()
+              .limit(SHARDS_SHOWN)
+              .map(shard -> shard.shard() + " (" + rate(load(shard)) + ")")
+              .collect(
+                  joining(", ", "Busiest shards, with keys a second: ", "; mean " + rate(mean))));
+    }
+  }
+
+  private static double load(Status.Shard shard) {
+    return Objects.requireNonNull(shard.keysPerSecond());
   }
 
   private void copies(String state, Status status, Function<Status.Shard, List<String>> holders) {
@@ -107,23 +149,27 @@ final class StatusText {
   private static List<String> folderRow(Status.Member member) {
     Status.Folder folder = member.dataFolder();
     if (folder == null) {
-      return List.of(
-          member.address(),
-          "-",
-          "-",
-          "-",
-          "-",
-          "-",
-          member.ephemeral() ? "ephemeral" : "no answer");
+      return List.of(member.address(), disk(member), "-", "-", "-", "-", "-", "-");
     }
     return List.of(
         member.address(),
+        disk(member),
         Sizes.format(folder.logBytes()) + " of " + Sizes.format(folder.logLimitBytes()),
         Sizes.format(folder.snapshotBytes()),
         Sizes.format(folder.freeBytes()),
         Sizes.format(folder.unsyncedBytes()),
         String.format(Locale.ROOT, "%.1f s", folder.waitedMillis() / 1e3),
         folder.path());
+  }
+
+  private static String disk(Status.Member member) {
+    Status.Folder folder = member.dataFolder();
+    if (!member.diskFault().isEmpty()) {
+      return "takes no writes";
+    } else if (folder == null) {
+      return member.ephemeral() ? "ephemeral" : "no answer";
+    }
+    return folder.damagedCopies() > 0 ? "had damage" : folder.slow() ? "slow" : "fine";
   }
 
   /** A cluster that uses only the default namespace shows nothing of them. */
@@ -189,25 +235,12 @@ final class StatusText {
         count(table.evicted()));
   }
 
-  private static List<String> groupRow(Status.Group group) {
-    String slowest =
-        ranks(group, "active")
-            .filter(trainer -> trainer.lag() > 0)
-            .reduce((a, b) -> b.lag() > a.lag() ? b : a)
-            .map(trainer -> "rank " + trainer.rank() + ", " + count(trainer.lag()) + " behind")
-            .orElse("-");
+  private static List<String> hotKeysRow(Status.Table table) {
     return List.of(
-        group.name(),
-        group.mode(),
-        count(group.size()),
-        count(ranks(group, "active").count()),
-        count(ranks(group, "finished").count()),
-        count(ranks(group, "dropped").count()),
-        slowest);
-  }
-
-  private static Stream<Status.Trainer> ranks(Status.Group group, String state) {
-    return group.trainers().stream().filter(trainer -> trainer.state().equals(state));
+        table.name(),
+        table.hotKeys().stream()
+            .map(hot -> hot.key() + " (" + rate(hot.perSecond()) + ")")
+            .collect(joining(", ")));
   }
 
   private void table(List<String> headings, Stream<List<String>> body) {
@@ -241,7 +274,11 @@ final class StatusText {
     return TIME.format(Instant.ofEpochMilli(millis).atZone(zone));
   }
 
-  private static String count(long number) {
+  private static String rate(double perSecond) {
+    return String.format(Locale.ROOT, perSecond < 10 ? "%.1f" : "%,.0f", perSecond);
+  }
+
+  static String count(long number) {
     return String.format(Locale.ROOT, "%,d", number);
   }
 }

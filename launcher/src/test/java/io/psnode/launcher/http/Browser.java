@@ -6,16 +6,20 @@ import io.psnode.launcher.cli.Program;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Base64;
 import java.util.List;
 import java.util.Map;
 import org.awaitility.core.ThrowingRunnable;
-import org.openqa.selenium.OutputType;
 import org.openqa.selenium.WebDriverException;
+import org.openqa.selenium.chrome.AddHasCdp;
 import org.openqa.selenium.chrome.ChromeDriverService;
 import org.openqa.selenium.chrome.ChromeOptions;
 import org.openqa.selenium.logging.LogEntry;
 import org.openqa.selenium.logging.LogType;
+import org.openqa.selenium.remote.HttpCommandExecutor;
+import org.openqa.selenium.remote.RemoteExecuteMethod;
 import org.openqa.selenium.remote.RemoteWebDriver;
+import org.openqa.selenium.remote.http.HttpClient;
 
 /** Headless Chromium, which can reach nothing but loopback. */
 final class Browser implements AutoCloseable {
@@ -29,6 +33,7 @@ final class Browser implements AutoCloseable {
             .addArguments(
                 "--headless",
                 "--window-size=1280,1200",
+                "--hide-scrollbars",
                 "--disable-gpu",
                 "--disable-dev-shm-usage",
                 "--disable-background-networking",
@@ -50,7 +55,13 @@ final class Browser implements AutoCloseable {
             .build();
     service.start();
     try {
-      driver = new RemoteWebDriver(service.getUrl(), options, false);
+      driver =
+          new RemoteWebDriver(
+              new HttpCommandExecutor(
+                  HttpClient.Factory.createDefault().createClient(service.getUrl()),
+                  new AddHasCdp().getAdditionalCommands(),
+                  service.getUrl()),
+              options);
     } catch (RuntimeException e) {
       stopDriver();
       throw e;
@@ -59,6 +70,23 @@ final class Browser implements AutoCloseable {
 
   void open(String url) {
     driver.get(url);
+  }
+
+  void runBeforeEachPage(String script) {
+    devTools("Page.addScriptToEvaluateOnNewDocument", Map.of("source", script));
+  }
+
+  /** A window cannot be made as narrow as a phone's screen. */
+  void setWidth(int pixels) {
+    devTools(
+        "Emulation.setDeviceMetricsOverride",
+        Map.of("width", pixels, "height", 1_200, "deviceScaleFactor", 1, "mobile", false));
+  }
+
+  private Map<String, Object> devTools(String command, Map<String, Object> parameters) {
+    return new AddHasCdp()
+        .getImplementation(driver.getCapabilities(), new RemoteExecuteMethod(driver))
+        .executeCdpCommand(command, parameters);
   }
 
   Object run(String script, Object... arguments) {
@@ -87,7 +115,9 @@ final class Browser implements AutoCloseable {
 
   void screenshot(String name) throws IOException {
     Path folder = Files.createDirectories(Path.of("target", "screenshots"));
-    Files.write(folder.resolve(name + ".png"), driver.getScreenshotAs(OutputType.BYTES));
+    Object png =
+        devTools("Page.captureScreenshot", Map.of("captureBeyondViewport", true)).get("data");
+    Files.write(folder.resolve(name + ".png"), Base64.getDecoder().decode(png.toString()));
   }
 
   /** Closing the service would leave its process running. */

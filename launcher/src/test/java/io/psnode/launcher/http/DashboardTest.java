@@ -14,6 +14,7 @@ import io.psnode.launcher.http.ServedNodes.Served;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
@@ -38,7 +39,7 @@ class DashboardTest {
   @Test
   void followsAClusterFromItsStartThroughAFailoverAndARestart() throws Exception {
     Served watched = nodes.add("--min-servers=3", SOON, "--name=first");
-    browser.open(watched.http().url().replace("//", "//anyone:" + SecretFiles.READ_TOKEN + "@"));
+    open(watched);
     awaitVerdict("Starting Waiting for 3 servers");
 
     Served second = nodes.add("--min-servers=3", SOON, "--name=" + MARKUP, "--label=" + MARKUP);
@@ -52,7 +53,7 @@ class DashboardTest {
 
       SparseTable table = ps.table(TableSpec.sparse(MARKUP, 2));
       showsTrafficAndTables(table);
-      marksTheSlowestTrainer(ps);
+      showsTheHotKeyAndTheSlowRank(ps, table);
       namesStayText(ps);
       browser.screenshot("healthy");
 
@@ -67,13 +68,23 @@ class DashboardTest {
     assertThat(browser.texts("main.stale #tables tbody tr")).hasSize(1);
 
     second.crash();
+    aNewServerSaysOnlyWhatItWaitsFor(watched);
     aServerThatRestartsAloneSaysForWhomItWaits(watched);
+  }
+
+  private void aNewServerSaysOnlyWhatItWaitsFor(Served deadSeed) {
+    Served joining = nodes.add();
+    open(joining);
+    awaitVerdict("Joining Waiting for");
+    awaitVerdict(deadSeed.address());
+    assertThat(browser.texts("main[hidden]")).hasSize(1);
+    joining.crash();
   }
 
   /** Of the two that were left, it is not the one that breaks ties. */
   private void aServerThatRestartsAloneSaysForWhomItWaits(Served absent) throws Exception {
     Served alone = nodes.add("--data-dir=" + nodes.dataFolder(1));
-    browser.open(alone.http().url().replace("//", "//anyone:" + SecretFiles.READ_TOKEN + "@"));
+    open(alone);
     awaitVerdict("No quorum");
     awaitVerdict("first is absent");
     assertThat(browser.texts("#tables").get(0)).contains("Partial figures");
@@ -96,20 +107,24 @@ class DashboardTest {
         });
   }
 
-  private void marksTheSlowestTrainer(PsClient ps) {
-    int[] steps = {9, 2, 7};
-    for (int rank = 0; rank < steps.length; rank++) {
-      GroupMember member = ps.join(GroupSpec.async(MARKUP).size(steps.length), rank);
-      for (int step = 0; step < steps[rank]; step++) {
-        member.endStep(Batch.create());
-      }
-    }
+  /** Both take seconds to measure, so one wait serves for both. */
+  private void showsTheHotKeyAndTheSlowRank(PsClient ps, SparseTable table) {
+    List<GroupMember> ranks =
+        IntStream.range(0, 2)
+            .mapToObj(rank -> ps.join(GroupSpec.sync(MARKUP).size(2), rank))
+            .toList();
+    var waiting = ranks.get(0).endStepAsync(Batch.create());
     browser.awaitThat(
         () -> {
+          table.pull(new long[] {1_001});
           assertThat(browser.texts("#trainers td:first-child"))
-              .containsExactly("Rank 1 slowest", "Rank 2 ", "Rank 0 ");
-          assertThat(browser.texts("#trainers td:nth-child(3)")).containsExactly("7", "2", "0");
+              .containsExactly("Rank 1 slow", "Rank 0");
+          assertThat(browser.texts("#tables .keys li")).first().asString().startsWith("1001 ");
+          assertThat(browser.texts("#shards .load:not(.unknown)")).hasSize(SHARDS);
         });
+    ranks.get(1).endStep(Batch.create());
+    waiting.join();
+    ranks.forEach(GroupMember::finish);
   }
 
   private void namesStayText(PsClient ps) {
@@ -151,6 +166,10 @@ class DashboardTest {
             "return [...new Set(performance.getEntriesByType('resource')"
                 + ".map(entry => new URL(entry.name).origin))]");
     assertThat(origins).isEqualTo(List.of(watched.http().url()));
+  }
+
+  private void open(Served node) {
+    browser.open(node.http().url().replace("//", "//anyone:" + SecretFiles.READ_TOKEN + "@"));
   }
 
   private void awaitVerdict(String text) {

@@ -1,10 +1,13 @@
 package io.psnode.shards.groups;
 
 import io.psnode.shards.consensus.Coordinator;
+import io.psnode.shards.load.RankWaits;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.Group;
 import io.psnode.shards.state.Group.Seat;
 import io.psnode.shards.state.Group.State;
+import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -42,10 +45,6 @@ public final class Leases {
       return step;
     }
 
-    public long discarded() {
-      return discarded;
-    }
-
     public void beat(long reportedStep, long reportedDiscards) {
       silentMillis = 0;
       step = Math.max(step, reportedStep);
@@ -66,6 +65,7 @@ public final class Leases {
   }
 
   private final Map<Integer, Map<Integer, RankState>> rankStates = new HashMap<>();
+  private final Map<Integer, RankWaits> waits = new HashMap<>();
 
   public RankState rankState(Group group, int rank) {
     Map<Integer, RankState> ranks =
@@ -113,9 +113,34 @@ public final class Leases {
         .toList();
   }
 
+  /** Notes for one tick who waits for whom, at a barrier or at the bound of staleness. */
+  public void sampleWaits(Group group, List<Integer> waiting, List<Integer> waitedFor) {
+    BitSet held = new BitSet();
+    BitSet late = new BitSet();
+    waiting.forEach(held::set);
+    waitedFor.forEach(late::set);
+    late.andNot(held);
+    waitsOf(group).add(Coordinator.TICK_MILLIS, held, late, (int) awaited(group).count());
+  }
+
+  public GroupProgress progress(Group group) {
+    List<RankWaits.Shares> shares = waitsOf(group).shares(group.seats().size());
+    List<GroupProgress.Rank> ranks = new ArrayList<>();
+    for (int rank = 0; rank < shares.size(); rank++) {
+      RankState known = rankState(group, rank);
+      ranks.add(new GroupProgress.Rank(known.step, known.discarded, shares.get(rank)));
+    }
+    return new GroupProgress(group.def().id(), ranks);
+  }
+
+  private RankWaits waitsOf(Group group) {
+    return waits.computeIfAbsent(group.def().id(), id -> new RankWaits());
+  }
+
   /** Ages every lease by one tick, and drops the ranks whose lease has run out. */
   public void tick(ClusterState.Draft draft, long nowMillis) {
     rankStates.keySet().retainAll(draft.groups.stream().map(group -> group.def().id()).toList());
+    waits.keySet().retainAll(rankStates.keySet());
     for (Group group : List.copyOf(draft.groups)) {
       long lease = group.def().leaseMillis();
       Map<Integer, Long> silent = expire(group, State.ACTIVE, lease);

@@ -3,6 +3,9 @@ package io.psnode.shards.shard;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
+import io.psnode.shards.load.KeySample;
+import io.psnode.shards.load.ShardLoad;
+import io.psnode.shards.load.StepWaits;
 import io.psnode.shards.log.CopyLog;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.replica.Placement;
@@ -21,6 +24,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One node's copy of one shard, if it has one. Its events are a committed state, a request, a
@@ -34,6 +38,8 @@ public final class Shard implements AutoCloseable {
   private final Replica replica;
   private final ReplicatedStore store;
   private final SyncSteps steps;
+  private final ShardLoad load;
+  private final StepWaits stepWaits;
   private final StalePushes stalePushes = new StalePushes();
   private final RestoreMemory restoreMemory = new RestoreMemory();
   private final ShardResult moved;
@@ -56,6 +62,8 @@ public final class Shard implements AutoCloseable {
     this.replica = new Replica(node.id(), node.run().previous() != 0, id, state, log, host);
     this.store = new ReplicatedStore(id, state, replica);
     this.steps = new SyncSteps(id, state, store);
+    this.load = new ShardLoad(node.policy().shards());
+    this.stepWaits = new StepWaits(group -> state.nextStep(group.def()));
     this.moved =
         ShardResult.refused(ErrorCode.RETRY, "the primary of shard " + id + " has changed");
   }
@@ -115,6 +123,8 @@ public final class Shard implements AutoCloseable {
     replica.tick(nowMillis);
     restoreMemory.tick(rows());
     rows().readers().tick();
+    load.tick(replica.leading(), nowMillis);
+    stepWaits.tick(replica.leading() ? store.cluster().groups() : List.of(), nowMillis);
     if (replica.serving()) {
       if (!holdsWrites()) {
         store.maintain();
@@ -173,6 +183,16 @@ public final class Shard implements AutoCloseable {
   /** For reading only. It is closed, and replaced, when this node's copy is dropped. */
   public RowStore rows() {
     return state.rows();
+  }
+
+  /** The keys of the last whole window; null if this copy was not the primary throughout. */
+  public @Nullable KeySample recentKeys() {
+    return load.lastWindow();
+  }
+
+  /** Empty on all shards but {@link StepWaits#SHARD}. */
+  public List<StepWaits.Report> stepWaits() {
+    return stepWaits.reports(store.cluster().groups());
   }
 
   /** The number of operations applied. Copies that agree on it agree on everything. */
@@ -332,6 +352,7 @@ public final class Shard implements AutoCloseable {
    */
   private void run(ShardRequest request) {
     try {
+      load.add(request.in(), request.from(), request.to(), store.nowMillis());
       serve(request);
     } catch (RuntimeException bug) {
       request.answer(ShardResult.failed(bug), 0);
@@ -364,6 +385,11 @@ public final class Shard implements AutoCloseable {
       return;
     }
     if (group != null && group.def().sync()) {
+      if (id == StepWaits.SHARD
+          && request.kind() == ShardRequest.Kind.STEP
+          && request.lastPiece()) {
+        stepWaits.ended(group, request.caller().rank(), request.number(), store.nowMillis());
+      }
       steps.receive(group, request);
     } else if (request.kind() == ShardRequest.Kind.STEP) {
       request.answer(

@@ -89,7 +89,7 @@ class LeasesTest {
     rankState(0).beat(6, 1);
 
     assertThat(rankState(0).step()).isEqualTo(7);
-    assertThat(rankState(0).discarded()).isEqualTo(2);
+    assertThat(leases.progress(roster.group()).ranks().get(0).discarded()).isEqualTo(2);
   }
 
   @Test

@@ -8,72 +8,83 @@ const MARGIN = { left: 50, right: 4, top: 8, bottom: 20 };
 const SPANS_MILLIS = [60_000, 120_000, CHART_MILLIS];
 
 /** `box` is the element that the chart is to fill. */
-export function throughputChart(box, history, events) {
-  const totals = history.samples.map(({ rates }) => sum([...rates.values()], (rate) => rate.keys));
-  return chart(box, history, events, {
-    peak: Math.max(0, ...totals),
+export function throughputChart(status, history, box) {
+  const keysOf = (sample, addresses) => sum(addresses, (address) => sample.rates.get(address)?.keys ?? 0);
+  return chart(status, history, box, {
+    peakOf: (sample) => keysOf(sample, [...sample.rates.keys()]),
     format: compact,
     valueOf: (rate) => rate.keys,
-    draw({ x, y }, addresses) {
-      let floor = history.samples.map(() => 0);
-      // A rate holds for its whole interval, so a pause shows as a gap, not as a slope.
-      const edge = (levels) => history.samples.flatMap(({ from, to }, i) =>
-        [`${x(from)},${y(levels[i])}`, `${x(to)},${y(levels[i])}`]);
-      return addresses.map((address) => {
-        const top = history.samples.map(({ rates }, i) => floor[i] + (rates.get(address)?.keys ?? 0));
-        const points = [...edge(top), ...edge(floor).reverse()].join(" ");
-        floor = top;
-        return svg("polygon", { class: `area ${history.hue(address)}`, points });
-      });
-    },
+    draw: ({ x, y }, addresses) => addresses.map((address, i) => {
+      // A rate holds for its whole interval, so a pause shows as a step, not as a slope.
+      const edge = (run, stacked) => run.flatMap((sample) =>
+        [sample.from, sample.to].map((millis) => `${x(millis)},${y(keysOf(sample, stacked))}`));
+      const outline = (run) => [...edge(run, addresses.slice(0, i + 1)), ...edge(run, addresses.slice(0, i)).reverse()];
+      const d = unbrokenRuns(history.samples).map((run) => `M${outline(run).join(" ")}Z`).join("");
+      return svg("path", { class: `area ${history.hue(address)}`, d });
+    }),
   });
 }
 
-export function latencyChart(box, history, events) {
-  const peaks = history.samples.map(({ rates }) =>
-    Math.max(0, ...[...rates.values()].map((rate) => rate.micros ?? 0)));
-  return chart(box, history, events, {
-    peak: Math.max(0, ...peaks),
+export function latencyChart(status, history, box) {
+  return chart(status, history, box, {
+    peakOf: ({ rates }) => Math.max(0, ...[...rates.values()].map((rate) => rate.micros ?? 0)),
     format: micros,
     valueOf: (rate) => rate.micros,
     draw: ({ x, y }, addresses) => addresses.map((address) => {
-      const values = history.samples.map(({ rates }) => rates.get(address)?.micros ?? null);
-      const d = values.map((value, i) => {
-        const point = `${x(history.samples[i].to)},${y(value)}`;
-        const joined = i > 0 && values[i - 1] !== null;
-        return value === null ? "" : joined ? `L${point}` : `M${point}h0`;
-      }).join("");
+      const valueIn = ({ rates }) => rates.get(address)?.micros ?? null;
+      const point = (sample) => `${x(sample.to)},${y(valueIn(sample))}`;
+      // "h0" makes a dot of a run that has one point.
+      const d = unbrokenRuns(history.samples.filter((sample) => valueIn(sample) !== null))
+        .map((run) => `M${run.map(point).join(" ")}h0`).join("");
       return svg("path", { class: `line ${history.hue(address)}`, d });
     }),
   });
 }
 
-function chart(box, history, events, { peak, format, valueOf, draw }) {
-  const { samples } = history;
+/** Splits samples wherever one does not begin at the end of the one before. */
+function unbrokenRuns(samples) {
+  const runs = [];
+  samples.forEach((sample, i) => {
+    if (sample.from !== samples[i - 1]?.to) {
+      runs.push([]);
+    }
+    runs.at(-1).push(sample);
+  });
+  return runs;
+}
+
+function chart(status, { samples }, box, { peakOf, format, valueOf, draw }) {
+  const peak = Math.max(0, ...samples.map(peakOf));
   if (peak === 0) {
     return empty("No requests in the time that this page has watched.");
   }
-  const frame = frameOf(box, samples, peak);
+  const frame = frameOf(box, samples[0].from, status.time_millis, peak);
   const addresses = [...new Set(samples.flatMap(({ rates }) => [...rates.keys()]))].sort();
-  const describe = ({ to, rates }) => [clock(to), ...[...rates]
-    .filter(([, rate]) => valueOf(rate) !== null)
-    .map(([address, rate]) => `${address}: ${format(valueOf(rate))}`)].join("\n");
+  const describe = ({ to, rates, partial }) => [
+    partial ? `${clock(to)}, partial: a server gave no figures` : clock(to),
+    ...[...rates].filter(([, rate]) => valueOf(rate) !== null)
+      .map(([address, rate]) => `${address}: ${format(valueOf(rate))}`),
+  ].join("\n");
   return svg("svg", { role: "img", "aria-label": `Chart that peaks at ${format(peak)}` },
     axes(frame, format),
     draw(frame, addresses),
-    samples.map((sample) => svg("rect", {
-      class: "moment",
-      x: frame.x(sample.from),
-      y: MARGIN.top,
-      width: frame.x(sample.to) - frame.x(sample.from),
-      height: frame.y(0) - MARGIN.top,
-    }, svg("title", {}, describe(sample)))),
-    alarms(frame, events));
+    samples.map((sample) => band(frame, sample, sample.partial ? "moment partial" : "moment", describe(sample))),
+    gaps(samples, frame.end).map((gap) => band(frame, gap, "gap", "The page had no figures in this time")),
+    alarms(frame, status.events));
 }
 
-function frameOf(box, samples, peak) {
-  const end = samples.at(-1).to;
-  const span = SPANS_MILLIS.find((millis) => end - samples[0].from <= millis) ?? CHART_MILLIS;
+function gaps(samples, end) {
+  return samples.map((sample, i) => ({ from: sample.to, to: samples[i + 1]?.from ?? end }))
+    .filter(({ from, to }) => from < to);
+}
+
+function band({ x, y }, { from, to }, className, title) {
+  const box = { x: x(from), y: MARGIN.top, width: x(to) - x(from), height: y(0) - MARGIN.top };
+  return svg("rect", { class: className, ...box }, svg("title", {}, title));
+}
+
+function frameOf(box, start, end, peak) {
+  const span = SPANS_MILLIS.find((millis) => end - start <= millis) ?? CHART_MILLIS;
   const magnitude = 10 ** Math.floor(Math.log10(peak / 4));
   const step = [1, 2, 5, 10].map((factor) => factor * magnitude).find((size) => 4 * size >= peak);
   const steps = Math.ceil(peak / step);

@@ -9,9 +9,11 @@ function filled(element, attributes, children) {
       element.setAttribute(name, value);
     }
   }
-  element.append(...children.flat(Infinity).filter((child) => child !== false));
+  element.append(...flattened(children));
   return element;
 }
+
+const flattened = (content) => [content].flat(Infinity).filter((child) => child !== false);
 
 /** An element. Children are nodes, strings, lists of them, or false for none. */
 export function html(tag, attributes = {}, ...children) {
@@ -24,7 +26,7 @@ export function svg(tag, attributes = {}, ...children) {
 
 /** Changes only what differs, so that selections, tooltips and scroll positions last. */
 export function show(id, content) {
-  patch(document.getElementById(id), [content].flat());
+  patch(document.getElementById(id), flattened(content));
 }
 
 function patch(parent, wanted) {
@@ -44,11 +46,12 @@ function patch(parent, wanted) {
   });
 }
 
+/** Each cell carries its heading, for narrow screens, where a row becomes a card. */
 export function table(headings, rows) {
-  const row = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
+  const cell = (content, i) => html("td", { "data-heading": headings[i] }, content);
   return html("table", {},
-    html("thead", {}, row("th", headings)),
-    html("tbody", {}, rows.map((cells) => row("td", cells))));
+    html("thead", {}, html("tr", {}, headings.map((heading) => html("th", {}, heading)))),
+    html("tbody", {}, rows.map((cells) => html("tr", {}, cells.map(cell)))));
 }
 
 export function meter(share, className) {
@@ -58,4 +61,5 @@ export function meter(share, className) {
 
 export const badge = (text, tone) => html("span", { class: `badge ${tone}` }, text);
 export const small = (text) => html("small", {}, text);
+export const note = (text) => html("p", { class: "note" }, text);
 export const empty = (text) => html("p", { class: "empty" }, text);

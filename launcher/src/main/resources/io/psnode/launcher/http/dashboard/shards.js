@@ -1,7 +1,9 @@
 // The map of shards: a lane for each server, a column for each shard.
 
 import { badge, empty, html, small } from "./dom.js";
+import { compact } from "./format.js";
 import { inSync } from "./history.js";
+import { byName } from "./members.js";
 
 const MAX_COLUMNS = 64;
 const TONES = { leaving: "warn", unreachable: "bad", lost: "bad", left: "quiet" };
@@ -17,11 +19,9 @@ export function shardMap(status, history) {
   const style = { "--columns": Math.min(MAX_COLUMNS, status.shards.length) };
   return html("div", { class: dense ? "dense" : "", style },
     servers.map((server) => serverLane(server, status, history)),
-    countLane(status, dense));
+    countLane(status, dense),
+    loadLane(status));
 }
-
-export const byName = (a, b) =>
-  `${a.name} ${a.address}`.localeCompare(`${b.name} ${b.address}`, "en", { numeric: true });
 
 function lane(attributes, label, cells) {
   return html("div", attributes, html("div", {}, label), html("div", { class: "cells" }, cells));
@@ -35,16 +35,19 @@ function serverLane(server, status, history) {
     state !== "up" && badge(absent && state === "unreachable" ? "absent" : state, TONES[state]),
   ];
   const cells = status.shards.map((shard) => {
-    const role = roleOf(server, shard, history);
+    const role = roleOf(server, shard, status, history);
     const title = `Shard ${shard.shard}, epoch ${shard.epoch}: ${role || "no copy"}`;
     return html("i", { class: `cell ${role}`, title });
   });
   return lane({ class: `lane ${history.hue(address)}`, "data-address": address }, label, cells);
 }
 
-function roleOf({ address, state }, shard, history) {
+function roleOf({ address, state }, shard, status, history) {
   if (state === "left") {
     return "";
+  } else if (status.lost_shards.includes(shard.shard) && inSync(shard).includes(address)) {
+    // A lost shard is given new copies at once, but they hold none of its rows.
+    return "dead";
   } else if (shard.unreadable.includes(address)) {
     return "unreadable";
   } else if (shard.loading.includes(address)) {
@@ -54,7 +57,7 @@ function roleOf({ address, state }, shard, history) {
   } else if (state === "unreachable" || state === "lost") {
     return history.held(address).has(shard.shard) || inSync(shard).includes(address) ? "dead" : "";
   } else if (shard.primary === address) {
-    return history.justPromoted(shard.shard) ? "primary promoted" : "primary";
+    return !shard.served ? "primary unserved" : history.justPromoted(shard.shard) ? "primary promoted" : "primary";
   } else if (shard.backups.includes(address)) {
     return "backup";
   }
@@ -68,11 +71,27 @@ function countLane(status, dense) {
     .filter((server) => server.state !== "unreachable" && !server.disk_fault)
     .map((server) => server.address));
   const cells = status.shards.map((shard) => {
-    const copies = inSync(shard).filter((address) => reachable.has(address) &&
+    const lost = status.lost_shards.includes(shard.shard);
+    const copies = lost ? 0 : inSync(shard).filter((address) => reachable.has(address) &&
       !shard.loading.includes(address) && !shard.unreadable.includes(address)).length;
-    const tone = copies === 0 ? "bad" : copies < wanted ? "warn" : "good";
-    const title = `Shard ${shard.shard}: ${copies} of ${wanted} copies in sync`;
-    return html("i", { class: `count ${tone}`, title }, !dense && `${copies}`);
+    const tone = copies === 0 || !shard.served ? "bad" : copies < wanted ? "warn" : "good";
+    const news = lost ? "lost" : `${copies} of ${wanted} copies in sync${shard.served ? "" : ", not served"}`;
+    return html("i", { class: `count ${tone}`, title: `Shard ${shard.shard}: ${news}` }, !dense && `${copies}`);
   });
   return lane({ class: "lane" }, small("copies in sync"), cells);
+}
+
+function loadLane({ shards }) {
+  const loadOf = (shard) => shard.keys_per_second ?? 0;
+  const [busiest] = [...shards].sort((a, b) => loadOf(b) - loadOf(a));
+  const peak = loadOf(busiest);
+  const cells = shards.map((shard) => {
+    const title = `Shard ${shard.shard}: ${compact(loadOf(shard))} keys a second`;
+    const style = { height: `${Math.ceil(100 * loadOf(shard) / (peak || 1))}%` };
+    return typeof shard.keys_per_second === "number"
+      ? html("i", { class: "load", title }, html("i", { style }))
+      : html("i", { class: "load unknown", title: `Shard ${shard.shard}: not measured yet` });
+  });
+  const label = peak > 0 ? `load: up to ${compact(peak)} keys/s, on shard ${busiest.shard}` : "load";
+  return lane({ class: "lane" }, small(label), cells);
 }
