@@ -17,9 +17,9 @@
 
   <modules>
     <module>api</module>
-    <module>shards</module>
     <module>transport</module>
     <module>client</module>
+    <module>shards</module>
     <module>actors</module>
     <module>testkit</module>
     <module>trainer</module>

@@ -32,5 +32,12 @@
       <artifactId>gson</artifactId>
       <version>${gson.version}</version>
     </dependency>
+    <!-- The simulator runs the client's call logic. -->
+    <dependency>
+      <groupId>io.psnode</groupId>
+      <artifactId>ps-node-client</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 </project>

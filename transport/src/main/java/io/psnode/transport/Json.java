@@ -8,7 +8,9 @@ import com.google.gson.GsonBuilder;
 import com.google.gson.JsonParseException;
 import com.google.gson.Strictness;
 import io.psnode.api.internal.ErrorCode;
+import java.lang.reflect.Method;
 import java.lang.reflect.RecordComponent;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -24,6 +26,23 @@ public final class Json {
           .setStrictness(Strictness.STRICT)
           .disableHtmlEscaping()
           .create();
+
+  private record Component(Method accessor, boolean optional) {}
+
+  /** Reflecting on a record costs several times as much as parsing it. */
+  private static final ClassValue<List<Component>> COMPONENTS =
+      new ClassValue<>() {
+        @Override
+        protected List<Component> computeValue(Class<?> type) {
+          List<Component> components = new ArrayList<>();
+          for (RecordComponent part : type.getRecordComponents()) {
+            part.getAccessor().setAccessible(true);
+            boolean optional = part.getAnnotatedType().isAnnotationPresent(Nullable.class);
+            components.add(new Component(part.getAccessor(), optional));
+          }
+          return components;
+        }
+      };
 
   private Json() {}
 
@@ -46,11 +65,10 @@ public final class Json {
     if (value == null) {
       throw ErrorCode.INVALID.refusal("bad JSON: " + name + " is missing");
     } else if (value instanceof Record) {
-      for (RecordComponent part : value.getClass().getRecordComponents()) {
-        part.getAccessor().setAccessible(true);
-        Object field = part.getAccessor().invoke(value);
-        if (field != null || !part.getAnnotatedType().isAnnotationPresent(Nullable.class)) {
-          requirePresent(part.getName(), field);
+      for (Component part : COMPONENTS.get(value.getClass())) {
+        Object field = part.accessor().invoke(value);
+        if (field != null || !part.optional()) {
+          requirePresent(part.accessor().getName(), field);
         }
       }
     } else if (value instanceof List<?> || value instanceof Map<?, ?>) {

@@ -2,9 +2,9 @@ package io.psnode.actors.session;
 
 import io.psnode.actors.peers.Handshaker;
 import io.psnode.api.internal.Layout;
-import io.psnode.shards.replica.Copy;
 import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.Layouts;
 import io.psnode.shards.state.NodeInfo;
 import java.time.Duration;
 import java.util.HashSet;
@@ -126,23 +126,7 @@ public final class ClusterView {
 
   public Layout layout() {
     ClusterState now = state;
-    List<Long> ids = now.nodes().stream().map(NodeInfo::id).toList();
-    List<Layout.Route> routes =
-        now.placements().stream()
-            .map(
-                placement -> {
-                  Copy primary = placement.primary();
-                  return new Layout.Route(
-                      placement.epoch(), primary == null ? -1 : ids.indexOf(primary.node()));
-                })
-            .toList();
-    String waitingFor = waitingFor(now);
-    return new Layout(
-        now.version(),
-        waitingFor.isEmpty(),
-        waitingFor,
-        now.nodes().stream().map(NodeInfo::address).toList(),
-        now.ready() ? routes : List.of());
+    return Layouts.of(now, waitingFor(now));
   }
 
   /** Why clients are not served; empty if they are. */

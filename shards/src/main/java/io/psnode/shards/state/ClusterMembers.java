@@ -1,7 +1,7 @@
 package io.psnode.shards.state;
 
+import java.util.HashSet;
 import java.util.Set;
-import java.util.stream.Collectors;
 
 /**
  * Who the members are now, and which of them work. It steers decisions; their safety rests on
@@ -18,7 +18,13 @@ public record ClusterMembers(Set<Long> present, Set<Long> unreachable) {
   }
 
   public Set<Long> healthy() {
-    return present.stream().filter(this::healthy).collect(Collectors.toSet());
+    Set<Long> healthy = new HashSet<>();
+    for (Long node : present) {
+      if (!unreachable.contains(node)) {
+        healthy.add(node);
+      }
+    }
+    return healthy;
   }
 
   public boolean healthy(long node) {

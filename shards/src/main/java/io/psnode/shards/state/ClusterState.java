@@ -66,7 +66,12 @@ public record ClusterState(
   }
 
   public @Nullable NodeInfo node(long id) {
-    return nodes.stream().filter(node -> node.id() == id).findAny().orElse(null);
+    for (int i = 0; i < nodes.size(); i++) {
+      if (nodes.get(i).id() == id) {
+        return nodes.get(i);
+      }
+    }
+    return null;
   }
 
   /** Whether this state was decided after the coordinator heard of this run of the node. */
@@ -82,7 +87,10 @@ public record ClusterState(
 
   /** A majority, or exactly half with the first voter. Any two such sets share a voter. */
   public static boolean isQuorum(List<Long> voters, Collection<Long> ids) {
-    long count = voters.stream().filter(ids::contains).count();
+    int count = 0;
+    for (int i = 0; i < voters.size(); i++) {
+      count += ids.contains(voters.get(i)) ? 1 : 0;
+    }
     return 2 * count > voters.size()
         || (count > 0 && 2 * count == voters.size() && ids.contains(voters.get(0)));
   }

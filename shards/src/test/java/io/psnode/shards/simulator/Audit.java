@@ -128,9 +128,13 @@ final class Audit {
     return write;
   }
 
-  ByteBuffer sectionOf(Write write) {
-    return Requests.section(
-        table, Section.ADD, new long[] {books.get(write.shard).keys[0], write.key}, 1, 1);
+  TableDef countingTable() {
+    return table;
+  }
+
+  /** The rows that a write adds 1 to: its shard's total, and its own. */
+  long[] keysOf(Write write) {
+    return new long[] {books.get(write.shard).keys[0], write.key};
   }
 
   /** How many writes the shard's primary has counted. */
@@ -355,7 +359,7 @@ final class Audit {
   private static int numberOf(Books own, Part part) {
     for (int number = own.writes.size() - 1; number >= 0; number--) {
       Write write = own.writes.get(number);
-      if (write.client == part.caller().client() && write.sequence == part.number()) {
+      if (part.carries(write)) {
         return number;
       }
     }

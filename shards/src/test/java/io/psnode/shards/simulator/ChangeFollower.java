@@ -1,6 +1,7 @@
 package io.psnode.shards.simulator;
 
 import io.psnode.api.Initializer;
+import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Keys;
@@ -10,10 +11,13 @@ import io.psnode.api.internal.TableDef;
 import io.psnode.api.internal.changes.ChangePage;
 import io.psnode.api.internal.changes.ChangeReader;
 import io.psnode.api.internal.changes.PageRequest;
+import io.psnode.client.internal.rows.FrameSizes;
+import io.psnode.client.internal.rows.RowCall;
+import io.psnode.client.internal.rows.StepContext;
+import io.psnode.client.internal.rows.TableOperation;
+import io.psnode.client.internal.rows.TableRef;
 import io.psnode.shards.catalog.Tables;
 import io.psnode.shards.rows.Records;
-import io.psnode.shards.shard.Caller;
-import io.psnode.shards.shard.ShardRequest;
 import io.psnode.shards.simulator.Violation.Rule;
 import io.psnode.shards.store.Requests;
 import java.nio.ByteBuffer;
@@ -22,12 +26,13 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Consumer;
+import java.util.function.BiConsumer;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /**
  * A reader of a change stream, which must end exactly equal to its table. The table's rows are
- * rewritten, deleted, evicted and expire. Nobody sends a write to it twice, so those that a
+ * rewritten, deleted, evicted and expire. Writes to it are given up at once, so those that a
  * failover undoes stay undone.
  */
 final class ChangeFollower {
@@ -41,7 +46,7 @@ final class ChangeFollower {
   private final Timeline timeline;
   private final String name;
   private final Map<Long, Float> rows = new HashMap<>();
-  private Router router;
+  private final SimulatedClient client;
   private ChangeReader reader;
   private String cursor;
   private long writes;
@@ -57,6 +62,8 @@ final class ChangeFollower {
   ChangeFollower(World world) {
     this.world = world;
     this.timeline = world.timeline;
+    this.client =
+        new SimulatedClient(world, CLIENT, 0, FrameSizes.USUAL, Workload.SLOW_TICK_MILLIS);
     this.name = world.checkpoints == null ? CHURN.name() : RestoredTables.NAMES.get(0);
     if (world.checkpoints == null) {
       world.decide(draft -> Tables.declare(draft, CHURN), decided -> {});
@@ -130,24 +137,25 @@ final class ChangeFollower {
             .filter(key -> Keys.shardOf(key, shards) == shard && timeline.chance(0.3))
             .asLongStream()
             .toArray();
-    ByteBuffer section =
+    TableRef table = SimulatedClient.handle(table());
+    float[] gradients = Requests.filled(keys.length, (float) ++writes);
+    TableOperation write =
         timeline.chance(0.3)
-            ? Requests.section(table(), Section.DELETE, keys)
-            : Requests.push(table(), (float) (1 + writes), keys).putLong(Section.STEP, 1 + writes);
-    send(shard, ShardRequest.Kind.WRITE, writes++, section, answer -> {});
+            ? SimulatedClient.operation(table(), Section.DELETE, keys)
+            : new TableOperation(table, Section.PUSH, 0, keys, gradients, null, 0, writes);
+    run(
+        () -> client.calls.batch(List.of(write), StepContext.NO_GROUP, client.deadline(1)),
+        (call, failure) -> {});
   }
 
-  private void send(
-      int shard,
-      ShardRequest.Kind kind,
-      long number,
-      ByteBuffer section,
-      Consumer<Part.Answer> reply) {
-    router = router == null ? new Router(world, 0) : router;
+  private void run(Supplier<RowCall> make, BiConsumer<RowCall, PsException> then) {
     // The table's id is taken from the newest state, so the server must know that one.
-    long version = world.state().version();
-    Caller caller = new Caller(CLIENT, number, 0, 0, 0, 0, 0);
-    router.send(new Part(shard, version, caller, kind, number, 0, false, section), reply);
+    client.nodes.sawVersion(world.state().version());
+    client.whenConnected(
+        () -> {
+          RowCall call = make.get();
+          client.run(call, failure -> then.accept(call, failure));
+        });
   }
 
   private void read() {
@@ -175,83 +183,71 @@ final class ChangeFollower {
       int room = Math.min(full.room(), healed ? 100 : 3);
       requests.add(new PageRequest(table, full.shard(), full.op(), room, full.words()));
     }
-    ChangePage[] pages = new ChangePage[requests.size()];
-    for (int i = 0; i < pages.length; i++) {
-      ask(requests.get(i), own, pages, i);
+    if (world.bug == PlantedBug.CHANGES_NOT_COMMITTED) {
+      List<ChangePage> early = requests.stream().map(this::peek).toList();
+      if (!early.contains(null)) {
+        timeline.after(1, () -> hear(own, early));
+      }
     }
-    timeline.after(
-        healed ? 300 : 150,
-        () -> {
-          if (step == own && reading) {
-            router.fetchLayout();
-            reading = false;
-            if (healed) {
-              read();
-            }
+    run(
+        () -> client.calls.pages(SimulatedClient.handle(table), requests, client.deadline(500)),
+        (call, failure) -> {
+          if (failure == null) {
+            hear(own, call.pages());
+          } else {
+            refused(own, failure);
           }
         });
   }
 
-  private void ask(PageRequest request, int own, ChangePage[] pages, int index) {
-    ByteBuffer section = Records.wrap(new byte[request.requestBytes()]);
-    request.writeTo(section, 0);
-    ByteBuffer early =
-        world.bug == PlantedBug.CHANGES_NOT_COMMITTED ? peek(request, section) : null;
-    if (early != null) {
-      timeline.after(1, () -> hear(request, own, pages, index, early));
+  private void refused(int own, PsException failure) {
+    ErrorCode code = SimulatedClient.codeOf(failure);
+    world.require(
+        code != ErrorCode.INVALID && code != ErrorCode.FAILED,
+        Rule.PROPER_ANSWERS,
+        () -> "a change stream got " + failure);
+    if (step == own && healed) {
+      timeline.after(200, () -> askIfStillAt(own));
+    } else if (step == own) {
+      reading = false;
     }
-    send(
-        request.shard(),
-        ShardRequest.Kind.READ,
-        0,
-        section,
-        answer -> {
-          if (answer.done()) {
-            hear(request, own, pages, index, answer.data());
-          } else {
-            world.require(
-                answer.verdict().refusal() != ErrorCode.INVALID
-                    && answer.verdict().refusal() != ErrorCode.FAILED,
-                Rule.PROPER_ANSWERS,
-                () -> "a change stream got " + answer.verdict());
-          }
-        });
   }
 
   /** What the primary would answer if it did not wait for its backups. */
-  private ByteBuffer peek(PageRequest request, ByteBuffer section) {
+  private ChangePage peek(PageRequest request) {
     if (world.placement(request.shard()).primary() == null) {
       return null;
     }
     var shard = world.primary(request.shard()).shards.get(request.shard());
+    ByteBuffer section = Records.wrap(new byte[request.requestBytes()]);
+    request.writeTo(section, 0);
     try {
-      return shard.serving() ? Requests.read(shard.rows(), section) : null;
+      return shard.serving()
+          ? ChangePage.read(request, Requests.read(shard.rows(), section), 0)
+          : null;
     } catch (Refusal refused) {
       return null;
     }
   }
 
-  private void hear(PageRequest request, int own, ChangePage[] pages, int index, ByteBuffer data) {
-    if (step != own || !reading || pages[index] != null) {
+  private void hear(int own, List<ChangePage> pages) {
+    if (step != own || !reading) {
       return;
     }
-    pages[index] = ChangePage.read(request, data, 0);
+    step++;
     world.require(
-        !pages[index].has(ChangePage.RESTART)
+        pages.stream().noneMatch(page -> page.has(ChangePage.RESTART))
             || world.checkpoints != null
             || world.struck.contains(Fault.FULL_MEMORY),
         Rule.STREAM_EXACT,
         () -> "a cursor did not survive, though every server had memory for its deletions");
-    if (Arrays.asList(pages).contains(null)) {
-      return;
-    }
-    ChangeReader.Update update = reader.accept(List.of(pages));
+    ChangeReader.Update update = reader.accept(pages);
     if (update != null) {
       apply(update);
     }
     reading = !caughtUp && (healed || !reader.awaitsExpiry());
     if (reading && reader.awaitsExpiry()) {
-      int waiting = ++step;
+      int waiting = step;
       timeline.after(200, () -> askIfStillAt(waiting));
     } else if (reading) {
       ask();

@@ -6,12 +6,14 @@ import io.psnode.shards.shard.ShardRequest;
 import io.psnode.shards.shard.ShardResult;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 
 /**
- * A frame with one part, on its way to a server.
+ * One shard's part of a frame, on its way to a server.
  *
  * @param version the newest layout that its sender has seen
+ * @param abandoned whether the shard should stop holding it for a sync step
  */
 record Part(
     int shard,
@@ -21,7 +23,20 @@ record Part(
     long number,
     int piece,
     boolean lastPiece,
-    ByteBuffer sections) {
+    ByteBuffer sections,
+    BooleanSupplier abandoned) {
+  int replyBytes() {
+    return sections.limit() == 0 ? 0 : (int) Section.replyBytes(sections, 0);
+  }
+
+  /** Whether this is the part that carries the write. */
+  boolean carries(Write write) {
+    return kind == ShardRequest.Kind.WRITE
+        && caller.client() == write.client
+        && Section.count(sections, 0) == 2
+        && sections.getLong(Section.HEADER_BYTES + Long.BYTES) == write.key;
+  }
+
   record Answer(ShardResult verdict, long value, ByteBuffer data) {
     boolean done() {
       return verdict.refusal() == null;
@@ -42,8 +57,7 @@ record Part(
     Attempt(Part part, Consumer<Answer> reply) {
       this.part = part;
       this.reply = reply;
-      int bytes = to() == 0 ? 0 : (int) Section.replyBytes(part.sections, 0);
-      this.out = ByteBuffer.allocate(bytes).order(ByteOrder.LITTLE_ENDIAN);
+      this.out = ByteBuffer.allocate(part.replyBytes()).order(ByteOrder.LITTLE_ENDIAN);
     }
 
     @Override
@@ -100,7 +114,7 @@ record Part(
 
     @Override
     public boolean mustAnswerNow() {
-      return false;
+      return part.abandoned.getAsBoolean();
     }
 
     @Override

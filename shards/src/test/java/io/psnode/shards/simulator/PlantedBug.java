@@ -86,6 +86,15 @@ enum PlantedBug {
   /** A node takes a restart of its machine for one of its process. */
   POWER_CUT_UNNOTICED,
 
+  /** A pull for the step that a shard has just applied gets the rows as they are now. */
+  PREVIOUS_WEIGHTS_NOT_KEPT,
+
+  /** A client resends a write under another identity, so that it passes for a new one. */
+  RESENT_AS_NEW,
+
+  /** A trainer's replacement skips the step that its predecessor left half pushed. */
+  TORN_STEP_SKIPPED,
+
   /** A restore is published before its rows are synced to the disks. */
   LOAD_NOT_SYNCED,
 

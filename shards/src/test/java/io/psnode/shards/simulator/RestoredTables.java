@@ -7,16 +7,16 @@ import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
+import io.psnode.client.internal.rows.FrameSizes;
+import io.psnode.client.internal.rows.StepContext;
+import io.psnode.client.internal.rows.TableOperation;
 import io.psnode.shards.catalog.Tables;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
-import io.psnode.shards.shard.Caller;
-import io.psnode.shards.shard.ShardRequest;
 import io.psnode.shards.simulator.Violation.Rule;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.store.Requests;
 import io.psnode.shards.store.RowStore;
-import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -47,13 +47,14 @@ final class RestoredTables {
   }
 
   private final World world;
+  private final SimulatedClient client;
   private final Map<Integer, Generation> generationOfId = new HashMap<>();
   private Generation current = new Generation(0, Set.of());
   private int openWrites;
-  private long writes;
 
   RestoredTables(World world) {
     this.world = world;
+    this.client = new SimulatedClient(world, 1_000, 0, FrameSizes.USUAL, Workload.SLOW_TICK_MILLIS);
   }
 
   static boolean declare(ClusterState.Draft draft) {
@@ -151,63 +152,38 @@ final class RestoredTables {
     }
   }
 
-  /** Starts a write under the id that its table has now, and resends it until it has an answer. */
+  /** Starts a write under the id that its table has now. */
   void write() {
     TableDef table = world.state().catalog().named(Namespaces.DEFAULT, world.timeline.anyOf(NAMES));
     if (table != null && world.state().ready()) {
-      openWrites++;
-      new OpenWrite(table, world.timeline.between(0, world.shape.shards() - 1)).send();
+      write(table, world.timeline.between(0, world.shape.shards() - 1));
     }
   }
 
-  private final class OpenWrite {
-    final long client = 1_000 + ++writes;
-    final Router router = new Router(world, world.state().version());
-    final long firstMillis = world.nowMillis();
-    final TableDef table;
-    final int shard;
-    final Row row;
-    boolean answered;
-
-    OpenWrite(TableDef table, int shard) {
-      this.table = table;
-      this.shard = shard;
-      this.row = new Row(table.name(), world.audit.freshKey(shard));
-      generationOf(table).sent.add(row);
-    }
-
-    void send() {
-      if (!answered) {
-        Caller caller = new Caller(client, 0, world.nowMillis() - firstMillis, 0, 0, 0, 0);
-        ByteBuffer section = Requests.section(table, Section.ADD, new long[] {row.key()}, 1);
-        router.fetchLayout();
-        router.send(
-            new Part(
-                shard, router.version(), caller, ShardRequest.Kind.WRITE, 0, 0, false, section),
-            this::hear);
-        world.timeline.after(world.timeline.between(100, 700), this::send);
-      }
-    }
-
-    void hear(Part.Answer answer) {
-      ErrorCode code = answer.verdict().refusal();
-      if (answered || code == ErrorCode.RETRY || code == ErrorCode.WAITING) {
-        return;
-      }
-      answered = true;
-      openWrites--;
-      if (code == null) {
-        generationOf(table).acknowledged.add(row);
-        return;
-      }
-      boolean replaced = !world.state().catalog().tables().contains(table);
-      world.require(
-          code == ErrorCode.FULL
-              || (code == ErrorCode.ROLLED_BACK && replaced)
-              || (code == ErrorCode.SHARD_LOST && table.id() < world.placement(shard).lostBelowId())
-              || world.audit.explains(code, shard),
-          Rule.PROPER_ANSWERS,
-          () -> "the write to " + row + " got " + answer.verdict());
-    }
+  private void write(TableDef table, int shard) {
+    Row row = new Row(table.name(), world.audit.freshKey(shard));
+    openWrites++;
+    generationOf(table).sent.add(row);
+    client.nodes.sawVersion(world.state().version());
+    TableOperation add = SimulatedClient.operation(table, Section.ADD, new long[] {row.key()}, 1);
+    client.run(
+        () -> client.calls.batch(List.of(add), StepContext.NO_GROUP, client.noDeadline()),
+        failure -> {
+          openWrites--;
+          if (failure == null) {
+            generationOf(table).acknowledged.add(row);
+            return;
+          }
+          ErrorCode code = SimulatedClient.codeOf(failure);
+          boolean replaced = !world.state().catalog().tables().contains(table);
+          world.require(
+              code == ErrorCode.FULL
+                  || (code == ErrorCode.ROLLED_BACK && replaced)
+                  || (code == ErrorCode.SHARD_LOST
+                      && table.id() < world.placement(shard).lostBelowId())
+                  || world.audit.explains(code, shard),
+              Rule.PROPER_ANSWERS,
+              () -> "the write to " + row + " got " + failure);
+        });
   }
 }

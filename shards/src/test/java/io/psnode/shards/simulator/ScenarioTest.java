@@ -107,14 +107,15 @@ class ScenarioTest {
     Placement handedOver = world.placement(0).promoting(world.placement(0).copyOn(deposed.id));
     world.decide(draft -> draft.placements.set(0, handedOver));
     Writer outdated = new Writer(world, 2, 0);
-    outdated.deafness = 1;
+    world.timeline.runFor(100);
     cutBothWays(Plane.CONTROL, deposed, world.alive());
     world.await("a promotion", () -> !world.primary(0).equals(deposed));
     world.timeline.runFor(100);
 
     world.bug = bug;
     outdated.count(0);
-    world.timeline.runFor(100);
+    world.timeline.runFor(50);
+    outdated.client.die();
     writer.count(0);
     workload.awaitDone();
   }

@@ -4,14 +4,13 @@ import io.psnode.api.Initializer;
 import io.psnode.api.Optimizer;
 import io.psnode.api.TableSpec;
 import io.psnode.api.internal.GroupDef;
-import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.catalog.Tables;
 import io.psnode.shards.groups.Groups;
 import io.psnode.shards.state.ClusterState;
-import io.psnode.shards.store.Requests;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 
 /** The tables and the clients of a run. It works in bursts, which the faults are timed against. */
@@ -26,6 +25,9 @@ final class Workload {
 
   private static final int MAX_OPEN_WRITES = 5;
 
+  /** In a random run, clients tick up to this far apart, which makes it several times cheaper. */
+  static final int SLOW_TICK_MILLIS = 400;
+
   private record Declared(TableDef ballast, TableDef counts, TableDef weights, GroupDef group) {}
 
   final List<Writer> writers = new ArrayList<>();
@@ -38,6 +40,10 @@ final class Workload {
 
   /** Declares the tables, and starts the clients when that is committed. */
   Workload(World world, int writerCount, int ranks, boolean ballast) {
+    this(world, writerCount, ranks, ballast, SLOW_TICK_MILLIS);
+  }
+
+  private Workload(World world, int writerCount, int ranks, boolean ballast, int tickMillis) {
     this.world = world;
     this.timeline = world.timeline;
     boolean sum = timeline.chance(0.5);
@@ -48,22 +54,24 @@ final class Workload {
           Declared declared = decided.value();
           world.audit.countIn(declared.counts());
           for (int id = 1; id <= writerCount; id++) {
-            writers.add(new Writer(world, id, decided.version()));
+            writers.add(new Writer(world, id, decided.version(), tickMillis));
           }
           if (ranks > 0) {
-            job = new SyncJob(world, declared.group(), declared.weights(), decided.version());
+            job =
+                new SyncJob(
+                    world, declared.group(), declared.weights(), decided.version(), tickMillis);
           }
           if (ballast) {
             long[] keys =
                 LongStream.range(0, BALLAST_ROWS).map(row -> world.audit.freshKey(0)).toArray();
-            writers.get(0).write(0, Requests.section(declared.ballast(), Section.ASSIGN, keys));
+            writers.get(0).fill(declared.ballast(), keys);
           }
         });
   }
 
   /** A workload that is ready for use. */
   static Workload started(World world, int ranks) {
-    Workload workload = new Workload(world, 1, ranks, false);
+    Workload workload = new Workload(world, 1, ranks, false, SimulatedClient.REAL_TICK_MILLIS);
     world.await("the tables", workload::started);
     world.awaitSettled();
     return workload;
@@ -77,13 +85,23 @@ final class Workload {
     return !writers.isEmpty();
   }
 
-  /** Starts a few writes, and perhaps a sync step, within the next {@code millis}. */
+  /**
+   * Starts a few writes, and perhaps a sync step or a trainer's death, within the next {@code
+   * millis}.
+   */
   void burst(int millis) {
     for (int left = timeline.between(1, 3); left > 0; left--) {
       timeline.after(timeline.between(0, millis), this::write);
     }
     if (job != null && job.resting() && timeline.chance(0.4)) {
-      timeline.after(timeline.between(0, millis), () -> job.allowSteps(1));
+      int delay = timeline.between(0, millis);
+      timeline.after(delay, () -> job.allowSteps(1));
+      if (timeline.chance(0.25)) {
+        timeline.after(
+            delay + timeline.between(0, 2 * world.network.weather.usualMillis()), job::kill);
+      }
+    } else if (job != null && timeline.chance(0.03)) {
+      timeline.after(timeline.between(0, millis), job::kill);
     }
   }
 
@@ -141,7 +159,9 @@ final class Workload {
   private void write() {
     Writer writer = started() ? timeline.anyOf(writers) : null;
     if (writer != null && writer.openWrites() < MAX_OPEN_WRITES) {
-      writer.count(timeline.between(0, world.shape.shards() - 1));
+      int first = timeline.between(0, world.shape.shards() - 1);
+      int last = timeline.chance(0.15) ? world.shape.shards() - 1 : first;
+      writer.count(IntStream.rangeClosed(first, last).toArray());
     }
   }
 
@@ -153,6 +173,9 @@ final class Workload {
     GroupDef group = new GroupDef(0, "job", GroupDef.SYNC, ranks, sum, true, 0, -1, 10_000, 0);
     for (int rank = 0; rank < ranks; rank++) {
       group = Groups.join(draft, group, rank, rank + 1L, 0, 0).group().def();
+    }
+    if (ranks > 0) {
+      Groups.addTables(draft, group.id(), 0, 1, List.of(weights.id()));
     }
     return new Declared(ballast, counts, weights, group);
   }

@@ -4,9 +4,13 @@ import io.psnode.shards.consensus.Coordinator;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.simulator.Violation.Rule;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.Layouts;
+import io.psnode.transport.Json;
 import java.util.ArrayList;
 import java.util.EnumSet;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
@@ -35,6 +39,7 @@ final class World implements AutoCloseable {
   boolean tracing;
 
   private final List<Machine> machines = new ArrayList<>();
+  private final Map<Long, byte[]> layouts = new HashMap<>();
   private int serversStarted;
 
   World(Timeline timeline, Shape shape, PlantedBug bug) {
@@ -102,6 +107,11 @@ final class World implements AutoCloseable {
   /** The newest state that any coordinator has committed. */
   ClusterState state() {
     return history.newest();
+  }
+
+  /** What a node that knows this state answers when it is asked for the layout. */
+  byte[] layoutJson(ClusterState state) {
+    return layouts.computeIfAbsent(state.version(), any -> Json.write(Layouts.of(state, "")));
   }
 
   Placement placement(int shard) {

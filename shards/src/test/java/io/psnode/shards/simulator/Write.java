@@ -11,7 +11,10 @@ final class Write {
   }
 
   final long client;
+
+  /** Counts its client's writes. */
   final long sequence;
+
   final int shard;
   final long key;
 

@@ -12,6 +12,7 @@ public final class Seatless {
   public static void awaitStep(PsClient ps) {
     RowClient calls = Client.of(ps).tables.rows;
     StepContext context = new StepContext(new GroupCalls.Seat(1, 0, 1), true, 5, false);
-    calls.sendEmpty(new int[] {0}, context, calls.deadline());
+    calls.shardCount(calls.deadline());
+    Client.of(ps).loop.run(calls.calls.empty(new int[] {0}, context, calls.deadline()));
   }
 }

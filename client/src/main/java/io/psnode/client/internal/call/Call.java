@@ -9,11 +9,11 @@ import java.util.concurrent.locks.Condition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One operation that the {@link EventLoop} runs until it succeeds, fails or times out. Once
+ * One operation that the {@link CallScheduler} runs until it succeeds, fails or times out. Once
  * started, it is guarded by the event loop's lock.
  */
 public abstract class Call<T> {
-  public final EventLoop loop;
+  public final CallScheduler loop;
   public final Deadline deadline;
 
   /** Set while a blocked caller waits for another thread to run the loop. */
@@ -25,7 +25,7 @@ public abstract class Call<T> {
   private @Nullable T result;
   private @Nullable PsException failure;
 
-  protected Call(EventLoop loop, Deadline deadline) {
+  protected Call(CallScheduler loop, Deadline deadline) {
     this.loop = loop;
     this.deadline = deadline;
   }
@@ -53,17 +53,22 @@ public abstract class Call<T> {
     return result != null || failure != null;
   }
 
+  /** Null unless the call has failed. */
+  public final @Nullable PsException failure() {
+    return failure;
+  }
+
   protected final void succeed(T value) {
     if (!isDone()) {
       result = value;
-      loop.ended(this);
+      loop.end(this);
     }
   }
 
   protected final void fail(PsException cause) {
     if (!isDone()) {
       failure = cause;
-      loop.ended(this);
+      loop.end(this);
     }
   }
 

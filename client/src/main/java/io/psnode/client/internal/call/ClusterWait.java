@@ -6,7 +6,7 @@ import io.psnode.client.internal.connection.Deadline;
 public final class ClusterWait extends Call<Integer> {
   private final boolean needsShards;
 
-  private ClusterWait(EventLoop loop, Deadline deadline, boolean needsShards) {
+  public ClusterWait(CallScheduler loop, Deadline deadline, boolean needsShards) {
     super(loop, deadline);
     this.needsShards = needsShards;
   }

@@ -51,12 +51,12 @@ public final class ControlCall<T> extends Call<T> {
   private @Nullable String refusal;
 
   public ControlCall(
-      EventLoop loop, Deadline deadline, String method, Object request, Class<T> result) {
+      CallScheduler loop, Deadline deadline, String method, Object request, Class<T> result) {
     this(loop, deadline, method, request, result, any -> null);
   }
 
   public ControlCall(
-      EventLoop loop,
+      CallScheduler loop,
       Deadline deadline,
       String method,
       Object request,
@@ -84,14 +84,14 @@ public final class ControlCall<T> extends Call<T> {
     if (node != null && node.connection != null) {
       attempt = new Attempt(node, node.connection, nowNanos);
       sent = true;
-      node.connection.call(method, json, attempt);
+      node.connection.call(method, json, attempt, nowNanos);
     }
   }
 
   /** Sends later calls to another node than the one that has not answered this one. */
-  public void avoidItsNode() {
+  public void avoidItsNode(long nowNanos) {
     if (attempt != null) {
-      loop.nodes.passOver(attempt.node, System.nanoTime());
+      loop.nodes.passOver(attempt.node, nowNanos);
     }
   }
 

@@ -3,19 +3,15 @@ package io.psnode.client.internal.call;
 import io.psnode.api.Outcome;
 import io.psnode.api.PsException;
 import io.psnode.api.internal.HostPort;
-import io.psnode.api.internal.Refusal;
 import io.psnode.client.internal.connection.ClientLog;
 import io.psnode.client.internal.connection.ClientSettings;
 import io.psnode.client.internal.connection.Dialer;
 import io.psnode.client.internal.connection.NodeConnection;
-import io.psnode.client.internal.connection.NodeRegistry;
 import io.psnode.client.internal.connection.RemoteNode;
-import io.psnode.transport.MalformedFrameException;
+import io.psnode.client.internal.connection.SelectedSocket;
 import java.io.IOException;
 import java.nio.channels.SelectionKey;
-import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Condition;
@@ -24,32 +20,30 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs all calls of one client: sends their requests, reads the replies, and checks deadlines. It
- * has no thread of its own, because waking one costs as much as a small pull. A caller writes its
- * own request; then it runs the loop until its answer is in, unless another thread already does. A
- * background thread runs it while only asynchronous calls are open. One lock guards everything, and
- * is free while the loop waits for the sockets.
+ * Drives the {@link CallScheduler} with real sockets and a real clock. It has no thread of its own,
+ * because waking one costs as much as a small pull. A caller writes its own request; then it runs
+ * the loop until its answer is in, unless another thread already does. A background thread runs it
+ * while only asynchronous calls are open. One lock guards everything, and is free while the loop
+ * waits for the sockets.
  */
-public final class EventLoop {
+public final class EventLoop extends CallScheduler {
   private static final long TICK_MILLIS = 20;
   private static final long TICK_NANOS = TimeUnit.MILLISECONDS.toNanos(TICK_MILLIS);
 
   public final ClientThreads threads = new ClientThreads();
-  public final NodeRegistry nodes;
 
   private final Dialer dialer;
   private final SocketSelector sockets = new SocketSelector();
   private final ReentrantLock lock = new ReentrantLock();
   private final AsyncLimiter asyncLimiter = new AsyncLimiter(lock.newCondition());
-  private final Set<Call<?>> open = new LinkedHashSet<>();
   private boolean running;
   private boolean backgroundScheduled;
   private long tickedNanos = System.nanoTime();
   private boolean closed;
 
   public EventLoop(ClientSettings settings, @Nullable String clusterId) {
+    super(HostPort.parseList(settings.seeds()), clusterId);
     dialer = new Dialer(settings);
-    nodes = new NodeRegistry(HostPort.parseList(settings.seeds()), clusterId, this::dial);
   }
 
   public static PsException closedError(Outcome outcome) {
@@ -140,23 +134,18 @@ public final class EventLoop {
       return;
     }
     long now = System.nanoTime();
-    open.add(call);
     if (!running && now - tickedNanos > 2 * TICK_NANOS) {
       // The loop has been idle, so a socket may have closed unnoticed. Find out first: a write sent
       // into a closed socket would have an unknown outcome.
       sockets.poll();
       handleReady(now);
     }
-    if (!call.isDone()) {
-      call.advance(now);
-    }
+    start(call, now);
     settle(now);
   }
 
-  /** Called by a call that has just succeeded or failed. */
-  void ended(Call<?> call) {
-    open.remove(call);
-    call.release();
+  @Override
+  protected void ended(Call<?> call) {
     if (call.waiter != null) {
       call.waiter.signal();
     } else if (call.future != null) {
@@ -212,9 +201,13 @@ public final class EventLoop {
         } finally {
           lock.lock();
         }
+        if (closed) {
+          return;
+        }
         long now = System.nanoTime();
         handleReady(now);
         if (now - tickedNanos >= TICK_NANOS) {
+          tickedNanos = now;
           tick(now);
         }
         settle(now);
@@ -228,70 +221,19 @@ public final class EventLoop {
     List<SelectionKey> ready = sockets.ready;
     for (int i = 0; i < ready.size(); i++) {
       SelectionKey key = ready.get(i);
-      NodeConnection connection = (NodeConnection) key.attachment();
-      try {
-        if (key.isValid() && key.isReadable()) {
-          connection.receive(now);
-        }
-        if (key.isValid() && key.isWritable()) {
-          connection.writable(now);
-        }
-      } catch (IOException | MalformedFrameException | Refusal | PsException e) {
-        nodes.broken(connection, e, now);
+      if (key.isValid()) {
+        ready((NodeConnection) key.attachment(), key.isReadable(), key.isWritable(), now);
       }
     }
   }
 
-  private void tick(long now) {
-    tickedNanos = now;
-    boolean slow = false;
-    for (Call<?> call : List.copyOf(open)) {
-      slow |= now - call.deadline.startNanos() > NodeRegistry.SLOW_NANOS;
-      if (call.deadline.remainingNanos(now) <= 0) {
-        call.fail(
-            new PsException.Timeout(call.deadline.expired(call.awaited(now)), call.outcome()));
-      }
-    }
-    if (!closed) {
-      nodes.watch(now, slow);
-      advanceAll(now);
-    }
+  @Override
+  public void warn(String message) {
+    ClientLog.warn(message);
   }
 
-  private void advanceAll(long now) {
-    String denial = nodes.denial();
-    for (Call<?> call : List.copyOf(open)) {
-      if (denial != null && nodes.deniedSince(call.deadline.startNanos())) {
-        call.fail(new PsException.Denied(denial, call.outcome()));
-      } else if (!call.isDone()) {
-        call.advance(now);
-      }
-    }
-  }
-
-  /** Lets calls react to what has changed, and writes what they have queued. */
-  private void settle(long now) {
-    if (closed) {
-      return;
-    }
-    if (nodes.takeChanged()) {
-      advanceAll(now);
-    }
-    nodes.listenIfWanted(now);
-    List<RemoteNode> all = nodes.all();
-    for (int i = 0; i < all.size(); i++) {
-      NodeConnection connection = all.get(i).connection;
-      if (connection != null) {
-        try {
-          connection.send();
-        } catch (IOException e) {
-          nodes.broken(connection, e, now);
-        }
-      }
-    }
-  }
-
-  private void dial(RemoteNode node, @Nullable String clusterId) {
+  @Override
+  public void dial(RemoteNode node, @Nullable String clusterId) {
     threads.io.execute(
         () -> {
           try {
@@ -308,7 +250,8 @@ public final class EventLoop {
     try {
       requireOpen();
       long now = System.nanoTime();
-      nodes.dialled(node, established, sockets.selector, now);
+      var wire = new SelectedSocket(established.wire(), sockets.selector);
+      wire.attach(nodes.dialled(node, established.welcome().clusterId(), wire, now));
       // Send the connection's first layout request now. If no call is open, nothing else would, and
       // the node would later seem not to have answered it.
       settle(now);

@@ -45,7 +45,8 @@ final class LayoutWatch {
       NodeConnection connection = nodes.connect(node, nowNanos);
       if (connection != null && node.responsive(nowNanos) && !isPolled(connection)) {
         Poll poll = new Poll(node, connection, nodes.layoutVersion() + 1, nowNanos);
-        connection.call(Calls.LAYOUT, Json.write(new Calls.LayoutRequest(poll.version)), poll);
+        connection.call(
+            Calls.LAYOUT, Json.write(new Calls.LayoutRequest(poll.version)), poll, nowNanos);
         return poll;
       }
     }

@@ -9,8 +9,6 @@ import java.io.EOFException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.nio.channels.SelectionKey;
-import java.nio.channels.Selector;
 import java.util.ArrayDeque;
 import java.util.HashMap;
 import java.util.Map;
@@ -49,12 +47,11 @@ public final class NodeConnection {
   /** When bytes last arrived. */
   long receivedNanos;
 
-  private final NonBlockingSocket wire;
-  private final SelectionKey key;
+  private final Wire wire;
   private final Queue<ByteBuffer> calls = new ArrayDeque<>();
   private final Map<Long, PendingRequest> unanswered = new HashMap<>();
-  private ByteBuffer in = allocate(READ_AHEAD_BYTES);
-  private FrameViews out = FrameViews.of(allocate(8 << 10));
+  private ByteBuffer in;
+  private FrameViews out;
   private ByteBuffer sending = ByteBuffer.allocate(0);
   private long nextId = 2;
   private long openBytes;
@@ -62,12 +59,13 @@ public final class NodeConnection {
   private boolean closed;
   private long heardNanos;
 
-  NodeConnection(HostPort address, Dialer.Established established, Selector selector)
-      throws IOException {
+  NodeConnection(HostPort address, boolean identified, Wire wire, long nowNanos) {
     this.address = address;
-    this.identified = established.welcome().clusterId() != null;
-    this.wire = established.wire();
-    this.key = wire.channel.register(selector, SelectionKey.OP_READ, this);
+    this.identified = identified;
+    this.wire = wire;
+    this.in = wire.allocate(READ_AHEAD_BYTES);
+    this.out = FrameViews.of(wire.allocate(8 << 10));
+    this.receivedNanos = nowNanos;
   }
 
   /** The length of the frame at {@code at}, checked before anything is allocated for it. */
@@ -82,31 +80,30 @@ public final class NodeConnection {
     return length;
   }
 
-  public void call(String method, byte[] json, PendingRequest request) {
+  public void call(String method, byte[] json, PendingRequest request, long nowNanos) {
     calls.add(Frame.call(nextId, method, json));
-    expect(request);
+    expect(request, nowNanos);
   }
 
-  private void expect(PendingRequest request) {
+  private void expect(PendingRequest request, long nowNanos) {
     if (unanswered.isEmpty()) {
-      heardNanos = System.nanoTime();
+      heardNanos = nowNanos;
     }
     unanswered.put(nextId++, request);
     openBytes += request.windowBytes();
   }
 
   /** Writes until the socket is full or nothing may be sent. */
-  public void send() throws IOException {
+  public void send(long nowNanos) throws IOException {
     long bytes = 0;
     boolean writable = !congested && (!sending.hasRemaining() || wire.write(sending));
-    while (writable && bytes < TURN_BYTES && nextFrame()) {
+    while (writable && bytes < TURN_BYTES && nextFrame(nowNanos)) {
       bytes += sending.remaining();
       writable = wire.write(sending);
     }
     if (!congested && (!writable || bytes >= TURN_BYTES)) {
       congested = true;
-      key.interestOps(SelectionKey.OP_READ | SelectionKey.OP_WRITE);
-      key.selector().wakeup();
+      wire.watchForRoom(true);
     }
   }
 
@@ -115,11 +112,11 @@ public final class NodeConnection {
     heardNanos = nowNanos;
     if (wire.write(sending)) {
       congested = false;
-      key.interestOps(SelectionKey.OP_READ);
+      wire.watchForRoom(false);
     }
   }
 
-  private boolean nextFrame() {
+  private boolean nextFrame(long nowNanos) {
     ByteBuffer call = calls.poll();
     if (call != null) {
       sending = call;
@@ -130,11 +127,11 @@ public final class NodeConnection {
       int start = end;
       end += request.requestBytes();
       if (out.bytes().capacity() < end) {
-        out = FrameViews.of(allocate(roomFor(end)).put(0, out.bytes(), 0, start));
+        out = FrameViews.of(wire.allocate(roomFor(end)).put(0, out.bytes(), 0, start));
       }
       sending = out.bytes().clear().limit(end);
-      request.pack(nextId, start == 0 ? out : out.from(start));
-      expect(request);
+      request.pack(nextId, start == 0 ? out : out.from(start), nowNanos);
+      expect(request, nowNanos);
       request = end < GATHERED_BYTES ? takeRows() : null;
     }
     return end > 0;
@@ -181,7 +178,7 @@ public final class NodeConnection {
     // Reading only a little past a frame's end keeps what must be moved to the front small.
     int wanted = Math.max(pending + Frame.HEADER_BYTES, READ_AHEAD_BYTES);
     if (wanted > in.capacity()) {
-      in = allocate(roomFor(wanted)).put(in.flip().position(at));
+      in = wire.allocate(roomFor(wanted)).put(in.flip().position(at));
     } else if (at > 0) {
       in.flip().position(at).compact();
     }
@@ -220,11 +217,5 @@ public final class NodeConnection {
 
   private static int roomFor(int bytes) {
     return bytes + bytes / 4;
-  }
-
-  private static ByteBuffer allocate(int bytes) {
-    return ByteBuffer.allocateDirect(bytes + 2 * Frame.ALIGNMENT)
-        .alignedSlice(Frame.ALIGNMENT)
-        .order(ByteOrder.LITTLE_ENDIAN);
   }
 }

@@ -12,7 +12,6 @@ import io.psnode.transport.MalformedFrameException;
 import java.io.IOException;
 import java.net.UnknownHostException;
 import java.nio.ByteBuffer;
-import java.nio.channels.Selector;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
@@ -25,9 +24,12 @@ import org.jspecify.annotations.Nullable;
  * Guarded by the event loop's lock.
  */
 public final class NodeRegistry {
-  /** Starts a dial, whose end comes back through {@link #dialled} or {@link #dialFailed}. */
-  public interface Dialling {
-    void start(RemoteNode node, @Nullable String clusterId);
+  /** What the registry needs of the world around it. */
+  public interface Host {
+    /** Starts a dial, whose end comes back through {@link #dialled} or {@link #dialFailed}. */
+    void dial(RemoteNode node, @Nullable String clusterId);
+
+    void warn(String message);
   }
 
   /** While a call is older than this, the client listens for a new layout. */
@@ -36,7 +38,7 @@ public final class NodeRegistry {
   private static final byte[] NO_ARGUMENTS = Json.write(new Calls.None());
 
   private final List<HostPort> seeds;
-  private final Dialling dialling;
+  private final Host host;
   private final LayoutWatch layoutWatch = new LayoutWatch(this);
   private List<RemoteNode> all;
   private List<RemoteNode> members = List.of();
@@ -51,10 +53,10 @@ public final class NodeRegistry {
   private long deniedNanos;
   private boolean changed;
 
-  public NodeRegistry(List<HostPort> seeds, @Nullable String clusterId, Dialling dialling) {
+  public NodeRegistry(List<HostPort> seeds, @Nullable String clusterId, Host host) {
     this.seeds = seeds;
     this.clusterId = clusterId;
-    this.dialling = dialling;
+    this.host = host;
     this.all = seeds.stream().distinct().map(RemoteNode::new).toList();
   }
 
@@ -110,7 +112,7 @@ public final class NodeRegistry {
   public @Nullable NodeConnection connect(RemoteNode node, long nowNanos) {
     if (node.connection == null && !node.dialling && node.redial.due(nowNanos)) {
       node.dialling = true;
-      dialling.start(node, clusterId);
+      host.dial(node, clusterId);
     }
     return node.connection;
   }
@@ -209,7 +211,8 @@ public final class NodeRegistry {
     if (connection != null && !node.probing) {
       node.probing = true;
       node.probedNanos = nowNanos;
-      connection.call(Calls.LAYOUT, NO_ARGUMENTS, (frame, now) -> probed(node, frame, now));
+      connection.call(
+          Calls.LAYOUT, NO_ARGUMENTS, (frame, now) -> probed(node, frame, now), nowNanos);
     }
   }
 
@@ -234,7 +237,8 @@ public final class NodeRegistry {
   }
 
   private void adoptIfNewer(Layout heard, long nowNanos) {
-    if (heard.version() <= layout.version() && shardCount != 0) {
+    // A newer layout has no shards while its cluster is not ready. The old routes then stay in use.
+    if (shardCount != 0 && (heard.version() <= layout.version() || heard.shards().isEmpty())) {
       return;
     }
     int shards = heard.shards().size();
@@ -276,12 +280,11 @@ public final class NodeRegistry {
   }
 
   /**
-   * Takes over a socket whose handshake is done, or throws and leaves it to the caller to close.
+   * Takes over a stream whose handshake named the cluster {@code theirs}, or throws and leaves it
+   * to the caller to close.
    */
-  public void dialled(
-      RemoteNode node, Dialer.Established established, Selector selector, long nowNanos)
+  public NodeConnection dialled(RemoteNode node, @Nullable String theirs, Wire wire, long nowNanos)
       throws IOException {
-    String theirs = established.welcome().clusterId();
     if (!all.contains(node)) {
       throw new IOException("it is no longer a member");
     } else if (clusterId == null) {
@@ -292,12 +295,13 @@ public final class NodeRegistry {
       throw ErrorCode.DENIED.refusal(
           "it belongs to another cluster than the one that this client connected to");
     }
-    node.connection = new NodeConnection(node.address, established, selector);
-    node.connection.receivedNanos = nowNanos;
+    NodeConnection connection = new NodeConnection(node.address, theirs != null, wire, nowNanos);
+    node.connection = connection;
     node.dialling = false;
     node.denied = false;
     changed = true;
     probe(node, nowNanos);
+    return connection;
   }
 
   public void dialFailed(RemoteNode node, Exception failure, long nowNanos) {
@@ -324,7 +328,7 @@ public final class NodeRegistry {
       return;
     }
     if (problem != null && connection.hasRowsOpen()) {
-      ClientLog.warn("Lost server " + node.address + ": " + problem + ". Resending");
+      host.warn("Lost server " + node.address + ": " + problem + ". Resending");
     }
     connection.close();
     node.connection = null;

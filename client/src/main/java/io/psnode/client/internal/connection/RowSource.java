@@ -9,7 +9,7 @@ public interface RowSource {
     int requestBytes();
 
     /** Writes the frame, with this request id, at the start of {@code out}. */
-    void pack(long id, FrameViews out);
+    void pack(long id, FrameViews out, long nowNanos);
   }
 
   /** The next frame, or null if there is none or it does not fit the window's {@code roomBytes}. */

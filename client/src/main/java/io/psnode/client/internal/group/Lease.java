@@ -75,7 +75,7 @@ final class Lease {
         () -> {
           ControlCall<?> previous = lastBeat;
           if (previous != null && !previous.isDone()) {
-            previous.avoidItsNode();
+            previous.avoidItsNode(System.nanoTime());
           }
         });
     lastBeat = beat();

@@ -1,5 +1,6 @@
 package io.psnode.client.internal.group;
 
+import io.psnode.client.internal.call.EventLoop;
 import io.psnode.client.internal.connection.Deadline;
 import io.psnode.client.internal.rows.RowCall;
 import io.psnode.client.internal.rows.RowClient;
@@ -7,43 +8,34 @@ import io.psnode.client.internal.rows.StepContext;
 import io.psnode.client.internal.rows.TableOperation;
 import io.psnode.transport.GroupCalls;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.stream.IntStream;
 
 /**
  * Sync mode. Each shard holds its replies until it has every member's push for the step, so the
  * coordinator takes no part.
  */
 final class SyncStepProtocol implements StepProtocol {
+  private final EventLoop loop;
   private final RowClient calls;
   private final Lease lease;
   private final Set<Integer> reportedTables = new HashSet<>();
 
   SyncStepProtocol(GroupClient groups, Lease lease) {
+    this.loop = groups.loop;
     this.calls = groups.rows;
     this.lease = lease;
   }
 
-  /** A rank's previous holder may have died in mid-push, leaving shards at different steps. */
   @Override
   public long firstStep(GroupCalls.Joined joined, Deadline deadline) {
-    int[] shards = IntStream.range(0, calls.shardCount(deadline)).toArray();
-    long[] collecting = calls.sendEmpty(shards, context(0, false), deadline);
-    long lowest = Arrays.stream(collecting).min().orElseThrow();
-    long highest = Arrays.stream(collecting).max().orElseThrow();
-    if (lease.group.strict()) {
-      return lowest;
+    StepCatchUp catchUp = new StepCatchUp(calls.calls, lease.seat, lease.group.strict(), deadline);
+    for (RowCall call = catchUp.next(); call != null; call = catchUp.next()) {
+      loop.run(call);
     }
-    for (long step = lowest; step < highest; step++) {
-      long missed = step;
-      int[] behind = Arrays.stream(shards).filter(shard -> collecting[shard] <= missed).toArray();
-      calls.sendEmpty(behind, context(missed, true), deadline);
-    }
-    return highest;
+    return catchUp.step();
   }
 
   @Override

@@ -2,15 +2,17 @@ package io.psnode.client.internal.rows;
 
 import io.psnode.api.Outcome;
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.changes.ChangePage;
 import io.psnode.client.internal.call.Call;
+import io.psnode.client.internal.call.CallScheduler;
 import io.psnode.client.internal.call.ErrorMessages;
-import io.psnode.client.internal.call.EventLoop;
 import io.psnode.client.internal.connection.Deadline;
 import io.psnode.transport.RowsFrame;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -29,6 +31,9 @@ public final class RowCall extends Call<RowCall> {
   final List<ShardTask> tasks;
   final boolean writes;
 
+  /** Those that fetch pages. Their key plans are not from the pool. */
+  final List<RowTransfer> pageTransfers = new ArrayList<>(0);
+
   private final List<RowTransfer> transfers;
   private final KeyPlanPool pool;
   private final long weightBytes;
@@ -45,7 +50,7 @@ public final class RowCall extends Call<RowCall> {
 
   /** A call with no tasks yet. Writes come first among its transfers. */
   RowCall(
-      EventLoop loop,
+      CallScheduler loop,
       RowsSender sender,
       Deadline deadline,
       StepContext context,
@@ -161,6 +166,16 @@ public final class RowCall extends Call<RowCall> {
       throw OverflowReport.failureOf(
           overflows, transfers.stream().map(transfer -> transfer.table).toList());
     }
+  }
+
+  /** The value of each shard's last status, in the order of the tasks. */
+  public long[] values() {
+    return tasks.stream().mapToLong(task -> task.value).toArray();
+  }
+
+  /** The pages that were asked for, in order, once the call has succeeded. */
+  public List<ChangePage> pages() {
+    return pageTransfers.stream().map(transfer -> Objects.requireNonNull(transfer.page)).toList();
   }
 
   public boolean wasDiscarded() {

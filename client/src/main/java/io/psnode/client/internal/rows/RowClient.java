@@ -10,10 +10,8 @@ import io.psnode.client.internal.call.EventLoop;
 import io.psnode.client.internal.connection.ClientSettings;
 import io.psnode.client.internal.connection.Deadline;
 import io.psnode.transport.RowsFrame;
-import java.util.ArrayList;
-import java.util.HashMap;
+import java.security.SecureRandom;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 
@@ -22,16 +20,14 @@ import java.util.concurrent.CompletableFuture;
  * caller's thread, outside the event loop's lock. A pull that a restore interrupts is repeated.
  */
 public final class RowClient {
-  private static final int PAGES_PART_BYTES = 1 << 20;
-
+  public final RowCalls calls;
   private final EventLoop loop;
-  private final RowsSender sender;
   private final ClientSettings settings;
-  private final KeyPlanPool pool = new KeyPlanPool();
 
   public RowClient(EventLoop loop, ClientSettings settings) {
     this.loop = loop;
-    this.sender = new RowsSender(loop.nodes);
+    this.calls =
+        new RowCalls(loop, new SecureRandom().nextLong(), settings.element(), FrameSizes.USUAL);
     this.settings = settings;
   }
 
@@ -45,7 +41,7 @@ public final class RowClient {
 
   public RowCall run(List<TableOperation> operations, StepContext context, Deadline deadline) {
     try {
-      return loop.run(plan(operations, context, deadline).split());
+      return loop.run(plan(operations, context, deadline));
     } catch (PsException.RolledBack restored) {
       return afterRestore(restored, operations, context, deadline);
     }
@@ -59,7 +55,7 @@ public final class RowClient {
     } catch (PsException.RolledBack restored) {
       return CompletableFuture.failedFuture(restored);
     }
-    return loop.submit(call.split())
+    return loop.submit(call)
         .exceptionallyCompose(
             failure ->
                 failure instanceof PsException.RolledBack restored
@@ -92,13 +88,13 @@ public final class RowClient {
     if (!repeatable) {
       throw restored;
     }
-    return loop.run(plan(operations, context, deadline).split());
+    return loop.run(plan(operations, context, deadline));
   }
 
   /**
    * Checks the operations and sorts their keys by shard. Nothing has been sent when this throws.
    */
-  RowCall plan(List<TableOperation> operations, StepContext context, Deadline deadline) {
+  private RowCall plan(List<TableOperation> operations, StepContext context, Deadline deadline) {
     for (TableOperation operation : operations) {
       if (operation.table().calls() != this) {
         throw ErrorCode.INVALID.exception(
@@ -110,14 +106,10 @@ public final class RowClient {
       }
       operation.table().followOwnRestores(deadline);
     }
-    int shards = shardCount(deadline);
-    List<RowTransfer> transfers = new ArrayList<>(operations.size());
-    for (TableOperation operation : PushMerger.merge(operations, context.endsStep())) {
-      KeyPlan plan = operation.isRead() ? pool.take() : pool.takeFor(operation.keys());
-      transfers.add(new RowTransfer(operation, plan, shards, settings.element()));
-    }
+    shardCount(deadline);
+    RowCall call = calls.batch(operations, context, deadline);
     requireNoRollback(operations);
-    return new RowCall(loop, sender, deadline, context, transfers, pool);
+    return call;
   }
 
   /** A pull follows a restore with no error, so the next write is what tells the trainer. */
@@ -139,8 +131,8 @@ public final class RowClient {
   /** Fetches one page of one shard into the operation's arrays. */
   public RowTransfer scan(TableOperation operation, int shard, Deadline deadline) {
     RowTransfer page =
-        new RowTransfer(operation, pool.take(), shardCount(deadline), Section.FLOAT32);
-    RowCall call = new RowCall(loop, sender, deadline, StepContext.NO_GROUP, List.of(page), pool);
+        new RowTransfer(operation, calls.pool.take(), shardCount(deadline), Section.FLOAT32);
+    RowCall call = calls.withoutParts(List.of(page), StepContext.NO_GROUP, deadline);
     call.addPart(shard, RowsFrame.READ).add(page, 0, operation.keys().length);
     loop.run(call);
     return page;
@@ -158,30 +150,6 @@ public final class RowClient {
    */
   public List<ChangePage> readPages(TableRef any, List<PageRequest> requests, Deadline deadline) {
     shardCount(deadline);
-    RowCall call = new RowCall(loop, sender, deadline, StepContext.NO_GROUP, List.of(), pool);
-    Map<Integer, RequestPart> parts = new HashMap<>();
-    List<RowTransfer> transfers = new ArrayList<>(requests.size());
-    KeyPlan noKeys = new KeyPlan();
-    for (PageRequest request : requests) {
-      RequestPart part = parts.get(request.shard());
-      if (part == null || part.bytes() + request.replyBytes() > PAGES_PART_BYTES) {
-        part = call.addPart(request.shard(), RowsFrame.READ);
-        parts.put(request.shard(), part);
-      }
-      RowTransfer transfer = new RowTransfer(any, request, noKeys);
-      part.add(transfer, 0, request.room());
-      transfers.add(transfer);
-    }
-    loop.run(call);
-    return transfers.stream().map(transfer -> Objects.requireNonNull(transfer.page)).toList();
-  }
-
-  /** Sends each of these shards an empty part, and returns the values of their statuses. */
-  public long[] sendEmpty(int[] shards, StepContext context, Deadline deadline) {
-    RowCall call = new RowCall(loop, sender, deadline, context, List.of(), pool);
-    for (int shard : shards) {
-      call.addPart(shard, context.endsStep() ? RowsFrame.STEP : RowsFrame.READ);
-    }
-    return loop.run(call).tasks.stream().mapToLong(task -> task.value).toArray();
+    return loop.run(calls.pages(any, requests, deadline)).pages();
   }
 }

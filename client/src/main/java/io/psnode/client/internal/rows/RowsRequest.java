@@ -41,8 +41,8 @@ final class RowsRequest implements RowSource.Outgoing {
   }
 
   @Override
-  public void pack(long id, FrameViews out) {
-    call.sender.pack(this, id, out);
+  public void pack(long id, FrameViews out, long nowNanos) {
+    call.sender.pack(this, id, out, nowNanos);
   }
 
   long bytes() {

@@ -11,20 +11,14 @@ import org.jspecify.annotations.Nullable;
 
 /** Turns queued tasks into ROWS frames, under this client's identity. */
 final class RowsSender {
-  /**
-   * A frame takes whole shards' parts until it and its reply reach this size. Smaller frames let
-   * the server start sooner, and the client unpack one reply while the next is on its way.
-   */
-  private static final int PULL_FRAME_BYTES = 192 << 10;
-
-  /** A write's reply has nothing to unpack, so its frames are larger, which saves wake-ups. */
-  private static final int WRITE_FRAME_BYTES = 256 << 10;
-
-  final SequenceNumbers numbers = new SequenceNumbers();
+  final SequenceNumbers numbers;
+  final FrameSizes sizes;
   final RowCopier copier = new RowCopier();
   private final NodeRegistry nodes;
 
-  RowsSender(NodeRegistry nodes) {
+  RowsSender(NodeRegistry nodes, long clientId, FrameSizes sizes) {
+    this.numbers = new SequenceNumbers(clientId);
+    this.sizes = sizes;
     this.nodes = nodes;
   }
 
@@ -34,7 +28,7 @@ final class RowsSender {
     for (ShardTask task = queue.peek(); task != null; task = queue.peek()) {
       long bytes = request == null ? 0 : request.bytes();
       RequestPart part = task.peek();
-      int chunk = part.kind == RowsFrame.READ ? PULL_FRAME_BYTES : WRITE_FRAME_BYTES;
+      int chunk = part.kind == RowsFrame.READ ? sizes.pullFrameBytes() : sizes.writeFrameBytes();
       if ((bytes >= chunk && (long) queue.size() * task.nextBytes() >= chunk / 2)
           || bytes + task.nextBytes() > roomBytes
           || (request != null && request.call != task.call)
@@ -56,8 +50,7 @@ final class RowsSender {
     return !part.needsNumber();
   }
 
-  void pack(RowsRequest request, long id, FrameViews out) {
-    long now = System.nanoTime();
+  void pack(RowsRequest request, long id, FrameViews out, long now) {
     StepContext context = request.call.context;
     long ageMillis = 0;
     int at = RowsFrame.FIRST_PART;

@@ -22,9 +22,6 @@ import org.jspecify.annotations.Nullable;
  * orders them by step, and answers none before it has them all.
  */
 final class ShardTask {
-  /** A shard's share of a larger call is cut into parts of this size. */
-  private static final int PART_BYTES = 1 << 20;
-
   private static final Set<ErrorCode> INCONCLUSIVE =
       Set.of(ErrorCode.WAITING, ErrorCode.TOO_OLD, ErrorCode.FAILED);
 
@@ -56,13 +53,14 @@ final class ShardTask {
 
   /** Adds this shard's keys of a transfer, in as many parts as they need. */
   void add(RowTransfer transfer, int kind) {
+    int partBytes = call.sender.sizes.partBytes();
     int end = transfer.plan.starts[shard + 1];
     for (int from = transfer.plan.starts[shard]; from < end; ) {
       RequestPart part = lastPart(kind);
-      if (PART_BYTES - part.bytes() < transfer.bytesPerKey()) {
+      if (partBytes - part.bytes() < transfer.bytesPerKey()) {
         part = newPart(kind);
       }
-      int count = Math.min(end - from, (PART_BYTES - part.bytes()) / transfer.bytesPerKey());
+      int count = Math.min(end - from, (partBytes - part.bytes()) / transfer.bytesPerKey());
       part.add(transfer, from, from + count);
       from += count;
     }

@@ -23,6 +23,6 @@ public final class TornStep {
     RowClient calls = ((JoinedMember) member).groups.rows;
     StepContext context =
         new StepContext(((JoinedMember) member).lease.seat, true, member.step(), true);
-    calls.sendEmpty(shards, context, calls.deadline());
+    ((JoinedMember) member).groups.loop.run(calls.calls.empty(shards, context, calls.deadline()));
   }
 }

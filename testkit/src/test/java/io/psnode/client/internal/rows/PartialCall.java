@@ -14,7 +14,7 @@ public final class PartialCall {
       List<TableOperation> operations,
       StepContext context,
       int... shards) {
-    RowCall call = rows.plan(operations, context, rows.deadline()).split();
+    RowCall call = rows.calls.batch(operations, context, rows.deadline());
     call.tasks.removeIf(task -> IntStream.of(shards).noneMatch(shard -> shard == task.shard));
     loop.run(call);
   }
