@@ -34,6 +34,12 @@
       <version>${netty.version}</version>
     </dependency>
     <dependency>
+      <!-- Reads PEM keys of every kind, and makes certificates. TLS itself is the JDK's. -->
+      <groupId>org.bouncycastle</groupId>
+      <artifactId>bcpkix-jdk18on</artifactId>
+      <version>1.84</version>
+    </dependency>
+    <dependency>
       <groupId>io.aeron</groupId>
       <artifactId>aeron-driver</artifactId>
       <version>${aeron.version}</version>

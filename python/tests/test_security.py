@@ -2,14 +2,19 @@
 
 import pickle
 import shutil
+import socket
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import psnode
 from conftest import counter, eventually
+from psnode._connection import Connection
 from psnode._local import ServerProcess
+from psnode._settings import Settings
+from psnode._wire import HELLO
 
 pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not on PATH")
 
@@ -111,3 +116,40 @@ def test_a_file_that_cannot_be_used_is_named(ps, files):
         psnode.connect(ps.seeds, token_file=files / "ca.pem")
     with pytest.raises(psnode.Invalid, match="tls_ca"):
         psnode.connect(ps.seeds, tls_ca=files / "read")
+
+
+def test_a_token_is_not_sent_in_the_clear_unless_told_insecure(files, monkeypatch):
+    monkeypatch.delenv("PSNODE_INSECURE", raising=False)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        # No loopback address, yet it can lead only to this listener.
+        seed = f"0.0.0.0:{listener.getsockname()[1]}"
+        with pytest.raises(psnode.Denied, match="in the clear"):
+            psnode.connect(seed, token_file=files / "write")
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+        with pytest.raises(psnode.Timeout):
+            psnode.connect(seed, token_file=files / "write", insecure=True, timeout=0.5)
+        with listener.accept()[0] as link:
+            assert b"secret-to-write" in link.recv(1000)
+
+
+def test_a_local_server_refuses_whoever_cannot_read_its_token(ps):
+    stranger = Connection.dial(ps.seeds, Settings(ps.seeds, 60, "float32", None, None, None), 60)
+    with pytest.raises(psnode.Denied, match="the user who started it") as refusal:
+        stranger.ask(HELLO, b'{"role": "client"}', 60, float("inf"))
+    stranger.close()
+    assert Path(str(refusal.value).rpartition(" in ")[2]).stat().st_mode & 0o777 == 0o600
+
+
+def test_a_client_reads_its_files_again_for_each_connection(address, files, tmp_path):
+    token = shutil.copy(files / "wrong", tmp_path / "token")
+    authority = shutil.copy(files / "stranger.pem", tmp_path / "ca.pem")
+    cluster = psnode._cluster.Cluster(Settings(address, 60, "float32", token, authority, None))
+    token.write_text("secret-to-write\nsecret-to-nothing\n")
+    shutil.copy(files / "ca.pem", authority)
+    cluster.await_layout(cluster.deadline())
+    token.unlink()
+    cluster._dial(address, 60).close()
+    cluster.close()

@@ -11,12 +11,13 @@ from psnode import _checks as checks
 from psnode._background import CLOSING_SECONDS
 from psnode._checkpoints import Checkpoints
 from psnode._cluster import Cluster
+from psnode._credentials import StrPath
 from psnode._elements import WireType
 from psnode._errors import Conflict, Invalid
 from psnode._group import GroupMember, Mode
 from psnode._initializers import Initializer
 from psnode._optimizers import Optimizer
-from psnode._settings import Settings, StrPath
+from psnode._settings import Settings
 from psnode._spec import LifeCycle, TableSpec, default_spec, dense_spec, from_wire, to_wire
 from psnode._tables import DenseTensor, SparseTable
 from psnode._wire import Json
@@ -33,6 +34,7 @@ def connect(
     tls_ca: StrPath | None = None,
     cluster_name: str | None = None,
     namespace: str | None = None,
+    insecure: bool = False,
 ) -> "Client":
     """Connects to any of `seeds`, written `host:port,host:port`, once the cluster is ready.
 
@@ -42,12 +44,13 @@ def connect(
         token_file: Holds the token. Without one, the variable `PSNODE_TOKEN` is used.
         tls_ca: Turns TLS on, trusting the certificates in this PEM file.
         cluster_name: Refuses to use a cluster of any other name.
+        insecure: Lets the token leave this machine without TLS. So does `PSNODE_INSECURE=true`.
         namespace: Whose tables, groups, queues and checkpoints the client works with. Any text of
             up to 80 bytes; "default" unless given. It needs no creating.
     """
     namespace = checks.DEFAULT_NAMESPACE if namespace is None else namespace
     cluster = Cluster(
-        Settings(seeds, timeout, wire_type, token_file, tls_ca, cluster_name, namespace)
+        Settings(seeds, timeout, wire_type, token_file, tls_ca, cluster_name, namespace, insecure)
     )
     try:
         cluster.await_layout(cluster.deadline())

@@ -175,21 +175,32 @@ class Cluster:
     def borrow(self, address: str, patience: float) -> Connection:
         if idle := self.borrow_idle(address):
             return idle
+        connection = self._dial(address, patience)
+        with self._lock:
+            self._every.add(connection)
+        return connection
+
+    def _dial(self, address: str, patience: float, first: bool = True) -> Connection:
         connection = Connection.dial(address, self.settings, patience)
+        peer = ("", 0)
         try:
+            peer = connection.socket.getpeername()[:2]
             self._greet(connection, patience)
+        except Denied as refusal:
+            connection.close()
+            if first and self.settings.credentials.learn_owner_token(address, peer, str(refusal)):
+                return self._dial(address, patience, first=False)
+            raise
         except BaseException:
             connection.close()
             raise
-        with self._lock:
-            self._every.add(connection)
         return connection
 
     def _greet(self, connection: Connection, patience: float) -> None:
         namespace = self.settings.namespace
         hello = {
             "role": "client",
-            "token": self.settings.token,
+            "token": self.settings.credentials.token_for(connection.address),
             "cluster_name": self.settings.cluster_name,
             "cluster_id": self.cluster_id,
             "namespace": None if namespace == DEFAULT_NAMESPACE else namespace,
@@ -198,7 +209,7 @@ class Cluster:
         try:
             welcome = connection.ask(wire.HELLO, body, patience, self.deadline(patience))
         except ConnectionError as problem:
-            hint = "" if self.settings.tls else "; if it uses TLS, give tls_ca"
+            hint = "" if self.settings.credentials.tls_ca else "; if it uses TLS, give tls_ca"
             raise ConnectionError(f"{problem}{hint}") from None
         if welcome.get("namespace", DEFAULT_NAMESPACE) != namespace:
             raise Denied(

@@ -45,12 +45,12 @@ class Connection:
 
     @classmethod
     def dial(cls, address: str, settings: Settings, seconds: float) -> "Connection":
-        host, port = split_address(address)
-        link = socket.create_connection((host, port), seconds)
+        host, _ = split_address(address)
+        link = _connect(address, settings, seconds)
         try:
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            if settings.tls is not None:
-                link = settings.tls.wrap_socket(link, server_hostname=host)
+            if tls := settings.credentials.tls():
+                link = tls.wrap_socket(link, server_hostname=host)
         except ssl.SSLCertVerificationError as cause:
             raise Denied(
                 f"the certificate of {address} is not trusted ({cause.verify_message}); "
@@ -157,6 +157,19 @@ class Connection:
 
     def close(self) -> None:
         self.socket.close()
+
+
+def _connect(address: str, settings: Settings, seconds: float) -> socket.socket:
+    """Tries every address of the name, since "localhost" may list ::1 before 127.0.0.1."""
+    host, port = split_address(address)
+    failure = OSError("the name has no address")
+    for *_, (ip, *_) in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+        settings.credentials.require_safe(address, str(ip))
+        try:
+            return socket.create_connection((str(ip), port), seconds)
+        except OSError as cause:
+            failure = cause
+    raise failure
 
 
 def wait(connections: Iterable[Connection], seconds: float) -> list[Connection]:

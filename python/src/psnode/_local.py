@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from psnode._client import Client, connect
+from psnode._credentials import StrPath
 from psnode._errors import Error, NotFound, Timeout
-from psnode._settings import StrPath
 
 _START_SECONDS = 120
 _LOG_LINES = 50
@@ -30,7 +30,8 @@ def local(
     """Starts a server on a free loopback port, and connects to it. Needs Java 17 or later.
 
     The server stops when the client is closed, when nothing refers to the client or its tables any
-    more, or when this process ends in any way. Other processes reach it at the client's `seeds`.
+    more, or when this process ends in any way. Other processes of this user, and of no other, reach
+    it at the client's `seeds`.
 
     Args:
         memory: The budget for rows, such as "2g".
@@ -41,7 +42,9 @@ def local(
         namespace: As for `connect`.
     """
     gc.collect()  # stops the servers of a cell's earlier runs, which models may hold in cycles
-    flags = [] if memory is None else [f"--memory={memory}"]
+    flags = ["--owner-only"]
+    if memory is not None:
+        flags.append(f"--memory={memory}")
     if checkpoint_dir is not None:
         # Path would turn "s3://bucket" into the local folder "s3:".
         remote = ":/" in str(checkpoint_dir)
@@ -77,6 +80,7 @@ class ServerProcess:
         self.log: deque[str] = deque(maxlen=_LOG_LINES)
         self._owner = os.getpid()
         self._address: str | None = None
+        self._token_file: str | None = None
         self._listening_or_ended = threading.Event()
         threading.Thread(target=self._read, name="psnode-local", daemon=True).start()
         _servers.add(self)
@@ -86,7 +90,9 @@ class ServerProcess:
         with self.process.stdout as output:
             for line in output:
                 if self._address is None and line.startswith(b"{"):
-                    self._address = json.loads(line)["address"]
+                    listening = json.loads(line)
+                    self._token_file = listening.get("token_file")
+                    self._address = listening["address"]
                     self._listening_or_ended.set()
                 else:
                     self.log.append(line.decode(errors="replace"))
@@ -108,6 +114,8 @@ class ServerProcess:
         if os.getpid() == self._owner:
             self.process.kill()
             self.process.wait(_START_SECONDS)
+            if self._token_file is not None:
+                Path(self._token_file).unlink(missing_ok=True)
 
 
 def find_java() -> str:

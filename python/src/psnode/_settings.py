@@ -1,17 +1,13 @@
 """How a client connects."""
 
-import os
 import re
-import ssl
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from psnode import _checks as checks
+from psnode._credentials import Credentials, StrPath
 from psnode._elements import element_named
 from psnode._errors import Invalid
-
-StrPath = str | os.PathLike[str]
 
 _ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)]|([A-Za-z0-9._-]+)):([0-9]{1,5})")
 MAX_TIMEOUT_SECONDS = 365 * 24 * 3600
@@ -39,6 +35,7 @@ class Settings:
         tls_ca: StrPath | None,
         cluster_name: str | None,
         namespace: str = checks.DEFAULT_NAMESPACE,
+        insecure: bool = False,
     ) -> None:
         listed = seeds if isinstance(seeds, str) else ",".join(map(str, seeds))
         self.seeds = tuple(seed.strip() for seed in listed.split(","))
@@ -48,42 +45,11 @@ class Settings:
         self.element = element_named(wire_type)
         self.cluster_name = cluster_name
         self.namespace = checks.namespace(namespace)
-        self._token_file = None if token_file is None else Path(token_file).expanduser().absolute()
-        self._tls_ca = None if tls_ca is None else Path(tls_ca).expanduser().absolute()
-        self.token = _read_token(self._token_file)
-        self.tls = None if self._tls_ca is None else _trusting(self._tls_ca)
+        self.credentials = Credentials(token_file, tls_ca, insecure)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds no token: the process that loads it reads its own."""
-        files = self._token_file, self._tls_ca
-        return Settings, (
-            self.seeds,
-            self.timeout,
-            self.element.name,
-            *files,
-            self.cluster_name,
-            self.namespace,
-        )
-
-
-def _read_token(file: Path | None) -> str | None:
-    if file is None:
-        return os.environ.get("PSNODE_TOKEN", "").strip() or None
-    try:
-        token = file.read_text("utf-8-sig").strip()
-    except OSError as cause:
-        raise Invalid(f"cannot read token_file {file}: {cause.strerror}") from None
-    except UnicodeError:
-        raise Invalid(f"token_file {file} is not UTF-8 text") from None
-    if not token or "\n" in token:
-        raise Invalid(f"token_file {file} must hold one token, on one line")
-    return token
-
-
-def _trusting(authorities: Path) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # verifies the chain and the host name
-    try:
-        context.load_verify_locations(authorities)
-    except OSError as cause:
-        raise Invalid(f"cannot read PEM certificates from tls_ca {authorities}: {cause}") from None
-    return context
+        own = self.credentials
+        files = own.token_file, own.tls_ca
+        rest = self.cluster_name, self.namespace, own.insecure
+        return Settings, (self.seeds, self.timeout, self.element.name, *files, *rest)

@@ -22,10 +22,10 @@ import torch
 from torch import nn
 
 from psnode._client import Client
+from psnode._credentials import StrPath
 from psnode._errors import Conflict, Error, Invalid, NotFound
 from psnode._group import GroupMember
 from psnode._handle import Handle
-from psnode._settings import StrPath
 from psnode.torch import _state_table as state_table
 from psnode.torch._dense import Dense
 from psnode.torch._lookup import Lookup

@@ -26,6 +26,7 @@ public final class ConnectOptions {
   private @Nullable Path tlsCa;
   private @Nullable String clusterName;
   private String namespace = Namespaces.DEFAULT;
+  private boolean insecure;
 
   private ConnectOptions() {}
 
@@ -73,6 +74,18 @@ public final class ConnectOptions {
     return tlsCa;
   }
 
+  /**
+   * Lets the token leave this machine without TLS, which is otherwise refused. So does the variable
+   * {@code PSNODE_INSECURE=true}.
+   */
+  public ConnectOptions insecure(boolean allowed) {
+    return changed(copy -> copy.insecure = allowed);
+  }
+
+  public boolean insecure() {
+    return insecure;
+  }
+
   /** Refuses to use a cluster of any other name. */
   public ConnectOptions clusterName(String name) {
     return changed(copy -> copy.clusterName = name);
@@ -101,6 +114,7 @@ public final class ConnectOptions {
     copy.wireType = wireType;
     copy.tokenFile = tokenFile;
     copy.tlsCa = tlsCa;
+    copy.insecure = insecure;
     copy.clusterName = clusterName;
     copy.namespace = namespace;
     change.accept(copy);

@@ -2,6 +2,7 @@ package io.psnode.launcher;
 
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.node.NodeCommand;
+import io.psnode.launcher.settings.UnknownVariables;
 import io.psnode.launcher.storage.Locations;
 import java.io.PrintWriter;
 import java.lang.reflect.Method;
@@ -31,6 +32,8 @@ public final class Main {
     System.getProperties().putIfAbsent("io.netty.leakDetection.level", "disabled");
     // Its Flight Recorder events would load the recorder at every start.
     System.getProperties().putIfAbsent("io.netty.jfr.enabled", "false");
+    // Netty would look for a MAC address for its channels' ids, and warn where there is none.
+    System.getProperties().putIfAbsent("io.netty.machineId", "00:00:00:00:00:00");
     PrintWriter out = new PrintWriter(System.out, true, StandardCharsets.UTF_8);
     PrintWriter err = new PrintWriter(System.err, true, StandardCharsets.UTF_8);
     System.exit(run(out, err, args));
@@ -85,6 +88,8 @@ public final class Main {
           "flags come after the command: %s %s ..."
               .formatted(command.qualifiedName(), parsed.matchedOptions().get(0).longestName()));
     }
+    PrintWriter err = parsed.commandSpec().commandLine().getErr();
+    UnknownVariables.in(System.getenv()).forEach(line -> err.println("ps-node: " + line));
     return new RunLast().execute(parsed);
   }
 

@@ -6,12 +6,13 @@ import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.UUID;
+import java.util.concurrent.TimeUnit;
 import okhttp3.tls.HeldCertificate;
 
 /** A certificate authority that a test makes for itself, with its PEM files in a folder. */
 public final class Authority {
   private final HeldCertificate root =
-      new HeldCertificate.Builder().certificateAuthority(0).build();
+      new HeldCertificate.Builder().duration(365, TimeUnit.DAYS).certificateAuthority(0).build();
   private final Path folder;
   private final Path pem;
 
@@ -32,7 +33,11 @@ public final class Authority {
 
   public Tls issue(String host, Authority trusted) {
     HeldCertificate node =
-        new HeldCertificate.Builder().addSubjectAlternativeName(host).signedBy(root).build();
+        new HeldCertificate.Builder()
+            .duration(365, TimeUnit.DAYS)
+            .addSubjectAlternativeName(host)
+            .signedBy(root)
+            .build();
     return Tls.load(write(node.certificatePem()), write(node.privateKeyPkcs8Pem()), trusted.pem());
   }
 

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import io.netty.handler.ssl.JdkSslContext;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.psnode.actors.node.Node;
 import io.psnode.actors.settings.NodeSettings;
@@ -28,6 +29,7 @@ import io.psnode.transport.netty.RowListener;
 import io.psnode.transport.netty.RowNetwork;
 import java.io.IOException;
 import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.nio.file.Files;
@@ -143,7 +145,7 @@ class SecurityTest {
             new Handshake.Node(1, HOST + ":1", HOST + ":2", Map.of()));
     var noCertificate =
         SslContextBuilder.forClient().trustManager(authority.pem().toFile()).build();
-    try (RowNetwork network = new RowNetwork(1, null, noCertificate)) {
+    try (RowNetwork network = new RowNetwork(1, null, () -> noCertificate)) {
       assertThatThrownBy(
               () -> network.dial(member().address(), posing, Duration.ofMinutes(1)).join())
           .cause()
@@ -181,6 +183,54 @@ class SecurityTest {
     awaitWaitingFor(joiner, "cluster port " + seed.clusterAddress() + " (no answer; it must be up");
   }
 
+  @Test
+  void withoutTlsTheTokenKeepsTheClusterPortAndMayDifferInOrderDuringARotation() {
+    Node seed = strangers.start(settings -> settings.tokens = readWrite("old", "new"));
+    List<Seed> byClusterPort = List.of(new Seed(seed.clusterAddress(), true));
+    Node outsider =
+        strangers.start(
+            settings -> {
+              settings.tokens = readWrite("another");
+              settings.seeds = byClusterPort;
+            });
+    Node ahead =
+        strangers.start(
+            settings -> {
+              settings.tokens = readWrite("new", "old");
+              settings.seeds = byClusterPort;
+            });
+
+    LooseNodes.awaitOneCluster(seed, ahead);
+    // Had Artery let it through, it would have learnt the row port and been refused there.
+    awaitWaitingFor(outsider, "cluster port " + seed.clusterAddress() + " (no answer; it must be");
+  }
+
+  private static Tokens readWrite(String... tokens) {
+    return new Tokens(() -> new Tokens.Valid(List.of(tokens), List.of()));
+  }
+
+  /** 0.0.0.0 is no loopback address, yet it could only ever lead to this test's own listener. */
+  @Test
+  void neitherANodeNorAClientDialsWithATokenThatWouldTravelInTheClear() throws IOException {
+    try (ServerSocket listener = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+      String seed = "0.0.0.0:" + listener.getLocalPort();
+      Node node =
+          strangers.start(
+              settings -> {
+                settings.tokens = readWrite("write-secret");
+                settings.seeds = Seed.parseList(seed);
+              });
+      Path file = Files.writeString(folder.resolve("plain"), "write-secret");
+
+      awaitWaitingFor(node, "in the clear", "--insecure");
+      assertThatThrownBy(() -> PsClient.connect(seed, ConnectOptions.defaults().tokenFile(file)))
+          .isInstanceOf(PsException.Denied.class)
+          .hasMessageContainingAll("in the clear", "--insecure");
+      listener.setSoTimeout(1);
+      assertThatThrownBy(listener::accept).isInstanceOf(SocketTimeoutException.class);
+    }
+  }
+
   private Node stranger(Tls tls) {
     NodeSettings joining = cluster.settings(true);
     return strangers.start(
@@ -194,7 +244,8 @@ class SecurityTest {
 
   @Test
   void theClusterPortDemandsACertificate() throws IOException {
-    SSLContext untrusted = new Authority(folder).issue(HOST, authority).httpsContext();
+    SSLContext untrusted =
+        ((JdkSslContext) new Authority(folder).issue(HOST, authority).dialling()).context();
     HostPort at = member().clusterAddress();
     try (SSLSocket socket =
         (SSLSocket) untrusted.getSocketFactory().createSocket(at.host(), at.port())) {

@@ -2,6 +2,7 @@ package io.psnode.actors.membership;
 
 import io.psnode.actors.downing.MemberView;
 import io.psnode.actors.peers.Handshaker;
+import io.psnode.actors.settings.CredentialUpkeep;
 import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.Tokens.Access;
 import io.psnode.api.PsException;
@@ -12,8 +13,11 @@ import io.psnode.api.internal.Refusal;
 import io.psnode.transport.Handshake;
 import io.psnode.transport.Handshake.Hello;
 import io.psnode.transport.Handshake.Welcome;
+import io.psnode.transport.TokenRules;
+import java.nio.file.Path;
 import java.security.SecureRandom;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
@@ -39,6 +43,9 @@ public final class NodeHandshaker implements Handshaker {
   private static final long CALLER_MILLIS = 5_000;
 
   private static final long JOINER_MILLIS = 2_000;
+
+  /** Marks the settings in a scheduler's answer that it offers to servers. */
+  private static final String FOR_SERVERS = "for-servers.";
 
   private record Call(long node, long atMillis) {}
 
@@ -95,8 +102,10 @@ public final class NodeHandshaker implements Handshaker {
   public synchronized Welcome admit(Hello hello, boolean certified) {
     if (hello.role().equals(Handshake.PEER)) {
       long caller = admitPeer(hello, certified);
+      Map<String, String> values = new TreeMap<>(shared);
+      settings.forServers.forEach((key, value) -> values.put(FOR_SERVERS + key, value));
       return new Welcome(
-          settings.clusterName, clusterId, describe(shared, standing(caller)), false);
+          settings.clusterName, clusterId, describe(values, standing(caller)), false);
     } else if (!hello.role().equals(Handshake.CLIENT)) {
       throw ErrorCode.DENIED.refusal("the role in a handshake is \"client\" or \"peer\"");
     }
@@ -116,6 +125,32 @@ public final class NodeHandshaker implements Handshaker {
     }
   }
 
+  @Override
+  public boolean stillAdmits(Hello hello, Welcome welcome) {
+    return settings.tokens.accessOf(hello.token())
+        == (welcome.readOnly() ? Access.READ : Access.WRITE);
+  }
+
+  @Override
+  public List<String> credentialWarnings() {
+    return CredentialUpkeep.warnings(settings);
+  }
+
+  /** Whether the node is about to be started again, with settings that this answer offers. */
+  boolean restartsFor(Welcome welcome) {
+    Map<String, String> offered = new TreeMap<>();
+    welcome
+        .node()
+        .settings()
+        .forEach(
+            (key, value) -> {
+              if (key.startsWith(FOR_SERVERS)) {
+                offered.put(key.substring(FOR_SERVERS.length()), value);
+              }
+            });
+    return !offered.isEmpty() && settings.restartsFor.test(offered);
+  }
+
   private Handshake.Node describe(
       Map<String, String> values, Handshake.@Nullable Standing standing) {
     return new Handshake.Node(
@@ -129,7 +164,10 @@ public final class NodeHandshaker implements Handshaker {
 
   private Access accessOf(Hello hello) {
     Access access = settings.tokens.accessOf(hello.token());
-    if (access == Access.NONE) {
+    Path ownerFile = settings.tokens.ownerFile();
+    if (access == Access.NONE && ownerFile != null) {
+      throw ErrorCode.DENIED.refusal(TokenRules.OWNER_ONLY + ownerFile);
+    } else if (access == Access.NONE) {
       throw ErrorCode.DENIED.refusal(
           hello.token() == null
               ? "this cluster needs a token; give --token-file or set PSNODE_TOKEN"
@@ -316,6 +354,7 @@ public final class NodeHandshaker implements Handshaker {
     trying = clusterId == null;
     triedId = member.clusterId();
     shared.putAll(member.node().settings());
+    shared.keySet().removeIf(key -> key.startsWith(FOR_SERVERS));
   }
 
   /** Keeps the id that it last tried, in case that cluster's welcome is merely late. */

@@ -56,6 +56,8 @@ final class SeedCaller {
               : new SeedAnswer.Refused(NodeHandshaker.FIRST_RELEASE);
     } else if (welcome.node().id() == handshaker.id()) {
       answer = standing.run() == handshaker.run() ? new SeedAnswer.Self() : new SeedAnswer.Twin();
+    } else if ((ours == null || ours.equals(theirs)) && handshaker.restartsFor(welcome)) {
+      answer = new SeedAnswer.Unknown("this node starts again, with the settings that it offers");
     } else if (theirs == null) {
       answer = new SeedAnswer.Outside();
     } else if (ours != null && !ours.equals(theirs)) {

@@ -5,11 +5,13 @@ import io.psnode.actors.membership.Membership;
 import io.psnode.actors.membership.NodeHandshaker;
 import io.psnode.actors.node.Ending.Cause;
 import io.psnode.actors.settings.ActorSystems;
+import io.psnode.actors.settings.CredentialUpkeep;
 import io.psnode.actors.settings.Failures;
 import io.psnode.actors.settings.ListenAddress;
 import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.StartException;
 import io.psnode.actors.settings.Tls;
+import io.psnode.actors.settings.UnsafeAccess;
 import io.psnode.api.internal.HostPort;
 import io.psnode.shards.folder.FolderException;
 import io.psnode.transport.netty.RowListener;
@@ -61,6 +63,7 @@ public final class Node implements AutoCloseable {
    * @throws StartException with nothing left running and no cluster joined
    */
   public static Node start(NodeSettings settings) {
+    UnsafeAccess.require();
     ListenAddress.check(settings);
     try {
       return start(settings, NodeDisk.open(settings));
@@ -83,21 +86,25 @@ public final class Node implements AutoCloseable {
     Tls tls = settings.tls;
     RowNetwork network =
         tls == null
-            ? new RowNetwork(settings.networkThreads, null, null)
-            : new RowNetwork(settings.networkThreads, tls.accepting(), tls.dialling());
+            ? new RowNetwork(settings.networkThreads, null, null, settings.insecure)
+            : new RowNetwork(settings.networkThreads, tls::accepting, tls::dialling);
+    CredentialUpkeep credentials = new CredentialUpkeep(settings);
     Membership membership = null;
     ActorSystem<Void> system = null;
     try {
       RowListener listener = bind(network, settings);
+      credentials.start(listener.port());
       int port = settings.advertisedPort == 0 ? listener.port() : settings.advertisedPort;
       HostPort address = new HostPort(settings.host, port);
       membership = new Membership(settings, network, address, disk.nodeId(), disk.clusterId());
       membership.checkFolder(disk.votes().initial().held(), disk.firstSeeds(), listener);
       system = ActorSystems.startLocal(settings);
       Node node = new Node(settings, network, listener, system, membership, disk);
+      node.ended().thenRun(credentials::close);
       node.startMembership();
       return node;
     } catch (RuntimeException e) {
+      credentials.close();
       network.close();
       if (membership != null) {
         membership.discard();

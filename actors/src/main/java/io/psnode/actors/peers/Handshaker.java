@@ -2,6 +2,7 @@ package io.psnode.actors.peers;
 
 import io.psnode.transport.Handshake.Hello;
 import io.psnode.transport.Handshake.Welcome;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -15,6 +16,12 @@ public interface Handshaker {
    * @param certified whether the caller showed a certificate that this node trusts
    */
   Welcome admit(Hello hello, boolean certified);
+
+  /** Whether the token of a client that was admitted still has the rights that it had then. */
+  boolean stillAdmits(Hello hello, Welcome welcome);
+
+  /** What is amiss with this node's certificate or tokens. Each reads on from the node's name. */
+  List<String> credentialWarnings();
 
   /** The first frame that this node sends when it connects to another. */
   Hello peerHello();

@@ -17,6 +17,7 @@ import io.psnode.transport.netty.Connection;
 import io.psnode.transport.netty.FrameBuffer;
 import io.psnode.transport.netty.FrameSink;
 import java.nio.ByteBuffer;
+import java.util.function.BooleanSupplier;
 import org.apache.pekko.actor.DeadLetterSuppression;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.Behavior;
@@ -122,7 +123,8 @@ public final class Session {
             connection,
             services,
             welcome.readOnly(),
-            Namespaces.orDefault(welcome.namespace())));
+            Namespaces.orDefault(welcome.namespace())),
+        () -> services.handshaker().stillAdmits(hello, welcome));
   }
 
   private Behavior<Command> peer(long node) {
@@ -149,11 +151,16 @@ public final class Session {
         });
   }
 
-  private Behavior<Command> client(ClientFrames frames) {
+  private Behavior<Command> client(ClientFrames frames, BooleanSupplier admitted) {
     return Behaviors.receive(
         (unused, command) -> {
           try {
-            if (command instanceof Arrived arrived) {
+            if (command instanceof Arrived arrived && !admitted.getAsBoolean()) {
+              // Its token was withdrawn. It dials again, with a new one if its file has that.
+              arrived.frame().release();
+              frames.stopReading();
+              connection.close();
+            } else if (command instanceof Arrived arrived) {
               frames.receive(arrived.frame());
             } else if (command instanceof InFlightFrame answered) {
               frames.replied(answered);

@@ -49,12 +49,12 @@ public final class ActorSystems {
     return start(
         settings,
         () -> {
+          ArteryEngines engines = ArteryEngines.of(settings);
+          Map<String, Object> fixed = clusterSettings(settings, nodeId, port, engines != null);
           ActorSystemSetup setup =
-              ActorSystemSetup.create(
-                  BootstrapSetup.create(config(settings, clusterSettings(settings, nodeId, port))));
-          Tls tls = settings.tls;
-          if (tls != null) {
-            setup = setup.and(SSLEngineProviderSetup.create(unused -> tls.arteryEngines()));
+              ActorSystemSetup.create(BootstrapSetup.create(config(settings, fixed)));
+          if (engines != null) {
+            setup = setup.and(SSLEngineProviderSetup.create(unused -> engines));
           }
           return ActorSystem.create(Behaviors.empty(), SYSTEM_NAME, setup);
         });
@@ -80,10 +80,11 @@ public final class ActorSystems {
         .orElse(0);
   }
 
-  private static Map<String, Object> clusterSettings(NodeSettings settings, long nodeId, int port) {
+  private static Map<String, Object> clusterSettings(
+      NodeSettings settings, long nodeId, int port, boolean tls) {
     Map<String, Object> fixed = new HashMap<>();
     String artery = "pekko.remote.artery.";
-    String tcp = settings.tls == null ? "tcp" : "tls-tcp";
+    String tcp = tls ? "tls-tcp" : "tcp";
     fixed.put(artery + "transport", settings.aeron ? "aeron-udp" : tcp);
     fixed.put(artery + "canonical.hostname", bracketed(settings.host));
     fixed.put(

@@ -9,6 +9,10 @@ public final class ListenAddress {
 
   /** Throws {@link StartException} unless the node is on loopback, secured or marked insecure. */
   public static void check(NodeSettings settings) {
+    if (settings.ownerOnly
+        && (settings.aeron || !resolve(settings).getHostAddress().equals("127.0.0.1"))) {
+      throw new StartException("--owner-only needs --host 127.0.0.1 and --cluster-transport tcp");
+    }
     if (settings.aeron && settings.tls != null && !settings.insecure) {
       throw new StartException(
           "--cluster-transport aeron-udp has no TLS, so anyone who reaches the cluster port could"

@@ -7,6 +7,8 @@ import io.psnode.shards.storage.Location;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -76,6 +78,18 @@ public final class NodeSettings {
   public @Nullable Tls tls;
   public Tokens tokens = Tokens.NONE;
   public boolean insecure;
+
+  /** Whether the token goes in a file, in which clients of the same user find it by themselves. */
+  public boolean ownerOnly;
+
+  /** What a scheduler offers to servers that have no such setting, by the setting's key. */
+  public Map<String, String> forServers = Map.of();
+
+  /**
+   * Hears those offers. It answers true if the node is about to be started again with them, and
+   * must not join meanwhile.
+   */
+  public Predicate<Map<String, String>> restartsFor = offered -> false;
 
   /**
    * Pekko's own settings. They override ours, except for addresses, roles, seed nodes and downing.

@@ -1,92 +1,100 @@
 package io.psnode.actors.settings;
 
-import io.netty.buffer.ByteBufAllocator;
 import io.netty.handler.ssl.ClientAuth;
-import io.netty.handler.ssl.JdkSslContext;
 import io.netty.handler.ssl.SslContext;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.handler.ssl.SslProvider;
 import java.nio.file.Path;
-import javax.net.ssl.SSLContext;
-import javax.net.ssl.SSLEngine;
+import java.security.PrivateKey;
+import java.security.cert.X509Certificate;
+import java.time.Instant;
+import java.util.Comparator;
+import java.util.List;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
 import javax.net.ssl.SSLException;
-import javax.net.ssl.SSLSession;
-import org.apache.pekko.remote.artery.tcp.SSLEngineProvider;
-import scala.Option;
 
-/** A node's certificate, its key and the authority that it trusts, for all three ports. */
+/**
+ * A node's certificate, its key and the authority that it trusts, for all three ports. A running
+ * node follows their files, so ask for a context at each new connection. Thread-safe.
+ */
 public final class Tls {
-  private final SslContext accepting;
-  private final SslContext dialling;
+  private static final int MAX_PEM_BYTES = 4 << 20;
 
-  private Tls(SslContext accepting, SslContext dialling) {
-    this.accepting = accepting;
-    this.dialling = dialling;
+  record Loaded(SslContext accepting, SslContext dialling, Instant expiry) {}
+
+  final Reloadable<List<String>, Loaded> loaded;
+
+  private Tls(Reloadable<List<String>, Loaded> loaded) {
+    this.loaded = loaded;
   }
 
-  /** Reads three PEM files. */
+  /** Reads three PEM files, or throws {@link StartException}. */
   public static Tls load(Path certificate, Path key, Path authority) {
+    List<Supplier<String>> files =
+        Stream.of(certificate, key, authority)
+            .map(file -> Reloadable.textOf(file, MAX_PEM_BYTES))
+            .toList();
+    return new Tls(
+        new Reloadable<>(
+            () -> files.stream().map(Supplier::get).toList(),
+            texts ->
+                contextsOf(
+                    Pem.certificates(texts.get(0), "--tls-cert " + certificate),
+                    Pem.key(texts.get(1), "--tls-key " + key),
+                    Pem.certificates(texts.get(2), "--tls-ca " + authority))));
+  }
+
+  private static Loaded contextsOf(
+      List<X509Certificate> chain, PrivateKey key, List<X509Certificate> trusted) {
+    if (!Pem.belongTogether(key, chain.get(0))) {
+      throw new StartException("--tls-key is not the key of the first certificate in --tls-cert");
+    }
     try {
-      return new Tls(
+      return new Loaded(
           // A certificate is optional here, because clients show a token. The handshake demands one
           // of peers.
-          SslContextBuilder.forServer(certificate.toFile(), key.toFile())
+          SslContextBuilder.forServer(key, chain)
               .sslProvider(SslProvider.JDK)
-              .trustManager(authority.toFile())
+              .trustManager(trusted)
               .clientAuth(ClientAuth.OPTIONAL)
               .build(),
           SslContextBuilder.forClient()
               .sslProvider(SslProvider.JDK)
-              .keyManager(certificate.toFile(), key.toFile())
-              .trustManager(authority.toFile())
+              .keyManager(key, chain)
+              .trustManager(trusted)
               .endpointIdentificationAlgorithm("HTTPS")
-              .build());
+              .build(),
+          expiryOf(chain, trusted));
     } catch (SSLException | IllegalArgumentException e) {
-      throw new StartException(
-          e.getMessage()
-              + ". --tls-cert and --tls-ca take PEM certificates, and --tls-key an unencrypted"
-              + " PKCS #8 key (BEGIN PRIVATE KEY), as `openssl pkey` writes it",
-          e);
+      throw new StartException("TLS refuses the files of the --tls- flags: " + e.getMessage(), e);
     }
   }
 
-  /** For the HTTP port. */
-  public SSLContext httpsContext() {
-    return ((JdkSslContext) accepting).context();
+  /** Other authorities in the file do not count: an old one may stay there after a rotation. */
+  private static Instant expiryOf(List<X509Certificate> chain, List<X509Certificate> trusted) {
+    var issuer = chain.get(chain.size() - 1).getIssuerX500Principal();
+    Stream<X509Certificate> authority =
+        trusted.stream()
+            .filter(candidate -> candidate.getSubjectX500Principal().equals(issuer))
+            .max(Comparator.comparing(X509Certificate::getNotAfter))
+            .stream();
+    return Stream.concat(chain.stream(), authority)
+        .map(certificate -> certificate.getNotAfter().toInstant())
+        .min(Comparator.naturalOrder())
+        .orElseThrow();
   }
 
   public SslContext accepting() {
-    return accepting;
+    return loaded.get().accepting();
   }
 
   public SslContext dialling() {
-    return dialling;
+    return loaded.get().dialling();
   }
 
-  /** Only nodes speak Artery, so there both ends must show a certificate. */
-  SSLEngineProvider arteryEngines() {
-    return new SSLEngineProvider() {
-      @Override
-      public SSLEngine createServerSSLEngine(String host, int port) {
-        SSLEngine engine = accepting.newEngine(ByteBufAllocator.DEFAULT);
-        engine.setNeedClientAuth(true);
-        return engine;
-      }
-
-      @Override
-      public SSLEngine createClientSSLEngine(String host, int port) {
-        return dialling.newEngine(ByteBufAllocator.DEFAULT, host, port);
-      }
-
-      @Override
-      public Option<Throwable> verifyClientSession(String host, SSLSession session) {
-        return Option.empty(); // the engine has checked the chain and the host name
-      }
-
-      @Override
-      public Option<Throwable> verifyServerSession(String host, SSLSession session) {
-        return Option.empty();
-      }
-    };
+  /** When the certificate ends, or one that it depends on. */
+  public Instant expiry() {
+    return loaded.get().expiry();
   }
 }

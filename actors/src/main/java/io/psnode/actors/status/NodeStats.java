@@ -25,6 +25,7 @@ import org.jspecify.annotations.Nullable;
  * @param loading the shards whose copies are replaying their log
  * @param wholeTables the ids of the tables that every one of {@code shards} has
  * @param folder null on an ephemeral node
+ * @param warnings what only the node itself knows to be amiss. Each reads on from its name
  */
 public record NodeStats(
     List<Integer> shards,
@@ -40,7 +41,8 @@ public record NodeStats(
     List<Integer> loading,
     List<Integer> wholeTables,
     Status.@Nullable Folder folder,
-    String diskFault) {
+    String diskFault,
+    List<String> warnings) {
   static final NodeStats UNKNOWN =
       new NodeStats(
           List.of(),
@@ -56,7 +58,8 @@ public record NodeStats(
           List.of(),
           List.of(),
           null,
-          "");
+          "",
+          List.of());
 
   /** One table's figures on this node. The digest is 0 unless it was asked for. */
   public record Table(
@@ -138,7 +141,8 @@ public record NodeStats(
                   .toList(),
               wholeTables(shares),
               folderOf(node.disk()),
-              node.disk().fault());
+              node.disk().fault(),
+              node.handshaker().credentialWarnings());
         },
         node.executor());
   }

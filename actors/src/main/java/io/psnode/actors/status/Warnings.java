@@ -75,6 +75,7 @@ final class Warnings {
           "%s has found damage in the files of %d of its copies since it started. Check its disk"
               .formatted(node.describe(), folder.damagedCopies()));
     }
+    own.warnings().forEach(warning -> warnings.add(node.describe() + " " + warning));
     if (own.memoryBudget() > 0 && own.memoryUsed() > 0.9 * own.memoryBudget()) {
       warnings.add(node.describe() + " has used over 90% of its --memory");
     }

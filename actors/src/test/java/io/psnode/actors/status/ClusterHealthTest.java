@@ -140,7 +140,8 @@ class ClusterHealthTest {
             List.of(),
             List.of(),
             folder,
-            ""));
+            "",
+            List.of()));
     assertThat(warning()).contains("server s:3 has found damage in the files of 2 of its copies");
   }
 
@@ -198,6 +199,20 @@ class ClusterHealthTest {
       String fault) {
     Status.Folder folder = new Status.Folder("/data", 0, 0, 0, 0, 0, 0, slow, 0);
     return new NodeStats(
-        served, List.of(), 0, 1, 0, 0, 0, 0, 1, NodeLoad.UNKNOWN, loading, tables, folder, fault);
+        served,
+        List.of(),
+        0,
+        1,
+        0,
+        0,
+        0,
+        0,
+        1,
+        NodeLoad.UNKNOWN,
+        loading,
+        tables,
+        folder,
+        fault,
+        List.of());
   }
 }

@@ -1,78 +1,66 @@
 package io.psnode.launcher.http;
 
-import com.sun.net.httpserver.HttpServer;
-import com.sun.net.httpserver.HttpsConfigurator;
-import com.sun.net.httpserver.HttpsServer;
+import io.netty.util.concurrent.DefaultThreadFactory;
 import io.psnode.actors.node.Node;
 import io.psnode.actors.settings.ListenAddress;
 import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.StartException;
-import io.psnode.actors.settings.Tls;
 import io.psnode.api.internal.HostPort;
 import java.io.IOException;
 import java.net.InetSocketAddress;
-import java.util.Map;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
 
 /** A node's HTTP port. It is bound before the node starts, so a taken port harms no cluster. */
 public final class HttpPort implements AutoCloseable {
-  /**
-   * The JDK's server takes its limits from system properties alone. It reads a request on a thread
-   * of its own, so the cap on connections is also the cap on threads.
-   */
-  private static final Map<String, String> LIMITS =
-      Map.of(
-          "jdk.httpserver.maxConnections", "256",
-          "sun.net.httpserver.maxReqTime", "10",
-          "sun.net.httpserver.maxRspTime", "60",
-          "sun.net.httpserver.nodelay", "true");
+  /** They mostly wait for other members' figures. */
+  private static final int WORKERS = 32;
+
+  private static final int MAX_QUEUED = 256;
 
   private final NodeSettings settings;
-  private final HttpServer server;
-  private final ExecutorService threads = Executors.newCachedThreadPool(HttpPort::newThread);
+  private final HttpListener listener;
+  private final String url;
+  private final ThreadPoolExecutor workers =
+      new ThreadPoolExecutor(
+          WORKERS,
+          WORKERS,
+          5,
+          TimeUnit.SECONDS,
+          new ArrayBlockingQueue<>(MAX_QUEUED),
+          new DefaultThreadFactory("ps-node-http-worker", true));
 
-  private HttpPort(NodeSettings settings, HttpServer server) {
+  private HttpPort(NodeSettings settings, HttpListener listener) {
     this.settings = settings;
-    this.server = server;
+    this.listener = listener;
+    this.url =
+        (settings.tls == null ? "http://" : "https://")
+            + new HostPort(settings.host, listener.port());
+    workers.allowCoreThreadTimeOut(true);
   }
 
   public static HttpPort bind(NodeSettings settings, int port) {
-    LIMITS.forEach(System.getProperties()::putIfAbsent);
     InetSocketAddress address = new InetSocketAddress(ListenAddress.resolve(settings), port);
     try {
-      Tls tls = settings.tls;
-      if (tls == null) {
-        return new HttpPort(settings, HttpServer.create(address, 0));
-      }
-      HttpsServer server = HttpsServer.create(address, 0);
-      server.setHttpsConfigurator(new HttpsConfigurator(tls.httpsContext()));
-      return new HttpPort(settings, server);
+      return new HttpPort(settings, new HttpListener(address, settings.tls));
     } catch (IOException e) {
       throw StartException.cannotListen("--http-port", settings.listenHost(), port, e);
     }
   }
 
+  /** Answers for this node from now on. */
   public void serve(Node node) {
-    server.createContext("/", new Routes(node, settings.tokens));
-    server.setExecutor(threads);
-    server.start();
+    listener.serve(new Routes(node, settings, workers)::answer);
   }
 
   public String url() {
-    return (settings.tls == null ? "http://" : "https://")
-        + new HostPort(settings.host, server.getAddress().getPort());
+    return url;
   }
 
   @Override
   public void close() {
-    server.stop(0);
-    threads.shutdownNow();
-  }
-
-  private static Thread newThread(Runnable task) {
-    Thread thread = new Thread(task, "ps-node-http");
-    thread.setDaemon(true);
-    return thread;
+    listener.close();
+    workers.shutdownNow();
   }
 }

@@ -5,6 +5,9 @@ import io.prometheus.metrics.model.snapshots.Labels;
 import io.prometheus.metrics.model.snapshots.MetricSnapshots;
 import io.prometheus.metrics.model.snapshots.Unit;
 import io.psnode.actors.node.Node;
+import io.psnode.actors.settings.CredentialUpkeep;
+import io.psnode.actors.settings.NodeSettings;
+import io.psnode.actors.settings.Tls;
 import io.psnode.actors.status.NodeStats;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.TableDef;
@@ -28,8 +31,10 @@ final class StateMetrics implements MultiCollector {
   private static final long PATIENCE_SECONDS = 7;
 
   private final Node node;
+  private final NodeSettings settings;
 
-  StateMetrics(Node node) {
+  StateMetrics(Node node, NodeSettings settings) {
+    this.settings = settings;
     this.node = node;
   }
 
@@ -39,6 +44,7 @@ final class StateMetrics implements MultiCollector {
     CompletableFuture<Optional<Status>> status = ifInTime(node.runtime().status(false));
     Gauges gauges = new Gauges();
     gauges.add("psnode_ready", "1 if /health/ready answers 200.", node.ready() ? 1 : 0);
+    addCredentials(gauges);
     stats.join().ifPresent(own -> addNode(gauges, own));
     // A node outside any cluster has nothing to say about one.
     status
@@ -54,6 +60,20 @@ final class StateMetrics implements MultiCollector {
         .exceptionally(failure -> Optional.empty())
         .toCompletableFuture()
         .completeOnTimeout(Optional.empty(), PATIENCE_SECONDS, TimeUnit.SECONDS);
+  }
+
+  private void addCredentials(Gauges gauges) {
+    Tls tls = settings.tls;
+    if (tls != null) {
+      gauges.add(
+          "psnode_certificate_expiry_timestamp_seconds",
+          "When this node's certificate ends, or its authority.",
+          (double) tls.expiry().getEpochSecond());
+    }
+    gauges.add(
+        "psnode_credentials_stale",
+        "1 while changed TLS or token files cannot be used.",
+        CredentialUpkeep.unusableFiles(settings).isEmpty() ? 0 : 1);
   }
 
   private void addNode(Gauges gauges, NodeStats stats) {
@@ -188,6 +208,10 @@ final class StateMetrics implements MultiCollector {
         "Servers and schedulers.",
         membersByState(status),
         Long::doubleValue);
+    Map<Labels, Status.Namespace> namespaces = new HashMap<>();
+    status.namespaces().forEach(each -> namespaces.put(labelsIn(each.name()), each));
+    gauges.add(
+        "psnode_cluster_tables", "Tables and tensors.", namespaces, Status.Namespace::tables);
     Map<Labels, Status.Checkpoint> checkpoints = new HashMap<>();
     for (Status.Namespace namespace : status.namespaces()) {
       // One without tables is saved no more, and its age would raise an alert for ever.

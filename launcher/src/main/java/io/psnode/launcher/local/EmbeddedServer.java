@@ -10,7 +10,7 @@ import java.nio.file.Path;
 import java.util.Map;
 import java.util.UUID;
 
-/** A lone server inside this process, on free loopback ports. */
+/** A lone server inside this process, on free loopback ports, that serves only this user. */
 public final class EmbeddedServer implements AutoCloseable {
   private final Node node;
 
@@ -41,6 +41,7 @@ public final class EmbeddedServer implements AutoCloseable {
         Map.of(
             Setting.PORT.variable(), "0",
             Setting.EPHEMERAL.variable(), "true",
+            Setting.OWNER_ONLY.variable(), "true",
             Setting.COPIES.variable(), "1",
             Setting.CLUSTER_NAME.variable(), "embedded-" + UUID.randomUUID());
     return NodeCommand.plan(unlessSet, nodeFlags).node();

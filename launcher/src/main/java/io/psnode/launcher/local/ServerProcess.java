@@ -3,9 +3,11 @@ package io.psnode.launcher.local;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.launcher.node.Credentials;
 import io.psnode.launcher.node.Listening;
 import io.psnode.transport.Json;
 import java.io.BufferedReader;
+import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.URI;
@@ -18,13 +20,18 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import org.apache.commons.io.FileUtils;
 
 /**
- * A node in a child JVM, on free loopback ports. It ends when this process does, however that ends.
+ * A node in a child JVM, on free loopback ports, that serves only this user. It ends when this
+ * process does, however that ends.
  */
 public final class ServerProcess implements AutoCloseable {
   private static final int PATIENCE_SECONDS = 120;
   private static final int LOG_LINES = 200;
+
+  /** All children share it, so that they can form a cluster. */
+  private static final String TOKEN = Credentials.randomToken();
 
   private final Process process;
   private final Deque<String> log = new ArrayDeque<>();
@@ -68,6 +75,8 @@ public final class ServerProcess implements AutoCloseable {
     // The user's variables describe the user's cluster, which this node must not join.
     builder.environment().keySet().removeIf(name -> name.startsWith("PSNODE_"));
     builder.environment().put("PSNODE_PORT", "0");
+    builder.environment().put("PSNODE_OWNER_ONLY", "true");
+    builder.environment().put("PSNODE_TOKEN", TOKEN);
     // A --data-dir among the flags beats this.
     builder.environment().put("PSNODE_EPHEMERAL", "true");
     try {
@@ -116,6 +125,10 @@ public final class ServerProcess implements AutoCloseable {
   public void kill() {
     process.toHandle().destroyForcibly();
     awaitExit();
+    String tokenFile = listening.handle((at, never) -> at == null ? null : at.tokenFile()).join();
+    if (tokenFile != null) {
+      FileUtils.deleteQuietly(new File(tokenFile));
+    }
   }
 
   /** Sends SIGTERM, waits for the end, and returns the exit code. */

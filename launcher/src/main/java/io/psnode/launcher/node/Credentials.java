@@ -1,28 +1,33 @@
 package io.psnode.launcher.node;
 
+import static io.psnode.launcher.settings.Setting.OWNER_ONLY;
 import static io.psnode.launcher.settings.Setting.READ_TOKEN_FILE;
 import static io.psnode.launcher.settings.Setting.TLS_CA;
 import static io.psnode.launcher.settings.Setting.TLS_CERT;
 import static io.psnode.launcher.settings.Setting.TLS_KEY;
 import static io.psnode.launcher.settings.Setting.TOKEN_FILE;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.psnode.actors.settings.Reloadable;
 import io.psnode.actors.settings.Tls;
 import io.psnode.actors.settings.Tokens;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.settings.Setting;
 import io.psnode.launcher.settings.Settings;
-import java.io.IOException;
-import java.io.InputStream;
-import java.nio.file.Files;
+import io.psnode.transport.TokenRules;
+import java.security.SecureRandom;
+import java.util.Collections;
+import java.util.HexFormat;
 import java.util.List;
+import java.util.function.Supplier;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Reads a node's certificates and tokens. No message of this class quotes a token. */
-final class Credentials {
-  /** A token travels in a handshake and in an HTTP header. */
-  private static final int MAX_TOKEN_CHARS = 4_096;
+public final class Credentials {
+  /** A comment is no token: the node would take it for one that anybody can guess. */
+  private static final Pattern TOKEN =
+      Pattern.compile("(?!# )[ -~]{1," + TokenRules.MAX_CHARS + "}");
 
   private Credentials() {}
 
@@ -43,41 +48,56 @@ final class Credentials {
   }
 
   static Tokens tokens(Settings settings) {
-    String readWrite = token(settings, TOKEN_FILE, "PSNODE_TOKEN");
-    String readOnly = token(settings, READ_TOKEN_FILE, "PSNODE_READ_TOKEN");
-    if (readOnly != null && (readWrite == null || readWrite.equals(readOnly))) {
+    Supplier<List<String>> readWrite = source(settings, TOKEN_FILE, "PSNODE_TOKEN");
+    Supplier<List<String>> readOnly = source(settings, READ_TOKEN_FILE, "PSNODE_READ_TOKEN");
+    if (settings.isOn(OWNER_ONLY) && readWrite.get().isEmpty()) {
+      return new Tokens(randomToken(), null);
+    }
+    return new Tokens(() -> checked(new Tokens.Valid(readWrite.get(), readOnly.get())));
+  }
+
+  public static String randomToken() {
+    byte[] bytes = new byte[32];
+    new SecureRandom().nextBytes(bytes);
+    return HexFormat.of().formatHex(bytes);
+  }
+
+  private static Tokens.Valid checked(Tokens.Valid tokens) {
+    if (!tokens.readOnly().isEmpty()
+        && (tokens.readWrite().isEmpty()
+            || !Collections.disjoint(tokens.readWrite(), tokens.readOnly()))) {
       throw CommandFailure.usage(
           "a read-only token (--read-token-file) needs a different read-write one (--token-file)");
     }
-    return new Tokens(readWrite, readOnly);
+    return tokens;
   }
 
-  private static @Nullable String token(Settings settings, Setting file, String variable) {
+  private static Supplier<List<String>> source(Settings settings, Setting file, String variable) {
     boolean variableWins =
         !settings.variable(variable).isEmpty()
             && !settings.value(file).source().equals(file.variable())
             && !(settings.has(file) && settings.value(file).source().equals(file.flag()));
     if (variableWins) {
-      return checked(settings.variable(variable), variable);
+      return () -> tokensIn(settings.variable(variable), variable);
     }
     if (!settings.has(file)) {
-      return null;
+      return List::of;
     }
     String source = settings.value(file).source() + " " + settings.file(file);
-    try (InputStream in = Files.newInputStream(settings.file(file))) {
-      String text = new String(in.readNBytes(2 * MAX_TOKEN_CHARS), UTF_8);
-      return checked(text.replace("\uFEFF", "").strip(), source);
-    } catch (IOException e) {
-      throw CommandFailure.usage("cannot read " + source + ": " + e.getMessage());
-    }
+    Supplier<String> text = Reloadable.textOf(settings.file(file), TokenRules.MAX_FILE_BYTES);
+    return () -> tokensIn(text.get(), source);
   }
 
-  private static String checked(String token, String source) {
-    if (token.length() > MAX_TOKEN_CHARS || !token.matches("[ -~]+")) {
+  private static List<String> tokensIn(String text, String source) {
+    List<String> tokens = TokenRules.tokensIn(text);
+    if (tokens.isEmpty()
+        || tokens.size() > TokenRules.MAX_IN_A_FILE
+        || !tokens.stream().allMatch(token -> TOKEN.matcher(token).matches())) {
       throw CommandFailure.usage(
-          "%s must hold one token: a line of 1 to %d ASCII characters, as `openssl rand -hex 32` prints"
-              .formatted(source, MAX_TOKEN_CHARS));
+          ("%s must hold one token, or two during a rotation. Each is a line of 1 to %d ASCII"
+                  + " characters, as `openssl rand -hex 32` prints")
+              .formatted(source, TokenRules.MAX_CHARS));
     }
-    return token;
+    return tokens;
   }
 }

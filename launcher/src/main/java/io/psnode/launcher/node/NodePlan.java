@@ -50,7 +50,12 @@ import java.util.regex.Pattern;
 import org.slf4j.event.Level;
 
 /** Everything that a node process starts from, checked before any port is bound. */
-public record NodePlan(NodeSettings node, int httpPort, String logLevel, List<Notice> notices) {
+public record NodePlan(
+    NodeSettings node,
+    int httpPort,
+    String logLevel,
+    List<Notice> notices,
+    SchedulerSettings fromScheduler) {
   private static final int MAX_PORT = 65_535;
   private static final int CLUSTER_PORT_OFFSET = 10_000;
   private static final int HTTP_PORT_OFFSET = 1_000;
@@ -74,12 +79,18 @@ public record NodePlan(NodeSettings node, int httpPort, String logLevel, List<No
     readStorage(settings, node);
     DataFolderFlags.read(settings, node);
     node.insecure = settings.isOn(INSECURE);
+    node.ownerOnly = settings.isOn(Setting.OWNER_ONLY);
     node.tls = Credentials.tls(settings);
     node.tokens = Credentials.tokens(settings);
     int httpPort = portBeside(settings, HTTP_PORT, node.port, HTTP_PORT_OFFSET);
     String logLevel = settings.choice(Setting.LOG_LEVEL, "debug", "info", "warn", "error");
     ListenAddress.check(node);
-    return new NodePlan(node, httpPort, logLevel, withResolverNotice(settings, notices));
+    return new NodePlan(
+        node,
+        httpPort,
+        logLevel,
+        withResolverNotice(settings, notices),
+        new SchedulerSettings(settings, node));
   }
 
   private static List<Notice> withResolverNotice(Settings settings, List<Notice> notices) {
@@ -177,7 +188,7 @@ public record NodePlan(NodeSettings node, int httpPort, String logLevel, List<No
     return new LocalLocation(folder);
   }
 
-  private static void readStorage(Settings settings, NodeSettings node) {
+  static void readStorage(Settings settings, NodeSettings node) {
     node.copies = settings.integer(COPIES, 1, Limits.MAX_COPIES);
     node.shards = settings.integer(SHARDS, 1, Limits.MAX_SHARDS);
     node.memoryBytes =

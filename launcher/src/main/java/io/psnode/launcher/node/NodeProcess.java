@@ -3,6 +3,7 @@ package io.psnode.launcher.node;
 import io.psnode.actors.node.Ending;
 import io.psnode.actors.node.Node;
 import io.psnode.actors.settings.NodeSettings;
+import io.psnode.actors.settings.Tokens;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.cli.Output;
 import io.psnode.launcher.cli.Sizes;
@@ -12,6 +13,8 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -26,7 +29,7 @@ final class NodeProcess {
   static int run(NodePlan plan, Output output, boolean exitWithParent) {
     CompilerDirectives.install();
     if (exitWithParent) {
-      haltWhenInputEnds();
+      haltWhenInputEnds(plan.node().tokens);
     }
     try (HttpPort http = HttpPort.bind(plan.node(), plan.httpPort())) {
       CompletableFuture<String> signal = onSignal();
@@ -37,9 +40,14 @@ final class NodeProcess {
         LOG.info("Data folder: {}", folder);
       }
       plan.notices().forEach(Notice::log);
-      Node node = Node.start(plan.node());
-      http.serve(node);
-      announce(plan.node(), node, http, output);
+      CompletableFuture<Map<String, String>> offer = plan.fromScheduler().listen();
+      Node first = Node.start(plan.node());
+      http.serve(first);
+      announce(plan.node(), first, http, output);
+      CompletableFuture.anyOf(offer, signal, first.joined()).exceptionally(ended -> ended).join();
+      plan.fromScheduler().stopListening();
+      Node node =
+          offer.isDone() && !signal.isDone() ? restart(plan, first, offer.join(), http) : first;
       if (plan.node().server) {
         node.joined().thenRun(VectorWarmUp::start);
       }
@@ -54,6 +62,19 @@ final class NodeProcess {
         case FAILED -> throw CommandFailure.failed(ending.message());
       };
     }
+  }
+
+  /** Keeps the addresses that were announced. */
+  private static Node restart(NodePlan plan, Node first, Map<String, String> offer, HttpPort http) {
+    NodeSettings settings = plan.node();
+    first.close();
+    settings.port = settings.advertisedPort == 0 ? first.address().port() : settings.port;
+    settings.clusterPort =
+        settings.advertisedClusterPort == 0 ? first.clusterAddress().port() : settings.clusterPort;
+    plan.fromScheduler().take(offer);
+    Node node = Node.start(settings);
+    http.serve(node);
+    return node;
   }
 
   private static Ending runToItsEnd(
@@ -93,7 +114,9 @@ final class NodeProcess {
     if (output.json()) {
       String cluster = node.clusterAddress().toString();
       long pid = ProcessHandle.current().pid();
-      output.result(new Listening(node.address().toString(), cluster, http.url(), pid), "");
+      String tokenFile = Objects.toString(settings.tokens.ownerFile(), null);
+      output.result(
+          new Listening(node.address().toString(), cluster, http.url(), pid, tokenFile), "");
     }
   }
 
@@ -120,7 +143,7 @@ final class NodeProcess {
   }
 
   /** The parent holds the other end of standard input, which closes however the parent ends. */
-  private static void haltWhenInputEnds() {
+  private static void haltWhenInputEnds(Tokens tokens) {
     Thread watcher =
         new Thread(
             () -> {
@@ -129,6 +152,7 @@ final class NodeProcess {
               } catch (IOException e) {
                 LOG.debug("Standard input failed", e);
               }
+              tokens.deleteOwnerFile();
               Runtime.getRuntime().halt(CommandFailure.FAILED);
             },
             "ps-node-parent-watch");

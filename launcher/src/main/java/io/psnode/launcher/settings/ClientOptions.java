@@ -65,6 +65,11 @@ public final class ClientOptions {
     flags.put(Setting.TLS_CA, value);
   }
 
+  @Option(names = "--insecure", description = "Let the token leave this machine without TLS.")
+  void setInsecure(boolean value) {
+    flags.put(Setting.INSECURE, String.valueOf(value));
+  }
+
   @Option(
       names = "--cluster-name",
       paramLabel = "NAME",
@@ -105,8 +110,8 @@ public final class ClientOptions {
 
   /** For a client of {@link #seeds}. */
   public ConnectOptions options() {
-    ConnectOptions options = ownServerOptions();
     Settings given = settings();
+    ConnectOptions options = ownServerOptions().insecure(given.isOn(Setting.INSECURE));
     if (given.has(Setting.NAMESPACE)) {
       options = options.namespace(given.text(Setting.NAMESPACE));
     }
@@ -129,7 +134,7 @@ public final class ClientOptions {
     return PsClient.connect(seeds(), options());
   }
 
-  /** Connects to a server that the command has started itself, which has no TLS or token. */
+  /** Connects to a server that the command has started itself, which is owner-only. */
   public PsClient connect(String seeds) {
     return PsClient.connect(seeds, ownServerOptions());
   }

@@ -31,7 +31,7 @@ public final class Settings {
   private static final long MAX_BYTES = 64L << 40;
 
   /** What Kubernetes puts in PSNODE_PORT for a service named psnode, and so on for other names. */
-  private static final Pattern SERVICE_LINK = Pattern.compile("(tcp|udp|sctp)://.*");
+  static final Pattern SERVICE_LINK = Pattern.compile("(tcp|udp|sctp)://.*");
 
   private final Map<Setting, Value> values = new EnumMap<>(Setting.class);
   private final Map<String, String> environment;

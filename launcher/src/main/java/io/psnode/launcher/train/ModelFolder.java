@@ -6,6 +6,8 @@ import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.FileAttribute;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.function.Consumer;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -65,13 +67,22 @@ final class ModelFolder implements AutoCloseable {
     while (true) {
       try {
         Path folder =
-            Files.createDirectory(parent.resolve(model + "-" + ++number)).toAbsolutePath();
+            Files.createDirectory(parent.resolve(model + "-" + ++number), ownerOnly(parent))
+                .toAbsolutePath();
         notes.accept("the model will be saved in " + folder);
         return new ModelFolder(folder, true);
       } catch (FileAlreadyExistsException takenMeanwhile) {
         // Try the next number.
       }
     }
+  }
+
+  private static FileAttribute<?>[] ownerOnly(Path parent) {
+    return parent.getFileSystem().supportedFileAttributeViews().contains("posix")
+        ? new FileAttribute<?>[] {
+          PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------"))
+        }
+        : new FileAttribute<?>[0];
   }
 
   Path path() {

@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
 import javax.net.ssl.SSLContext;
 import okhttp3.tls.HandshakeCertificates;
 import okhttp3.tls.HeldCertificate;
@@ -14,9 +15,11 @@ public record SecretFiles(Path folder, SSLContext trustingContext) {
   public static final String READ_TOKEN = "read-secret";
 
   public static SecretFiles in(Path folder) throws IOException {
-    HeldCertificate authority = new HeldCertificate.Builder().certificateAuthority(0).build();
+    HeldCertificate authority =
+        new HeldCertificate.Builder().duration(365, TimeUnit.DAYS).certificateAuthority(0).build();
     HeldCertificate node =
         new HeldCertificate.Builder()
+            .duration(365, TimeUnit.DAYS)
             .addSubjectAlternativeName("127.0.0.1")
             .signedBy(authority)
             .build();

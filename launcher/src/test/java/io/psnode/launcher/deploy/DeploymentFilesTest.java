@@ -14,6 +14,7 @@ import io.fabric8.kubernetes.api.model.networking.v1.NetworkPolicy;
 import io.fabric8.kubernetes.api.model.policy.v1.PodDisruptionBudget;
 import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.Seed;
+import io.psnode.actors.settings.Tokens;
 import io.psnode.launcher.cli.Program;
 import io.psnode.launcher.node.NodeCommand;
 import io.psnode.launcher.node.NodePlan;
@@ -56,7 +57,8 @@ class DeploymentFilesTest {
       assertThat(node.minServers).isEqualTo(hosts.size());
       assertThat(node.insecure).isFalse();
       assertThat(node.tls).isNotNull();
-      assertThat(node.tokens.readOnly()).isNotNull();
+      assertThat(node.tokens.accessOf(Files.readString(folder.resolve("read-token")).strip()))
+          .isEqualTo(Tokens.Access.READ);
       assertThat(node.checkpointDir).hasToString(folder.resolve("checkpoints").toString());
       assertThat(node.dataDir).startsWithRaw(Deployment.volume(i, folder));
       assertThat(node.stopTimeout.plusSeconds(60)).isLessThanOrEqualTo(gracePeriod(deployment));

@@ -11,6 +11,7 @@ import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.cli.SecretFiles;
 import io.psnode.launcher.settings.MachineMemory;
 import io.psnode.launcher.settings.Setting;
+import io.psnode.launcher.settings.UnknownVariables;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;
@@ -131,7 +132,7 @@ class NodePlanTest {
 
     assertThat(List.of(plan.node().port, plan.httpPort())).containsExactly(7000, 8000);
     assertThat(plan.node().seeds).isEmpty();
-    assertThat(plan.node().tokens).isEqualTo(Tokens.NONE);
+    assertThat(plan.node().tokens.accessOf(null)).isEqualTo(Tokens.Access.WRITE);
   }
 
   @Test
@@ -253,13 +254,41 @@ class NodePlanTest {
 
     assertThat(refusal(Map.of(), flags.get(0))).contains("add --tls-key and --tls-ca");
     assertThat(refusal(Map.of(), "--token-file", file(" \n"))).contains("must hold one token");
-    assertThat(refusal(Map.of(), "--token-file", file("secret\nsecret")))
+    assertThat(refusal(Map.of(), "--token-file", file("secret\nsecret\nsecret")))
         .doesNotContain("secret\n");
     assertThat(refusal(Map.of("PSNODE_READ_TOKEN", "secret"))).doesNotContain("secret");
     assertThat(node("--token-file", file("\uFEFFsecret\r\n")).tokens.readWrite())
         .isEqualTo("secret");
+    assertThat(refusal(Map.of(), "--token-file", file("# our token\nsecret")))
+        .contains("one token");
+    Path other = SecretFiles.in(Files.createDirectory(folder.resolve("other"))).folder();
+    flags.set(1, "--tls-key=" + other.resolve("node.key"));
+    assertThat(refusal(Map.of(), flags.toArray(String[]::new))).contains("is not the key of");
     flags.set(1, "--tls-key=" + file("not a key"));
     assertThat(refusal(Map.of(), flags.toArray(String[]::new))).contains("PKCS #8");
+  }
+
+  @Test
+  void aMistypedVariableIsNamedWithItsLikelySpellingAndOthersAreLeftAlone() {
+    Map<String, String> environment =
+        Map.of(
+            "PSNODE_CHEKPOINT_DIR", "x",
+            "psnode_seeds", "x",
+            "PS_NODE_TOKEN", "secret",
+            "PSNODE_ZOOKEEPER_QUORUM", "x",
+            "PSNODE_TOKEN", "secret",
+            "PSNODE_SERVICE_PORT_ROWS", "7355",
+            "PS_NODE_PORT", "tcp://10.0.0.11:7355",
+            "PSNODE_PORT_7355_TCP_ADDR", "10.0.0.11",
+            "PATH", "x");
+
+    assertThat(UnknownVariables.in(environment))
+        .map(line -> line.replace(" is not a setting, and is ignored.", ":"))
+        .containsExactly(
+            "PSNODE_CHEKPOINT_DIR: Did you mean PSNODE_CHECKPOINT_DIR?",
+            "PSNODE_ZOOKEEPER_QUORUM: `ps-node --help` lists the settings",
+            "PS_NODE_TOKEN: Did you mean PSNODE_TOKEN?",
+            "psnode_seeds: Did you mean PSNODE_SEEDS?");
   }
 
   @Test

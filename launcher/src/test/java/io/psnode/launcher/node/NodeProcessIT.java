@@ -56,7 +56,8 @@ class NodeProcessIT {
   }
 
   @Test
-  void xdlsAndPaddlesLinesFormOneClusterWhoseNodesExitWithTrueCodes() throws IOException {
+  void xdlsAndPaddlesLinesFormOneClusterWhoseNodesExitWithTrueCodes(@TempDir Path saves)
+      throws IOException {
     String seed = "127.0.0.1:" + FreePorts.next();
     int paddlePort = FreePorts.next();
     String paddleLine =
@@ -66,11 +67,16 @@ class NodeProcessIT {
     try (Jar xdl = Jar.start(words("-bc False -sp zfs://" + seed + " -si 1 -r server"));
         Jar paddle = Jar.start(Map.of("PSNODE_SEEDS", seed), words(paddleLine))) {
       xdl.awaitLog("Waiting for seed " + seed + " (Connection refused");
-      try (Jar scheduler = Jar.start(words("-r scheduler -sp zfs://" + seed + " -sn 2"));
+      try (Jar scheduler =
+              Jar.start(words("-r scheduler -sp zfs://" + seed + " -sn 2 -smem 300 -cp " + saves));
           PsClient ps = PsClient.connect(seed)) {
         awaitWholeWith(ps, 2);
         ps.table(TableSpec.sparse("t", 1)).push(KEYS, new float[KEYS.length]);
         float[] rows = ps.table("t").pull(KEYS);
+
+        // The scheduler's -smem and -cp have reached the servers.
+        assertThat(status(ps).servers()).allMatch(server -> server.memoryBudget() == 300L << 20);
+        assertThat(saves.resolve(ps.checkpoints().save().name())).isDirectory();
 
         JsonObject status = Jar.run("status", "--seeds", seed, "--json", "--digest").json();
         assertThat(status.keySet()).contains("ready", "under_replicated", "tables", "digest");
@@ -120,6 +126,17 @@ class NodeProcessIT {
 
       assertThat(node.err()).contains("now run in place").doesNotContain("WARNING");
       assertThat(table.pull(new long[] {7})).containsExactly(-2, -4, -6, -8, -10, -12, -14, -16);
+    }
+  }
+
+  @Test
+  void aJvmThatDeniesUnsafeIsToldTheFlagAndAMistypedVariableItsSpelling() throws IOException {
+    List<String> deny = List.of("--sun-misc-unsafe-memory-access=deny");
+    try (Jar node = Jar.start(java25(), deny, Map.of("PSNODE_CHEKPOINT_DIR", "x"), "--port=0")) {
+      assertThat(node.exitCode()).isEqualTo(2);
+      assertThat(node.err())
+          .contains("--sun-misc-unsafe-memory-access=allow", "mean PSNODE_CHECKPOINT_DIR?")
+          .doesNotContain("\tat ");
     }
   }
 

@@ -9,9 +9,11 @@ import io.psnode.actors.settings.Seed;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.slf4j.event.Level;
 
 class XdlPaddleFlagsTest {
@@ -56,6 +58,26 @@ class XdlPaddleFlagsTest {
   }
 
   @Test
+  void aServerTakesFromTheSchedulerWhatItLacksAndKeepsItForItsNextStart(@TempDir Path folder) {
+    Map<String, String> offered = node(words("-r scheduler -smem 64 -cp saves")).forServers;
+    String[] line = {"-r", "server", "--data-dir=" + folder};
+    NodePlan first = NodeCommand.plan(Map.of("PSNODE_MEMORY", "32m"), line);
+    var offer = first.fromScheduler().listen();
+
+    assertThat(first.node().restartsFor.test(offered)).isTrue();
+    first.fromScheduler().take(offer.join());
+    assertThat(first.node().memoryBytes).isEqualTo(32L << 20);
+    String saves = Path.of("saves").toAbsolutePath().toString();
+    assertThat(first.node().checkpointDir).hasToString(saves);
+
+    NodePlan next = NodeCommand.plan(Map.of("PSNODE_MEMORY", "32m"), line);
+    next.fromScheduler().listen();
+    assertThat(next.node().checkpointDir).hasToString(saves);
+    assertThat(next.node().restartsFor.test(offered)).isFalse();
+    assertThat(node("--role=scheduler", "--memory=64m").forServers).isEmpty();
+  }
+
+  @Test
   void xdlsLongFormsMeanTheSame() {
     assertThat(
             node(
@@ -64,7 +86,7 @@ class XdlPaddleFlagsTest {
                         + " --server_num 2 --bind_cores True --server_memory_limit 64"
                         + " --checkpoint_path /tmp/c")))
         .usingRecursiveComparison()
-        .ignoringFields("pekko")
+        .ignoringFields("pekko", "tokens", "restartsFor")
         .isEqualTo(
             node(words("-r server -sp zfs://127.0.0.1:1/a -si 7 -sn 2 -smem 64 -cp /tmp/c")));
   }

@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** A bound row port. It bounds, in number and in time, the callers that have not yet said hello. */
@@ -24,7 +25,8 @@ public final class RowListener {
   private volatile Consumer<AcceptedSocket> acceptor = socket -> {};
   private final Map<Channel, Future<?>> handshakeDeadlines = new LinkedHashMap<>();
 
-  RowListener(ServerBootstrap bootstrap, InetSocketAddress address, @Nullable SslContext tls)
+  RowListener(
+      ServerBootstrap bootstrap, InetSocketAddress address, @Nullable Supplier<SslContext> tls)
       throws IOException {
     ChannelFuture bound =
         bootstrap
@@ -35,7 +37,7 @@ public final class RowListener {
                   @Override
                   protected void initChannel(Channel channel) {
                     if (tls != null) {
-                      channel.pipeline().addLast(tls.newHandler(channel.alloc()));
+                      channel.pipeline().addLast(tls.get().newHandler(channel.alloc()));
                     }
                     accept(channel);
                   }

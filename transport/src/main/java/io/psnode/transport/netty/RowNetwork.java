@@ -17,6 +17,7 @@ import io.netty.util.internal.ThreadExecutorMap;
 import io.psnode.api.internal.HostPort;
 import io.psnode.transport.Frame;
 import io.psnode.transport.Handshake.Hello;
+import io.psnode.transport.TokenRules;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -31,6 +32,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** One node's row plane: a fixed set of threads, its listener, and the links that it dials. */
@@ -56,12 +58,30 @@ public final class RowNetwork implements AutoCloseable {
   private final Map<EventExecutor, WorkStealingQueue> backlogs = new HashMap<>();
   private final ExecutorService resolver =
       Executors.newCachedThreadPool(new DefaultThreadFactory("psnode-resolver", true));
-  private final @Nullable SslContext accepting;
-  private final @Nullable SslContext dialling;
+  private final @Nullable Supplier<SslContext> accepting;
+  private final @Nullable Supplier<SslContext> dialling;
+  private final boolean insecure;
   private final List<RowListener> listeners = new CopyOnWriteArrayList<>();
   private boolean closing;
 
-  public RowNetwork(int threads, @Nullable SslContext accepting, @Nullable SslContext dialling) {
+  public RowNetwork(
+      int threads,
+      @Nullable Supplier<SslContext> accepting,
+      @Nullable Supplier<SslContext> dialling) {
+    this(threads, accepting, dialling, false);
+  }
+
+  /**
+   * Each new connection asks for its TLS context, since certificates are renewed.
+   *
+   * @param insecure whether a token may leave this machine without TLS
+   */
+  public RowNetwork(
+      int threads,
+      @Nullable Supplier<SslContext> accepting,
+      @Nullable Supplier<SslContext> dialling,
+      boolean insecure) {
+    this.insecure = insecure;
     this.loops = new RowThreads(threads);
     loops.forEach(thread -> backlogs.put(thread, new WorkStealingQueue(thread)));
     this.accepting = accepting;
@@ -111,7 +131,13 @@ public final class RowNetwork implements AutoCloseable {
 
   private void resolveAndConnect(HostPort to, Hello hello, CompletableFuture<Link> result) {
     try {
-      if (!connectUnlessClosing(InetAddress.getByName(to.host()), to, hello, result)) {
+      InetAddress address = InetAddress.getByName(to.host());
+      if (!insecure && TokenRules.exposesToken(hello, dialling != null, address)) {
+        result.completeExceptionally(
+            new IOException(
+                "not dialled, since the token would leave this machine in the clear. Give the"
+                    + " --tls- flags, or --insecure on a network that you trust"));
+      } else if (!connectUnlessClosing(address, to, hello, result)) {
         result.completeExceptionally(shuttingDown());
       }
     } catch (UnknownHostException unknown) {
@@ -129,7 +155,7 @@ public final class RowNetwork implements AutoCloseable {
         .group(loops)
         .channel(NioSocketChannel.class)
         .option(ChannelOption.ALLOCATOR, BUFFERS)
-        .handler(new OutgoingHandshake(to, hello, dialling, result))
+        .handler(new OutgoingHandshake(to, hello, dialling == null ? null : dialling.get(), result))
         .connect(address, to.port())
         .addListener(
             connected -> {

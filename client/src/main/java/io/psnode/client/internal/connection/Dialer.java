@@ -3,6 +3,7 @@ package io.psnode.client.internal.connection;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.HostPort;
 import io.psnode.api.internal.Namespaces;
+import io.psnode.api.internal.Refusal;
 import io.psnode.transport.Calls;
 import io.psnode.transport.Frame;
 import io.psnode.transport.Handshake;
@@ -34,33 +35,43 @@ public final class Dialer {
   /** A socket whose handshake is over. */
   public record Established(NonBlockingSocket wire, Handshake.Welcome welcome) {}
 
-  private final @Nullable String token;
+  private final ClientCredentials credentials;
   private final @Nullable String clusterName;
   private final @Nullable String namespace;
-  private final @Nullable SSLContext tls;
 
   public Dialer(ClientSettings settings) {
-    String pem = settings.trustedPem();
-    token = settings.readToken();
+    credentials = new ClientCredentials(settings);
     clusterName = settings.clusterName();
     namespace = Namespaces.unlessDefault(settings.namespace());
-    tls = pem == null ? null : TlsSocket.trusting(pem);
   }
 
   /** Throws a {@code Refusal} when the node says no, or shows a certificate that is not trusted. */
   public Established dial(HostPort to, @Nullable String clusterId) throws IOException {
+    return dial(to, clusterId, true);
+  }
+
+  private Established dial(HostPort to, @Nullable String clusterId, boolean first)
+      throws IOException {
+    String token = credentials.tokenFor(to);
+    SSLContext tls = credentials.tls();
+    var hello =
+        new Handshake.Hello(Handshake.CLIENT, token, clusterName, clusterId, null, namespace);
     long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(TIMEOUT_SECONDS);
-    SocketChannel channel = connect(to);
+    SocketChannel channel = connect(to, hello);
+    InetAddress dialled = channel.socket().getInetAddress();
     Established established = null;
     try (Selector selector = Selector.open()) {
       channel.configureBlocking(false);
       NonBlockingSocket wire =
           tls == null ? new NonBlockingSocket(channel) : new TlsSocket(channel, tls, to);
-      var hello =
-          new Handshake.Hello(Handshake.CLIENT, token, clusterName, clusterId, null, namespace);
       ByteBuffer request = Frame.of(Frame.HELLO, 1, Json.write(hello));
       established = new Established(wire, welcome(exchange(wire, selector, request, deadline)));
       return established;
+    } catch (Refusal refusal) {
+      if (first && credentials.learnOwnerToken(to, dialled, String.valueOf(refusal.getMessage()))) {
+        return dial(to, clusterId, false);
+      }
+      throw refusal;
     } catch (SSLHandshakeException e) {
       if (e.getCause() instanceof CertificateException) {
         throw ErrorCode.DENIED.refusal("its TLS certificate is not trusted: " + e.getMessage());
@@ -74,9 +85,10 @@ public final class Dialer {
   }
 
   /** Tries every address of the name, since "localhost" may list ::1 before 127.0.0.1. */
-  private static SocketChannel connect(HostPort to) throws IOException {
+  private SocketChannel connect(HostPort to, Handshake.Hello hello) throws IOException {
     IOException failure = new IOException("the name has no address");
     for (InetAddress address : InetAddress.getAllByName(to.host())) {
+      credentials.requireSafe(hello, address);
       SocketChannel channel = SocketChannel.open();
       try {
         channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
@@ -90,7 +102,7 @@ public final class Dialer {
     throw failure;
   }
 
-  private ByteBuffer exchange(
+  private static ByteBuffer exchange(
       NonBlockingSocket wire, Selector selector, ByteBuffer request, long deadline)
       throws IOException {
     SelectionKey key = wire.channel.register(selector, 0);
@@ -99,7 +111,7 @@ public final class Dialer {
       if (wire.read(answer) < 0) {
         throw new EOFException(
             "it hung up during the handshake; does it "
-                + (tls == null ? "expect TLS?" : "run without TLS?"));
+                + (wire instanceof TlsSocket ? "run without TLS?" : "expect TLS?"));
       }
       if (answer.position() >= Frame.HEADER_BYTES
           && answer.position() >= NodeConnection.checkedLength(answer, 0, MAX_WELCOME_BYTES)) {
