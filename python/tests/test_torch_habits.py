@@ -323,13 +323,6 @@ def replace_or_patch_a_feature(t):
 
 
 @right
-def freeze_a_weight_that_was_listed_early(t):
-    for weight in t.listed_early:
-        weight.requires_grad_(False)
-    t.train()
-
-
-@right
 def read_gradients_that_have_a_graph(t):
     t.model(batch(0)).backward(create_graph=True)
     seen = [one.detach().norm() for one in gradients(t)]

@@ -1,8 +1,10 @@
 """A state loads onto its tables as they were, wherever they are restored, and onto no others."""
 
 import contextlib
+import copy
 import struct
 import zlib
+from datetime import timedelta
 
 import pytest
 import torch
@@ -57,6 +59,28 @@ def test_any_write_is_noticed_before_and_after_a_restore(ps, name, write):
         assert bias.all()
         ps.checkpoints.restore(name)
         assert loads(ours.model, state) and loads(ours.optimizer, optimizer)
+
+
+@pytest.mark.parametrize(
+    ("limit", "unit"),
+    [("max_rows", 1), ("expire_after_steps", 1), ("expire_after", timedelta(hours=1))],
+)
+def test_a_tighter_life_cycle_counts_as_a_write(ps, name, limit, unit):
+    embedding = Embedding(table := ps.table(name, 1, **{limit: 9999 * unit}))
+    for step in (1, 5):
+        table.push(range(100 * step, 100 * step + 400), torch.ones(400, 1), step=step)
+    ps.checkpoints.save(name, tables=[name])
+    state, twin = embedding.state_dict(), copy.deepcopy(embedding)
+    for value in (unit, 9999 * unit):
+        ps.alter(name, **{limit: value})
+        assert not loads(embedding, state)
+    with pytest.raises(psnode.Conflict, match="to_local"):
+        twin(torch.tensor([100]))
+    ps.alter(name, **{limit: unit})
+    ps.checkpoints.restore(name)
+    assert loads(embedding, state)
+    ps.alter(name, max_rows=99999, optimizer=psnode.SGD(lr=0.5))
+    assert loads(embedding, state) == (limit == "max_rows"), "a first row limit is a tighter one"
 
 
 def test_branches_of_one_checkpoint_differ(ps, name):

@@ -84,7 +84,7 @@ def test_gradients_that_depend_on_all_rows(ps, name, doomed, dying):
 @pytest.mark.parametrize("dying", [{0}, {0, 1}])
 def test_pytorch_with_its_dense_layers_and_their_buffers_on_the_servers(ps, name, doomed, dying):
     torch = pytest.importorskip("torch")
-    from psnode.torch import Dense, Embedding, Optimizer
+    from psnode.torch import Dense, Embedding, Optimizer, without_marks
 
     nn, seeding = torch.nn, threading.Lock()
 
@@ -98,6 +98,9 @@ def test_pytorch_with_its_dense_layers_and_their_buffers_on_the_servers(ps, name
                 Embedding(table), Dense(ps, f"{job}.head", layers, optimizer=rule)
             )
         optimizer = Optimizer(model, member=me)
+        if len(dying) == 2:  # two habits of a process that joins, which read the tensors again
+            model[1].pull()
+            model.load_state_dict(without_marks(model.state_dict()))
 
         def step():
             ids = torch.from_numpy(np.random.default_rng([me.rank, me.step]).choice(IDS, 64))

@@ -35,8 +35,15 @@ class Net(nn.Module):
         return (output.float() - (ids.sum(1) % 3)).square().mean()
 
 
+def nothing(model):
+    return ()
+
+
 class Twin:
-    """A subclass sets `model`, and gives `new_optimizer` and `rows`."""
+    """A subclass sets `model`, and gives `new_optimizer` and `rows`.
+
+    `listed_early` is what `list_early` took from the model before the optimizer was made.
+    """
 
     def backward(self, step, factor=1.0, **keywords):
         loss = self.model(models.batch(step), **keywords) * factor
@@ -56,14 +63,14 @@ class Twin:
 
 
 class Local(Twin):
-    def __init__(self, rule="adagrad"):
+    def __init__(self, rule="adagrad", *, list_early=nothing):
         self._rule = RULES[rule]
         single = nn.Embedding.from_pretrained(models.initial_rows(), False, PADDING)
         bag = nn.EmbeddingBag(ROWS, DIM, padding_idx=PADDING)
         bag.weight = single.weight
         extra = nn.Embedding.from_pretrained(models.initial_rows().flip(0), False)
         self.model = Net(single, LocalCollection({"bag": bag, "extra": extra}))
-        self.listed_early = list(self.model.features["bag"].parameters())
+        self.listed_early = list(list_early(self.model))
         self.optimizer = self.new_optimizer()
 
     def new_optimizer(self):
@@ -75,7 +82,7 @@ class Local(Twin):
 
 
 class Remote(Twin):
-    def __init__(self, ps, name, rule="adagrad", *, fill=True, member=None):
+    def __init__(self, ps, name, rule="adagrad", *, fill=True, member=None, list_early=nothing):
         self._rule, self._member = RULES[rule], member
         optimizer = self._rule[0](lr=LR, **self._rule[2])
         self.tables = [ps.table(f"{name}.{at}", DIM, optimizer=optimizer) for at in range(2)]
@@ -88,7 +95,7 @@ class Remote(Twin):
         }
         single = psnode.torch.Embedding(self.tables[0], padding_idx=PADDING)
         self.model = Net(single, psnode.torch.EmbeddingCollection(features))
-        self.listed_early = list(self.model.features["bag"].parameters())
+        self.listed_early = list(list_early(self.model))
         self.optimizer = self.new_optimizer()
 
     def new_optimizer(self):

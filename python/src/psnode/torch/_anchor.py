@@ -98,11 +98,7 @@ class Anchor(nn.Parameter):
         return self._register(self.rows.post_hooks, hook)
 
     def _register(self, hooks: dict[int, Any], hook: object) -> RemovableHandle:
-        if self.rows.absorbed_by is not None:
-            raise Invalid(
-                f"modules on table {self.table_name!r} got one weight when the optimizer was made, "
-                "and this is not it: list the model's parameters again"
-            )
+        self.rows.refuse_if_absorbed()
         handle = RemovableHandle(hooks)
         hooks[handle.id] = hook
         return handle
@@ -124,6 +120,10 @@ class Anchor(nn.Parameter):
         name, kwargs = operation_name(func), kwargs or {}
         if name in ("data", "detach"):
             return Anchor.of(args[0].rows, False)
+        if name == "backward":
+            for one in tree_leaves((args, kwargs)):
+                if isinstance(one, Anchor):
+                    one.rows.check_gradient_use()
         switches = name in ("requires_grad_", "set requires_grad")
         borrows_type = name in ("to", "type_as") and not isinstance(args[0], Anchor)
         harmless = is_metadata(func, name) or name in _FACTORIES or name == "backward"

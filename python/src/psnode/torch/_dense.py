@@ -3,6 +3,7 @@
 import multiprocessing.context
 import time
 import warnings
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
@@ -32,6 +33,9 @@ class Dense(nn.Module):
     `Optimizer.step` pushes the gradients and pulls the new values. It also stores the buffers that
     have changed, such as batch norm's statistics, for processes that evaluate or join.
     """
+
+    _first_step: tuple[weakref.ref[GroupMember], int] | None = None
+    """The sync member that trains this module, and its step when the optimizer was made."""
 
     def __init__(self, ps: Client, name: str, module: nn.Module, *, optimizer: Optimizer) -> None:
         super().__init__()
@@ -76,19 +80,33 @@ class Dense(nn.Module):
         batch = self._pulls(Batch())
         for tensor in self._buffer_tensors.values():
             batch._pull_exactly(tensor)
-        pulled, self._is_copy = batch.run(), False
+        pulled, self._is_copy = self._read(batch), False
         self._take(pulled[: len(self._tensors)])
         buffers = zip(self._buffer_tensors, pulled[len(self._tensors) :], strict=True)
         for path, (values, found) in buffers:
             if found.all():
                 self._set(path, self.module.get_buffer(path), values)
 
-    def _rewind_buffers(self, member: GroupMember) -> None:
-        """A rank's replacement may repeat a step whose buffers some shards have already."""
+    def _read(self, batch: Batch) -> list[Any]:
+        """A rank's replacement may repeat a step that some shards have already.
+
+        Only a member's pull then gets the values from before that step.
+        """
+        if self._first_step is not None:
+            member, step = self._first_step[0](), self._first_step[1]
+            if member is not None and member.step == step and not member._left:
+                return member.pull(batch)
+        return batch.run()
+
+    def _train_in(self, member: GroupMember) -> None:
+        """Takes the buffers of the member's step, except those that this process has changed."""
+        self._first_step = weakref.ref(member), member.step
+        if not self._buffer_tensors:
+            return
         batch = Batch()
         for tensor in self._buffer_tensors.values():
             batch._pull_exactly(tensor)
-        for path, (values, found) in zip(self._buffer_tensors, member.pull(batch), strict=True):
+        for path, (values, found) in zip(self._buffer_tensors, self._read(batch), strict=True):
             buffer = self.module.get_buffer(path)
             if found.all() and not self._has_changed(path, buffer):
                 self._set(path, buffer, values)
@@ -180,7 +198,7 @@ class Dense(nn.Module):
     def _check_state(self, state: Mapping[str, Any], prefix: str) -> None:
         if f"{prefix}mark" not in state:
             return
-        for path, values in zip(self._tensors, self._pulls(Batch()).run(), strict=True):
+        for path, values in zip(self._tensors, self._read(self._pulls(Batch())), strict=True):
             loaded = state.get(f"{prefix}module.{path}")
             if isinstance(loaded, Tensor) and not torch.equal(
                 torch.from_numpy(values).to(loaded).flatten(), loaded.flatten()
@@ -195,7 +213,8 @@ class Dense(nn.Module):
     def __getstate__(self) -> dict[str, Any]:
         # A process that is being spawned shares its parent's parameters, as it does in PyTorch.
         shared = multiprocessing.context.get_spawning_popen() is not None
-        return {**super().__getstate__(), "_is_copy": self._is_copy or not shared}  # type: ignore[no-untyped-call]
+        own = {"_is_copy": self._is_copy or not shared, "_first_step": None}
+        return {**super().__getstate__(), **own}  # type: ignore[no-untyped-call]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A whole model that release 0.1.0 saved lacks these.
@@ -221,7 +240,7 @@ def _keep_servers_values(dense: Dense, _: object) -> None:
     """One trainer's old file must not roll back a model that others are training."""
     loaded = [parameter.detach().clone() for _, parameter in dense._pairs()]
     dense._is_copy, was_copy = False, dense._is_copy
-    dense._take(dense._pulls(Batch()).run())
+    dense._take(dense._read(dense._pulls(Batch())))
     dense._is_copy = was_copy
     if not all(map(torch.equal, loaded, [parameter for _, parameter in dense._pairs()])):
         warnings.warn(

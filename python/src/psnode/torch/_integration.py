@@ -20,6 +20,7 @@ from psnode.torch import _marks as marks
 from psnode.torch._anchor import Anchor
 from psnode.torch._dense import Dense
 from psnode.torch._lookup import Lookup
+from psnode.torch._rows import Rows
 from psnode.torch._trainer import active_ranks, under_ddp
 
 _taken_out: weakref.WeakKeyDictionary[Any, list[tuple[dict[str, Any], list[Anchor]]]]
@@ -75,15 +76,14 @@ def _take_out(optimizer: Any, group: dict[str, Any], anchors: list[Anchor]) -> N
     _taken_out.setdefault(optimizer, []).append((group, anchors))
 
 
-def _anchors_of(optimizer: Any) -> list[Anchor]:
-    groups = _taken_out.get(optimizer, ())
-    return [anchor for _, anchors in groups for anchor in anchors if not anchor.orphaned]
+def _tables_of(optimizer: Any) -> list[Rows]:
+    anchors = [anchor for _, some in _taken_out.get(optimizer, ()) for anchor in some]
+    return list(dict.fromkeys(one.rows.survivor() for one in anchors if not one.orphaned))
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
 def _require_trainer(optimizer: Any, *_: object) -> None:
-    for anchor in _anchors_of(optimizer):
-        rows = anchor.rows
+    for rows in _tables_of(optimizer):
         pending = rows.gradient is not None and rows.gradient.computed and not rows.stepped
         if not pending or optimizer in _pushing:
             continue
@@ -124,8 +124,7 @@ def _zero_grad(reference: weakref.ref[Any], set_to_none: bool = True) -> None:
     """
     optimizer: Any = reference()
     type(optimizer).zero_grad(optimizer, set_to_none)
-    for anchor in _anchors_of(optimizer):
-        rows = anchor.rows
+    for rows in _tables_of(optimizer):
         if rows.stepped or rows.trainer is None or rows.trainer.local() is optimizer:
             rows.clear(set_to_none)
 

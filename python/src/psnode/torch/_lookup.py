@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn, Self
 
 import torch
@@ -89,6 +89,31 @@ class Lookup(nn.Module):
             self._tie(rows)
 
         self._rows.trainer, self._rows.on_thaw = rows.trainer, thaw
+
+    # These three are the ways to `weight`. Each notes whether the program gets it apart from the
+    # table's other modules, which matters if the optimizer ties it away: see `check_gradient_use`.
+
+    def named_modules(
+        self, memo: set[nn.Module] | None = None, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, nn.Module]]:
+        self._note_listing(memo or ())
+        return super().named_modules(memo, prefix, remove_duplicate)  # type: ignore[no-any-return]
+
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, nn.Parameter]]:
+        self._note_listing(())
+        return super().named_parameters(prefix, recurse, remove_duplicate)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "weight":
+            self._note_listing(())
+        return super().__getattr__(name)
+
+    def _note_listing(self, earlier: Iterable[nn.Module]) -> None:
+        if not torch.compiler.is_compiling() and not self._rows.listed_alone:
+            tables = (one.table.name for one in earlier if isinstance(one, Lookup))
+            self._rows.listed_alone = self.table.name not in tables
 
     def prefetch(self, input: Tensor) -> None:
         """Starts the pull for a later `forward` on these ids, which is then one step stale."""

@@ -16,18 +16,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from psnode import _wire as wire
 from psnode._batch import Batch
 from psnode._cluster import Cluster, backoff_seconds
 from psnode._errors import Conflict, NotFound, Timeout
+from psnode._exchange import NO_SEAT, Exchange
 from psnode._handle import Handle
 from psnode._keys import fnv1a
 from psnode._tables import SparseTable
+from psnode._waves import Wave
 from psnode._wire import Json
 
 _MAGIC = b"PSNMARK2"
 _LAYOUT = struct.Struct("<8sQQ8x")
 _SAMPLED_MAGIC = int.from_bytes(b"PSNMARK1", "little")
 _SAMPLED_WORDS = 72
+_LIMITS = "max_rows", "expire_after_steps", "expire_after_seconds"
 _asked: ContextVar[dict[Cluster, dict[str, Json]]] = ContextVar("asked")
 
 
@@ -100,7 +104,12 @@ def statuses(cluster: Cluster) -> dict[str, Json]:
     """Of every table. While a shard has no primary, the sums would lack it, so this waits."""
     deadline, rounds = cluster.deadline(), 0
     # Any node answers `status`, also one that has yet to hear of a new table or of a restore.
-    version = cluster.call("table.list", {}, deadline)["version"]
+    catalog = cluster.call("table.list", {}, deadline)
+    version = catalog["version"]
+    if any(table["life_cycle"].get(limit) for table in catalog["tables"] for limit in _LIMITS):
+        # Altering a limit changes the fingerprint as each shard hears of it. Reads wait for that.
+        shards = range(len(cluster.await_layout(deadline).routes))
+        Exchange(cluster, [Wave(wire.READ, 0, shards)], NO_SEAT, deadline).run()
     while True:
         status = cluster.call("status", {"digest": False}, deadline)
         if status["version"] >= version and status["ready"] and not status["partial"]:

@@ -81,8 +81,8 @@ class Optimizer(torch.optim.Optimizer):
             lookup._rows.trainer = self._trainer
         integration.check_states_first(model)
         if member and self._trainer.in_sync:
-            for dense in self._buffered:
-                dense._rewind_buffers(member)
+            for dense in dict.fromkeys([*self._dense, *self._buffered]):
+                dense._train_in(member)
         if self._dense:
             pulls = self._with_dense_pulls(Batch())
             self._take(member.pull(pulls) if member else pulls.run())

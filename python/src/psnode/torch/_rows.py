@@ -86,6 +86,8 @@ class Rows(Named):
         self.post_hooks: OrderedDict[int, Callable[[Tensor], None]] = OrderedDict()
         self.shared = False
         self.absorbed_by: Rows | None = None
+        self.listed_alone = False
+        """Whether a program may have got the anchor without those of the table's other modules."""
         self.on_thaw: Callable[[], None] | None = None
         self._arriving: tuple[int, Gradient] | None = None
         self._modules: weakref.WeakSet[torch.nn.Module] = weakref.WeakSet()
@@ -154,6 +156,25 @@ class Rows(Named):
         other.gradient, other.absorbed_by = None, self
         if other.trainable != self.trainable:
             self.anchor.requires_grad_(False)
+
+    def survivor(self) -> Rows:
+        """The rows whose anchor this one's modules have now."""
+        return self if self.absorbed_by is None else self.absorbed_by.survivor()
+
+    def refuse_if_absorbed(self) -> None:
+        if self.absorbed_by is not None:
+            raise Invalid(
+                f"modules on table {self.table.name!r} got one weight when the optimizer was made, "
+                "and this is not it: list the parameters again after making the optimizer"
+            )
+
+    def check_gradient_use(self) -> None:
+        """An absorbed anchor has no gradient, or clipping all parameters would count it twice.
+
+        That is right only in a list that also has the anchor that absorbed it.
+        """
+        if self.listed_alone:
+            self.refuse_if_absorbed()
 
     def convert(self, like: Tensor) -> None:
         """Follows `Module.to`. The rows stay float32 on the servers; lookups get this type."""
@@ -226,6 +247,9 @@ class Rows(Named):
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def view_gradient(self) -> Tensor | None:
+        self.check_gradient_use()
+        if self.absorbed_by is not None:
+            return None
         if self.gradient is None and self.trainable and self.trainer and self.trainer.ranks():
             # Another rank may have looked the table up, and then all must take part in the join.
             self.trainer.part()
@@ -245,6 +269,7 @@ class Rows(Named):
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def replace_gradient(self, value: Tensor | None) -> None:
+        self.check_gradient_use()
         self.gradient = None if value is None else self._gradient_in(value)
         self.has_graph = isinstance(value, GradientView) and value.has_graph
         if self.gradient is not None and self.trainer is not None:

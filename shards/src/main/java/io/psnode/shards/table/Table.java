@@ -48,9 +48,9 @@ public final class Table {
   public @Nullable WriteJournal journal;
 
   /**
-   * Identifies the last write by a client, or 0 if there was none. The sum over all shards is the
-   * table's fingerprint. A restore keeps that sum, so it costs no reading of rows to tell whether a
-   * table is as it once was.
+   * Identifies the last write by a client, or 0 if there was none. A change of life cycle that can
+   * take rows away counts as one. The sum over all shards is the table's fingerprint. A restore
+   * keeps that sum, so it costs no reading of rows to tell whether a table is as it once was.
    */
   public long lastWrite;
 
@@ -81,11 +81,26 @@ public final class Table {
     if (!RowLayout.of(altered).equals(layout)) {
       throw new IllegalStateException("the rows of " + def + " cannot become " + altered);
     }
+    // An unwritten table stays at 0, since a copy that nobody has read does not hold it at all.
+    if (lastWrite != 0 && canChangeRows(def.lifeCycle(), altered.lifeCycle())) {
+      TableDef.LifeCycle life = altered.lifeCycle();
+      for (long setting :
+          new long[] {life.maxRows(), life.expireAfterSteps(), life.expireAfterSeconds()}) {
+        lastWrite = Keys.hash(lastWrite + setting);
+      }
+    }
     RowLimit before = limit;
     limit = new RowLimit(altered.lifeCycle().maxRows(), shard, shardCount);
     limit.inherit(before);
     def = altered;
     optimizer = new TableOptimizer(altered.optimizer());
+  }
+
+  /** More steps to live bring back the rows that have expired and are not swept up yet. */
+  private static boolean canChangeRows(TableDef.LifeCycle before, TableDef.LifeCycle after) {
+    return after.expireAfterSteps() != before.expireAfterSteps()
+        || after.expireAfterSeconds() < before.expireAfterSeconds()
+        || (after.maxRows() > 0 && (before.maxRows() == 0 || after.maxRows() < before.maxRows()));
   }
 
   public TableState state() {
