@@ -57,7 +57,7 @@ final class LogCompactor {
   /** Why the log cannot be kept within its bounds; empty if it can. */
   volatile String failure = "";
 
-  LogCompactor(LogScan scan, LogBuffer buffer, LogWriter writer, LogHost host) {
+  LogCompactor(LogScan scan, LogBuffer buffer, LogWriter writer, LogHost host) throws IOException {
     this.scan = scan;
     this.disk = scan.disk;
     this.index = scan.index;
@@ -65,6 +65,8 @@ final class LogCompactor {
     this.writer = writer;
     this.host = host;
     this.task = new CoalescedTask(host.background(), this::compact);
+    // A restore at the start may ask for room before the first compaction has run.
+    this.freeBytes = disk.freeBytes();
   }
 
   void request() {

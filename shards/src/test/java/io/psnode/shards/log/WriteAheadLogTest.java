@@ -198,7 +198,6 @@ class WriteAheadLogTest {
     SimulatedDisk small = new SimulatedDisk(1);
     small.capacityBytes = 1 << 20;
     LogFixture fixture = new LogFixture(small, 1, 1_000, 64 << 10);
-    fixture.runAll();
 
     assertThat(fixture.log.copy(0).hasRoomFor(500_000)).isTrue();
     assertThat(fixture.log.copy(0).hasRoomFor(900_000)).isFalse();
