@@ -87,6 +87,31 @@ class CheckpointStoreTest {
   }
 
   @Test
+  void aDroppedTableOutlastsRetentionAndANewTableOfItsName() {
+    var builder =
+        TestCluster.builder().shards(1).checkpointDir(folder).configure(s -> s.checkpointKeep = 1);
+    try (TestCluster cluster = builder.build().start();
+        PsClient ps = cluster.connect()) {
+      TableSpec spec = TableSpec.sparse("t", 1);
+      long[] keys = {7};
+      ps.table(spec).push(keys, new float[] {1});
+      float[] trained = ps.table(spec).pull(keys);
+      ps.checkpoints().save();
+      ps.checkpoints().restore();
+      String last = ps.checkpoints().save().name();
+      ps.drop("t");
+      ps.checkpoints().save();
+      ps.table(spec);
+      ps.checkpoints().save();
+      String newest = ps.checkpoints().save().name();
+
+      assertThat(ps.checkpoints().names()).containsExactly(last, newest);
+      ps.checkpoints().restore(last);
+      assertThat(ps.table(spec).pull(keys)).isEqualTo(trained);
+    }
+  }
+
+  @Test
   void theLatestCheckpointExistsAndAStartSaysWhatItLeftOut() throws IOException {
     var builder = TestCluster.builder().shards(1).checkpointDir(folder);
     try (TestCluster first = builder.build().start();

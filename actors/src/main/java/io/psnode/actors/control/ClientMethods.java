@@ -47,7 +47,8 @@ public final class ClientMethods {
         Calls.DECLARE,
         WRITING_CLIENT,
         TableDef.class,
-        (draft, namespace, table) -> Tables.declare(draft, table.in(namespace)));
+        (draft, namespace, table) ->
+            Tables.declare(draft, table.in(namespace).createdAt(System.currentTimeMillis())));
     table(
         Calls.ALTER,
         WRITING_CLIENT,

@@ -20,6 +20,8 @@ import org.jspecify.annotations.Nullable;
  * @param origin the name that the table was declared under, if it now has another. Its default seed
  *     comes from that one
  * @param imported the note of {@code import} on which export the table holds
+ * @param createdMillis when it was first declared. A restore keeps this, unlike the id, so it tells
+ *     a table from an earlier one of its name. Tables of release 0.1.0 have none
  */
 public record TableDef(
     int id,
@@ -33,7 +35,8 @@ public record TableDef(
     LifeCycle lifeCycle,
     @Nullable String owner,
     @Nullable String origin,
-    @Nullable String imported) {
+    @Nullable String imported,
+    @Nullable Long createdMillis) {
   public static final String FLOAT32 = "float32";
 
   public TableDef {
@@ -51,7 +54,7 @@ public record TableDef(
       Rule init,
       long seed,
       LifeCycle lifeCycle) {
-    this(id, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, null, null, null);
+    this(id, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, null, null, null, null);
   }
 
   /** An optimizer or an initializer. */
@@ -106,7 +109,19 @@ public record TableDef(
 
   public TableDef withId(int newId) {
     return new TableDef(
-        newId, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, owner, origin, imported);
+        newId,
+        name,
+        dim,
+        shape,
+        dtype,
+        optimizer,
+        init,
+        seed,
+        lifeCycle,
+        owner,
+        origin,
+        imported,
+        createdMillis);
   }
 
   public String namespace() {
@@ -115,7 +130,19 @@ public record TableDef(
 
   public TableDef in(String namespace) {
     return new TableDef(
-        id, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, namespace, origin, imported);
+        id,
+        name,
+        dim,
+        shape,
+        dtype,
+        optimizer,
+        init,
+        seed,
+        lifeCycle,
+        namespace,
+        origin,
+        imported,
+        createdMillis);
   }
 
   /** As clients and checkpoints get it. */
@@ -127,17 +154,59 @@ public record TableDef(
   public TableDef named(String newName) {
     String first = origin == null ? name : origin;
     return new TableDef(
-        id, newName, dim, shape, dtype, optimizer, init, seed, lifeCycle, owner, first, imported);
+        id,
+        newName,
+        dim,
+        shape,
+        dtype,
+        optimizer,
+        init,
+        seed,
+        lifeCycle,
+        owner,
+        first,
+        imported,
+        createdMillis);
   }
 
   public TableDef withImported(@Nullable String note) {
     return new TableDef(
-        id, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, owner, origin, note);
+        id,
+        name,
+        dim,
+        shape,
+        dtype,
+        optimizer,
+        init,
+        seed,
+        lifeCycle,
+        owner,
+        origin,
+        note,
+        createdMillis);
+  }
+
+  public TableDef createdAt(@Nullable Long millis) {
+    return new TableDef(
+        id, name, dim, shape, dtype, optimizer, init, seed, lifeCycle, owner, origin, imported,
+        millis);
   }
 
   public TableDef withOptimizer(Rule rule) {
     return new TableDef(
-        id, name, dim, shape, dtype, rule, init, seed, lifeCycle, owner, origin, imported);
+        id,
+        name,
+        dim,
+        shape,
+        dtype,
+        rule,
+        init,
+        seed,
+        lifeCycle,
+        owner,
+        origin,
+        imported,
+        createdMillis);
   }
 
   /** This declaration as it reads for {@code stored}: a default seed means that table's default. */
@@ -158,7 +227,8 @@ public record TableDef(
         lifeCycle,
         stored.owner,
         stored.origin,
-        stored.imported);
+        stored.imported,
+        stored.createdMillis);
   }
 
   public boolean dense() {

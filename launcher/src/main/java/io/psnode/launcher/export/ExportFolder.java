@@ -125,7 +125,7 @@ public final class ExportFolder implements AutoCloseable {
     var manifest =
         new ExportManifest(
             ExportManifest.FORMAT,
-            table.withId(0).withImported(null),
+            table.withId(0).withImported(null).createdAt(null),
             since,
             parts.stream().mapToLong(ExportManifest.Part::rows).sum(),
             parts.stream().mapToLong(ExportManifest.Part::deletedKeys).sum(),

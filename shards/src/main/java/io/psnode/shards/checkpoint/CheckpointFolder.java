@@ -42,6 +42,13 @@ public final class CheckpointFolder implements CheckpointStore {
   /** A checkpoint's manifest, and the folder that has its shard files. */
   private record Found(Manifest manifest, Location files) {}
 
+  /** A table that was dropped and declared again is another table, and stands in for nothing. */
+  private record TableIdentity(String name, @Nullable Long createdMillis) {
+    static TableIdentity of(TableDef table) {
+      return new TableIdentity(table.name(), table.createdMillis());
+    }
+  }
+
   private final Location root;
   private final Publisher publisher;
 
@@ -355,13 +362,13 @@ public final class CheckpointFolder implements CheckpointStore {
     Map<Boolean, Integer> seen = new HashMap<>();
     int empties = 0;
     Set<Long> bases = new HashSet<>();
-    Set<String> newerTables = new HashSet<>();
+    Set<TableIdentity> newerTables = new HashSet<>();
     for (Manifest saved :
         listing.readable().stream().sorted(CheckpointListing.OLDEST_FIRST.reversed()).toList()) {
       int place = 0;
       boolean sound = !passedOver(saved, damaged);
       boolean lastOfATable =
-          sound && newerTables.addAll(saved.tables().stream().map(TableDef::name).toList());
+          sound && newerTables.addAll(saved.tables().stream().map(TableIdentity::of).toList());
       if (saved.kind().equals(Manifest.AUTOMATIC) && sound) {
         place =
             saved.tables().isEmpty()

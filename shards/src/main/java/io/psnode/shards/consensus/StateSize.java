@@ -40,7 +40,7 @@ final class StateSize {
     long bytes = groupBytes(state);
     for (TableDef table : state.catalog().stored()) {
       bytes +=
-          120
+          130
               + bytesOf(table.name())
               + bytesOf(table.owner())
               + bytesOf(table.origin())

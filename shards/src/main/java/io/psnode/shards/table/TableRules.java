@@ -40,7 +40,8 @@ public final class TableRules {
         declared.lifeCycle(),
         declared.owner(),
         declared.origin(),
-        declared.imported());
+        declared.imported(),
+        declared.createdMillis());
   }
 
   /**
