@@ -127,8 +127,8 @@ class DashboardStatesTest {
   void timeWithoutStatusIsAGapInTheCharts() throws IOException {
     page.answerHealthy(3);
     page.refuse();
-    assertThat(verdict()).startsWith("No answer");
     page.pass(20_000);
+    assertThat(verdict()).startsWith("No answer");
     page.answer("");
     assertThat(browser.texts("#figures b")).startsWith("–", "–");
 

@@ -47,8 +47,15 @@ function draw(status) {
   }
 }
 
+/** A node that has already failed to answer keeps that worse verdict. */
+function markLate() {
+  if (!main.classList.contains("stale")) {
+    announce(lateVerdict(history.last));
+  }
+}
+
 follow({
   onStatus: draw,
-  onLate: () => announce(lateVerdict(history.last)),
+  onLate: markLate,
   onFailure: (error) => announce(failedVerdict(history.last, error)),
 });
