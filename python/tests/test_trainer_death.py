@@ -35,7 +35,7 @@ def doomed(monkeypatch):
     return doomed
 
 
-def run(ps, name, prepare, doomed, dying):
+def run(ps, name, prepare, doomed, dying, fatal_step=FATAL_STEP):
     """`prepare` starts a trainer for a member, and returns what makes one step."""
     all_dead = threading.Barrier(max(len(dying), 1), timeout=120)
 
@@ -49,7 +49,7 @@ def run(ps, name, prepare, doomed, dying):
     def trainer(rank):
         if rank in dying:
             with pytest.raises(Killed):
-                life(rank, FATAL_STEP)
+                life(rank, fatal_step)
             all_dead.wait()
         life(rank, None)
 
@@ -111,3 +111,39 @@ def test_pytorch_with_its_dense_layers_and_their_buffers_on_the_servers(ps, name
         return step
 
     assert run(ps, name, prepare, doomed, dying) == run(ps, f"{name}-calm", prepare, doomed, {})
+
+
+@pytest.mark.parametrize(("dying", "fatal_step"), [({1}, FATAL_STEP), ({0}, 0)])
+def test_pytorch_with_buffers_that_the_gradients_depend_on(ps, name, doomed, dying, fatal_step):
+    torch = pytest.importorskip("torch")
+    from psnode.torch import Dense, Optimizer
+
+    class Centred(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.ones(4))
+            # Several, so that the torn step reaches the shard of at least one.
+            for column in range(4):
+                self.register_buffer(f"mean{column}", torch.zeros(1))
+
+        def forward(self, inputs):
+            for mean, column in zip(self.buffers(), inputs.T, strict=True):
+                mean.lerp_(column.mean(), 0.5)
+            return (inputs - torch.cat(list(self.buffers()))) @ self.weight
+
+    def prepare(job, me):
+        # Ranks that start together may each create some tensors, and then none stores the buffers.
+        ps.tensor(f"{job}.head.mean0", 1, init=psnode.Zeros())
+        model = Dense(ps, f"{job}.head", Centred(), optimizer=psnode.Adam(lr=0.01))
+        optimizer = Optimizer(model, member=me)
+
+        def step():
+            inputs = np.random.default_rng([me.rank, me.step]).random((8, 4), np.float32)
+            optimizer.zero_grad()
+            model(torch.from_numpy(inputs)).square().mean().backward()
+            optimizer.step()
+
+        return step
+
+    disturbed = run(ps, name, prepare, doomed, dying, fatal_step)
+    assert disturbed == run(ps, f"{name}-calm", prepare, doomed, {})

@@ -59,6 +59,10 @@ class Dense(nn.Module):
         self._is_copy = False
         self._known: dict[str, Tensor] = {}
         """Each parameter and buffer, as it was last taken from the servers or given to them."""
+        self._first_buffers = {
+            path: module.get_buffer(path).detach().clone() for path in self._buffer_tensors
+        }
+        """What each buffer is until the servers have a value for it."""
         created = [tensor._created for tensor in self._tensors.values()]
         if all(created) and all(tensor._created for tensor in self._buffer_tensors.values()):
             self._store_buffers(batch := Batch())
@@ -77,13 +81,17 @@ class Dense(nn.Module):
 
     def pull(self) -> None:
         """Takes the servers' values. A process that only evaluates calls this to catch up."""
-        batch = self._pulls(Batch())
+        pulled, self._is_copy = self._read(self._buffer_pulls(self._pulls(Batch()))), False
+        self._take(pulled[: len(self._tensors)])
+        self._take_buffers(pulled[len(self._tensors) :])
+
+    def _buffer_pulls(self, batch: Batch) -> Batch:
         for tensor in self._buffer_tensors.values():
             batch._pull_exactly(tensor)
-        pulled, self._is_copy = self._read(batch), False
-        self._take(pulled[: len(self._tensors)])
-        buffers = zip(self._buffer_tensors, pulled[len(self._tensors) :], strict=True)
-        for path, (values, found) in buffers:
+        return batch
+
+    def _take_buffers(self, pulled: Sequence[Any]) -> None:
+        for path, (values, found) in zip(self._buffer_tensors, pulled, strict=True):
             if found.all():
                 self._set(path, self.module.get_buffer(path), values)
 
@@ -103,13 +111,17 @@ class Dense(nn.Module):
         self._first_step = weakref.ref(member), member.step
         if not self._buffer_tensors:
             return
-        batch = Batch()
-        for tensor in self._buffer_tensors.values():
-            batch._pull_exactly(tensor)
-        for path, (values, found) in zip(self._buffer_tensors, self._read(batch), strict=True):
+        pulled = self._read(self._buffer_pulls(Batch()))
+        for path, (values, found) in zip(self._buffer_tensors, pulled, strict=True):
             buffer = self.module.get_buffer(path)
-            if found.all() and not self._has_changed(path, buffer):
+            if self._has_changed(path, buffer):
+                continue
+            if found.all():
                 self._set(path, buffer, values)
+            else:
+                with torch.no_grad():
+                    buffer.copy_(self._first_buffers[path])
+                del self._known[path]
 
     def extra_repr(self) -> str:
         return repr(self.name)
@@ -218,7 +230,7 @@ class Dense(nn.Module):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A whole model that release 0.1.0 saved lacks these.
-        defaults = {"_buffer_tensors": {}, "_known": {}, "_is_copy": False}
+        defaults = {"_buffer_tensors": {}, "_first_buffers": {}, "_known": {}, "_is_copy": False}
         super().__setstate__(defaults | state)  # type: ignore[no-untyped-call]
 
 

@@ -272,11 +272,16 @@ class Optimizer(torch.optim.Optimizer):
         member, in_sync = self._member, self._trainer.in_sync
         # As under DDP, the buffers of a sync step are those of the lowest rank. They are part of
         # the step, so that a rank's replacement finds them as they were before it.
-        stores = True
+        stores, strict = True, False
         if member and in_sync:
-            absent = () if member._group.get("strict") else member.dropped_ranks
+            strict = bool(member._group.get("strict"))
+            absent = () if strict else member.dropped_ranks
             stores = set(range(member.rank)) <= set(absent)
         stored = [dense._store_buffers(batch) if stores else {} for dense in self._buffered]
+        # In a strict group every rank takes them too, since a replacement can start from no others.
+        takers = self._buffered if strict else []
+        for dense in takers:
+            dense._buffer_pulls(batch)
         self._with_dense_pulls(batch)
         try:
             pulled = member.end_step(batch) if member else batch.run()
@@ -289,6 +294,9 @@ class Optimizer(torch.optim.Optimizer):
             raise
         for dense, values in zip(self._buffered, stored, strict=True):
             dense._known.update(values)
+        for dense in takers:
+            dense._take_buffers(pulled[: len(dense._buffer_tensors)])
+            pulled = pulled[len(dense._buffer_tensors) :]
         return pulled
 
     def _read_catalog(self) -> tuple[int, dict[str, Any]]:
