@@ -43,6 +43,7 @@ from psnode._initializers import (
     Zeros,
 )
 from psnode._local import local
+from psnode._namespaces import NamespaceSize
 from psnode._optimizers import (
     FTRL,
     SGD,
@@ -89,6 +90,7 @@ __all__ = [
     "HeUniform",
     "Initializer",
     "Invalid",
+    "NamespaceSize",
     "Normal",
     "NotFound",
     "Optimizer",

@@ -16,9 +16,19 @@ from psnode._elements import WireType
 from psnode._errors import Conflict, Invalid
 from psnode._group import GroupMember, Mode
 from psnode._initializers import Initializer
+from psnode._namespaces import NamespaceSize
 from psnode._optimizers import Optimizer
+from psnode._server_jobs import run_job
 from psnode._settings import Settings
-from psnode._spec import LifeCycle, TableSpec, default_spec, dense_spec, from_wire, to_wire
+from psnode._spec import (
+    LifeCycle,
+    TableSpec,
+    default_spec,
+    dense_spec,
+    from_wire,
+    optimizer_to_wire,
+    to_wire,
+)
 from psnode._tables import DenseTensor, SparseTable
 from psnode._wire import Json
 
@@ -170,6 +180,46 @@ class Client:
             "table.rename", request | {"id": self._open(name)["table"]["id"]}, writes=True
         )
         self._cluster.note_restore(())
+
+    def clone(
+        self,
+        name: str,
+        new_name: str,
+        *,
+        to_namespace: str | None = None,
+        optimizer: Optimizer | None = None,
+    ) -> None:
+        """Copies a table or tensor on the servers, as of one instant, while training goes on.
+
+        The clone appears whole or not at all, under a name that must be free. This may take longer
+        than the timeout; it fails only when it has made no progress for that long.
+
+        Args:
+            to_namespace: This client's, unless given.
+            optimizer: The clone gets the weights, and this optimizer with fresh state. Without it,
+                the clone has the table's optimizer and state.
+        """
+        request: Json = {
+            "name": checks.name("table", name),
+            "new_name": checks.name("table", new_name),
+        }
+        if to_namespace is not None:
+            request["to_namespace"] = checks.namespace(to_namespace)
+        if optimizer is not None:
+            request["optimizer"] = optimizer_to_wire(optimizer)
+        run_job(self._cluster, "table.clone", request)
+
+    def namespaces(self) -> list[NamespaceSize]:
+        """Every namespace of the cluster that holds anything, in the order of their names."""
+        figures = [field.name for field in dataclasses.fields(NamespaceSize)]
+        return [
+            NamespaceSize(*[one.get(figure, 0) for figure in figures])
+            for one in self._cluster.call("namespace.list", {})["namespaces"]
+        ]
+
+    def drop_namespace(self, name: str) -> None:
+        """Removes all the tables, groups, queues and checkpoints of a namespace, if it has any."""
+        run_job(self._cluster, "namespace.drop", {"namespace": checks.namespace(name)})
 
     def status(self, *, digest: bool = False) -> dict[str, Any]:
         """What `ps-node status --json` prints."""

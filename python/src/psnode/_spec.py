@@ -70,9 +70,13 @@ def dense_spec(name: str, shape: int | Sequence[int]) -> TableSpec:
     return default_spec(name, min(math.prod(sizes), _BLOCK_FLOATS), sizes)
 
 
+def optimizer_to_wire(optimizer: Optimizer) -> Json:
+    if not isinstance(optimizer, Optimizer):
+        raise Invalid(f"optimizer is {optimizer!r}; give one such as psnode.Adagrad(lr=0.05)")
+    return {"kind": optimizer.kind, "settings": optimizer.settings}
+
+
 def to_wire(spec: TableSpec, table_id: int = 0) -> Json:
-    if not isinstance(spec.optimizer, Optimizer):
-        raise Invalid(f"optimizer is {spec.optimizer!r}; give one such as psnode.Adagrad(lr=0.05)")
     if not isinstance(spec.init, Initializer):
         raise Invalid(f"init is {spec.init!r}; give one such as psnode.Zeros()")
     age = spec.expire_after
@@ -86,7 +90,7 @@ def to_wire(spec: TableSpec, table_id: int = 0) -> Json:
         "shape": spec.shape,
         "dtype": "float32",
         "seed": seed - (1 << 64) if seed > checks.MAX_LONG else seed,
-        "optimizer": {"kind": spec.optimizer.kind, "settings": spec.optimizer.settings},
+        "optimizer": optimizer_to_wire(spec.optimizer),
         "init": {"kind": spec.init.kind, "settings": spec.init.settings},
         "life_cycle": {
             "admit_after": checks.whole("admit_after", spec.admit_after, 0, 255),

@@ -59,6 +59,24 @@ public interface PsClient extends AutoCloseable {
    */
   void rename(String name, String newName);
 
+  /** Copies a table or tensor, with its optimizer state, to a name that is free. */
+  default void clone(String name, String newName) {
+    clone(name, newName, CloneOptions.defaults());
+  }
+
+  /**
+   * Copies a table on the servers, as of one instant, while training goes on. The clone appears
+   * whole or not at all. This may take longer than the timeout; it fails only when it has made no
+   * progress for that long.
+   */
+  void clone(String name, String newName, CloneOptions options);
+
+  /** Every namespace of the cluster that holds anything, in the order of their names. */
+  List<NamespaceSize> namespaces();
+
+  /** Removes all the tables, groups, queues and checkpoints of a namespace, if it has any. */
+  void dropNamespace(String name);
+
   /** The namespace that this client {@linkplain ConnectOptions#namespace(String) works in}. */
   String namespace();
 

@@ -7,6 +7,8 @@ import io.psnode.launcher.checkpoint.ImportCommand;
 import io.psnode.launcher.checkpoint.RestoreCommand;
 import io.psnode.launcher.recover.RecoverCommand;
 import io.psnode.launcher.status.StatusCommand;
+import io.psnode.launcher.table.NamespaceCommand;
+import io.psnode.launcher.table.TableCommand;
 import io.psnode.launcher.train.DemoCommand;
 import io.psnode.launcher.train.PredictCommand;
 import io.psnode.launcher.train.TrainCommand;
@@ -23,6 +25,8 @@ final class Commands {
           // Looking after a cluster
           StatusCommand.class,
           RecoverCommand.class,
+          TableCommand.class,
+          NamespaceCommand.class,
           // Saving and loading
           CheckpointCommand.class,
           RestoreCommand.class,

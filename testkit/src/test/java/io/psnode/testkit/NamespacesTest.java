@@ -17,6 +17,7 @@ import io.psnode.client.Checkpoint;
 import io.psnode.client.DataQueue;
 import io.psnode.client.GroupMember;
 import io.psnode.client.GroupSpec;
+import io.psnode.client.NamespaceSize;
 import io.psnode.client.PsClient;
 import io.psnode.client.SaveOptions;
 import io.psnode.client.SparseTable;
@@ -214,6 +215,28 @@ class NamespacesTest {
       assertThat(ps.table("users-monday").pull(KEYS)).containsOnly(5);
       assertThat(users.pull(KEYS)).containsOnly(4);
       assertThat(items.pull(KEYS)).containsOnly(-1);
+    }
+  }
+
+  @Test
+  void aNamespaceIsSizedAndDroppedWhole() throws IOException {
+    try (PsClient ps = cluster.connect("doomed");
+        PsClient plain = cluster.connect();
+        GroupMember member = ps.join(GroupSpec.async("job"))) {
+      SparseTable table = ps.table(counter("t"));
+      table.assign(KEYS, filled(100, 1));
+      long bytes = ps.checkpoints().save("full").bytes();
+      bytes += ps.checkpoints().save(SaveOptions.defaults().incremental(true)).bytes();
+      assertThat(plain.namespaces())
+          .contains(new NamespaceSize("doomed", 1, 100, Models.stats(ps, "t").bytes(), 2, bytes));
+
+      plain.dropNamespace("doomed");
+
+      assertThat(plain.namespaces()).noneMatch(size -> size.name().equals("doomed"));
+      assertThat(Models.filesIn(folder.resolve("namespaces"))).doesNotContain("doomed");
+      assertThatThrownBy(() -> table.pull(KEYS)).isInstanceOf(PsException.NotFound.class);
+      assertThatThrownBy(() -> member.barrier("b")).isInstanceOf(PsException.Dropped.class);
+      assertThat(status(ps).lastCheckpoint()).isNull();
     }
   }
 

@@ -64,9 +64,10 @@ public final class CheckpointCalls {
   /**
    * How far a job has come.
    *
-   * @param checkpoint absent until the job is done
+   * @param checkpoint absent until a save or a restore is done
    */
-  public record Progress(long version, long bytes, String awaited, @Nullable Info checkpoint) {}
+  public record Progress(
+      long version, long bytes, String awaited, @Nullable Info checkpoint, boolean done) {}
 
   /** Without a name, the latest checkpoint. */
   public record Name(@Nullable String name) {}

@@ -6,11 +6,13 @@ import io.psnode.actors.rpc.RpcRouter.Place;
 import io.psnode.actors.session.ClusterView;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Limits;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.shards.checkpoint.CheckpointFolder;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.leader.CheckpointLeader;
 import io.psnode.shards.checkpoint.leader.CheckpointNode;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
+import io.psnode.shards.checkpoint.protocol.CloneRequest;
 import io.psnode.shards.checkpoint.protocol.RestoreRequest;
 import io.psnode.shards.checkpoint.protocol.SaveRequest;
 import io.psnode.shards.state.ClusterState;
@@ -18,6 +20,7 @@ import io.psnode.shards.storage.Location;
 import io.psnode.transport.Calls;
 import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.CheckpointCalls.Progress;
+import io.psnode.transport.NamespaceCalls;
 import java.util.Base64;
 import java.util.List;
 import java.util.Objects;
@@ -31,10 +34,12 @@ import org.apache.pekko.actor.typed.ActorSystem;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A node's calls about checkpoints. Any node takes them from clients, and passes them to the server
- * that runs the {@link CheckpointLeader}.
+ * A node's calls about checkpoints, clones and whole namespaces. Any node takes them from clients,
+ * and passes them to the server that runs the {@link CheckpointLeader}.
  */
 public final class CheckpointService implements AutoCloseable {
+  private static final String SIZES = "checkpoint.sizes";
+
   private final NodeContext node;
   private final ActorHost host;
   private final ExecutorService lookupThread =
@@ -49,6 +54,24 @@ public final class CheckpointService implements AutoCloseable {
     this.node = node;
     this.host = new ActorHost(system, node, view, root == null ? null : new CheckpointFolder(root));
     FolderLookups lookups = new FolderLookups(host);
+    route(
+        NamespaceCalls.CLONE,
+        Access.WRITING_CLIENT,
+        NamespaceCalls.Clone.class,
+        Progress.class,
+        this::clone);
+    route(
+        NamespaceCalls.DROP,
+        Access.WRITING_CLIENT,
+        NamespaceCalls.Drop.class,
+        Progress.class,
+        (own, drop) -> dropNamespace(drop));
+    route(
+        SIZES,
+        Access.NODES_ONLY,
+        Calls.None.class,
+        NamespaceCalls.Listing.class,
+        blocking((own, none) -> lookups.sizes()));
     route(
         CheckpointCalls.SAVE,
         Access.WRITING_CLIENT,
@@ -131,10 +154,13 @@ public final class CheckpointService implements AutoCloseable {
     return method + ".here";
   }
 
-  private CompletableFuture<?> forward(
-      String namespace, String method, Object request, Class<?> result) {
+  private <R> CompletableFuture<R> forward(
+      String namespace, String method, Object request, Class<R> result) {
     ClusterState state = node.state();
-    if (!state.placements().isEmpty()
+    boolean needsStore =
+        !method.equals(NamespaceCalls.CLONE) && !method.equals(NamespaceCalls.DROP);
+    if (needsStore
+        && !state.placements().isEmpty()
         && state.policy().shards() > 0
         && !state.policy().checkpoints()) {
       throw ErrorCode.INVALID.refusal(
@@ -142,7 +168,10 @@ public final class CheckpointService implements AutoCloseable {
     }
     long leader = CheckpointLeader.of(state, host::healthy);
     if (leader == 0) {
-      throw ErrorCode.RETRY.refusal("no server with a checkpoint folder is up");
+      throw ErrorCode.RETRY.refusal(
+          state.policy().checkpoints()
+              ? "no server with a checkpoint folder is up"
+              : "no server is up");
     }
     return node.rpc()
         .call(leader, namespace, atLeader(method), request, result, ActorHost.CALL_TIMEOUT);
@@ -191,17 +220,44 @@ public final class CheckpointService implements AutoCloseable {
     return host.call(machines -> machines.leader().restore(request)).thenApply(this::progressOf);
   }
 
+  private CompletionStage<Progress> clone(String namespace, NamespaceCalls.Clone call) {
+    var request =
+        new CloneRequest(
+            call.requestId(),
+            namespace,
+            Limits.checkName("table", call.name()),
+            Namespaces.checkName(Objects.requireNonNullElse(call.toNamespace(), namespace)),
+            Limits.checkName("table", call.newName()),
+            call.optimizer());
+    return host.call(machines -> machines.leader().clone(request)).thenApply(this::progressOf);
+  }
+
+  private CompletionStage<Progress> dropNamespace(NamespaceCalls.Drop call) {
+    String namespace = Namespaces.checkName(call.namespace());
+    return host.call(machines -> machines.leader().dropNamespace(call.requestId(), namespace))
+        .thenApply(this::progressOf);
+  }
+
+  /** The namespaces that have checkpoints, with only those figures. */
+  public CompletableFuture<NamespaceCalls.Listing> storedSizes() {
+    return node.state().policy().checkpoints()
+        ? forward(Namespaces.DEFAULT, SIZES, new Calls.None(), NamespaceCalls.Listing.class)
+        : CompletableFuture.completedFuture(new NamespaceCalls.Listing(List.of()));
+  }
+
   private static List<String> orAll(@Nullable List<String> tables) {
     return tables == null ? List.of() : tables.stream().distinct().toList();
   }
 
-  /** A finished job's version is one that shows a restore's tables. */
+  /** A finished job's version is one that shows the tables that it made. */
   private Progress progressOf(CheckpointLeader.JobStatus job) {
     Manifest saved = job.checkpoint();
-    return saved == null
-        ? new Progress(0, job.bytes(), job.awaited(), null)
-        : new Progress(
-            node.state().version(), job.bytes(), "", FolderLookups.infoOf(saved, saved.blob()));
+    return new Progress(
+        job.done() ? node.state().version() : 0,
+        job.bytes(),
+        job.awaited(),
+        saved == null ? null : FolderLookups.infoOf(saved, saved.blob()),
+        job.done());
   }
 
   /** See {@link CheckpointNode#lastCheckpoint}. */

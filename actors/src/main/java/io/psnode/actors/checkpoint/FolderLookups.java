@@ -3,6 +3,7 @@ package io.psnode.actors.checkpoint;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.Chain;
+import io.psnode.shards.checkpoint.CheckpointListing;
 import io.psnode.shards.checkpoint.KeyPages;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
@@ -12,6 +13,7 @@ import io.psnode.shards.table.TableMark;
 import io.psnode.transport.Calls;
 import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.CheckpointCalls.Info;
+import io.psnode.transport.NamespaceCalls;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Base64;
@@ -43,6 +45,19 @@ final class FolderLookups {
   CheckpointCalls.Listing list(String namespace) {
     return new CheckpointCalls.Listing(
         host.store(namespace).list().readable().stream().map(saved -> infoOf(saved, "")).toList());
+  }
+
+  NamespaceCalls.Listing sizes() {
+    List<NamespaceCalls.Size> sizes = new ArrayList<>();
+    for (String namespace : host.storedNamespaces()) {
+      CheckpointListing listing = host.store(namespace).list();
+      int count = listing.readable().size() + listing.unreadable().size();
+      long bytes = listing.readable().stream().mapToLong(Manifest::bytes).sum();
+      if (count > 0) {
+        sizes.add(new NamespaceCalls.Size(namespace, 0, 0, 0, count, bytes));
+      }
+    }
+    return new NamespaceCalls.Listing(sizes);
   }
 
   Info describe(String namespace, CheckpointCalls.Name request) {

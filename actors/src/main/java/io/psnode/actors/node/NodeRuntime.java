@@ -22,6 +22,7 @@ import io.psnode.actors.settings.RuntimeSettings;
 import io.psnode.actors.shard.RowDispatcher;
 import io.psnode.actors.shard.ShardActor;
 import io.psnode.actors.shard.ShardWaker;
+import io.psnode.actors.status.Inspections;
 import io.psnode.actors.status.NodeStats;
 import io.psnode.actors.status.StatusService;
 import io.psnode.shards.memory.Arena;
@@ -156,6 +157,7 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
     RecoverMethods.serve(context);
     checkpoints = new CheckpointService(system, context, services.view());
     statuses = new StatusService(context, services.view(), services.traffic());
+    Inspections.serve(context, statuses, checkpoints);
   }
 
   /** Lets all the shards of a frame append before the log writes, so that they share one write. */

@@ -1,6 +1,5 @@
 package io.psnode.client.internal;
 
-import io.psnode.api.Outcome;
 import io.psnode.api.PsException;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.client.Checkpoint;
@@ -9,21 +8,19 @@ import io.psnode.client.SaveOptions;
 import io.psnode.transport.Calls;
 import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.CheckpointCalls.Info;
-import java.security.SecureRandom;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Base64;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** The checkpoint calls of one client. */
 public final class CheckpointClient implements Checkpoints {
-  private static final SecureRandom RANDOM = new SecureRandom();
-
   private final Client client;
   private final Duration timeout;
   private final LongConsumer bytesDone;
@@ -48,7 +45,7 @@ public final class CheckpointClient implements Checkpoints {
     return await(
         CheckpointCalls.SAVE,
         new CheckpointCalls.Save(
-            newRequestId(),
+            ServerJobs.newRequestId(),
             options.name().orElse(null),
             options.tables(),
             options.incremental(),
@@ -75,7 +72,9 @@ public final class CheckpointClient implements Checkpoints {
 
   private Checkpoint awaitRestore(@Nullable String name, List<String> tables) {
     Checkpoint restored =
-        await(CheckpointCalls.RESTORE, new CheckpointCalls.Restore(newRequestId(), name, tables));
+        await(
+            CheckpointCalls.RESTORE,
+            new CheckpointCalls.Restore(ServerJobs.newRequestId(), name, tables));
     client.tables.restored(tables.isEmpty() ? restored.tables() : tables);
     return restored;
   }
@@ -91,7 +90,7 @@ public final class CheckpointClient implements Checkpoints {
     Checkpoint restored =
         await(
             CheckpointCalls.RESTORE_AS,
-            new CheckpointCalls.RestoreAs(newRequestId(), name, tables, rename));
+            new CheckpointCalls.RestoreAs(ServerJobs.newRequestId(), name, tables, rename));
     Collection<String> picked = tables.isEmpty() ? rename.keySet() : tables;
     client.tables.restored(
         picked.stream().map(table -> rename.getOrDefault(table, table)).toList());
@@ -132,31 +131,10 @@ public final class CheckpointClient implements Checkpoints {
         client.call(CheckpointCalls.DESCRIBE, new CheckpointCalls.Name(name), Info.class));
   }
 
-  private static long newRequestId() {
-    return RANDOM.nextLong() | 1;
-  }
-
-  /** The server holds each request for up to a second, so this does not spin. */
   private Checkpoint await(String method, Object request) {
-    long bytes = 0;
-    long progressNanos = System.nanoTime();
-    while (true) {
-      CheckpointCalls.Progress progress =
-          client.call(method, request, CheckpointCalls.Progress.class);
-      if (progress.checkpoint() != null) {
-        return new Described(progress.checkpoint());
-      }
-      if (progress.bytes() != bytes) {
-        bytes = progress.bytes();
-        progressNanos = System.nanoTime();
-        bytesDone.accept(bytes);
-      } else if (System.nanoTime() - progressNanos > timeout.toNanos()) {
-        throw ErrorCode.WAITING.exception(
-            "%s made no progress for %d s, waiting for %s; it may still finish"
-                .formatted(method, timeout.toSeconds(), progress.awaited()),
-            Outcome.UNKNOWN);
-      }
-    }
+    return new Described(
+        Objects.requireNonNull(
+            new ServerJobs(client, timeout, bytesDone).await(method, request).checkpoint()));
   }
 
   private record Described(Info info) implements Checkpoint {

@@ -2,12 +2,16 @@ package io.psnode.client.internal;
 
 import io.psnode.api.TableSpec;
 import io.psnode.api.internal.Limits;
+import io.psnode.api.internal.Namespaces;
+import io.psnode.api.internal.TableDef;
 import io.psnode.client.Batch;
 import io.psnode.client.Checkpoints;
+import io.psnode.client.CloneOptions;
 import io.psnode.client.ConnectOptions;
 import io.psnode.client.DenseTensor;
 import io.psnode.client.GroupMember;
 import io.psnode.client.GroupSpec;
+import io.psnode.client.NamespaceSize;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
 import io.psnode.client.internal.call.ClusterWait;
@@ -19,9 +23,13 @@ import io.psnode.client.internal.group.GroupClient;
 import io.psnode.client.internal.group.JoinedMember;
 import io.psnode.client.internal.table.OperationList;
 import io.psnode.client.internal.table.TableClient;
+import io.psnode.transport.Calls;
+import io.psnode.transport.NamespaceCalls;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The {@link PsClient}, and the way for other modules to make any call of the protocol.
@@ -115,6 +123,56 @@ public final class Client implements PsClient {
   @Override
   public void rename(String name, String newName) {
     tables.rename(name, newName);
+  }
+
+  @Override
+  public void clone(String name, String newName, CloneOptions options) {
+    TableDef.Rule rule =
+        options
+            .optimizer()
+            .map(given -> new TableDef.Rule(given.kind(), given.settings()))
+            .orElse(null);
+    clone(name, newName, options.toNamespace().orElse(null), rule, bytes -> {});
+  }
+
+  /** The same with an optimizer that may leave every setting to its default, and with progress. */
+  public void clone(
+      String name,
+      String newName,
+      @Nullable String toNamespace,
+      TableDef.@Nullable Rule optimizer,
+      LongConsumer bytesDone) {
+    var request =
+        new NamespaceCalls.Clone(
+            ServerJobs.newRequestId(),
+            Limits.checkName("table", name),
+            Limits.checkName("table", newName),
+            toNamespace,
+            optimizer);
+    new ServerJobs(this, settings.timeout(), bytesDone).await(NamespaceCalls.CLONE, request);
+  }
+
+  @Override
+  public List<NamespaceSize> namespaces() {
+    return call(NamespaceCalls.LIST, new Calls.None(), NamespaceCalls.Listing.class)
+        .namespaces()
+        .stream()
+        .map(
+            size ->
+                new NamespaceSize(
+                    size.name(),
+                    size.tables(),
+                    size.rows(),
+                    size.bytes(),
+                    size.checkpoints(),
+                    size.checkpointBytes()))
+        .toList();
+  }
+
+  @Override
+  public void dropNamespace(String name) {
+    var request = new NamespaceCalls.Drop(ServerJobs.newRequestId(), Namespaces.checkName(name));
+    new ServerJobs(this, settings.timeout(), bytes -> {}).await(NamespaceCalls.DROP, request);
   }
 
   @Override

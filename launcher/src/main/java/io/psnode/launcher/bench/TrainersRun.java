@@ -2,6 +2,7 @@ package io.psnode.launcher.bench;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.psnode.api.internal.Namespaces;
 import io.psnode.client.ConnectOptions;
 import io.psnode.client.PsClient;
 import io.psnode.launcher.cli.CommandFailure;
@@ -40,7 +41,8 @@ final class TrainersRun {
     this.trainers = trainers;
     this.killedCount = Math.max(1, trainers / 15);
     this.steps = steps;
-    this.options = options;
+    // The servers are its own, and the trainers' processes work in the default namespace.
+    this.options = options.namespace(Namespaces.DEFAULT);
     this.output = output;
   }
 

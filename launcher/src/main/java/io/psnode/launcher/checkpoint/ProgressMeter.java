@@ -8,14 +8,14 @@ import java.util.Locale;
 import java.util.function.LongConsumer;
 
 /** Says every few seconds how many bytes a long command has moved. */
-final class ProgressMeter implements LongConsumer {
+public final class ProgressMeter implements LongConsumer {
   private static final Duration PERIOD = Duration.ofSeconds(3);
 
   private final Output output;
   private final String verb;
   private long shownNanos = System.nanoTime();
 
-  ProgressMeter(Output output, String verb) {
+  public ProgressMeter(Output output, String verb) {
     this.output = output;
     this.verb = verb;
   }

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
 
 import io.psnode.api.internal.Namespaces;
+import io.psnode.launcher.cli.Columns;
 import io.psnode.launcher.cli.Sizes;
 import io.psnode.shards.state.Ranges;
 import io.psnode.transport.Status;
@@ -22,7 +23,7 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 
 /** A status for people: the verdict first, then one table for each kind of thing that exists. */
-final class StatusText {
+public final class StatusText {
   private static final int EVENTS_SHOWN = 15;
   private static final int SHARDS_SHOWN = 3;
   private static final DateTimeFormatter TIME = DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss");
@@ -42,14 +43,8 @@ final class StatusText {
         List.of("MEMBER", "DISK", "LOG", "SNAPSHOTS", "FREE", "UNSYNCED", "WAITED", "DATA FOLDER"),
         Stream.concat(status.servers().stream(), status.schedulers().stream())
             .map(StatusText::folderRow));
-    if (status.partial() && !status.tables().isEmpty()) {
-      page.line("");
-      page.line("These figures are PARTIAL: they do not count each shard once.");
-    }
     page.namespaces(status);
-    page.table(
-        List.of("TABLE", "SHAPE", "OPTIMIZER", "ROWS", "SIZE", "SKIPPED", "EVICTED"),
-        status.tables().stream().map(StatusText::tableRow));
+    page.tables(status);
     page.table(
         List.of("TABLE", "HOTTEST KEYS, WITH USES A SECOND"),
         status.tables().stream()
@@ -63,6 +58,16 @@ final class StatusText {
             .skip(Math.max(0, status.events().size() - EVENTS_SHOWN))
             .map(event -> List.of(page.time(event.timeMillis()), event.text())));
     return page.text.toString();
+  }
+
+  private void tables(Status status) {
+    if (status.partial() && !status.tables().isEmpty()) {
+      line("");
+      line("These figures are PARTIAL: they do not count each shard once.");
+    }
+    table(
+        List.of("TABLE", "SHAPE", "OPTIMIZER", "ROWS", "SIZE", "SKIPPED", "EVICTED"),
+        status.tables().stream().map(StatusText::tableRow));
   }
 
   private void verdict(Status status) {
@@ -244,25 +249,18 @@ final class StatusText {
   }
 
   private void table(List<String> headings, Stream<List<String>> body) {
-    List<List<String>> rows = new ArrayList<>(body.toList());
-    if (rows.isEmpty()) {
-      return;
+    List<String> lines = Columns.lines(headings, body);
+    if (!lines.isEmpty()) {
+      line("");
+      lines.forEach(this::line);
     }
-    rows.add(0, headings);
-    int[] widths = new int[headings.size()];
-    for (List<String> row : rows) {
-      for (int i = 0; i < widths.length; i++) {
-        widths[i] = Math.max(widths[i], row.get(i).length());
-      }
-    }
-    line("");
-    for (List<String> row : rows) {
-      StringBuilder cells = new StringBuilder();
-      for (int i = 0; i < widths.length; i++) {
-        cells.append(row.get(i)).append(" ".repeat(widths[i] - row.get(i).length() + 2));
-      }
-      line(cells.toString().stripTrailing());
-    }
+  }
+
+  /** The part of the page that lists tables, alone; empty if there are none. */
+  public static String tablesOf(Status status) {
+    StatusText page = new StatusText(ZoneId.systemDefault());
+    page.tables(status);
+    return page.text.toString().strip();
   }
 
   /** Blanks control characters, so that no name can steer the terminal. */

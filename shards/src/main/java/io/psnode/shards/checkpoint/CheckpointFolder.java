@@ -413,7 +413,8 @@ public final class CheckpointFolder implements CheckpointStore {
     return marked;
   }
 
-  private void remove(String name) {
+  @Override
+  public synchronized void remove(String name) {
     try {
       if (name.equalsIgnoreCase(NAMESPACES)) {
         // The first release allowed this name. Its files have a dot, and no namespace's folder has.
@@ -427,6 +428,17 @@ public final class CheckpointFolder implements CheckpointStore {
       }
     } catch (IOException e) {
       throw FileFaults.cannot("remove", root.resolve(name), e);
+    }
+  }
+
+  @Override
+  public synchronized void clear() {
+    discardAttempts();
+    Folders.names(root).stream()
+        .filter(name -> NAME.matcher(name).matches() && isCheckpoint(name))
+        .forEach(this::remove);
+    if (Folders.names(root).isEmpty()) {
+      Folders.remove(root);
     }
   }
 

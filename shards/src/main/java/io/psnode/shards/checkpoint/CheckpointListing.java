@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  * @param unreadable what is wrong with each of the others
  */
 public record CheckpointListing(List<Manifest> readable, List<Refusal> unreadable) {
-  static final Comparator<Manifest> OLDEST_FIRST =
+  public static final Comparator<Manifest> OLDEST_FIRST =
       Comparator.comparingLong(Manifest::sequence).thenComparingLong(Manifest::createdMillis);
 
   /** Those that a new cluster would try, newest first. */

@@ -216,7 +216,10 @@ public final class CheckpointLoader {
           shardCount == chain.shardCount() ? block.section() : shareOf(block.section(), shard);
       if (Records.isRecords(Section.op(share, 0))) {
         Records.putExpectedRows(share, tableRows.getOrDefault(savedId, 0L) / shardCount);
-        rebase(share, block.source(), steps.getOrDefault(savedId, 0L));
+        Source source = block.source();
+        source
+            .mark()
+            .rebase(share, source.layout(), steps.getOrDefault(savedId, 0L), source.secondsAway());
       }
       if (Section.count(share, 0) > 0) {
         shares.add(share);
@@ -245,30 +248,5 @@ public final class CheckpointLoader {
       }
     }
     return share;
-  }
-
-  /** A restored table starts at tick 0, so its stamps become minus their ages. */
-  private static void rebase(ByteBuffer section, Source source, long step) {
-    boolean rows = Section.op(section, 0) == Records.ROWS;
-    int tick = (int) (rows ? source.mark().tick() : source.mark().sketchTick());
-    int count = Section.count(section, 0);
-    int width = Section.width(section, 0);
-    RowLayout layout = source.layout();
-    for (int i = 0; i < count; i++) {
-      int at = Records.recordAt(i, count, width);
-      long age = Integer.toUnsignedLong(tick - section.getInt(at));
-      section.putInt(at, (int) -Math.min(age, Records.MAX_AGE));
-      if (rows && layout.expires()) {
-        add(
-            section,
-            at + Records.STAMP_BYTES + layout.stepAt(),
-            (int) (step - source.mark().step()));
-        add(section, at + Records.STAMP_BYTES + layout.secondAt(), source.secondsAway());
-      }
-    }
-  }
-
-  private static void add(ByteBuffer section, int at, int amount) {
-    section.putInt(at, section.getInt(at) + amount);
   }
 }

@@ -37,6 +37,12 @@ public interface CheckpointStore {
   /** Makes a finished checkpoint visible, in one step that survives a power cut. */
   void publish(long attempt, Manifest manifest);
 
+  /** Removes a checkpoint, even if an increment builds on it. */
+  void remove(String name);
+
+  /** Removes every checkpoint, sound or not, and what attempts have left. */
+  void clear();
+
   /** Removes what it can of an attempt; the next save tries again. */
   void discard(long attempt);
 

@@ -1,5 +1,7 @@
 package io.psnode.shards.optimizer;
 
+import java.util.List;
+
 /** Scales each step by the ratio of recent steps to recent gradients. */
 final class Adadelta implements UpdateRule {
   private final float rho;
@@ -13,6 +15,11 @@ final class Adadelta implements UpdateRule {
     freshShare = (float) (1 - decay);
     eps = (float) settings.nonNegative("eps", 1e-6);
     weightDecay = (float) settings.nonNegative("weight_decay", 0);
+  }
+
+  @Override
+  public List<String> stateNames() {
+    return List.of("square_avg", "acc_delta");
   }
 
   @Override

@@ -1,5 +1,6 @@
 package io.psnode.shards.optimizer;
 
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Divides each step by the root of that weight's summed squared gradients. */
@@ -12,6 +13,11 @@ final class Adagrad implements UpdateRule {
     eps = (float) settings.nonNegative("eps", 1e-10);
     weightDecay = (float) settings.nonNegative("weight_decay", 0);
     initialAccumulator = (float) settings.nonNegative("initial_accumulator_value", 0);
+  }
+
+  @Override
+  public List<String> stateNames() {
+    return List.of("sum");
   }
 
   @Override

@@ -1,6 +1,7 @@
 package io.psnode.shards.optimizer;
 
 import java.util.Arrays;
+import java.util.List;
 
 /** Adam, AdamW and SparseAdam, which differ only in where weight decay and eps go. */
 final class Adam implements UpdateRule {
@@ -34,6 +35,11 @@ final class Adam implements UpdateRule {
 
   static Adam sparse(RuleSettings settings) {
     return new Adam(settings, 0, 0, true);
+  }
+
+  @Override
+  public List<String> stateNames() {
+    return List.of("exp_avg", "exp_avg_sq", "step");
   }
 
   @Override

@@ -1,6 +1,7 @@
 package io.psnode.shards.optimizer;
 
 import java.util.Arrays;
+import java.util.List;
 
 /** Adam with a decaying maximum in place of the mean square. */
 final class Adamax implements UpdateRule {
@@ -14,6 +15,11 @@ final class Adamax implements UpdateRule {
     beta2 = (float) settings.fraction("beta2", 0.999);
     eps = (float) settings.nonNegative("eps", 1e-8);
     weightDecay = (float) settings.nonNegative("weight_decay", 0);
+  }
+
+  @Override
+  public List<String> stateNames() {
+    return List.of("exp_avg", "exp_inf", "step");
   }
 
   @Override

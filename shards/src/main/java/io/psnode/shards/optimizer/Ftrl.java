@@ -1,5 +1,7 @@
 package io.psnode.shards.optimizer;
 
+import java.util.List;
+
 /** FTRL-Proximal as TensorFlow computes it, with twice {@code l2} in the denominator. */
 final class Ftrl implements UpdateRule {
   private final float l1;
@@ -15,6 +17,11 @@ final class Ftrl implements UpdateRule {
     power = -settings.number("lr_power", -0.5);
     initialAccumulator = (float) settings.nonNegative("initial_accumulator_value", 0.1);
     settings.require(power >= 0, "lr_power is " + -power + "; it must be 0 or less");
+  }
+
+  @Override
+  public List<String> stateNames() {
+    return List.of("accumulator", "linear");
   }
 
   @Override

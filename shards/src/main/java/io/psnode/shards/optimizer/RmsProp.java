@@ -1,5 +1,8 @@
 package io.psnode.shards.optimizer;
 
+import java.util.List;
+import java.util.stream.Stream;
+
 /** Divides each step by the root of a moving average of squared gradients. */
 final class RmsProp implements UpdateRule {
   private final float alpha;
@@ -17,6 +20,14 @@ final class RmsProp implements UpdateRule {
     momentum = (float) settings.nonNegative("momentum", 0);
     centered = settings.flag("centered");
     weightDecay = (float) settings.nonNegative("weight_decay", 0);
+  }
+
+  @Override
+  public List<String> stateNames() {
+    return Stream.of(
+            "square_avg", centered ? "grad_avg" : "", momentum > 0 ? "momentum_buffer" : "")
+        .filter(name -> !name.isEmpty())
+        .toList();
   }
 
   @Override

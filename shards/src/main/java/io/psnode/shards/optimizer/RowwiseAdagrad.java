@@ -1,5 +1,7 @@
 package io.psnode.shards.optimizer;
 
+import java.util.List;
+
 /** Adagrad with one accumulator a row, which sums the mean of the row's squared gradients. */
 final class RowwiseAdagrad implements UpdateRule {
   private final float eps;
@@ -10,6 +12,11 @@ final class RowwiseAdagrad implements UpdateRule {
     eps = (float) settings.nonNegative("eps", 1e-10);
     weightDecay = (float) settings.nonNegative("weight_decay", 0);
     initialAccumulator = (float) settings.nonNegative("initial_accumulator_value", 0);
+  }
+
+  @Override
+  public List<String> stateNames() {
+    return List.of("sum");
   }
 
   @Override

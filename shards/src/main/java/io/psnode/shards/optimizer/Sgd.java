@@ -1,5 +1,6 @@
 package io.psnode.shards.optimizer;
 
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Stochastic gradient descent, with optional momentum. */
@@ -13,6 +14,11 @@ final class Sgd implements UpdateRule {
     nesterov = settings.flag("nesterov");
     weightDecay = (float) settings.nonNegative("weight_decay", 0);
     settings.require(!nesterov || momentum > 0, "nesterov needs a momentum above 0");
+  }
+
+  @Override
+  public List<String> stateNames() {
+    return vectors() == 0 ? List.of() : List.of("momentum_buffer");
   }
 
   @Override

@@ -1,5 +1,6 @@
 package io.psnode.shards.optimizer;
 
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -15,6 +16,11 @@ public interface UpdateRule {
 
   /** How many of {@link RowBatch#vectors} it keeps. */
   int vectors();
+
+  /**
+   * What users are shown its vectors as, and then its scalar. PyTorch's names, where it has any.
+   */
+  List<String> stateNames();
 
   /** Whether it keeps {@link RowBatch#scalars}. */
   default boolean hasScalar() {

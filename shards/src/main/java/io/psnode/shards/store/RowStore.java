@@ -344,6 +344,11 @@ public final class RowStore implements AutoCloseable {
     }
   }
 
+  /** For reading only; null unless a key of this table has reached this copy. */
+  public @Nullable Table usedTable(int tableId) {
+    return used.get(tableId);
+  }
+
   public List<TableStats> stats() {
     List<TableStats> stats = new ArrayList<>();
     for (int id : defined.keySet()) {

@@ -1,5 +1,9 @@
 package io.psnode.shards.table;
 
+import io.psnode.api.internal.Section;
+import io.psnode.shards.rows.Records;
+import io.psnode.shards.rows.RowLayout;
+import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,4 +25,29 @@ public record TableMark(
     long rows,
     boolean changesOnly,
     boolean atMaxRows,
-    @Nullable Long lastWrite) {}
+    @Nullable Long lastWrite) {
+
+  /**
+   * Fits {@link Records} that were cut at this mark to a table that starts at tick 0 and at {@code
+   * newStep}, so that they keep their ages. Their stamps become minus those ages.
+   */
+  public void rebase(ByteBuffer section, RowLayout layout, long newStep, int secondsLater) {
+    boolean isRows = Section.op(section, 0) == Records.ROWS;
+    int now = (int) (isRows ? tick : sketchTick);
+    int count = Section.count(section, 0);
+    int width = Section.width(section, 0);
+    for (int i = 0; i < count; i++) {
+      int at = Records.recordAt(i, count, width);
+      long age = Integer.toUnsignedLong(now - section.getInt(at));
+      section.putInt(at, (int) -Math.min(age, Records.MAX_AGE));
+      if (isRows && layout.expires()) {
+        add(section, at + Records.STAMP_BYTES + layout.stepAt(), (int) (newStep - step));
+        add(section, at + Records.STAMP_BYTES + layout.secondAt(), secondsLater);
+      }
+    }
+  }
+
+  private static void add(ByteBuffer section, int at, int amount) {
+    section.putInt(at, section.getInt(at) + amount);
+  }
+}

@@ -87,6 +87,19 @@ public final class MemoryStore implements CheckpointStore {
   }
 
   @Override
+  public void remove(String name) {
+    manifests.remove(name);
+    published.remove(name);
+  }
+
+  @Override
+  public void clear() {
+    attempts.clear();
+    manifests.clear();
+    published.clear();
+  }
+
+  @Override
   public void discardAttempts() {
     attempts.clear();
   }

@@ -22,9 +22,9 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * Clients that save all tables and restore the {@link RestoredTables} while the {@link Workload}
- * goes on, and the rules for what they are told. The audit of the workload's tables shows that a
- * restore harms no other.
+ * Clients that save all tables, make {@link ClonedTable}s and restore the {@link RestoredTables}
+ * while the {@link Workload} goes on, and the rules for what they are told. The audit of the
+ * workload's tables shows that a restore harms no other.
  */
 final class CheckpointJobs {
   private static final int MAX_OPEN_JOBS = 2;
@@ -36,6 +36,7 @@ final class CheckpointJobs {
   private final Workload workload;
   private final List<String> saved = new ArrayList<>();
   private final List<Restore> restores = new ArrayList<>();
+  private final List<ClonedTable> clones = new ArrayList<>();
   private Faults faults;
   private boolean declared;
   private boolean startedAgain;
@@ -79,6 +80,16 @@ final class CheckpointJobs {
         new Restore(timeline.anyOf(saved)).start();
       }
     }
+    if (openJobs <= MAX_OPEN_JOBS && timeline.chance(0.3)) {
+      timeline.after(timeline.between(0, 300), () -> workload.burst(100));
+      startAClone(workload.job() != null && timeline.chance(0.6));
+    }
+  }
+
+  ClonedTable startAClone(boolean ofWeights) {
+    Clone job = new Clone(ofWeights);
+    job.start();
+    return job.table;
   }
 
   void restoreTheFirst() {
@@ -126,6 +137,7 @@ final class CheckpointJobs {
   void verify() {
     if (!unjudgeable()) {
       tables.verify();
+      clones.forEach(ClonedTable::verify);
     }
   }
 
@@ -152,6 +164,9 @@ final class CheckpointJobs {
       }
     }
     tables.follow(after);
+    if (!unjudgeable()) {
+      clones.forEach(clone -> clone.follow(after));
+    }
     if (faults != null && !before.catalog().equals(after.catalog()) && timeline.chance(0.3)) {
       timeline.after(
           timeline.between(0, 3 * world.network.weather.usualMillis() + 40), this::strike);
@@ -176,7 +191,7 @@ final class CheckpointJobs {
     }
   }
 
-  /** Asks any node, again and again, until it has a checkpoint or a final refusal. */
+  /** Asks any node, again and again, until it is done or has a final refusal. */
   private abstract class Job {
     final long id = world.checkpoints.takeId();
     private boolean answered;
@@ -219,8 +234,7 @@ final class CheckpointJobs {
     }
 
     private void hear(JobStatus status, Refusal refusal) {
-      boolean isFinal =
-          refusal != null ? refusal.code() != ErrorCode.RETRY : status.checkpoint() != null;
+      boolean isFinal = refusal != null ? refusal.code() != ErrorCode.RETRY : status.done();
       if (answered || !isFinal) {
         return;
       }
@@ -288,6 +302,40 @@ final class CheckpointJobs {
     }
   }
 
+  private final class Clone extends Job {
+    final ClonedTable table;
+    final List<Node> squeezed = new ArrayList<>();
+
+    Clone(boolean ofWeights) {
+      table = new ClonedTable(world, workload, id, ofWeights);
+      clones.add(table);
+      if (faults != null && openJobs == 0 && timeline.chance(0.3)) {
+        squeezed.addAll(world.alive());
+        squeezed.forEach(node -> node.hog.takeAllBut(node.arena.budget() / 16));
+      }
+    }
+
+    @Override
+    CompletableFuture<JobStatus> ask(CheckpointLeader leader) {
+      return leader.clone(table.request);
+    }
+
+    @Override
+    void done(Manifest none) {
+      squeezed.forEach(node -> node.hog.release());
+      table.reported();
+      if (faults != null && timeline.chance(0.1)) {
+        cutAllPower();
+      }
+    }
+
+    @Override
+    void refused(Refusal refusal) {
+      squeezed.forEach(node -> node.hog.release());
+      table.refused(refusal);
+    }
+  }
+
   private final class Restore extends Job {
     final RestoreRequest request;
     final List<Node> squeezed = new ArrayList<>();
@@ -301,7 +349,7 @@ final class CheckpointJobs {
       restores.add(this);
       // With this little room for new rows, the tables do not fit twice.
       for (Node node : timeline.chance(0.7) ? world.alive() : List.<Node>of()) {
-        node.hog.takeAllBut(node.arena.budget() / 16 + timeline.between(0, 600));
+        node.hog.takeAllBut(node.arena.budget() / 16 + timeline.between(0, 300));
         squeezed.add(node);
       }
     }
@@ -313,9 +361,9 @@ final class CheckpointJobs {
 
     void freed() {
       requireNotRefused();
-      if (!freed && faults != null && timeline.chance(0.6)) {
+      if (!freed && faults != null && timeline.chance(0.8)) {
+        // The store comes back with the swap or, if the restore needs it, with the healing.
         world.checkpoints.unreachable = true;
-        faults.lasting(() -> world.checkpoints.unreachable = false);
       }
       freed = true;
     }
@@ -326,6 +374,7 @@ final class CheckpointJobs {
       world.reached(freed ? HardCase.RESTORED_IN_PLACE : HardCase.RESTORED_BESIDE);
       if (freed && world.checkpoints.unreachable) {
         world.reached(HardCase.RESTORED_WITHOUT_THE_STORE);
+        world.checkpoints.unreachable = false;
       }
       if (freed && world.alive().stream().allMatch(node -> node.startMillis > startMillis)) {
         world.reached(HardCase.RESTORE_FINISHED_AFTER_AN_OUTAGE);

@@ -50,6 +50,38 @@ class CheckpointSimulationTest {
         .isTrue();
   }
 
+  @Test
+  void aPowerCutJustAfterACloneTakesNoneOfItsRowsUnlessItSkipsTheSync() {
+    LongStream.rangeClosed(1, 10).forEach(seed -> cutPowerAfterAClone(seed, PlantedBug.NONE));
+    assertThat(
+            LongStream.rangeClosed(1, 10)
+                .anyMatch(
+                    seed ->
+                        breaks(
+                            () -> cutPowerAfterAClone(seed, PlantedBug.LOAD_NOT_SYNCED),
+                            "CLONE_ALL_OR_NOTHING")))
+        .isTrue();
+  }
+
+  private static void cutPowerAfterAClone(long seed, PlantedBug bug) {
+    Shape shape = Shape.of(2, 2, 2).withFsyncMillis(3_000);
+    try (World world = new World(new Timeline(seed), shape, bug, new CheckpointStorage())) {
+      Workload workload = Workload.started(world, 0);
+      CheckpointJobs jobs = new CheckpointJobs(world, workload);
+      world.await("a ready cluster", () -> world.state().ready());
+      workload.touchEveryShard();
+      workload.awaitDone();
+
+      world.await("the clone", jobs.startAClone(false)::published);
+      world.machines().forEach(Machine::cutPower);
+      world.machines().forEach(Machine::restart);
+
+      world.await(jobs::whatIsMissing, 100);
+      world.awaitSettled();
+      jobs.verify();
+    }
+  }
+
   /** The server gets its first copy between the orders to measure and to copy. */
   @Test
   void anEphemeralServerThatJoinsARestoreInPlaceDoesNotBreakIt() {

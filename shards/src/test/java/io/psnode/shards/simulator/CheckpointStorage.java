@@ -34,6 +34,9 @@ final class CheckpointStorage {
 
   final Set<Long> orderedToCopy = new HashSet<>();
 
+  /** The step of the sync group that the leader last heard a clone was cut at, by staged id. */
+  final Map<Integer, Long> cloneSteps = new HashMap<>();
+
   private final MemoryStore store = new MemoryStore();
   private final Map<String, MemoryStore> stores =
       new LinkedHashMap<>(Map.of(Namespaces.DEFAULT, store));

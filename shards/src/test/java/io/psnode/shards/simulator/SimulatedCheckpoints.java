@@ -194,7 +194,7 @@ final class SimulatedCheckpoints implements CheckpointHost {
   public CompletableFuture<Long> decide(CheckpointDecision decision) {
     world.trace(() -> node + " asks for " + decision);
     if (decision instanceof CheckpointDecision.Alarm alarm) {
-      storage.stuckStepAnnounced |= alarm.event().contains("is stuck within step");
+      storage.stuckStepAnnounced |= alarm.event().contains("is stuck within");
     } else if (decision instanceof CheckpointDecision.RaiseFence
         && world.bug == PlantedBug.WRITES_NOT_FENCED) {
       return after(1).thenApply(done -> 0L);
@@ -236,7 +236,17 @@ final class SimulatedCheckpoints implements CheckpointHost {
       return after(delayMillis).thenCompose(due -> askWorker(server, order));
     }
     return call(server, callee -> callee.checkpoints.machines.worker().handle(order))
-        .thenApply(report -> world.bug == PlantedBug.STEPS_IGNORED ? atOneStep(report) : report);
+        .thenApply(report -> world.bug == PlantedBug.STEPS_IGNORED ? atOneStep(report) : report)
+        .thenApply(report -> noteCloneStep(order, report));
+  }
+
+  private WorkReport noteCloneStep(WorkOrder order, WorkReport report) {
+    if (order.kind() == WorkOrder.Kind.CLONE && report.result() != null) {
+      report.result().steps().stream()
+          .flatMap(steps -> steps.values().stream())
+          .forEach(step -> storage.cloneSteps.put(order.cloning().target().id(), step));
+    }
+    return report;
   }
 
   /** As if all shards were at the step of the first that the leader hears of. */

@@ -31,6 +31,8 @@ final class Violation extends AssertionError {
      * A reader that applies a change stream ends equal to the table, and restarts only for cause.
      */
     STREAM_EXACT,
+    /** A clone shows one instant, appears whole and once, and never appears after a refusal. */
+    CLONE_ALL_OR_NOTHING,
     /** A request is answered once, and with nothing that its sender could not expect. */
     PROPER_ANSWERS,
     /** After healing all work ends, copies are whole and balanced, and no memory is left over. */

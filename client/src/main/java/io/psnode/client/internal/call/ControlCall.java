@@ -12,6 +12,7 @@ import io.psnode.transport.CheckpointCalls;
 import io.psnode.transport.Frame;
 import io.psnode.transport.Json;
 import io.psnode.transport.MalformedFrameException;
+import io.psnode.transport.NamespaceCalls;
 import java.nio.ByteBuffer;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
@@ -35,6 +36,8 @@ public final class ControlCall<T> extends Call<T> {
           Calls.STATUS,
           Calls.OPEN,
           Calls.LIST,
+          NamespaceCalls.LIST,
+          NamespaceCalls.ROW,
           CheckpointCalls.LIST,
           CheckpointCalls.DESCRIBE,
           CheckpointCalls.KEYS);

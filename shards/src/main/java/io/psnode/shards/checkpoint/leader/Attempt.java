@@ -2,7 +2,6 @@ package io.psnode.shards.checkpoint.leader;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.checkpoint.CheckpointStore;
-import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
@@ -26,11 +25,11 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One try at a save or a restore. It starts with a decision that fences all earlier ones, and then
- * gives the servers one round of orders after another. After a {@code retry} refusal, another
- * attempt may succeed.
+ * One try at a job. It starts with a decision that fences all earlier ones, and then gives the
+ * servers one round of orders after another. After a {@code retry} refusal, another attempt may
+ * succeed.
  */
-abstract class Attempt extends StateMachine<Manifest> {
+abstract class Attempt<R> extends StateMachine<R> {
   final long token;
   final String namespace;
   final JobProgress progress;
@@ -84,6 +83,15 @@ abstract class Attempt extends StateMachine<Manifest> {
       Map<NodeInfo, List<Integer>> shardsOf,
       WorkOrder.@Nullable Save save,
       WorkOrder.@Nullable Restore restore) {
+    return round(kind, shardsOf, save, restore, null);
+  }
+
+  final CompletableFuture<Map<NodeInfo, WorkReport.Result>> round(
+      WorkOrder.Kind kind,
+      Map<NodeInfo, List<Integer>> shardsOf,
+      WorkOrder.@Nullable Save save,
+      WorkOrder.@Nullable Restore restore,
+      WorkOrder.@Nullable Clone clone) {
     sequence++;
     long version = host.state().version();
     Map<NodeInfo, WorkOrder> orders = new LinkedHashMap<>();
@@ -100,7 +108,8 @@ abstract class Attempt extends StateMachine<Manifest> {
                     version,
                     shards,
                     save,
-                    restore)));
+                    restore,
+                    clone)));
     return new OrderRound(host, orders, progress)
         .start()
         .thenApply(
@@ -133,9 +142,20 @@ abstract class Attempt extends StateMachine<Manifest> {
     return group != null && !group.def().isSyncIn(namespace);
   }
 
-  /** Each server that is a primary, with its shards. */
+  /** Refuses if an earlier attempt has succeeded unheard, since a second would do it again. */
+  static void requireNoOutcome(ClusterState state, long requestId) {
+    if (CheckpointNotes.outcome(state.notes(), requestId) != null) {
+      throw ErrorCode.RETRY.refusal("another server took over");
+    }
+  }
+
+  /** Each server that is a primary, with its shards. Refuses if one has no store. */
   static Map<NodeInfo, List<Integer>> primaries(ClusterState state) {
-    return servers(state, placement -> placement.inSync().subList(0, 1), true);
+    return primaries(state, true);
+  }
+
+  static Map<NodeInfo, List<Integer>> primaries(ClusterState state, boolean needStore) {
+    return servers(state, placement -> placement.inSync().subList(0, 1), needStore);
   }
 
   /** Each server that has copies or is building them, with their shards. */

@@ -1,12 +1,14 @@
 package io.psnode.shards.checkpoint.leader;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.PendingRestore;
+import io.psnode.shards.checkpoint.protocol.CloneRequest;
 import io.psnode.shards.checkpoint.protocol.RestoreRequest;
 import io.psnode.shards.checkpoint.protocol.SaveRequest;
 import io.psnode.shards.state.ClusterState;
@@ -20,10 +22,10 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs saves and restores, one at a time, on the longest-serving server that has the store. Its
- * events are a client's request and a tick. It keeps nothing that a successor would need: a
- * repeated request starts its job again, and the cluster's state says what must be finished. Two
- * servers may both think that they lead, as each attempt fences those before it.
+ * Runs saves, restores, clones and drops of namespaces, one at a time, on the longest-serving
+ * server. Its events are a client's request and a tick. It keeps nothing that a successor would
+ * need: a repeated request starts its job again, and the cluster's state says what must be
+ * finished. Two servers may both think that they lead, as each attempt fences those before it.
  *
  * <p>When idle it takes the first of: a restore that has freed its tables, a client's job, ending
  * an attempt that was left open, a new cluster's start, and the interval's save.
@@ -34,13 +36,14 @@ public final class CheckpointLeader {
   private static final int MAX_WAITING_JOBS = 16;
   private static final int JOBS_REMEMBERED = 32;
 
-  /** How far a job has come. {@code checkpoint} is absent until it is done. */
-  public record JobStatus(long bytes, String awaited, @Nullable Manifest checkpoint) {}
+  /** How far a job has come. A save or a restore that is done has its {@code checkpoint}. */
+  public record JobStatus(
+      long bytes, String awaited, boolean done, @Nullable Manifest checkpoint) {}
 
   private final CheckpointHost host;
   private final CheckpointSettings settings;
-  private final LinkedHashMap<Long, CheckpointJob> jobs = new LinkedHashMap<>();
-  private final ArrayDeque<CheckpointJob> waiting = new ArrayDeque<>();
+  private final LinkedHashMap<Long, CheckpointJob<?>> jobs = new LinkedHashMap<>();
+  private final ArrayDeque<CheckpointJob<?>> waiting = new ArrayDeque<>();
 
   /** The namespaces whose saves of this interval have yet to start. */
   private final ArrayDeque<String> due = new ArrayDeque<>();
@@ -60,10 +63,13 @@ public final class CheckpointLeader {
     this.nextRestoreMillis = intervalStartMillis;
   }
 
-  /** The longest-serving server that has the store and can be reached; 0 if there is none. */
+  /** The longest-serving server that can be reached, and has the store if any has; or else 0. */
   public static long of(ClusterState state, LongPredicate healthy) {
+    boolean store = state.policy().checkpoints();
     return state.nodes().stream()
-        .filter(node -> node.server() && node.policy().checkpoints() && healthy.test(node.id()))
+        .filter(
+            node ->
+                node.server() && node.policy().checkpoints() == store && healthy.test(node.id()))
         .mapToLong(NodeInfo::id)
         .findFirst()
         .orElse(0);
@@ -88,19 +94,48 @@ public final class CheckpointLeader {
       return host.after(FIRST_DELAY_MILLIS)
           .thenApply(
               later ->
-                  new JobStatus(running.bytes, CheckpointNotes.awaitedRestore(host.state()), null));
+                  new JobStatus(
+                      running.bytes, CheckpointNotes.awaitedRestore(host.state()), false, null));
     }
     return follow(request.requestId(), () -> new RestoreJob(host, request));
   }
 
-  private CompletableFuture<JobStatus> follow(long requestId, Supplier<CheckpointJob> fresh) {
-    CheckpointJob known = jobs.get(requestId);
+  /** Like {@link #save}. It needs no store. */
+  public CompletableFuture<JobStatus> clone(CloneRequest request) {
+    String what =
+        "clone of table '" + request.table() + "'" + Namespaces.suffix(request.namespace());
+    return follow(
+        request.requestId(),
+        () ->
+            new CatalogJob(
+                host,
+                request.requestId(),
+                what,
+                progress -> new CloneAttempt(host, request, progress)));
+  }
+
+  /** Like {@link #clone(CloneRequest)}. */
+  public CompletableFuture<JobStatus> dropNamespace(long requestId, String namespace) {
+    String what = "drop of namespace '" + namespace + "'";
+    return follow(
+        requestId,
+        () ->
+            new CatalogJob(
+                host,
+                requestId,
+                what,
+                progress -> new DropAttempt(host, requestId, namespace, progress)));
+  }
+
+  private CompletableFuture<JobStatus> follow(long requestId, Supplier<CheckpointJob<?>> fresh) {
+    CheckpointJob<?> known = jobs.get(requestId);
     if (requestId == 0) {
       throw ErrorCode.INVALID.refusal("request_id must be random, and not 0");
     } else if (known == null && waiting.size() >= MAX_WAITING_JOBS) {
-      throw ErrorCode.RETRY.refusal(MAX_WAITING_JOBS + " saves and restores are waiting already");
+      throw ErrorCode.RETRY.refusal(
+          MAX_WAITING_JOBS + " saves, restores and clones are waiting already");
     }
-    CheckpointJob job = known != null ? known : remember(fresh.get());
+    CheckpointJob<?> job = known != null ? known : remember(fresh.get());
     if (known == null) {
       waiting.add(job);
       startNext();
@@ -110,12 +145,16 @@ public final class CheckpointLeader {
         .thenApply(
             ended ->
                 ended
-                    ? new JobStatus(job.progress.bytes, "", job.result().join())
+                    ? new JobStatus(
+                        job.progress.bytes,
+                        "",
+                        true,
+                        job.result().join() instanceof Manifest saved ? saved : null)
                     // A job that waits its turn shows the progress of the one ahead.
-                    : new JobStatus(running.bytes, running.awaited, null));
+                    : new JobStatus(running.bytes, running.awaited, false, null));
   }
 
-  private CheckpointJob remember(CheckpointJob job) {
+  private CheckpointJob<?> remember(CheckpointJob<?> job) {
     if (jobs.size() >= JOBS_REMEMBERED) {
       jobs.values().stream()
           .filter(CheckpointJob::ended)
@@ -142,7 +181,9 @@ public final class CheckpointLeader {
       run(
           host.decide(new CheckpointDecision.Begin(attempt.number(), 0))
               .thenCompose(host::whenVersion)
-              .thenCompose(fenced -> host.runOnStore(() -> ClusterStart.discardLeftovers(host))));
+              .thenCompose(fenced -> state.policy().checkpoints() ? host.runOnStore(() -> ClusterStart.discardLeftovers(host)) : CompletableFuture.completedFuture(true)));
+    } else if (!state.policy().checkpoints()) {
+      due.clear();
     } else if (!state.ready()) {
       if (!state.placements().isEmpty() && host.monotonicMillis() >= nextRestoreMillis) {
         startCluster();
@@ -162,6 +203,7 @@ public final class CheckpointLeader {
     }
     PendingRestore pending = CheckpointNotes.pending(host.state());
     if (pending != null
+        && host.state().policy().checkpoints()
         && of(host) == host.self()
         && host.monotonicMillis() >= nextRestoreMillis
         && !jobs.containsKey(pending.request().requestId())) {
@@ -171,13 +213,13 @@ public final class CheckpointLeader {
     }
   }
 
-  private void start(CheckpointJob job) {
+  private void start(CheckpointJob<?> job) {
     running = job.progress;
     busy = true;
     run(job.start().whenComplete((saved, failure) -> ended(job, failure)));
   }
 
-  private void ended(CheckpointJob job, @Nullable Throwable failure) {
+  private void ended(CheckpointJob<?> job, @Nullable Throwable failure) {
     if (failure != null && Refusal.of(failure).code() == ErrorCode.RETRY) {
       jobs.remove(job.requestId);
     }
@@ -226,7 +268,7 @@ public final class CheckpointLeader {
     intervalStartMillis = host.monotonicMillis();
     String namespace = due.poll();
     if (namespace != null && settings.isWorthSaving(state, namespace) && !WriteFence.isUp(state)) {
-      CheckpointJob job =
+      CheckpointJob<?> job =
           new SaveJob(host, SaveRequest.automatic(host.randomId(), namespace), settings.keep());
       job.result()
           .whenComplete(

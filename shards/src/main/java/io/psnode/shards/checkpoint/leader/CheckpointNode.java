@@ -54,9 +54,6 @@ public final class CheckpointNode {
     var lift = new CheckpointDecision.LiftFence(host.self());
     if (!deciding && lift.isDue(state)) {
       decide(lift);
-    } else if (!deciding && !state.catalog().staged().isEmpty() && !state.policy().checkpoints()) {
-      // The servers came back without a store, so no leader will free what a restore had staged.
-      decide(new CheckpointDecision.Begin(CheckpointNotes.attempt(state.notes()).number(), 0));
     } else if (!deciding
         && !state.catalog().freed().isEmpty()
         && !state.policy().checkpoints()

@@ -11,7 +11,9 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 
-/** Judges whether a restore fits every server that has a copy, and how it has to be made. */
+/**
+ * Judges whether a restore or a clone fits every server that has a copy, and how it has to be made.
+ */
 final class MemoryCheck {
   private record Server(NodeInfo node, WorkReport.MemoryUse use, long needed) {
     long beside() {
@@ -83,6 +85,19 @@ final class MemoryCheck {
     }
   }
 
+  /** Refuses unless a table that replaces none fits, at no other table's cost. */
+  void requireFitsAsNewTable() {
+    for (Server server : servers) {
+      if (server.needed() > 0 && server.beside() > server.newRowsLimit()) {
+        throw full(
+            server,
+            server.use().used(),
+            "the live tables take",
+            "Raise --memory, add a server, or drop a table");
+      }
+    }
+  }
+
   void requireFitsBeside() {
     for (Server server : servers) {
       if (server.needed() > 0 && server.beside() > server.ceiling()) {
@@ -113,7 +128,7 @@ final class MemoryCheck {
     return ErrorCode.FULL.refusal(
         String.format(
             Locale.ROOT,
-            "%s has no room: its copies of the restored tables need %.1f MiB, and %s %.1f MiB of its %.1f MiB memory budget, whose last sixteenth is kept for backups and checkpoints. %s",
+            "%s has no room: its copies of the new tables need %.1f MiB, and %s %.1f MiB of its %.1f MiB memory budget, whose last sixteenth is kept for backups and checkpoints. %s",
             server.node().describe(),
             server.needed() / 0x1p20,
             takers,

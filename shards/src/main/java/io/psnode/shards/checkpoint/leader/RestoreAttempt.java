@@ -37,7 +37,7 @@ import org.jspecify.annotations.Nullable;
  * the point of no return: any later attempt takes the upper path, from the copies on disk. Each
  * attempt stages tables under new ids, so a late load of an earlier one cannot reach them.
  */
-final class RestoreAttempt extends Attempt {
+final class RestoreAttempt extends Attempt<Manifest> {
   /** Who asks, and what is known from earlier attempts. */
   enum Mode {
     USUAL,
@@ -76,9 +76,8 @@ final class RestoreAttempt extends Attempt {
 
   @Override
   void begun(ClusterState state) {
-    // An earlier attempt may have succeeded unheard, and a second would undo the writes since.
-    if (CheckpointNotes.outcome(state.notes(), request.requestId()) != null
-        || (mode == Mode.COLD_START && state.ready())) {
+    requireNoOutcome(state, request.requestId());
+    if (mode == Mode.COLD_START && state.ready()) {
       throw ErrorCode.RETRY.refusal("another server took over");
     } else if (state.placements().isEmpty()) {
       throw ErrorCode.RETRY.refusal("the cluster is waiting for its servers");

@@ -23,9 +23,7 @@ import org.jspecify.annotations.Nullable;
  *       +--- commit a refusal <- failed otherwise
  * </pre>
  */
-final class RestoreJob extends CheckpointJob {
-  private static final int MAX_MESSAGE_CHARS = 1_000;
-
+final class RestoreJob extends CheckpointJob<Manifest> {
   private final RestoreRequest request;
   private RestoreAttempt.Mode mode = RestoreAttempt.Mode.USUAL;
   private @Nullable Manifest read;
@@ -81,23 +79,7 @@ final class RestoreJob extends CheckpointJob {
       mode = RestoreAttempt.Mode.PREFER_IN_PLACE;
       begin();
     } else {
-      refuse(attempt.token, last);
+      refuse("restore" + Namespaces.suffix(request.namespace()), attempt.token, last);
     }
-  }
-
-  private void refuse(long token, Refusal last) {
-    requireLeading();
-    Refusal refusal = finalRefusal("restore" + Namespaces.suffix(request.namespace()), last);
-    String message = refusal.getMessage();
-    var outcome =
-        new RestoreOutcome(
-            requestId,
-            refusal.code().number(),
-            message.substring(0, Math.min(message.length(), MAX_MESSAGE_CHARS)));
-    progress.awaited = JobProgress.COORDINATOR;
-    await(
-        commit(new CheckpointDecision.Refuse(token, outcome, isAlarming(last))),
-        committed -> begin(),
-        unheard -> after(RETRY_MILLIS, () -> refuse(token, last)));
   }
 }

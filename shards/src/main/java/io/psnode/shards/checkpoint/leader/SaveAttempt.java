@@ -24,7 +24,6 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -40,7 +39,7 @@ import org.jspecify.annotations.Nullable;
  * each write that was acknowledged before. Sync groups are stopped in all shards, and each shard
  * catches up with the furthest before it is cut.
  */
-final class SaveAttempt extends Attempt {
+final class SaveAttempt extends Attempt<Manifest> {
   /** A restore reads the whole chain, and retention must keep all of it. */
   private static final int MAX_CHAIN = 64;
 
@@ -145,7 +144,8 @@ final class SaveAttempt extends Attempt {
 
   private void stopSteps(Plan plan) {
     if (state.groups().stream().anyMatch(group -> group.def().isSyncIn(namespace))) {
-      order(WorkOrder.Kind.STOP_STEPS, null, steps -> write(plan, merge(steps, Math::max)));
+      order(
+          WorkOrder.Kind.STOP_STEPS, null, steps -> write(plan, CutSteps.merge(steps, Math::max)));
     } else {
       write(plan, Map.of());
     }
@@ -158,7 +158,7 @@ final class SaveAttempt extends Attempt {
         WorkOrder.Kind.WRITE,
         save,
         reached -> {
-          if (ranAhead(reached, agreed)) {
+          if (CutSteps.ranAhead(reached, agreed)) {
             abandon(ErrorCode.RETRY.refusal("a sync group went on before every shard was cut"));
             return;
           }
@@ -176,25 +176,13 @@ final class SaveAttempt extends Attempt {
         });
   }
 
-  /** A stop lapses after a while, and does not hold a group that was formed after it. */
-  private static boolean ranAhead(List<Map<Integer, Long>> reached, Map<Integer, Long> agreed) {
-    for (Map.Entry<Integer, Long> group : merge(reached, Math::max).entrySet()) {
-      boolean level =
-          reached.stream().allMatch(steps -> group.getValue().equals(steps.get(group.getKey())));
-      if (!level && group.getValue() > agreed.getOrDefault(group.getKey(), Long.MIN_VALUE)) {
-        return true;
-      }
-    }
-    return false;
-  }
-
   /**
    * Queues are as they were before the cut, so a restore may repeat a split but never skips one.
    */
   private Manifest.Training training(List<Map<Integer, Long>> reached, Consumer<String> warnings) {
     Map<String, Long> steps = new TreeMap<>(CheckpointNotes.restoredSteps(state, namespace));
-    Map<Integer, Long> highest = merge(reached, Math::max);
-    merge(reached, Math::min)
+    Map<Integer, Long> highest = CutSteps.merge(reached, Math::max);
+    CutSteps.merge(reached, Math::min)
         .forEach(
             (id, step) -> {
               Group group = state.group(id) != null ? state.group(id) : host.state().group(id);
@@ -274,13 +262,6 @@ final class SaveAttempt extends Attempt {
             .thenCompose(cancelled -> host.runOnStore(() -> host.store(namespace).discard(token)));
     await(discarded, done -> fail(refusal), failure -> fail(refusal));
     after(DISCARD_MILLIS, () -> fail(refusal));
-  }
-
-  private static Map<Integer, Long> merge(
-      List<Map<Integer, Long>> ofShards, BiFunction<Long, Long, Long> pick) {
-    Map<Integer, Long> merged = new TreeMap<>();
-    ofShards.forEach(steps -> steps.forEach((group, step) -> merged.merge(group, step, pick)));
-    return merged;
   }
 
   private static List<Integer> idsOf(List<TableDef> some) {

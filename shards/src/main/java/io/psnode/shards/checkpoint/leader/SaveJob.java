@@ -19,7 +19,7 @@ import java.util.Locale;
  *
  * The last two steps cannot make it fail.
  */
-final class SaveJob extends CheckpointJob {
+final class SaveJob extends CheckpointJob<Manifest> {
   /** Stopping servers leave as soon as their last checkpoint is published, votes and all. */
   private static final long ANNOUNCE_MILLIS = 2_000;
 

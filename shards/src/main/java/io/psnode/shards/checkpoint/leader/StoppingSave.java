@@ -87,7 +87,7 @@ final class StoppingSave extends StateMachine<Optional<String>> {
       fail(firstFailure);
     } else if (namespaces.isEmpty()) {
       finish(saved.isEmpty() ? Optional.empty() : Optional.of(String.join(", ", saved)));
-    } else if (leader == 0) {
+    } else if (leader == 0 || !host.state().policy().checkpoints()) {
       lookInStore(ErrorCode.RETRY.refusal("no server with a checkpoint folder is up"));
     } else {
       await(

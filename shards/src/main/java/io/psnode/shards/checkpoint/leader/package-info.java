@@ -1,6 +1,6 @@
 /**
- * Internal: the state machines that direct saves, restores, a new cluster's start and the last
- * checkpoint.
+ * Internal: the state machines that direct saves, restores, clones, a new cluster's start and the
+ * last checkpoint.
  */
 @NullMarked
 package io.psnode.shards.checkpoint.leader;

@@ -5,6 +5,7 @@ import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.catalog.Tables;
 import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.CurrentAttempt;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.Latest;
@@ -48,7 +49,7 @@ public sealed interface CheckpointDecision {
     }
   }
 
-  /** Creates the hidden tables that a restore fills. */
+  /** Creates the hidden tables that a restore or a clone fills. */
   record Stage(long token, List<TableDef> tables) implements CheckpointDecision {
     @Override
     public void apply(ClusterState.Draft draft, long nowMillis) {
@@ -115,11 +116,8 @@ public sealed interface CheckpointDecision {
     @Override
     public void apply(ClusterState.Draft draft, long nowMillis) {
       requireMayRestore(draft, token, request.requestId());
-      int oldest = filledIds.stream().min(Integer::compare).orElse(Integer.MAX_VALUE);
-      if (!filledIds.equals(draft.catalog.stagedIds())
-          || draft.placements.stream().anyMatch(placement -> placement.lostBelowId() > oldest)) {
-        throw ErrorCode.RETRY.refusal("loaded rows were lost meanwhile");
-      }
+      requireWhole(
+          draft, filledIds, filledIds.stream().min(Integer::compare).orElse(Integer.MAX_VALUE));
       String namespace = request.namespace();
       if (draft.catalog.freed().isEmpty()) {
         request.requireNewNamesFree(draft.catalog, draft.catalog.staged());
@@ -208,6 +206,52 @@ public sealed interface CheckpointDecision {
         draft.notes.remove(CheckpointNotes.PROBLEM);
       }
       endAttempt(draft);
+    }
+  }
+
+  /** Ends a clone: clients see the staged table, which was {@code filledId} as it was loaded. */
+  record Cloned(long token, CloneRequest request, int sourceId, int filledId)
+      implements CheckpointDecision {
+    @Override
+    public void apply(ClusterState.Draft draft, long nowMillis) {
+      requireMayRestore(draft, token, request.requestId());
+      // A shard that was lost before the clone was staged has given it no rows either.
+      requireWhole(draft, List.of(filledId), sourceId);
+      Tables.requireFree(draft.catalog, draft.catalog.staged().get(0));
+      draft.catalog = draft.catalog.withStagedPublished();
+      endAttempt(draft);
+      addOutcome(draft, new RestoreOutcome(request.requestId(), 0, ""));
+      draft.record(
+          nowMillis,
+          false,
+          "cloned table '%s'%s as '%s'%s"
+              .formatted(
+                  request.table(),
+                  Namespaces.suffix(request.namespace()),
+                  request.newName(),
+                  Namespaces.suffix(request.newNamespace())));
+    }
+  }
+
+  /** Removes all that the state has of a namespace, once its checkpoints are gone. */
+  record DropNamespace(long token, long requestId, String namespace) implements CheckpointDecision {
+    @Override
+    public void apply(ClusterState.Draft draft, long nowMillis) {
+      requireMayRestore(draft, token, requestId);
+      draft.catalog =
+          draft.catalog.withTables(
+              draft.catalog.tables().stream()
+                  .filter(table -> !table.namespace().equals(namespace))
+                  .toList());
+      draft.groups.removeIf(group -> group.def().namespace().equals(namespace));
+      draft.queues.removeIf(queue -> queue.namespace().equals(namespace));
+      for (String note :
+          List.of(CheckpointNotes.LATEST, CheckpointNotes.STEPS, CheckpointNotes.DAMAGED)) {
+        draft.notes.remove(Notes.nameIn(namespace, note));
+      }
+      endAttempt(draft);
+      addOutcome(draft, new RestoreOutcome(requestId, 0, ""));
+      draft.record(nowMillis, false, "dropped namespace '" + namespace + "'");
     }
   }
 
@@ -347,6 +391,15 @@ public sealed interface CheckpointDecision {
       throw superseded();
     } else if (WriteFence.in(draft.notes) != null) {
       throw ErrorCode.RETRY.refusal(WriteFence.REASON);
+    }
+  }
+
+  /** Refuses if the staged tables were emptied, or a shard was lost since this id was given. */
+  private static void requireWhole(
+      ClusterState.Draft draft, List<Integer> filledIds, int oldestId) {
+    if (!filledIds.equals(draft.catalog.stagedIds())
+        || draft.placements.stream().anyMatch(placement -> placement.lostBelowId() > oldestId)) {
+      throw ErrorCode.RETRY.refusal("loaded rows were lost meanwhile");
     }
   }
 

@@ -42,10 +42,10 @@ public final class CheckpointNotes {
   }
 
   /**
-   * How a request for a restore ended, for good.
+   * How a request that changes tables ended, for good: a restore, a clone, or a namespace's drop.
    *
-   * @param code 0 if it was restored, or else the number of an {@link ErrorCode}
-   * @param text the checkpoint's name, or the refusal's message
+   * @param code 0 if it was done, or else the number of an {@link ErrorCode}
+   * @param text a restored checkpoint's name, or the refusal's message
    */
   public record RestoreOutcome(long requestId, int code, String text) {}
 

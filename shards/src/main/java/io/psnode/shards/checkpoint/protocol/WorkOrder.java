@@ -1,6 +1,7 @@
 package io.psnode.shards.checkpoint.protocol;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.CheckpointStore;
 import java.util.List;
@@ -26,9 +27,10 @@ public record WorkOrder(
     long version,
     List<Integer> shards,
     @Nullable Save save,
-    @Nullable Restore restore) {
+    @Nullable Restore restore,
+    @Nullable Clone cloning) {
 
-  /** The first four go to primaries, and the next four to all servers with a copy. */
+  /** The first six go to primaries, and the next four to all servers with a copy. */
   public enum Kind {
     /** Wait until the shards serve, and all their copies have the catalog of {@code version}. */
     PREPARE,
@@ -38,6 +40,10 @@ public record WorkOrder(
     WRITE,
     /** Read the checkpoint into the staged tables. */
     LOAD,
+    /** Report what each shard's copy of a clone will take. */
+    SIZE,
+    /** Cut the shards at the agreed steps, and copy one table's rows into the staged table. */
+    CLONE,
     /** Report the memory in use. */
     MEASURE,
     /** Set memory aside for the staged tables, and report as for {@link #MEASURE}. */
@@ -74,6 +80,21 @@ public record WorkOrder(
       List<Integer> replacedIds,
       List<Long> shardBytes,
       boolean inPlace) {}
+
+  /**
+   * The subject of a clone.
+   *
+   * @param target has the id of the staged table, once there is one
+   * @param freshState whether the rows get a new optimizer's first state, in place of their own
+   * @param shardBytes what a copy of each shard needs for the clone, once that is known
+   * @param steps the step to cut each sync group at, by its id
+   */
+  public record Clone(
+      TableDef source,
+      TableDef target,
+      boolean freshState,
+      List<Long> shardBytes,
+      Map<Integer, Long> steps) {}
 
   /**
    * The checkpoint that a restore reads.

@@ -13,9 +13,19 @@ import org.jspecify.annotations.Nullable;
  *     node no longer tells damage from faults that may pass
  */
 public record WorkReport(long run, long bytes, @Nullable Result result, @Nullable String damage) {
-  /** Of finished work. {@code steps} are those of the shards' sync groups, by group id. */
-  public record Result(List<Map<Integer, Long>> steps, @Nullable MemoryUse memory) {
+  /**
+   * Of finished work.
+   *
+   * @param steps those of the shards' sync groups, by group id
+   * @param cloneBytes what a copy of a clone will take, by shard
+   */
+  public record Result(
+      List<Map<Integer, Long>> steps, @Nullable MemoryUse memory, Map<Integer, Long> cloneBytes) {
     public static final Result DONE = new Result(List.of(), null);
+
+    public Result(List<Map<Integer, Long>> steps, @Nullable MemoryUse memory) {
+      this(steps, memory, Map.of());
+    }
   }
 
   /**

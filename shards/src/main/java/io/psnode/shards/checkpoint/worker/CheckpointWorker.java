@@ -16,9 +16,9 @@ import java.util.concurrent.CompletionException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A server's share of saves and restores. Its events are a {@link WorkOrder} and a tick. It works
- * on one order at a time, and on none twice. A task ends early when a later order comes, when its
- * attempt is no longer the current one, or when the leader has stopped asking.
+ * A server's share of saves, restores and clones. Its events are a {@link WorkOrder} and a tick. It
+ * works on one order at a time, and on none twice. A task ends early when a later order comes, when
+ * its attempt is no longer the current one, or when the leader has stopped asking.
  */
 public final class CheckpointWorker {
   private static final long ABANDONED_MILLIS = 30_000;
@@ -88,13 +88,15 @@ public final class CheckpointWorker {
     return switch (order.kind()) {
       case WRITE -> new WriteTask(host, order);
       case LOAD -> new LoadTask(host, order, preferStaged);
+      case CLONE -> new CloneTask(host, order);
       case COPY -> new CopyTask(host, order);
       default -> new ShardsTask(host, order, previousReleased);
     };
   }
 
   private void ended(WorkOrder order, @Nullable Throwable failure) {
-    if (order.kind() == WorkOrder.Kind.WRITE && failure == null) {
+    if ((order.kind() == WorkOrder.Kind.WRITE || order.kind() == WorkOrder.Kind.CLONE)
+        && failure == null) {
       stopped = List.of();
     } else if (order.kind() == WorkOrder.Kind.COPY) {
       preferStaged = true;

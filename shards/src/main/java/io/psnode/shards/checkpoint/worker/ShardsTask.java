@@ -47,6 +47,8 @@ final class ShardsTask extends WorkerTask {
               steps -> finish(new WorkReport.Result(steps, null)));
       case MEASURE, RESERVE ->
           visit(shard -> CompletableFuture.completedFuture(measure(shard)), this::reportMemory);
+      case SIZE ->
+          visit(shard -> CompletableFuture.completedFuture(sizeOfClone(shard)), this::reportSizes);
       case SYNC -> {
         expectSync();
         visit(shard -> CompletableFuture.completedFuture(shard.requestSync()), this::awaitSync);
@@ -94,7 +96,31 @@ final class ShardsTask extends WorkerTask {
   }
 
   /** Runs in the shard. */
+  private long sizeOfClone(Shard shard) {
+    WorkOrder.Clone clone = Objects.requireNonNull(order.cloning());
+    if (!shard.serving()) {
+      throw ErrorCode.RETRY.refusal("a shard got another primary");
+    }
+    return CloneSections.bytesFor(shard.rows().usedTable(clone.source().id()), clone.target());
+  }
+
+  private void reportSizes(List<Long> sizes) {
+    Map<Integer, Long> byShard = new HashMap<>();
+    for (int i = 0; i < sizes.size(); i++) {
+      byShard.put(order.shards().get(i), sizes.get(i));
+    }
+    finish(new WorkReport.Result(List.of(), null, byShard));
+  }
+
+  /** Runs in the shard. */
   private Replaced measure(Shard shard) {
+    WorkOrder.Clone clone = order.cloning();
+    if (clone != null) {
+      if (order.kind() == WorkOrder.Kind.RESERVE) {
+        shard.reserve(List.of(clone.target().id()), List.of(), clone.shardBytes());
+      }
+      return new Replaced(0, 0);
+    }
     WorkOrder.Restore restore = Objects.requireNonNull(order.restore());
     if (order.kind() == WorkOrder.Kind.RESERVE) {
       // A restore in place checks the disk as it stages its files, and frees the old rows first.

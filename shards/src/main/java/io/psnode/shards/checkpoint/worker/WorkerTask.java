@@ -5,6 +5,7 @@ import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.StateMachine;
 import io.psnode.shards.checkpoint.protocol.WorkOrder;
 import io.psnode.shards.checkpoint.protocol.WorkReport;
+import io.psnode.shards.snapshot.Capture;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
@@ -64,6 +65,12 @@ abstract class WorkerTask extends StateMachine<WorkReport.Result> {
             release();
           }
         });
+  }
+
+  /** The visit makes the shard look at the writes that it held back for the capture. */
+  final void endCapture(int shard, Capture capture) {
+    capture.close();
+    host.onShard(shard, visited -> CompletableFuture.completedFuture(true));
   }
 
   final CompletableFuture<Boolean> onFiles(Runnable work) {

@@ -225,16 +225,10 @@ final class WriteTask extends WorkerTask {
     return Objects.requireNonNull(files.get(cut.shard()));
   }
 
-  /** Also ends cuts that come late. The visit makes a shard look at the writes that it held. */
+  /** Also ends cuts that come late. */
   @Override
   protected void cleanUp() {
-    for (CompletableFuture<Cut> cut : cuts) {
-      cut.thenAccept(
-          made -> {
-            made.capture().close();
-            host.onShard(made.shard(), shard -> CompletableFuture.completedFuture(true));
-          });
-    }
+    cuts.forEach(cut -> cut.thenAccept(made -> endCapture(made.shard(), made.capture())));
     super.cleanUp();
   }
 

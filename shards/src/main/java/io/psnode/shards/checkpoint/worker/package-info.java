@@ -1,4 +1,4 @@
-/** Internal: a server's share of a save or a restore, as state machines. */
+/** Internal: a server's share of a save, a restore or a clone, as state machines. */
 @NullMarked
 package io.psnode.shards.checkpoint.worker;
 
