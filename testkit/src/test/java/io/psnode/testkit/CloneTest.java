@@ -65,9 +65,13 @@ class CloneTest {
 
   @Test
   void aCloneTrainsOnAsItsSourceWouldAndOutlivesEveryProcess() {
-    List<TableSpec> specs = List.of(
-        TableSpec.sparse("rare", 3).optimizer(Optimizer.adam(0.1)).admitAfter(2).expireAfterSteps(3),
-        TableSpec.sparse("capped", 3).maxRows(900));
+    List<TableSpec> specs =
+        List.of(
+            TableSpec.sparse("rare", 3)
+                .optimizer(Optimizer.adam(0.1))
+                .admitAfter(2)
+                .expireAfterSteps(3),
+            TableSpec.sparse("capped", 3).maxRows(900));
     Models.train(ps, 20_000, 1);
     specs.forEach(spec -> pushSteps(ps.table(spec), 0, 6));
     ps.tables().forEach(table -> ps.clone(table.name(), table.name(), TO_FORK));

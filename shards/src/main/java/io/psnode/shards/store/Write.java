@@ -74,6 +74,11 @@ final class Write {
     for (int i = 0; i < sections.size(); i++) {
       ParsedSection section = sections.get(i);
       Table table = section.table;
+      if (table.isAtLimitWithStaleRow()) {
+        // Otherwise the timing of the sweeper would decide whether live rows are evicted.
+        int most = sections.stream().mapToInt(each -> each.count).sum() + 1;
+        decisions.add(new Decision(Kind.EVICT_AFTER, table.def.id(), table.evictStale(most)));
+      }
       MemoryDecisions.reviewLimit(table, decisions);
       if (table.surplusRows() > 0 && section.op != Section.DELETE) {
         // After max_rows was lowered, maintenance evicts the rest bit by bit.

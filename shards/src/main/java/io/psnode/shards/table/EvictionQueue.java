@@ -26,11 +26,18 @@ public final class EvictionQueue {
 
   /** The hash of the next victim. Some row must exist that is not {@code spared}. */
   long next(LongPredicate spared) {
+    long hash = peek(spared);
+    next++;
+    return hash;
+  }
+
+  /** Like {@link #next}, but the row stays in the queue. */
+  long peek(LongPredicate spared) {
     while (true) {
       for (; next < hashes.length; next++) {
         long entry = rows.index.find(hashes[next]);
         if (entry != 0 && Entry.stamp(entry) == stamps[next] && !spared.test(hashes[next])) {
-          return hashes[next++];
+          return hashes[next];
         }
       }
       refill(spared);

@@ -18,6 +18,7 @@ import io.psnode.shards.rows.RowMap;
 import java.util.Arrays;
 import java.util.function.LongConsumer;
 import java.util.function.LongPredicate;
+import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /** One table within one copy of a shard: its rows, its rules and its counters. */
@@ -228,6 +229,27 @@ public final class Table {
       delete(hash);
     }
     evicted += hashes.length;
+  }
+
+  /** Whether the oldest row has expired, and yet would count towards reaching {@code max_rows}. */
+  public boolean isAtLimitWithStaleRow() {
+    return def.lifeCycle().expireAfterSteps() > 0
+        && rows.size() > 0
+        && limit.isReachedBy(rows.size())
+        && isStale(rows.address(rows.index.find(evictionQueue.peek(hash -> false))));
+  }
+
+  /** Removes up to so many rows while {@link #isAtLimitWithStaleRow}, and returns their hashes. */
+  public long[] evictStale(int most) {
+    LongStream.Builder hashes = LongStream.builder();
+    rows.advance();
+    for (int i = 0; i < most && isAtLimitWithStaleRow(); i++) {
+      long hash = evictionQueue.next(any -> false);
+      delete(hash);
+      hashes.add(hash);
+      evicted++;
+    }
+    return hashes.build().toArray();
   }
 
   /** Chooses and removes the least recently written rows, and returns their hashes. */

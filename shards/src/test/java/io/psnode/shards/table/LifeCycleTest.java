@@ -1,6 +1,7 @@
 package io.psnode.shards.table;
 
 import static io.psnode.shards.store.Requests.filled;
+import static io.psnode.shards.store.Requests.keysOfShard;
 import static io.psnode.shards.store.Requests.pull;
 import static io.psnode.shards.store.Requests.push;
 import static io.psnode.shards.store.Requests.scan;
@@ -24,6 +25,7 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.stream.LongStream;
@@ -64,6 +66,28 @@ class LifeCycleTest {
     write(store, push(table, 1, neighbours));
     write(store, push(table, 1, neighbours[1], neighbours[0]));
     assertThat(scan(store, table)).containsOnlyKeys(neighbours[1]);
+  }
+
+  @Test
+  void expiredRowsDoNotCountTowardsMaxRowsWhetherOrNotTheyWereSwept() {
+    TableDef table = table(1, COUNTING.expireAfterSteps(3).maxRows(900));
+    RowStore swept = new RowStore(arena, 0, 8);
+    RowStore unswept = new RowStore(arena, 0, 8);
+    RowStore backup = new RowStore(arena, 0, 8);
+    List.of(swept, unswept, backup).forEach(each -> each.define(table));
+    long[] keys = keysOfShard(LongStream.range(0, 40_000), 0, 8);
+    Random random = new Random(1);
+    for (int step = 0, from = 0; step < 80; step++) {
+      // Four steps' rows are sometimes below the shard's share, and sometimes past its margin.
+      long[] fresh = Arrays.copyOfRange(keys, from, from += random.nextInt(1, 65));
+      write(swept, push(table, 1, fresh));
+      swept.maintain(0);
+      ByteBuffer repeated = push(table, 1, fresh);
+      backup.replay(repeated, 0, repeated.limit(), 0, write(unswept, push(table, 1, fresh)));
+
+      assertThat(scan(unswept, table).keySet()).isEqualTo(scan(swept, table).keySet());
+      assertThat(stats(backup, table).rows()).isEqualTo(stats(unswept, table).rows());
+    }
   }
 
   @Test

@@ -181,7 +181,11 @@ public final class CheckpointLeader {
       run(
           host.decide(new CheckpointDecision.Begin(attempt.number(), 0))
               .thenCompose(host::whenVersion)
-              .thenCompose(fenced -> state.policy().checkpoints() ? host.runOnStore(() -> ClusterStart.discardLeftovers(host)) : CompletableFuture.completedFuture(true)));
+              .thenCompose(
+                  fenced ->
+                      state.policy().checkpoints()
+                          ? host.runOnStore(() -> ClusterStart.discardLeftovers(host))
+                          : CompletableFuture.completedFuture(true)));
     } else if (!state.policy().checkpoints()) {
       due.clear();
     } else if (!state.ready()) {

@@ -2,14 +2,14 @@ package io.psnode.shards.checkpoint.leader;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.checkpoint.CheckpointListing;
-import io.psnode.shards.checkpoint.Manifest;
-import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
-import java.util.ArrayDeque;
-import java.util.List;
 import io.psnode.shards.checkpoint.CheckpointStore;
+import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
+import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.state.ClusterState;
+import java.util.ArrayDeque;
+import java.util.List;
 
 /**
  * One try at dropping a namespace.
@@ -39,10 +39,15 @@ final class DropAttempt extends Attempt<Boolean> {
     }
   }
 
-  /** Runs on a file thread. The newest is first, so a crash leaves no increment without its base. */
+  /**
+   * Runs on a file thread. The newest is first, so a crash leaves no increment without its base.
+   */
   private List<String> list(CheckpointStore store) {
     host.claimStore();
-    return store.list().readable().stream().sorted(CheckpointListing.OLDEST_FIRST.reversed()).map(Manifest::name).toList();
+    return store.list().readable().stream()
+        .sorted(CheckpointListing.OLDEST_FIRST.reversed())
+        .map(Manifest::name)
+        .toList();
   }
 
   /** One at a time, since each call to the store has a deadline, and a successor may save anew. */
