@@ -49,6 +49,9 @@ public final class QueueFigures {
       }
       new QueueFigures(Integer.parseInt(args[1]), Long.parseLong(args[2]))
           .run(Integer.parseInt(args[0]), servers.stream().map(ServerProcess::address).toList());
+    } catch (RuntimeException failure) {
+      servers.forEach(server -> System.err.println(server.log() + "\n"));
+      throw failure;
     } finally {
       servers.forEach(ServerProcess::close);
     }
