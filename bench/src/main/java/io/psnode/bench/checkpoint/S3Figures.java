@@ -52,7 +52,7 @@ final class S3Figures {
       figures.awaitBucket();
       System.out.println(
           "        rows        MB  save MB/s  plain MB/s  ratio  MiB more during a save");
-      figures.measure(rows, 3);
+      figures.measure(rows, 5);
       figures.measure(10 * rows, 1);
     }
   }

@@ -20,7 +20,9 @@ public final class FileFaults {
   private FileFaults() {}
 
   public static Refusal cannot(String verb, Location file, IOException cause) {
-    String message = "cannot " + verb + " " + file + ": " + reason(cause);
+    String named = file + ": ";
+    String reason = reason(cause);
+    String message = "cannot " + verb + " " + (reason.startsWith(named) ? "" : named) + reason;
     return cause instanceof BadContent || cause instanceof NoSuchFileException
         ? Refusal.damage(message)
         : ErrorCode.FAILED.refusal(message);

@@ -11,6 +11,7 @@ import io.psnode.shards.state.ClusterState;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Makes a new cluster ready, once every namespace in the store is back.
@@ -36,7 +37,7 @@ final class ClusterStart extends StateMachine<Boolean> {
 
   @Override
   protected void begin() {
-    await(host.runOnStore(() -> discardLeftovers(host)), claimed -> list(), this::unclaimed);
+    await(host.runOnStore(() -> discardLeftovers(host)), claimed -> list(null), this::unclaimed);
   }
 
   /** Claims the store, and removes the files and uploads of saves that were cut off. It blocks. */
@@ -49,16 +50,18 @@ final class ClusterStart extends StateMachine<Boolean> {
   private void unclaimed(Refusal refusal) {
     if (refusal.code() == ErrorCode.CONFLICT) {
       throw refusal;
-    } else if (saves) {
-      alarm("checkpoints will fail: " + refusal.getMessage());
     }
-    list();
+    list(refusal);
   }
 
-  private void list() {
+  private void list(@Nullable Refusal unwritable) {
     await(
         host.onStore(host::storedNamespaces),
         stored -> {
+          // Not before, or every try at a store that is down would raise this alarm again.
+          if (unwritable != null && saves) {
+            alarm("checkpoints will fail: " + unwritable.getMessage());
+          }
           namespaces.addAll(stored);
           startNext();
         });
