@@ -85,6 +85,19 @@ class ObjectStoreTest {
   }
 
   @Test
+  void clearingANamespaceLeavesNothingOfItAndAllOfTheOthers() {
+    for (String namespace : List.of("default", "exp", "exp-2")) {
+      assertThat(save(sound().of(namespace), 1)).isTrue();
+    }
+    sound().of("exp").create(2, "unfinished");
+
+    sound().clear();
+    sound().of("exp").clear();
+
+    assertThat(objects.keySet()).hasSize(3).allMatch(key -> key.startsWith("/namespaces/exp-2/a/"));
+  }
+
+  @Test
   void aCrashInASaveShowsNoHalfAndTheNextSaveLeavesNothingOfIt() {
     boolean done = false;
     for (int step = 1; !done; step++) {
