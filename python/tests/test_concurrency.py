@@ -86,6 +86,19 @@ def test_each_process_writes_under_its_own_identity(ps, name, method):
     assert (table.pull(IDS) == -4 * 21).all()
 
 
+def test_a_forked_child_that_ends_keeps_its_open_pushes(ps, name):
+    table = counter(ps, name, 1)
+
+    def push_and_end():
+        for _ in range(8):
+            table.push_async(IDS, ONES)
+
+    child = multiprocessing.get_context("fork").Process(target=push_and_end)
+    child.start()
+    child.join(120)
+    assert (table.pull(IDS) == -8).all()
+
+
 def test_a_forked_child_that_closes_everything_leaves_its_parent_alone(ps, name):
     def close_all():
         member.close()

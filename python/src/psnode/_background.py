@@ -1,5 +1,8 @@
 """The threads behind asynchronous calls."""
 
+import functools
+import multiprocessing.util
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -30,6 +33,13 @@ def run_aside(work: Callable[[], _T]) -> Future[_T]:
     return future
 
 
+@functools.cache
+def _run_when_child_ends(_pid: int, action: Callable[[], None]) -> None:
+    """A forked child of `multiprocessing` skips `atexit`, and inherits none of these finalizers."""
+    if multiprocessing.parent_process() is not None:
+        multiprocessing.util.Finalize(None, action, exitpriority=0)
+
+
 class Background:
     """A daemon thread for each open call.
 
@@ -37,7 +47,8 @@ class Background:
     a sync step that is queued behind other ranks' steps never starts.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, await_open_calls: Callable[[], None]) -> None:
+        self._await_open_calls = await_open_calls
         self._changed = threading.Condition()
         self._open = 0
         self._closed = False
@@ -45,6 +56,7 @@ class Background:
     def start(self, call: Callable[[], _T], deadline: float) -> Future[_T]:
         future: Future[_T] = Future()
         future.set_running_or_notify_cancel()
+        _run_when_child_ends(os.getpid(), self._await_open_calls)
         with self._changed:
             if not self._changed.wait_for(
                 lambda: self._open < MAX_OPEN_CALLS, deadline - time.monotonic()

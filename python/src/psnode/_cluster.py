@@ -109,7 +109,7 @@ class Cluster:
         """For each table that this client has restored, the count of `restores` that it made."""
         self.closed = False
         self.on_close: Callable[[], object] = lambda: None
-        self.background = Background()
+        self.background = Background(_await_open_calls)
         self._watch = LayoutWatch()
         self._watching = threading.Lock()
         self._heard_at: dict[str, float] = {}
@@ -138,7 +138,7 @@ class Cluster:
         self._idle.clear()
         self._lock = threading.Lock()
         self.numbers = WriteNumbers()
-        self.background = Background()
+        self.background = Background(_await_open_calls)
         self._watch = LayoutWatch()
         self._watching = threading.Lock()
 
