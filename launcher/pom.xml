@@ -261,6 +261,15 @@
                     <exclude>shaded/parquet/it/unimi/**</exclude>
                   </excludes>
                 </filter>
+                <!-- Bouncy Castle only reads PEM and builds certificates. The algorithms are the JDK's. -->
+                <filter>
+                  <artifact>org.bouncycastle:bcprov-jdk18on</artifact>
+                  <excludes>
+                    <exclude>META-INF/versions/**</exclude>
+                    <exclude>org/bouncycastle/jcajce/provider/**</exclude>
+                    <exclude>org/bouncycastle/pqc/**</exclude>
+                  </excludes>
+                </filter>
                 <filter>
                   <artifact>com.github.luben:zstd-jni</artifact>
                   <includes>
