@@ -22,11 +22,11 @@ for host in "$@"; do
   fi
 done
 
-# The folder keeps others out. The files stay readable, for a container's user to whom they are mounted.
+of_compose=$(cd -- "$(dirname -- "$0")" && pwd -P)/docker/secrets
+umask 077
 mkdir -p -- "$folder"
 chmod 700 -- "$folder"
 cd -- "$folder"
-umask 022
 
 certify() { openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc "$@"; }
 if [ ! -e ca.pem ]; then
@@ -38,8 +38,12 @@ elif [ ! -e ca.key ]; then
 fi
 certify -days 365 -subj /CN=ps-node -CA ca.pem -CAkey ca.key -keyout node.key -out node.pem \
   -addext "subjectAltName=${names#,}" -addext basicConstraints=CA:FALSE
-chmod 644 node.key
 for token in token read-token; do
   [ -s $token ] || openssl rand -hex 32 > $token
 done
+chmod 644 ca.pem node.pem
+if [ "$(pwd -P)" = "$of_compose" ]; then
+  # Compose mounts each file as it is, for a user that is not its owner. The folder keeps others out.
+  chmod 644 node.key token read-token
+fi
 echo "Wrote $folder. Nodes need every file but ca.key; clients need ca.pem and a token." >&2

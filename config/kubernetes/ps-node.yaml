@@ -3,7 +3,7 @@
 #   config/make-secrets.sh ~/ps-node-secrets '*.ps-node.default.svc.cluster.local' localhost
 #   kubectl create secret generic ps-node \
 #       --from-file=$HOME/ps-node-secrets/{node.pem,node.key,ca.pem,token,read-token}
-#   kubectl apply -f config/kubernetes/ps-node.yaml
+#   kubectl apply -f config/kubernetes/storage -f config/kubernetes/ps-node.yaml
 apiVersion: v1
 kind: Service
 metadata:
@@ -42,14 +42,13 @@ spec:
       automountServiceAccountToken: false
       # Longer than --stop-timeout: a stopping node hands its roles over, and then syncs its log.
       terminationGracePeriodSeconds: 360
-      # Copies on one machine would die together.
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: DoNotSchedule
-          nodeTaintsPolicy: Honor
-          labelSelector:
-            matchLabels: {app.kubernetes.io/name: ps-node}
+      # Copies on one machine would die together, so a pod that finds none to itself stays pending.
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {app.kubernetes.io/name: ps-node}
       securityContext:
         runAsNonRoot: true
         runAsUser: 7355
@@ -131,17 +130,6 @@ spec:
         # Seven times PSNODE_MEMORY or more.
         resources:
           requests: {storage: 32Gi}
----
-# One folder for all pods, so its storage class must offer ReadWriteMany.
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: ps-node-checkpoints
-  labels: {app.kubernetes.io/name: ps-node}
-spec:
-  accessModes: [ReadWriteMany]
-  resources:
-    requests: {storage: 50Gi}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

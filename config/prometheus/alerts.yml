@@ -1,8 +1,21 @@
 # Alerts for Prometheus's rule_files, with one job for each cluster. Every node reports the
-# psnode_cluster_ figures, so the rules take one value a job.
+# psnode_cluster_ figures, so the rules take one value a job. docs/tasks/runbook.md says what to do
+# about each alert.
 groups:
   - name: ps-node
     rules:
+      - alert: PsNodeClusterDown
+        # With no node to report, a job is known to be ours by its name, or for a day by its past.
+        # The latter also holds when service discovery has dropped every target.
+        expr: >-
+          (
+            group by (job) (up{job=~".*ps-?node.*"})
+            or group by (job) (present_over_time(psnode_ready[1d]))
+          ) unless on (job) up == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No node of {{ $labels.job }} answers."
       - alert: PsNodeShardsLost
         expr: max by (job) (psnode_cluster_lost_shards) > 0
         labels: {severity: critical}
@@ -47,8 +60,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Writes wait for the disk of {{ $labels.instance }} {{ $value | humanizePercentage }} of the time."
+      - alert: PsNodeDiskDamaged
+        expr: psnode_disk_damaged_copies > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has found damage in the files of {{ $value }} copies."
       - alert: PsNodeSilent
-        expr: up == 0 and on (job, instance) present_over_time(psnode_ready[1h])
+        expr: up == 0 and on (job) psnode_ready
         for: 2m
         labels: {severity: warning}
         annotations:
@@ -75,3 +93,27 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The latest checkpoint is {{ $value | humanizeDuration }} old.
+      - alert: PsNodeNoCheckpoint
+        expr: >-
+          max by (job, namespace) (psnode_cluster_tables) > 0
+          unless on (job, namespace) psnode_cluster_checkpoint_age_seconds
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: Tables have gone two hours without any checkpoint.
+      - alert: PsNodeCheckpointFailing
+        expr: max by (job) (psnode_cluster_checkpoint_failing) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: A save has failed, and none has worked since. The status command says why.
+      - alert: PsNodeCertificateEnding
+        expr: psnode_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate of {{ $labels.instance }}, or its authority, has {{ $value | humanizeDuration }} left."
+      - alert: PsNodeCredentialsStale
+        expr: psnode_credentials_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its changed TLS or token files."

@@ -1,5 +1,6 @@
 package io.psnode.actors.status;
 
+import io.psnode.shards.checkpoint.protocol.SaveFailures;
 import io.psnode.shards.placement.Losses;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
@@ -27,10 +28,14 @@ final class Warnings {
     }
     health.waitingShards().forEach((nodes, shards) -> warnings.add(waiting(shards, nodes)));
     state.nodes().forEach(node -> addNode(warnings, health, node));
+    for (SaveFailures.Failure failure : SaveFailures.of(state)) {
+      warnings.add(
+          "%s (at %s). Mend that, and run `ps-node checkpoint`"
+              .formatted(failure.text(), timeOf(failure.timeMillis())));
+    }
     Status.Event loss = lastLoss(state);
     if (loss != null) {
-      Instant time = Instant.ofEpochMilli(loss.timeMillis()).truncatedTo(ChronoUnit.SECONDS);
-      warnings.add("reported at " + time + ": " + loss.text());
+      warnings.add("reported at " + timeOf(loss.timeMillis()) + ": " + loss.text());
     }
     if (state.nodes().size() == 2) {
       warnings.add(
@@ -38,6 +43,10 @@ final class Warnings {
               + " --role scheduler");
     }
     return warnings;
+  }
+
+  private static Instant timeOf(long millis) {
+    return Instant.ofEpochMilli(millis).truncatedTo(ChronoUnit.SECONDS);
   }
 
   static Status.@Nullable Event lastLoss(ClusterState state) {

@@ -11,6 +11,7 @@ import io.psnode.actors.settings.Tls;
 import io.psnode.actors.status.NodeStats;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.checkpoint.protocol.SaveFailures;
 import io.psnode.transport.Status;
 import java.util.HashMap;
 import java.util.List;
@@ -187,7 +188,7 @@ final class StateMetrics implements MultiCollector {
         loss == null ? 0 : Unit.millisToSeconds(loss.timeMillis()));
   }
 
-  private static void addCluster(Gauges gauges, Status status) {
+  private void addCluster(Gauges gauges, Status status) {
     gauges.add("psnode_cluster_ready", "1 if every shard is served.", status.ready() ? 1 : 0);
     gauges.add(
         "psnode_cluster_tolerated_failures",
@@ -225,6 +226,10 @@ final class StateMetrics implements MultiCollector {
         "Time since the latest checkpoint.",
         checkpoints,
         last -> Unit.millisToSeconds(Math.max(0, System.currentTimeMillis() - last.timeMillis())));
+    gauges.add(
+        "psnode_cluster_checkpoint_failing",
+        "1 from a failed save until one works.",
+        SaveFailures.of(node.runtime().context().state()).isEmpty() ? 0 : 1);
     addDurability(gauges, status);
     addTrainers(gauges, status.groups());
   }

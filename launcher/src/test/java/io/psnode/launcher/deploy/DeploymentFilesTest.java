@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.ContainerPort;
+import io.fabric8.kubernetes.api.model.PersistentVolumeClaim;
 import io.fabric8.kubernetes.api.model.PodSpec;
 import io.fabric8.kubernetes.api.model.Probe;
 import io.fabric8.kubernetes.api.model.Service;
@@ -21,9 +22,12 @@ import io.psnode.launcher.node.NodePlan;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -190,6 +194,40 @@ class DeploymentFilesTest {
   }
 
   @Test
+  void everyAlertIsSeenFiringAndHasAnEntryInTheRunbook() throws IOException {
+    List<String> alerts = matches("(?<=- alert: )\\w+", CONFIG.resolve("prometheus/alerts.yml"));
+    Path cases = Path.of("src", "test", "resources", "alerts-test.yml");
+
+    assertThat(matches("(?<=labels: '\\{alertname=\")\\w+", cases)).hasSameElementsAs(alerts);
+    assertThat(matches("(?m)(?<=^\\| `)PsNode\\w+", Path.of("..", "docs", "tasks", "runbook.md")))
+        .hasSameElementsAs(alerts);
+  }
+
+  private static List<String> matches(String pattern, Path file) throws IOException {
+    return Pattern.compile(pattern)
+        .matcher(Files.readString(file))
+        .results()
+        .map(MatchResult::group)
+        .toList();
+  }
+
+  @Test
+  void noTwoPodsShareAMachineAndDeletingTheManifestDeletesNoClaim() throws IOException {
+    Manifests manifests = Manifests.read();
+    StatefulSet set = manifests.only(StatefulSet.class);
+    var apart =
+        pod(manifests)
+            .getAffinity()
+            .getPodAntiAffinity()
+            .getRequiredDuringSchedulingIgnoredDuringExecution()
+            .get(0);
+
+    assertThat(apart.getTopologyKey()).isEqualTo("kubernetes.io/hostname");
+    assertThat(apart.getLabelSelector()).isEqualTo(set.getSpec().getSelector());
+    assertThat(manifests.objects()).noneMatch(PersistentVolumeClaim.class::isInstance);
+  }
+
+  @Test
   void secretsMadeAgainKeepTheAuthorityAndTheTokens() throws Exception {
     Program openssl = Program.find("openssl");
     Program script = new Program(CONFIG.resolve("make-secrets.sh"));
@@ -201,6 +239,11 @@ class DeploymentFilesTest {
     script.run(secrets.toString(), "10.0.0.1", "::1").orFail();
 
     assertThat(secrets.resolve("token")).hasContent(token);
+    for (String name : List.of("ca.key", "node.key", "token", "read-token")) {
+      assertThat(Files.getPosixFilePermissions(secrets.resolve(name)))
+          .as(name)
+          .isEqualTo(PosixFilePermissions.fromString("rw-------"));
+    }
     String certificate = secrets.resolve("node.pem").toString();
     for (String address : List.of("10.0.0.1", "::1")) {
       openssl.run("verify", "-CAfile", "" + authority, "-verify_ip", address, certificate).orFail();

@@ -8,6 +8,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
+import com.google.gson.JsonElement;
+import com.google.gson.JsonParser;
 import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.api.internal.TableDef;
@@ -26,6 +28,7 @@ import java.io.PrintStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.MatchResult;
@@ -49,11 +52,13 @@ class MetricsTest {
   private static PsClient ps;
   private static SparseTable table;
   private static Instant savingBegan;
+  private static Path checkpointDir;
 
   @BeforeAll
   static void start(@TempDir Path folder) throws Exception {
     nodes = new ServedNodes(folder);
-    String checkpoints = "--checkpoint-dir=" + folder.resolve("checkpoints");
+    checkpointDir = folder.resolve("checkpoints");
+    String checkpoints = "--checkpoint-dir=" + checkpointDir;
     server = nodes.add(checkpoints);
     scheduler = nodes.add(checkpoints, "--role=scheduler", "--ephemeral");
     ps = nodes.connect();
@@ -166,17 +171,24 @@ class MetricsTest {
     String keys = "psnode_request_keys_total{kind=\"read\"}";
     Map<String, Double> before = samples(server);
 
-    table.pull(new long[] {1, 2, 3});
+    Map<String, Double> after = pullAndAwaitItsCount(before);
 
-    Map<String, Double> after =
-        await()
-            .atMost(PATIENCE)
-            .until(
-                () -> samples(server),
-                now -> now.get(keys) > before.get(keys) && now.get(count) > before.get(count));
     assertThat(after.get(count) - before.get(count)).isEqualTo(1);
     assertThat(after.get(keys) - before.get(keys)).isEqualTo(3);
     assertThat(after.get(seconds)).isStrictlyBetween(before.get(seconds), 120.0);
+  }
+
+  private static Map<String, Double> pullAndAwaitItsCount(Map<String, Double> before) {
+    List<String> counters =
+        List.of(
+            "psnode_request_duration_seconds_count{kind=\"read\"}",
+            "psnode_request_keys_total{kind=\"read\"}");
+    table.pull(new long[] {1, 2, 3});
+    return await()
+        .atMost(PATIENCE)
+        .until(
+            () -> samples(server),
+            now -> counters.stream().allMatch(name -> now.get(name) > before.get(name)));
   }
 
   @Test
@@ -201,6 +213,64 @@ class MetricsTest {
     assertThat(promtool.runOn(scrape(server), "check", "metrics").orFail()).isEmpty();
     assertThat(promtool.runOn(scrape(scheduler), "check", "metrics").orFail()).isEmpty();
     assertThat(promtool.run("check", "rules", ALERTS.toString()).orFail()).contains("SUCCESS");
+  }
+
+  @Test
+  void everyPanelOfTheGrafanaDashboardHasFigures(@TempDir Path folder) throws Exception {
+    RecordedScrapes scrapes = new RecordedScrapes();
+    scrapes.add("server", scrape(server));
+    scrapes.add("scheduler", scrape(scheduler));
+    pullAndAwaitItsCount(samples(server));
+    scrapes.add("server", scrape(server));
+    scrapes.add("scheduler", scrape(scheduler));
+
+    List<String> queries = new ArrayList<>();
+    String json = Files.readString(Path.of("..", "config", "grafana", "ps-node.json"));
+    for (JsonElement panel :
+        JsonParser.parseString(json).getAsJsonObject().getAsJsonArray("panels")) {
+      for (JsonElement target : panel.getAsJsonObject().getAsJsonArray("targets")) {
+        String query = target.getAsJsonObject().get("expr").getAsString();
+        assertThat(query).contains("{job=\"$job\"}");
+        queries.add(query.replace("$job", "ps").replace("$__rate_interval", "5m"));
+      }
+    }
+    assertThat(queries).isNotEmpty();
+    scrapes.assertAnswers(queries, folder);
+  }
+
+  @Test
+  void aFailedSaveIsAWarningAndAMetricUntilOneWorks() throws Exception {
+    Path aside = Files.move(checkpointDir, checkpointDir.resolveSibling("aside"));
+    Files.writeString(checkpointDir, "no folder");
+    assertThatThrownBy(() -> ps.checkpoints().save()).isInstanceOf(PsException.class);
+    awaitFailing(1);
+    assertThat(warnings()).contains("the checkpoint failed", checkpointDir.toString());
+
+    Files.delete(checkpointDir);
+    Files.move(aside, checkpointDir);
+    ps.checkpoints().save();
+    awaitFailing(0);
+    assertThat(warnings()).doesNotContain("checkpoint");
+  }
+
+  private static void awaitFailing(double value) {
+    await()
+        .atMost(PATIENCE)
+        .untilAsserted(
+            () ->
+                assertThat(samples(scheduler))
+                    .containsEntry("psnode_cluster_checkpoint_failing", value));
+  }
+
+  private static String warnings() {
+    return scheduler
+        .node()
+        .runtime()
+        .status(false)
+        .toCompletableFuture()
+        .join()
+        .warnings()
+        .toString();
   }
 
   @Test

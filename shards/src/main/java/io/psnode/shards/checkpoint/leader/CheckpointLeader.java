@@ -279,10 +279,21 @@ public final class CheckpointLeader {
               (saved, failure) -> {
                 intervalStartMillis = host.monotonicMillis();
                 if (failure != null && Refusal.of(failure).code() != ErrorCode.RETRY) {
-                  host.warn("No checkpoint was taken: " + Refusal.of(failure).getMessage());
+                  reportUnasked(namespace, Refusal.of(failure));
                 }
               });
       start(job);
+    }
+  }
+
+  private void reportUnasked(String namespace, Refusal refusal) {
+    host.warn("No checkpoint was taken: " + refusal.getMessage());
+    // The job leaves such a refusal to its client, and an interval's save has none.
+    if (!CheckpointJob.isAlarming(refusal)) {
+      String event =
+          "the checkpoint%s failed: %s"
+              .formatted(Namespaces.suffix(namespace), refusal.getMessage());
+      host.decide(new CheckpointDecision.SaveFailed(namespace, event));
     }
   }
 }

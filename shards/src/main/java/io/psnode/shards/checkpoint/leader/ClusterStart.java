@@ -60,7 +60,7 @@ final class ClusterStart extends StateMachine<Boolean> {
         stored -> {
           // Not before, or every try at a store that is down would raise this alarm again.
           if (unwritable != null && saves) {
-            alarm("checkpoints will fail: " + unwritable.getMessage());
+            saveFailed(null, "checkpoints will fail: " + unwritable.getMessage());
           }
           namespaces.addAll(stored);
           startNext();

@@ -266,7 +266,17 @@ public sealed interface CheckpointDecision {
       if (latest != null) {
         Notes.write(draft, Notes.nameIn(namespace, CheckpointNotes.LATEST), latest);
       }
+      SaveFailures.clear(draft, namespace);
       draft.record(nowMillis, false, event);
+    }
+  }
+
+  /** Raises a warning that lasts until a save works. See {@link SaveFailures}. */
+  record SaveFailed(@Nullable String namespace, String event) implements CheckpointDecision {
+    @Override
+    public void apply(ClusterState.Draft draft, long nowMillis) {
+      SaveFailures.add(draft, namespace, nowMillis, event);
+      draft.record(nowMillis, true, event);
     }
   }
 

@@ -5,6 +5,7 @@ import io.psnode.api.internal.Refusal;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A state machine that runs once, to a result or a refusal. Each transition is a method that starts
@@ -69,7 +70,16 @@ public abstract class StateMachine<R> {
 
   /** Puts a warning among the cluster's events, or else in this node's log. It never fails. */
   protected final CompletableFuture<Void> alarm(String event) {
-    return host.decide(new CheckpointDecision.Alarm(event, false))
+    return decideOrLog(new CheckpointDecision.Alarm(event, false), event);
+  }
+
+  /** An alarm that also stays among the cluster's warnings until a save works. */
+  protected final CompletableFuture<Void> saveFailed(@Nullable String namespace, String event) {
+    return decideOrLog(new CheckpointDecision.SaveFailed(namespace, event), event);
+  }
+
+  private CompletableFuture<Void> decideOrLog(CheckpointDecision decision, String event) {
+    return host.decide(decision)
         .handle(
             (version, failure) -> {
               if (failure != null) {
