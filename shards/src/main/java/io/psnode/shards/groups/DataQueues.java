@@ -61,9 +61,10 @@ public final class DataQueues {
             next,
             List.copyOf(open));
     draft.queues.set(draft.queues.indexOf(queue), changed);
-    if (ticket >= 0) {
-      // A repeat changes nothing else, and must reach a quorum all the same: a coordinator that has
-      // been replaced would answer with a ticket that the member has long since finished.
+    if (ticket >= 0 || open.stream().anyMatch(held -> held.ticket() == done)) {
+      // This may change nothing else, and must reach a quorum all the same. A coordinator that has
+      // been replaced would answer with a ticket that the member has long since finished, or pass
+      // over the report of one that its successor has moved to this member.
       draft.queueRevision++;
     }
     return new Ticket(ticket, changed.ended());

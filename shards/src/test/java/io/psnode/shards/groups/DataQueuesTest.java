@@ -8,6 +8,7 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.GroupDef;
 import io.psnode.shards.groups.DataQueues.Source;
 import io.psnode.shards.groups.DataQueues.Ticket;
+import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.DataQueueState;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -75,6 +76,23 @@ class DataQueuesTest {
     take(10, one, NOTHING);
 
     assertThat(take(11, one, 0)).isEqualTo(WAIT);
+  }
+
+  /**
+   * Member 11 got ticket 0 from a later coordinator, after member 10 was dropped. Were it told to
+   * wait, it would never report that ticket again, and so be given it a second time.
+   */
+  @Test
+  void aCoordinatorThatWasReplacedNeedsAQuorumToAnswerForATicketThatItNeverGave() {
+    Source one = new Source("train", "clicks.csv", 1, 1);
+    take(10, one, NOTHING);
+    ClusterState committed = roster.draft.build();
+
+    take(11, one, NOTHING);
+    assertThat(roster.draft.build()).as("mere waiting costs no round").isEqualTo(committed);
+
+    take(11, one, 0);
+    assertThat(roster.draft.build()).isNotEqualTo(committed);
   }
 
   @Test
