@@ -53,10 +53,11 @@ public final class Groups {
     }
     long firstStep = step;
     if (group == null || (isOver(group, wanted, rank) && !resumes(draft, group, wanted))) {
-      group = create(draft, wanted);
+      group = create(draft, wanted, nowMillis);
       firstStep = wanted.firstStep();
     }
     requireSame(group.def(), wanted);
+    requireSomeTable(draft, group);
     int taken = freeRank(group, rank);
     if (taken < group.seats().size() && group.seats().get(taken).state() == State.DROPPED) {
       draft.record(nowMillis, false, describe(group, List.of(taken)) + " rejoined");
@@ -185,9 +186,7 @@ public final class Groups {
    * restored since has nothing to complete.
    */
   private static boolean resumes(ClusterState.Draft draft, Group group, GroupDef wanted) {
-    if (group.tables().isEmpty()
-        || group.finished()
-        || !tableIds(draft).containsAll(group.tables())) {
+    if (!canResume(draft, group)) {
       return false;
     }
     try {
@@ -195,6 +194,28 @@ public final class Groups {
       return true;
     } catch (Refusal anotherJob) {
       return false;
+    }
+  }
+
+  private static boolean canResume(ClusterState.Draft draft, Group group) {
+    return !group.tables().isEmpty()
+        && !group.finished()
+        && tableIds(draft).containsAll(group.tables());
+  }
+
+  /**
+   * The leases of a killed job run out one by one. A new job that took the first free rank would
+   * keep the group alive, and so start at the old job's step on tables that have none of its steps.
+   * A member that is alive ends the wait by reporting the tables that it goes on with.
+   */
+  private static void requireSomeTable(ClusterState.Draft draft, Group group) {
+    if (group.anyActive()
+        && !group.tables().isEmpty()
+        && Collections.disjoint(tableIds(draft), group.tables())) {
+      throw ErrorCode.RETRY.refusal(
+          "the tables of group '"
+              + group.def().name()
+              + "' were dropped or restored; it starts afresh once its members' leases have run out");
     }
   }
 
@@ -216,17 +237,10 @@ public final class Groups {
     return draft.catalog.tables().stream().map(TableDef::id).collect(Collectors.toSet());
   }
 
-  private static Group create(ClusterState.Draft draft, GroupDef def) {
+  private static Group create(ClusterState.Draft draft, GroupDef def, long nowMillis) {
     draft.groups.removeIf(old -> old.def().isNamedAs(def));
     if (draft.groups.size() >= Limits.MAX_GROUPS) {
-      draft.groups.remove(
-          draft.groups.stream()
-              .filter(old -> !old.anyActive())
-              .findFirst()
-              .orElseThrow(
-                  () ->
-                      ErrorCode.INVALID.refusal(
-                          "at most " + Limits.MAX_GROUPS + " groups can be active at once")));
+      forgetIdleGroup(draft, nowMillis);
     }
     Group group =
         new Group(
@@ -236,6 +250,25 @@ public final class Groups {
             List.of());
     draft.groups.add(group);
     return group;
+  }
+
+  /** A job that can resume goes last, since its next run would start over on trained tables. */
+  private static void forgetIdleGroup(ClusterState.Draft draft, long nowMillis) {
+    List<Group> idle = draft.groups.stream().filter(old -> !old.anyActive()).toList();
+    if (idle.isEmpty()) {
+      throw ErrorCode.INVALID.refusal(
+          "at most " + Limits.MAX_GROUPS + " groups can be active at once");
+    }
+    Group forgotten =
+        idle.stream().filter(old -> !canResume(draft, old)).findFirst().orElse(idle.get(0));
+    draft.groups.remove(forgotten);
+    if (canResume(draft, forgotten)) {
+      draft.record(
+          nowMillis,
+          true,
+          "the unfinished group '%s'%s has made way for a new one, and cannot be resumed"
+              .formatted(forgotten.def().name(), Namespaces.suffix(forgotten.def().namespace())));
+    }
   }
 
   private static int freeRank(Group group, int rank) {

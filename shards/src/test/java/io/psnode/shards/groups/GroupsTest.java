@@ -132,6 +132,62 @@ class GroupsTest {
     assertThat(roster.group().def().id() == id).isEqualTo(resumes);
   }
 
+  /** Both ranks have pushed to a table, and were then killed. Only rank 0's lease has run out. */
+  private int killAStrictPair() {
+    TableDef own = TableDef.of(TableSpec.sparse("own", 1)).withId(100);
+    roster.draft.catalog = roster.draft.catalog.withTables(List.of(own));
+    roster.join(PAIR, 0, 10);
+    roster.join(PAIR, 1, 11);
+    int id = roster.group().def().id();
+    Groups.addTables(roster.draft, id, 0, 10, List.of(own.id()));
+    roster.leave(0, 10, false);
+    return id;
+  }
+
+  private void dropAndDeclareTheTableAgain() {
+    TableDef empty = TableDef.of(TableSpec.sparse("own", 1)).withId(101);
+    roster.draft.catalog = roster.draft.catalog.withTables(List.of(empty));
+  }
+
+  @Test
+  void aKilledJobStartsAfreshOnNewTablesThoughItsLeasesRunOutOneByOne() {
+    int id = killAStrictPair();
+    dropAndDeclareTheTableAgain();
+
+    assertRefused(() -> roster.join(PAIR, 0, 12), ErrorCode.RETRY, "dropped or restored");
+    roster.leave(1, 11, false);
+    roster.join(PAIR, 0, 12);
+
+    assertThat(roster.group().def().id()).isNotEqualTo(id);
+  }
+
+  @Test
+  void aMemberThatGoesOnWithNewTablesLetsAReplacementIn() {
+    int id = killAStrictPair();
+    dropAndDeclareTheTableAgain();
+
+    Groups.addTables(roster.draft, id, 1, 11, List.of(101));
+    roster.join(PAIR, 0, 12);
+
+    assertThat(roster.group().def().id()).isEqualTo(id);
+  }
+
+  @Test
+  void aJobThatCanResumeIsTheLastToMakeWayAndNeverSilently() {
+    int id = killAStrictPair();
+    roster.leave(1, 11, false);
+    for (int group = 1; group < Limits.MAX_GROUPS; group++) {
+      roster.join(named("g" + group), 0, 10);
+    }
+    Groups.leave(roster.draft, roster.draft.groups.get(1).def().id(), 0, 10, 0, true, 0);
+
+    roster.join(named("late"), 0, 10);
+    assertThat(roster.group().def().id()).isEqualTo(id);
+
+    roster.join(named("later"), 0, 10);
+    assertThat(roster.events()).last().asString().contains("'job'", "cannot be resumed");
+  }
+
   @Test
   void onlyAnIdleGroupMakesWayPastTheLimit() {
     for (int group = 0; group < Limits.MAX_GROUPS; group++) {
