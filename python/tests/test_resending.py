@@ -152,6 +152,18 @@ def test_no_room_for_a_step_says_nothing_of_an_earlier_attempt(node, earlier, ou
     assert caught.value.outcome is outcome
 
 
+def test_a_step_that_one_shard_refused_does_not_go_on_waiting_at_the_others(node, monkeypatch):
+    monkeypatch.setattr("psnode._exchange._REFUSED_STEP_SECONDS", 0.3)
+    script(node, {0: Code.FULL, 1: Code.WAITING})
+    with psnode.connect(node.address, timeout=30) as ps:
+        call = psnode.Batch().push(ps.table("t"), IDS, ONES)._prepare(ps._cluster)
+        with pytest.raises(psnode.Full) as caught:
+            call.end_step(Seat(group=1, rank=0, member=1), 0)
+    assert caught.value.outcome is Outcome.UNKNOWN
+    holds_millis = [int.from_bytes(frame[64:68], "little") for frame in node.frames]
+    assert holds_millis[0] > 1_000 > max(holds_millis[1:], default=0)
+
+
 def test_a_lost_shard_is_named_and_works_again_after_a_restore(node):
     node.layout["shards"] = [{"epoch": 1, "primary": 0}, {"epoch": 2, "primary": -1}]
     with psnode.connect(node.address) as ps:

@@ -28,6 +28,9 @@ _LOOK_SECONDS = 0.01
 _DIAL_LOOK_SECONDS = 0.001
 _GRACE_SECONDS = 1.0
 """Past the deadline, for the answer that names the ranks which a held part awaited."""
+_REFUSED_STEP_SECONDS = 2.0
+"""How long a sync step that one shard has refused goes on waiting at the others. The rank that
+they await may have been refused there, and be waiting for this one at the shard that refused it."""
 
 
 class Seat(NamedTuple):
@@ -299,6 +302,8 @@ class Exchange:
                 self._resend_at[flight.address] = time.monotonic() + self._backoff.pause_seconds()
             else:
                 self._failure = self._failure or error
+                if any(wave.kind == wire.STEP for wave in self._waves):
+                    self._deadline = min(self._deadline, time.monotonic() + _REFUSED_STEP_SECONDS)
 
     def _fail(self, address: str, problem: Exception) -> None:
         self._cluster.distrust(address)

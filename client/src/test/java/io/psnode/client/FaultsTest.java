@@ -184,6 +184,13 @@ class FaultsTest {
   }
 
   @Test
+  void aStepThatOneShardRefusedDoesNotGoOnWaitingAtTheOthers() {
+    cluster.refusals = shard -> shard == 2 ? ErrorCode.FULL : ErrorCode.WAITING;
+    assertFails(
+        () -> BareStep.end(table, KEYS, ONES), PsException.Full.class, Outcome.UNKNOWN, "shard 2");
+  }
+
+  @Test
   void noRoomForAStepSaysNothingOfAnEarlierAttempt() {
     cluster.refusals = shard -> ErrorCode.FULL;
     ThrowingCallable step = () -> BareStep.end(table, KEYS, ONES);

@@ -200,6 +200,11 @@ public final class RowCall extends Call<RowCall> {
     return (int) Math.max(MIN_WAIT_MILLIS, Math.min(patience, limit));
   }
 
+  /** Whether some shard has refused its share for good. */
+  boolean wasRefused() {
+    return failureCode != null;
+  }
+
   void taskFailed(ErrorCode code, String message) {
     if (failureCode == null) {
       failureCode = code;

@@ -206,6 +206,11 @@ final class ShardTask {
       backoff = backoff == null ? new RetryBackoff() : backoff;
       backoff.failed(nowNanos);
       call.loop.nodes.wantLayout();
+    } else if (code == ErrorCode.WAITING && call.wasRefused()) {
+      // The awaited rank may have been refused here, and be waiting for this one at the shard that
+      // refused it. Neither would send its step again before its deadline.
+      end();
+      call.taskEnded();
     } else if (code == ErrorCode.WAITING) {
       park();
       call.holdTimedOut(message);
