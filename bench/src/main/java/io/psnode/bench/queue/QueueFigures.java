@@ -61,11 +61,13 @@ public final class QueueFigures {
     List<PsClient> clients = new ArrayList<>();
     try (PsClient ps = PsClient.connect(addresses.get(0))) {
       SparseTable table = ps.table(TableSpec.sparse("rows", 16));
+      List<GroupMember> members = new ArrayList<>();
       List<DataQueue> queues = new ArrayList<>();
       for (int rank = 0; rank < trainers; rank++) {
         clients.add(PsClient.connect(addresses.get(rank % addresses.size())));
         GroupMember member =
             clients.get(rank).join(GroupSpec.async("job").lease(Duration.ofSeconds(60)));
+        members.add(member);
         queues.add(member.queue("splits", "made up", splits, 1));
       }
       long version = layoutVersion(ps);
@@ -97,6 +99,7 @@ public final class QueueFigures {
       if (layoutVersion(ps) > version + 1) {
         throw new IllegalStateException("the layout's version has moved on");
       }
+      members.forEach(GroupMember::finish);
     } finally {
       clients.forEach(PsClient::close);
     }
