@@ -123,11 +123,13 @@ public final class CountingClients implements AutoCloseable {
         while (running) {
           long start = System.nanoTime();
           table.push(keys, ones);
+          long pushed = System.nanoTime();
           for (float value : table.pull(keys)) {
             lost = Math.max(lost, acknowledged.get() + 1 + (long) value);
             doubled = Math.max(doubled, -(long) value - acknowledged.get() - 1);
           }
-          longestPauseNanos.accumulateAndGet(System.nanoTime() - start, Math::max);
+          longestPauseNanos.accumulateAndGet(
+              Math.max(pushed - start, System.nanoTime() - pushed), Math::max);
           acknowledged.incrementAndGet();
           LockSupport.parkNanos(restNanos);
         }

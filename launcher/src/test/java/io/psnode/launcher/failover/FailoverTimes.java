@@ -20,7 +20,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /**
- * The longest step of four kinds of client, through each kind of fault on real processes. Too long
+ * The longest call of four kinds of client, through each kind of fault on real processes. Too long
  * for every build: bench/failover runs it by name, in namespaces of its own.
  */
 final class FailoverTimes {

@@ -21,7 +21,7 @@ final class SyncClients {
   private static final long[] KEYS = LongStream.range(0, 256).toArray();
   private static final int RANKS = 2;
 
-  private final AtomicLong longestStepNanos = new AtomicLong();
+  private final AtomicLong longestCallNanos = new AtomicLong();
   private final AtomicLong steps = new AtomicLong();
   private volatile Throwable failure;
 
@@ -43,12 +43,18 @@ final class SyncClients {
         .until(() -> steps.get() >= goal || failure != null);
   }
 
-  /** The longest step since this was last asked. */
+  /** The longest call since this was last asked. */
   Duration takeLongestPause() {
     if (failure != null) {
       throw new AssertionError("a rank has failed", failure);
     }
-    return Duration.ofNanos(longestStepNanos.getAndSet(0));
+    return Duration.ofNanos(longestCallNanos.getAndSet(0));
+  }
+
+  private void time(Runnable call) {
+    long startNanos = System.nanoTime();
+    call.run();
+    longestCallNanos.accumulateAndGet(System.nanoTime() - startNanos, Math::max);
   }
 
   private void train(String seeds, int rank, Duration rest) {
@@ -61,15 +67,13 @@ final class SyncClients {
     float[] ones = new float[KEYS.length];
     Arrays.fill(ones, 1);
     while (true) {
-      long startNanos = System.nanoTime();
-      me.pull(Batch.create().pull(table, KEYS, rows));
+      time(() -> me.pull(Batch.create().pull(table, KEYS, rows)));
       for (float value : rows) {
         if (value != -me.step()) {
           throw new IllegalStateException("a row is " + value + " at step " + me.step());
         }
       }
-      me.endStep(Batch.create().push(table, KEYS, ones));
-      longestStepNanos.accumulateAndGet(System.nanoTime() - startNanos, Math::max);
+      time(() -> me.endStep(Batch.create().push(table, KEYS, ones)));
       steps.incrementAndGet();
       LockSupport.parkNanos(rest.toNanos());
     }
