@@ -55,9 +55,11 @@ public final class GroupService {
             .orElse(0);
     return coordinator
         .decide(
-            draft ->
-                Groups.join(
-                    draft, wanted, join.rank(), join.member(), step, System.currentTimeMillis()))
+            draft -> {
+              leases.requireLiveMember(draft, wanted);
+              return Groups.join(
+                  draft, wanted, join.rank(), join.member(), step, System.currentTimeMillis());
+            })
         .thenApply(
             decided -> {
               Group group = decided.value().group();

@@ -198,9 +198,7 @@ public final class Groups {
   }
 
   private static boolean canResume(ClusterState.Draft draft, Group group) {
-    return !group.tables().isEmpty()
-        && !group.finished()
-        && tableIds(draft).containsAll(group.tables());
+    return !group.tables().isEmpty() && !group.finished() && goneTables(draft, group).isEmpty();
   }
 
   /**
@@ -212,11 +210,20 @@ public final class Groups {
     if (group.anyActive()
         && !group.tables().isEmpty()
         && Collections.disjoint(tableIds(draft), group.tables())) {
-      throw ErrorCode.RETRY.refusal(
-          "the tables of group '"
-              + group.def().name()
-              + "' were dropped or restored; it starts afresh once its members' leases have run out");
+      throw tablesGone(group);
     }
+  }
+
+  static Refusal tablesGone(Group group) {
+    return ErrorCode.RETRY.refusal(
+        "tables of group '"
+            + group.def().name()
+            + "' were dropped or restored; it starts afresh once its members' leases have run out");
+  }
+
+  static List<Integer> goneTables(ClusterState.Draft draft, Group group) {
+    Set<Integer> present = tableIds(draft);
+    return group.tables().stream().filter(table -> !present.contains(table)).toList();
   }
 
   /** Notes tables that a strict sync group is about to train, and forgets those that are gone. */
@@ -281,7 +288,13 @@ public final class Groups {
       }
       return rank;
     }
-    for (State wanted : List.of(State.EXPECTED, State.DROPPED, State.FINISHED)) {
+    // In a strict sync group the caller replaces a dead rank, whose lease may not have run out yet.
+    // In a finished rank's seat it would leave the others waiting for good.
+    boolean replaces = group.def().sync() && group.def().strict();
+    for (State wanted :
+        replaces
+            ? List.of(State.EXPECTED, State.DROPPED)
+            : List.of(State.EXPECTED, State.DROPPED, State.FINISHED)) {
       for (int free = 0; free < seats.size(); free++) {
         if (seats.get(free).state() == wanted) {
           return free;

@@ -1,5 +1,6 @@
 package io.psnode.shards.groups;
 
+import io.psnode.api.internal.GroupDef;
 import io.psnode.shards.consensus.Coordinator;
 import io.psnode.shards.load.RankWaits;
 import io.psnode.shards.state.ClusterState;
@@ -33,6 +34,7 @@ public final class Leases {
     private long step;
     private long discarded;
     private boolean idle;
+    private boolean heard;
     private String barrier = "";
     private long round;
 
@@ -47,6 +49,7 @@ public final class Leases {
 
     public void beat(long reportedStep, long reportedDiscards) {
       silentMillis = 0;
+      heard = true;
       step = Math.max(step, reportedStep);
       discarded = Math.max(discarded, reportedDiscards);
     }
@@ -67,6 +70,9 @@ public final class Leases {
   private final Map<Integer, Map<Integer, RankState>> rankStates = new HashMap<>();
   private final Map<Integer, RankWaits> waits = new HashMap<>();
 
+  /** By group: its tables that were gone when a join last looked. */
+  private final Map<Integer, List<Integer>> goneTables = new HashMap<>();
+
   public RankState rankState(Group group, int rank) {
     Map<Integer, RankState> ranks =
         rankStates.computeIfAbsent(group.def().id(), id -> new HashMap<>());
@@ -82,6 +88,30 @@ public final class Leases {
           .forEach(other -> other.silentMillis = 0);
     }
     return rankState;
+  }
+
+  /**
+   * Holds a join back while the group has lost a table and none of its members has been heard
+   * since. A job that is running may have dropped a table that it no longer needs. One that was
+   * killed must start afresh, which it would not if a new member kept its group alive.
+   */
+  public void requireLiveMember(ClusterState.Draft draft, GroupDef wanted) {
+    for (Group group : draft.groups) {
+      if (group.def().isNamedAs(wanted) && group.anyActive()) {
+        List<Integer> gone = Groups.goneTables(draft, group);
+        List<RankState> active =
+            IntStream.range(0, group.seats().size())
+                .filter(rank -> group.seats().get(rank).state() == State.ACTIVE)
+                .mapToObj(rank -> rankState(group, rank))
+                .toList();
+        if (!gone.equals(goneTables.put(group.def().id(), gone))) {
+          active.forEach(rank -> rank.heard = false);
+        }
+        if (!gone.isEmpty() && active.stream().noneMatch(rank -> rank.heard)) {
+          throw Groups.tablesGone(group);
+        }
+      }
+    }
   }
 
   /** The step of the slowest rank that others wait for. */
@@ -141,6 +171,7 @@ public final class Leases {
   public void tick(ClusterState.Draft draft, long nowMillis) {
     rankStates.keySet().retainAll(draft.groups.stream().map(group -> group.def().id()).toList());
     waits.keySet().retainAll(rankStates.keySet());
+    goneTables.keySet().retainAll(rankStates.keySet());
     for (Group group : List.copyOf(draft.groups)) {
       long lease = group.def().leaseMillis();
       Map<Integer, Long> silent = expire(group, State.ACTIVE, lease);

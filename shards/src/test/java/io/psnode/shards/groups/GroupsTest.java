@@ -173,6 +173,38 @@ class GroupsTest {
   }
 
   @Test
+  void aJobThatLostSomeTablesAdmitsNobodyUntilAMemberIsHeard() {
+    int id = killAStrictPair();
+    TableDef own = roster.draft.catalog.tables().get(0);
+    TableDef other = TableDef.of(TableSpec.sparse("other", 1)).withId(101);
+    roster.draft.catalog = roster.draft.catalog.withTables(List.of(own, other));
+    Groups.addTables(roster.draft, id, 1, 11, List.of(other.id()));
+    Leases leases = new Leases();
+    leases.requireLiveMember(roster.draft, PAIR);
+    leases.rankState(roster.group(), 1).beat(5, 0);
+
+    roster.draft.catalog = roster.draft.catalog.withTables(List.of(own));
+
+    for (int attempt = 0; attempt < 2; attempt++) {
+      assertRefused(
+          () -> leases.requireLiveMember(roster.draft, PAIR),
+          ErrorCode.RETRY,
+          "dropped or restored");
+    }
+    leases.rankState(roster.group(), 1).beat(5, 0);
+    leases.requireLiveMember(roster.draft, PAIR);
+  }
+
+  @Test
+  void aReplacementWithoutARankWaitsForTheDeadRankAndNotAFinishedOne() {
+    roster.join(PAIR, 0, 10);
+    roster.join(PAIR, 1, 11);
+    roster.leave(0, 10, true);
+
+    assertRefused(() -> roster.join(PAIR, -1, 12), ErrorCode.RETRY, "all 2 ranks");
+  }
+
+  @Test
   void aJobThatCanResumeIsTheLastToMakeWayAndNeverSilently() {
     int id = killAStrictPair();
     roster.leave(1, 11, false);
