@@ -23,6 +23,7 @@
     <module>actors</module>
     <module>testkit</module>
     <module>trainer</module>
+    <module>serving</module>
     <module>launcher</module>
     <module>bench</module>
   </modules>

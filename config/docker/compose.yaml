@@ -40,6 +40,14 @@ services:
     environment: {PSNODE_HOST: ps-3}
     volumes: ["ps-3-data:/var/lib/ps-node/data", "checkpoints:/var/lib/ps-node/checkpoints"]
     ports: ["127.0.0.1:8357:8355"]
+  # Serves the model while it trains. Add ps-replica to the certificate's names, and start it with
+  # `docker compose --profile serving up -d`. It keeps nothing, and has only the read-only token.
+  ps-replica:
+    <<: *node
+    profiles: [serving]
+    environment: {PSNODE_ROLE: replica, PSNODE_HOST: ps-replica, PSNODE_TOKEN_FILE: ""}
+    secrets: [node.pem, node.key, ca.pem, read-token]
+    ports: ["127.0.0.1:8365:8355"]
 
 # `docker compose down` keeps the model, and `down --volumes` deletes it.
 volumes:

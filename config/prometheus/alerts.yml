@@ -117,3 +117,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} cannot use its changed TLS or token files."
+      # Replicas are a job of their own, or one that is up would hide that the cluster is down.
+      - alert: PsNodeReplicaLagging
+        expr: psnode_replica_lag_seconds > 30
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} serves a model that is {{ $value | humanizeDuration }} old."
+      - alert: PsNodeReplicaDown
+        expr: >-
+          psnode_replica_ready == 0
+          or (up == 0 and on (job) present_over_time(psnode_replica_ready[1d]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The replica {{ $labels.instance }} does not answer, or is not ready."

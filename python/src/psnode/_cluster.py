@@ -48,6 +48,8 @@ class Layout:
     nodes: tuple[str, ...] = ()
     routes: tuple[Route, ...] = ()
     has_lost_shards: bool = False
+    of_replica: bool = False
+    """Any replica among the seeds can then serve the only shard."""
 
     @classmethod
     def parse(cls, answer: wire.Json) -> "Layout":
@@ -58,7 +60,7 @@ class Layout:
             routes.append(Route(shard.get("epoch", 0), nodes[primary] if primary >= 0 else None))
         version, waiting_for = answer.get("version", 0), answer.get("waiting_for", "")
         lost = any(route.address is None for route in routes)
-        return cls(version, waiting_for, nodes, tuple(routes), lost)
+        return cls(version, waiting_for, nodes, tuple(routes), lost, bool(answer.get("replica")))
 
 
 def backoff_seconds(failures: int) -> float:
@@ -220,7 +222,12 @@ class Cluster:
         if theirs is None:
             # Asking it why is all that it is good for: it may yet join some other cluster.
             layout = Layout.parse(connection.ask(wire.CALL, _LAYOUT, patience, self.deadline()))
-            raise ConnectionError(f"it belongs to no cluster yet: {layout.waiting_for}")
+            state = (
+                "it is a replica that awaits"
+                if layout.of_replica
+                else "it belongs to no cluster yet:"
+            )
+            raise ConnectionError(f"{state} {layout.waiting_for}")
         with self._lock:
             self.cluster_id = self.cluster_id or theirs
         if theirs != self.cluster_id:
@@ -247,7 +254,14 @@ class Cluster:
 
     def _candidates(self) -> list[str]:
         addresses = dict.fromkeys(self.settings.seeds + self.layout.nodes)
-        return sorted(addresses, key=lambda address: self._failed_at.get(address, 0.0))
+        replica = self._working_replica()
+        return sorted(addresses, key=lambda one: (one != replica, self._failed_at.get(one, 0.0)))
+
+    def _working_replica(self) -> str | None:
+        """Calls go where rows go: another replica may not have a table that this one has opened."""
+        layout = self.layout
+        address = layout.routes[0].address if layout.of_replica and layout.routes else None
+        return address if address in self._heard_at else None
 
     def _ask(self, address: str, body: bytes, patience: float, deadline: float) -> wire.Json:
         patience = max(min(patience, deadline - time.monotonic()), 0.001)
@@ -270,6 +284,8 @@ class Cluster:
         self.give_back(connection)
         self._heard_at[address] = time.monotonic()
         self.saw_version(answer.get("version", 0))
+        if answer.get("replica"):
+            answer["nodes"] = [address]  # as it was dialled, which may be through a load balancer
         return answer
 
     def call(
@@ -335,6 +351,8 @@ class Cluster:
     def _adopt(self, answer: wire.Json) -> None:
         layout = Layout.parse(answer)
         with self._lock:
+            if self._working_replica() is not None:
+                return
             if not self.layout.routes or (layout.routes and layout.version >= self.layout.version):
                 self.layout = layout
 

@@ -1,5 +1,6 @@
 """Handles of sparse tables and dense tensors."""
 
+import base64
 from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Literal, overload
@@ -7,6 +8,7 @@ from typing import Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from psnode import _checks as checks
 from psnode import _wire as wire
 from psnode._batch import Batch, Missing
 from psnode._changes import Change, changes_of
@@ -16,6 +18,8 @@ from psnode._handle import Handle
 from psnode._keys import Floats, Ids
 from psnode._operations import SCAN_PAGE_BYTES, Scan
 from psnode._waves import Wave
+
+_MAX_NEAREST = 10_000
 
 
 class SparseTable(Handle):
@@ -115,6 +119,31 @@ class SparseTable(Handle):
         It ends with a change that has caught up; ask again from that cursor to follow the table.
         """
         return changes_of(self, since)
+
+    def nearest(
+        self, vector: ArrayLike, k: int = 10, metric: Literal["dot", "cosine"] = "dot"
+    ) -> tuple[Ids, Floats]:
+        """The ids and scores of the `k` rows that score highest against `vector`, best first.
+
+        The search is exact. Only a replica does it: connect to one, and not to its cluster.
+        """
+        request = {
+            "vector": base64.b64encode(
+                self._floats(vector, (self.dim,)).astype("<f4").tobytes()
+            ).decode(),
+            "k": checks.whole("k", k, 1, _MAX_NEAREST),
+            "metric": checks.one_of("metric", metric, ("dot", "cosine")),
+        }
+        deadline = self._cluster.deadline()
+        try:
+            found = self._search(request, deadline)
+        except RolledBack:
+            self._reopen(deadline)
+            found = self._search(request, deadline)
+        return np.array(found["ids"], np.int64), np.array(found["scores"], np.float32)
+
+    def _search(self, request: wire.Json, deadline: float) -> wire.Json:
+        return self._cluster.call("table.nearest", request | {"id": self._id}, deadline)
 
     def _page(self, table_id: int, shard: int, cursor: int) -> tuple[int, bool, Ids, Floats]:
         scan, wave = Scan(table_id, self.dim, cursor), Wave(wire.READ)

@@ -129,3 +129,19 @@ tests:
         eval_time: 125m
         exp_samples:
           - {labels: '{alertname="PsNodeNoCheckpoint"}', value: 1}
+
+  - name: replicas that are fresh, lagging, loading and dead
+    interval: 1m
+    input_series:
+      - {series: 'psnode_replica_lag_seconds{job="serving", instance="fresh"}', values: 0.1x9 45 0.1x9}
+      - {series: 'psnode_replica_ready{job="serving", instance="fresh"}', values: 0x4 1x15}
+      - {series: 'psnode_replica_lag_seconds{job="serving", instance="lagging"}', values: 0+60x20}
+      - {series: 'psnode_replica_ready{job="serving", instance="loading"}', values: 0x20}
+      - {series: 'up{job="serving", instance="dead"}', values: 0x20}
+    promql_expr_test:
+      - expr: group by (alertname, instance) (count_over_time(ALERTS{alertstate="firing"}[20m]))
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="PsNodeReplicaLagging", instance="lagging"}', value: 1}
+          - {labels: '{alertname="PsNodeReplicaDown", instance="loading"}', value: 1}
+          - {labels: '{alertname="PsNodeReplicaDown", instance="dead"}', value: 1}

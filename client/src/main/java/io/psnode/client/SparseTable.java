@@ -88,4 +88,12 @@ public interface SparseTable extends Serializable {
    * to follow.
    */
   Iterable<Change> changes(@Nullable String since);
+
+  /**
+   * The {@code k} rows that score highest against {@code vector}, or all if there are fewer. The
+   * search is exact. Only a replica does it: connect to one, and not to its cluster.
+   *
+   * @param k from 1 to 10,000
+   */
+  Neighbors nearest(float[] vector, int k, Metric metric);
 }

@@ -31,7 +31,8 @@ class ModuleDependencyTest {
     "actors, api shards transport",
     "trainer, api transport client",
     "testkit, api shards transport client actors",
-    "launcher, api shards transport client actors trainer"
+    "serving, api shards transport client actors",
+    "launcher, api shards transport client actors trainer serving"
   })
   void aModuleUsesOnlyThoseBelowIt(String module, String allowed) throws Exception {
     assertThat(broughtBy(module))

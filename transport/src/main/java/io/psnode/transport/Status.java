@@ -23,6 +23,8 @@ import org.jspecify.annotations.Nullable;
  * @param namespace whose tables, groups, last checkpoint and digest these are. If absent, they are
  *     the tables and groups of all, and the default one's checkpoint
  * @param namespaces all that are in use
+ * @param replicas those that have lately reported to the cluster, in any namespace
+ * @param fromReplica whether a replica answers. It then tells only of itself and its tables
  */
 public record Status(
     String clusterName,
@@ -53,10 +55,53 @@ public record Status(
     int losses,
     @Nullable Event lastLoss,
     @Nullable String namespace,
-    List<Namespace> namespaces) {
+    List<Namespace> namespaces,
+    List<Replica> replicas,
+    boolean fromReplica) {
 
   public Status {
     namespaces = Objects.requireNonNullElse(namespaces, List.of());
+    replicas = Objects.requireNonNullElse(replicas, List.of());
+  }
+
+  /**
+   * A replica.
+   *
+   * @param loadedFrom its {@code --load}; absent if it follows a cluster
+   * @param state "loading", "ready", or "silent" once the cluster no longer hears from it
+   * @param lagMillis it has every write that is older than this. Absent until it has first caught
+   *     up, and with {@code --load}
+   * @param problem why it falls behind, worded to follow its name; empty if nothing is wrong
+   */
+  public record Replica(
+      String address,
+      String name,
+      String namespace,
+      @Nullable String loadedFrom,
+      String dtype,
+      String state,
+      @Nullable Long lagMillis,
+      int tables,
+      long rows,
+      long memoryUsed,
+      long memoryBudget,
+      String problem) {
+    private static final long WARNING_LAG_MILLIS = 10_000;
+
+    /** What an operator should attend to. */
+    public List<String> warnings() {
+      String who = "replica " + (name.isEmpty() ? address : name + " (" + address + ")");
+      if (state.equals("silent")) {
+        return List.of(who + " has stopped reporting. It is down, or cut off and serving old rows");
+      } else if (!problem.isEmpty()) {
+        return List.of(who + " " + problem);
+      } else if (lagMillis != null && lagMillis > WARNING_LAG_MILLIS) {
+        return List.of(who + " is " + lagMillis / 1_000 + " s behind its cluster");
+      }
+      return memoryUsed > 0.9 * memoryBudget
+          ? List.of(who + " has used over 90% of its --memory")
+          : List.of();
+    }
   }
 
   /** What one namespace holds. {@code bytes} is the memory of one copy of its tables. */

@@ -15,6 +15,7 @@ import io.psnode.shards.consensus.Coordinator.Decided;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.transport.Calls;
 import io.psnode.transport.GroupCalls;
+import io.psnode.transport.ServingCalls;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
@@ -100,6 +101,15 @@ public final class ClientMethods {
         (namespace, join) -> {
           requireReady();
           return node.onCoordinator(scope -> scope.groups().join(namespace, join));
+        });
+    rpc.serve(
+        ServingCalls.NEAREST,
+        ANY_CLIENT,
+        ANY_NODE,
+        Calls.None.class,
+        any -> {
+          throw ErrorCode.INVALID.refusal(
+              "only a replica searches for the nearest rows; start `ps-node --role replica`, and connect to that");
         });
     group(GroupCalls.BEAT, GroupCalls.Beat.class, GroupService::beat);
     group(GroupCalls.BARRIER, GroupCalls.Barrier.class, GroupService::barrier);

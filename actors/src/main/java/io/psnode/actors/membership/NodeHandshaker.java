@@ -13,8 +13,6 @@ import io.psnode.api.internal.Refusal;
 import io.psnode.transport.Handshake;
 import io.psnode.transport.Handshake.Hello;
 import io.psnode.transport.Handshake.Welcome;
-import io.psnode.transport.TokenRules;
-import java.nio.file.Path;
 import java.security.SecureRandom;
 import java.util.HashMap;
 import java.util.List;
@@ -109,7 +107,7 @@ public final class NodeHandshaker implements Handshaker {
     } else if (!hello.role().equals(Handshake.CLIENT)) {
       throw ErrorCode.DENIED.refusal("the role in a handshake is \"client\" or \"peer\"");
     }
-    boolean readOnly = accessOf(hello) == Access.READ;
+    boolean readOnly = settings.tokens.require(hello.token()) == Access.READ;
     requireSameName(hello, ErrorCode.DENIED);
     requireSameId(hello, ErrorCode.DENIED);
     return new Welcome(
@@ -160,20 +158,6 @@ public final class NodeHandshaker implements Handshaker {
   private Handshake.Standing standing(long caller) {
     return new Handshake.Standing(
         run, incarnation, view.isMember() ? MergeRule.sideOf(view, caller) : null);
-  }
-
-  private Access accessOf(Hello hello) {
-    Access access = settings.tokens.accessOf(hello.token());
-    Path ownerFile = settings.tokens.ownerFile();
-    if (access == Access.NONE && ownerFile != null) {
-      throw ErrorCode.DENIED.refusal(TokenRules.OWNER_ONLY + ownerFile);
-    } else if (access == Access.NONE) {
-      throw ErrorCode.DENIED.refusal(
-          hello.token() == null
-              ? "this cluster needs a token; give --token-file or set PSNODE_TOKEN"
-              : "the token is not one of this cluster's; check --token-file or PSNODE_TOKEN");
-    }
-    return access;
   }
 
   /** Returns the caller's incarnation. */

@@ -30,7 +30,7 @@ public final class Traffic {
     observers.add(observer);
   }
 
-  void answered(boolean writes, long frameKeys, long frameNanos) {
+  public void answered(boolean writes, long frameKeys, long frameNanos) {
     long now = System.nanoTime();
     // Seldom written, so that the row threads do not contend for it.
     if (now - answeredNanos > BUSY_NANOS / 4) {
@@ -53,7 +53,7 @@ public final class Traffic {
     return System.nanoTime() - answeredNanos < BUSY_NANOS;
   }
 
-  void refused(ErrorCode reason) {
+  public void refused(ErrorCode reason) {
     observers.forEach(observer -> observer.refused(reason));
   }
 }

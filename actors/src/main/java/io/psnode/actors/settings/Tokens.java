@@ -2,6 +2,7 @@ package io.psnode.actors.settings;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.psnode.api.internal.ErrorCode;
 import io.psnode.transport.TokenRules;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -57,6 +58,20 @@ public final class Tokens {
       return Access.WRITE;
     }
     return isAmong(presented, now.readOnly()) ? Access.READ : Access.NONE;
+  }
+
+  /** The access of a client that presents this token. Throws a refusal if it has none. */
+  public Access require(@Nullable String presented) {
+    Access access = accessOf(presented);
+    if (access == Access.NONE && ownerFile != null) {
+      throw ErrorCode.DENIED.refusal(TokenRules.OWNER_ONLY + ownerFile);
+    } else if (access == Access.NONE) {
+      throw ErrorCode.DENIED.refusal(
+          presented == null
+              ? "this cluster needs a token; give --token-file or set PSNODE_TOKEN"
+              : "the token is not one of this cluster's; check --token-file or PSNODE_TOKEN");
+    }
+    return access;
   }
 
   /** Compares in a time that does not depend on the secret, to prevent timing attacks. */

@@ -22,6 +22,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Turns a committed state and the nodes' figures into what {@code status} shows. */
@@ -59,7 +60,12 @@ final class StatusReport {
     health = new ClusterHealth(judged, members, stats);
   }
 
-  Status build(NodeContext node, String notServing, List<GroupProgress> progress, boolean digest) {
+  Status build(
+      NodeContext node,
+      String notServing,
+      List<GroupProgress> progress,
+      List<Status.Replica> replicas,
+      boolean digest) {
     String waitingFor = notServing.isEmpty() ? health.outage() : notServing;
     // A node that serves has a quorum, even if some voters suspect each other.
     boolean quorum = notServing.isEmpty() || health.quorum();
@@ -79,7 +85,10 @@ final class StatusReport {
         health.moving(),
         health.toleratedFailures(),
         health.state.lostShards(),
-        Warnings.of(health),
+        Stream.concat(
+                Warnings.of(health).stream(),
+                replicas.stream().flatMap(replica -> replica.warnings().stream()))
+            .toList(),
         state.nodes().stream().filter(NodeInfo::server).map(this::member).toList(),
         state.nodes().stream().filter(member -> !member.server()).map(this::member).toList(),
         IntStream.range(0, state.placements().size())
@@ -101,7 +110,9 @@ final class StatusReport {
         state.catalog().losses(),
         Warnings.lastLoss(state),
         namespace,
-        CheckpointNotes.namespaces(state).stream().map(this::summaryOf).toList());
+        CheckpointNotes.namespaces(state).stream().map(this::summaryOf).toList(),
+        replicas,
+        false);
   }
 
   private List<TableDef> shownTables() {

@@ -14,6 +14,7 @@ import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
 import io.psnode.transport.Calls;
+import io.psnode.transport.ServingCalls;
 import io.psnode.transport.Status;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -28,6 +29,7 @@ import org.jspecify.annotations.Nullable;
 /** Gathers a status from every node. Any node can, so it works while there is no coordinator. */
 public final class StatusService {
   private static final String STATS = "node.stats";
+  private static final String REPLICAS = "replica.list";
   private static final String TRAINERS = "group.report";
   private static final Duration TIMEOUT = Duration.ofSeconds(3);
   private static final Duration DIGEST_TIMEOUT = Duration.ofMinutes(5);
@@ -37,12 +39,28 @@ public final class StatusService {
   private final NodeContext node;
   private final ClusterView view;
   private final Traffic traffic;
+  private final ReplicaRoster replicas = new ReplicaRoster();
 
   public StatusService(NodeContext node, ClusterView view, Traffic traffic) {
     this.node = node;
     this.view = view;
     this.traffic = traffic;
     RpcRouter rpc = node.rpc();
+    rpc.serve(
+        ServingCalls.REPORT,
+        ANY_CLIENT,
+        ANY_NODE,
+        ServingCalls.Report.class,
+        report -> {
+          replicas.hear(report, System.nanoTime());
+          return completedFuture(new Calls.None());
+        });
+    rpc.serve(
+        REPLICAS,
+        NODES_ONLY,
+        ANY_NODE,
+        Calls.None.class,
+        none -> completedFuture(replicas.heard(System.nanoTime())));
     rpc.serveInNamespace(
         Calls.STATUS,
         ANY_CLIENT,
@@ -93,15 +111,40 @@ public final class StatusService {
             new Trainers(List.of()));
     List<CompletableFuture<?>> all = new ArrayList<>(asked.values());
     all.add(trainers);
+    List<CompletableFuture<ReplicaRoster.Heard>> reports = askForReplicas(state);
+    all.addAll(reports);
     return CompletableFuture.allOf(all.toArray(CompletableFuture<?>[]::new))
         .thenApplyAsync(
             done -> {
               Map<Long, NodeStats> stats = new HashMap<>();
               asked.forEach((id, answer) -> stats.put(id, answer.join()));
               return new StatusReport(state, members(), stats, namespace)
-                  .build(node, view.waitingFor(committed), trainers.join().groups(), digest);
+                  .build(
+                      node,
+                      view.waitingFor(committed),
+                      trainers.join().groups(),
+                      ReplicaRoster.merge(reports.stream().map(CompletableFuture::join).toList()),
+                      digest);
             },
             node.executor());
+  }
+
+  /** A replica reports to whichever node it reaches. */
+  private List<CompletableFuture<ReplicaRoster.Heard>> askForReplicas(ClusterState state) {
+    ReplicaRoster.Heard none = new ReplicaRoster.Heard(List.of());
+    return state.nodes().stream()
+        .map(
+            member ->
+                member.id() == node.nodeId()
+                    ? completedFuture(replicas.heard(System.nanoTime()))
+                    : ask(
+                        member.id(),
+                        REPLICAS,
+                        new Calls.None(),
+                        ReplicaRoster.Heard.class,
+                        TIMEOUT,
+                        none))
+        .toList();
   }
 
   /** Not through the cluster, of which this node may be no member. */

@@ -12,8 +12,12 @@ import io.psnode.shards.table.TableRules;
 import io.psnode.transport.Json;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.function.BiConsumer;
 import java.util.function.LongConsumer;
+import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -186,6 +190,20 @@ public final class ImportFolder {
     }
   }
 
+  /** Tells these files from any others. */
+  List<String> checksums() throws IOException {
+    if (manifest != null) {
+      return manifest.parts().stream().map(ExportManifest.Part::crc32c).toList();
+    }
+    List<String> all = new ArrayList<>();
+    for (Location file : parts) {
+      try (SafetensorsFile part = SafetensorsFile.open(file)) {
+        all.add(part.checksum());
+      }
+    }
+    return all;
+  }
+
   /** Deletes first, which makes room for the rows. */
   public void loadInto(SparseTable table, LongConsumer bytesDone) throws IOException {
     for (Location file : parts) {
@@ -197,6 +215,23 @@ public final class ImportFolder {
         }
       }
     }
+    readRows(table::assign, bytesDone);
+  }
+
+  /** Gives a dense tensor as the blocks that it is stored in, of which the last is padded. */
+  void readBlocks(BiConsumer<long[], float[]> blocks) throws IOException {
+    long floats = Limits.denseFloats(form.shape());
+    int dim = form.dim();
+    try (SafetensorsFile part = SafetensorsFile.open(parts.get(0))) {
+      for (long first = 0; first < floats; first += BATCH_FLOATS) {
+        int count = (int) Math.min(BATCH_FLOATS, floats - first);
+        long[] keys = LongStream.rangeClosed(first / dim, (first + count - 1) / dim).toArray();
+        blocks.accept(keys, Arrays.copyOf(part.readWeights(first, count), keys.length * dim));
+      }
+    }
+  }
+
+  void readRows(BiConsumer<long[], float[]> rows, LongConsumer bytesDone) throws IOException {
     int dim = form.dim();
     int batch = Math.min(BATCH_KEYS, BATCH_FLOATS / dim);
     long bytes = 0;
@@ -205,7 +240,7 @@ public final class ImportFolder {
         SafetensorsFile.Tensor keys = part.keys();
         for (long first = 0; keys != null && first < lengthOf(keys); first += batch) {
           int count = (int) Math.min(batch, lengthOf(keys) - first);
-          table.assign(
+          rows.accept(
               part.readKeys(keys, first, count), part.readWeights(first * dim, count * dim));
           bytes += count * (Long.BYTES + (long) Float.BYTES * dim);
           bytesDone.accept(bytes);

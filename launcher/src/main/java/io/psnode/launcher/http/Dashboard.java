@@ -28,15 +28,16 @@ final class Dashboard {
 
   static @Nullable Response find(String path) {
     if (path.equals("/")) {
-      return read("index.html", "text/html; charset=utf-8");
+      return read("dashboard/index.html", "text/html; charset=utf-8");
     }
     Matcher file = FILE.matcher(path);
     String type = file.matches() ? TYPES.get(file.group(2)) : null;
-    return type == null ? null : read(file.group(1), type);
+    return type == null ? null : read("dashboard/" + file.group(1), type);
   }
 
-  private static @Nullable Response read(String name, String type) {
-    try (InputStream in = Dashboard.class.getResourceAsStream("dashboard/" + name)) {
+  /** A resource beside this class. */
+  static @Nullable Response read(String name, String type) {
+    try (InputStream in = Dashboard.class.getResourceAsStream(name)) {
       return in == null ? null : new Response(200, type, in.readAllBytes());
     } catch (IOException e) {
       throw new UncheckedIOException(e);

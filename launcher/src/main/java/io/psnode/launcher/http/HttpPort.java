@@ -6,6 +6,7 @@ import io.psnode.actors.settings.ListenAddress;
 import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.StartException;
 import io.psnode.api.internal.HostPort;
+import io.psnode.serving.ReplicaNode;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.util.concurrent.ArrayBlockingQueue;
@@ -52,6 +53,11 @@ public final class HttpPort implements AutoCloseable {
   /** Answers for this node from now on. */
   public void serve(Node node) {
     listener.serve(new Routes(node, settings, workers)::answer);
+  }
+
+  /** Answers for this replica from now on. */
+  public void serve(ReplicaNode replica) {
+    listener.serve(new ReplicaRoutes(replica, settings, workers)::answer);
   }
 
   public String url() {

@@ -5,8 +5,10 @@ import io.prometheus.metrics.instrumentation.jvm.JvmBufferPoolMetrics;
 import io.prometheus.metrics.instrumentation.jvm.JvmGarbageCollectorMetrics;
 import io.prometheus.metrics.instrumentation.jvm.JvmMemoryMetrics;
 import io.prometheus.metrics.instrumentation.jvm.ProcessMetrics;
+import io.prometheus.metrics.model.registry.MultiCollector;
 import io.prometheus.metrics.model.registry.PrometheusRegistry;
 import io.psnode.actors.node.Node;
+import io.psnode.actors.session.Traffic;
 import io.psnode.actors.settings.NodeSettings;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -18,8 +20,12 @@ final class Metrics {
   private final PrometheusTextFormatWriter writer = PrometheusTextFormatWriter.create();
 
   Metrics(Node node, NodeSettings settings) {
-    node.runtime().traffic().observe(new TrafficMetrics(registry));
-    registry.register(new StateMetrics(node, settings));
+    this(node.runtime().traffic(), new StateMetrics(node, settings));
+  }
+
+  Metrics(Traffic traffic, MultiCollector state) {
+    traffic.observe(new TrafficMetrics(registry));
+    registry.register(state);
     JvmMemoryMetrics.builder().register(registry);
     JvmBufferPoolMetrics.builder().register(registry);
     JvmGarbageCollectorMetrics.builder().register(registry);

@@ -45,7 +45,7 @@ final class StateMetrics implements MultiCollector {
     CompletableFuture<Optional<Status>> status = ifInTime(node.runtime().status(false));
     Gauges gauges = new Gauges();
     gauges.add("psnode_ready", "1 if /health/ready answers 200.", node.ready() ? 1 : 0);
-    addCredentials(gauges);
+    addCredentials(gauges, settings);
     stats.join().ifPresent(own -> addNode(gauges, own));
     // A node outside any cluster has nothing to say about one.
     status
@@ -63,7 +63,7 @@ final class StateMetrics implements MultiCollector {
         .completeOnTimeout(Optional.empty(), PATIENCE_SECONDS, TimeUnit.SECONDS);
   }
 
-  private void addCredentials(Gauges gauges) {
+  static void addCredentials(Gauges gauges, NodeSettings settings) {
     Tls tls = settings.tls;
     if (tls != null) {
       gauges.add(
@@ -286,7 +286,7 @@ final class StateMetrics implements MultiCollector {
   }
 
   /** The default namespace's series have no such label, which Prometheus takes for an empty one. */
-  private static Labels labelsIn(String namespace, String... namesAndValues) {
+  static Labels labelsIn(String namespace, String... namesAndValues) {
     Labels labels = Labels.of(namesAndValues);
     return namespace.equals(Namespaces.DEFAULT) ? labels : labels.add("namespace", namespace);
   }

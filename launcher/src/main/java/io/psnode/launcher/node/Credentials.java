@@ -10,6 +10,8 @@ import static io.psnode.launcher.settings.Setting.TOKEN_FILE;
 import io.psnode.actors.settings.Reloadable;
 import io.psnode.actors.settings.Tls;
 import io.psnode.actors.settings.Tokens;
+import io.psnode.client.ConnectOptions;
+import io.psnode.client.internal.connection.ClientSettings;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.settings.Setting;
 import io.psnode.launcher.settings.Settings;
@@ -56,6 +58,38 @@ public final class Credentials {
     return new Tokens(() -> checked(new Tokens.Valid(readWrite.get(), readOnly.get())));
   }
 
+  /** An authority alone is for a replica on loopback that follows a cluster under TLS. */
+  static @Nullable Tls replicaTls(Settings settings) {
+    return settings.has(TLS_CERT) || settings.has(TLS_KEY) ? tls(settings) : null;
+  }
+
+  /** Nobody can write to a replica, so it takes either token, and one of them is enough. */
+  static Tokens replicaTokens(Settings settings) {
+    Supplier<List<String>> readWrite = source(settings, TOKEN_FILE, "PSNODE_TOKEN");
+    Supplier<List<String>> readOnly = source(settings, READ_TOKEN_FILE, "PSNODE_READ_TOKEN");
+    Supplier<List<String>> all =
+        () -> Stream.concat(readOnly.get().stream(), readWrite.get().stream()).toList();
+    return settings.isOn(OWNER_ONLY) && all.get().isEmpty()
+        ? new Tokens(randomToken(), null)
+        : new Tokens(() -> new Tokens.Valid(all.get(), List.of()));
+  }
+
+  /** How a replica dials its cluster. It shows the read-only token if it has both. */
+  static ClientSettings asClient(Settings settings, ConnectOptions options) {
+    boolean readOnly =
+        settings.has(READ_TOKEN_FILE) || !settings.variable("PSNODE_READ_TOKEN").isEmpty();
+    Setting file = readOnly ? READ_TOKEN_FILE : TOKEN_FILE;
+    String variable = readOnly ? "PSNODE_READ_TOKEN" : "PSNODE_TOKEN";
+    ConnectOptions secured = options.insecure(settings.isOn(Setting.INSECURE));
+    if (settings.has(file) && !variableWins(settings, file, variable)) {
+      secured = secured.tokenFile(settings.file(file));
+    }
+    if (settings.has(TLS_CA)) {
+      secured = secured.tlsCa(settings.file(TLS_CA));
+    }
+    return ClientSettings.of(settings.addresses(Setting.SEEDS), secured, variable);
+  }
+
   public static String randomToken() {
     byte[] bytes = new byte[32];
     new SecureRandom().nextBytes(bytes);
@@ -73,11 +107,7 @@ public final class Credentials {
   }
 
   private static Supplier<List<String>> source(Settings settings, Setting file, String variable) {
-    boolean variableWins =
-        !settings.variable(variable).isEmpty()
-            && !settings.value(file).source().equals(file.variable())
-            && !(settings.has(file) && settings.value(file).source().equals(file.flag()));
-    if (variableWins) {
+    if (variableWins(settings, file, variable)) {
       return () -> tokensIn(settings.variable(variable), variable);
     }
     if (!settings.has(file)) {
@@ -86,6 +116,12 @@ public final class Credentials {
     String source = settings.value(file).source() + " " + settings.file(file);
     Supplier<String> text = Reloadable.textOf(settings.file(file), TokenRules.MAX_FILE_BYTES);
     return () -> tokensIn(text.get(), source);
+  }
+
+  private static boolean variableWins(Settings settings, Setting file, String variable) {
+    return !settings.variable(variable).isEmpty()
+        && !settings.value(file).source().equals(file.variable())
+        && !(settings.has(file) && settings.value(file).source().equals(file.flag()));
   }
 
   private static List<String> tokensIn(String text, String source) {

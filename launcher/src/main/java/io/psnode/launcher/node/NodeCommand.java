@@ -19,10 +19,13 @@ import picocli.CommandLine.ParseResult;
 import picocli.CommandLine.ScopeType;
 import picocli.CommandLine.Spec;
 
-/** {@code ps-node} with flags and no command: runs a server or scheduler until it ends. */
+/** {@code ps-node} with flags and no command: runs a server, scheduler or replica until it ends. */
 @Command(
     name = "ps-node",
-    customSynopsis = {"ps-node --role server|scheduler [FLAGS]", "   or: ps-node COMMAND [FLAGS]"},
+    customSynopsis = {
+      "ps-node --role server|scheduler|replica [FLAGS]",
+      "   or: ps-node COMMAND [FLAGS]"
+    },
     description = {"", "A parameter server that keeps training whatever dies.", ""},
     sortOptions = false,
     optionListHeading = "Flags of a node:%n",
@@ -39,6 +42,7 @@ import picocli.CommandLine.Spec;
       "  ps-node --role server --min-servers 3",
       "  ps-node --role server --port 7356 --seeds 127.0.0.1:7355",
       "  ps-node --config config/local.conf --port 7357",
+      "  ps-node --role replica --port 7365 --seeds 127.0.0.1:7355",
       "  ps-node train --seeds 127.0.0.1:7355 --train clicks.csv --label clicked",
       "  ps-node status"
     })
@@ -75,7 +79,7 @@ public final class NodeCommand implements Callable<Integer> {
   public static CommandLine create(Map<String, String> environment) {
     CommandLine line = new CommandLine(new NodeCommand(environment));
     for (Setting setting : Setting.values()) {
-      if (setting != Setting.TIMEOUT && setting != Setting.NAMESPACE) {
+      if (setting != Setting.TIMEOUT) {
         line.getCommandSpec().addOption(option(setting));
       }
     }

@@ -38,6 +38,7 @@ import io.psnode.launcher.settings.Setting;
 import io.psnode.launcher.settings.Settings;
 import io.psnode.launcher.settings.Value;
 import io.psnode.launcher.storage.Locations;
+import io.psnode.serving.ReplicaSettings;
 import io.psnode.shards.storage.LocalLocation;
 import io.psnode.shards.storage.Location;
 import java.nio.file.Files;
@@ -47,6 +48,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.event.Level;
 
 /** Everything that a node process starts from, checked before any port is bound. */
@@ -55,7 +57,8 @@ public record NodePlan(
     int httpPort,
     String logLevel,
     List<Notice> notices,
-    SchedulerSettings fromScheduler) {
+    SchedulerSettings fromScheduler,
+    @Nullable ReplicaSettings replica) {
   private static final int MAX_PORT = 65_535;
   private static final int CLUSTER_PORT_OFFSET = 10_000;
   private static final int HTTP_PORT_OFFSET = 1_000;
@@ -70,7 +73,9 @@ public record NodePlan(
 
   static NodePlan of(Settings settings, List<Notice> notices) {
     NodeSettings node = new NodeSettings();
-    node.server = settings.choice(ROLE, "server", "scheduler").equals("server");
+    String role = settings.choice(ROLE, "server", "scheduler", "replica");
+    boolean replica = role.equals("replica");
+    node.server = role.equals("server");
     node.name = settings.text(NAME);
     node.label = settings.text(LABEL);
     node.pekko = settings.pekko();
@@ -80,8 +85,8 @@ public record NodePlan(
     DataFolderFlags.read(settings, node);
     node.insecure = settings.isOn(INSECURE);
     node.ownerOnly = settings.isOn(Setting.OWNER_ONLY);
-    node.tls = Credentials.tls(settings);
-    node.tokens = Credentials.tokens(settings);
+    node.tls = replica ? Credentials.replicaTls(settings) : Credentials.tls(settings);
+    node.tokens = replica ? Credentials.replicaTokens(settings) : Credentials.tokens(settings);
     int httpPort = portBeside(settings, HTTP_PORT, node.port, HTTP_PORT_OFFSET);
     String logLevel = settings.choice(Setting.LOG_LEVEL, "debug", "info", "warn", "error");
     ListenAddress.check(node);
@@ -90,7 +95,8 @@ public record NodePlan(
         httpPort,
         logLevel,
         withResolverNotice(settings, notices),
-        new SchedulerSettings(settings, node));
+        new SchedulerSettings(settings, node),
+        ReplicaFlags.read(settings, replica));
   }
 
   private static List<Notice> withResolverNotice(Settings settings, List<Notice> notices) {

@@ -9,6 +9,7 @@ import io.psnode.launcher.cli.Output;
 import io.psnode.launcher.cli.Sizes;
 import io.psnode.launcher.http.HttpPort;
 import io.psnode.launcher.settings.MachineMemory;
+import io.psnode.serving.ReplicaSettings;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Path;
@@ -33,6 +34,10 @@ final class NodeProcess {
     }
     try (HttpPort http = HttpPort.bind(plan.node(), plan.httpPort())) {
       CompletableFuture<String> signal = onSignal();
+      ReplicaSettings replica = plan.replica();
+      if (replica != null) {
+        return ReplicaProcess.run(plan, replica, http, signal, output);
+      }
       Path folder = plan.node().dataDir;
       if (folder == null) {
         LOG.info("No data folder: this node is ephemeral, and keeps nothing on disk");
@@ -49,7 +54,7 @@ final class NodeProcess {
       Node node =
           offer.isDone() && !signal.isDone() ? restart(plan, first, offer.join(), http) : first;
       if (plan.node().server) {
-        node.joined().thenRun(VectorWarmUp::start);
+        node.joined().thenRun(VectorWarmUp::ofOptimizers);
       }
       Ending ending = runToItsEnd(node, plan.node(), http, signal);
       return switch (ending.cause()) {

@@ -6,7 +6,10 @@ import java.util.Locale;
  * Every setting. {@code MIN_SERVERS} is --min-servers, PSNODE_MIN_SERVERS and psnode.min-servers.
  */
 public enum Setting {
-  ROLE("ROLE", "server", "server, or scheduler: a member that votes but holds no rows."),
+  ROLE(
+      "ROLE",
+      "server",
+      "server; scheduler, which votes but holds no rows; or replica, which serves a model."),
   HOST("HOST", "127.0.0.1", "The name or address that others use for this node."),
   PORT("PORT", "7355", "The port for clients and peers. 0 picks all three ports freely."),
   SEEDS("HOST:PORT,...", "", "Nodes to join, the same list on every node. None: form a cluster."),
@@ -43,11 +46,13 @@ public enum Setting {
   READ_TOKEN_FILE("FILE", "", "Holds the token that lets it only read (or PSNODE_READ_TOKEN)."),
   INSECURE("", "false", "Go beyond loopback without TLS and a token."),
   OWNER_ONLY("", "false", "Serve only programs of this user on this machine. They need no token."),
+  NAMESPACE("NAME", "", "The namespace that a replica serves."),
+  TABLES("TABLE,...", "", "The tables that a replica serves. Default: all, later ones included."),
+  DTYPE("TYPE", "float32", "How a replica stores rows: float32, float16 or int8."),
+  LOAD("DIR", "", "A checkpoint or an export, which a replica serves in place of a cluster."),
   LOG_LEVEL("LEVEL", "info", "debug, info, warn or error."),
   /** Read only by commands that talk to a cluster; a node has no such flag. */
-  TIMEOUT("TIME", "", ""),
-  /** Like {@link #TIMEOUT}. */
-  NAMESPACE("NAME", "", "");
+  TIMEOUT("TIME", "", "");
 
   private final String valueLabel;
   private final String defaultValue;

@@ -36,12 +36,17 @@ public final class StatusText {
 
   static String of(Status status, ZoneId zone) {
     StatusText page = new StatusText(zone);
+    if (status.fromReplica()) {
+      page.ofReplica(status);
+      return page.text.toString();
+    }
     page.verdict(status);
     page.members(status);
     page.table(
         List.of("MEMBER", "DISK", "LOG", "SNAPSHOTS", "FREE", "UNSYNCED", "WAITED", "DATA FOLDER"),
         Stream.concat(status.servers().stream(), status.schedulers().stream())
             .map(StatusText::folderRow));
+    page.table(ReplicaRows.HEADINGS, status.replicas().stream().map(ReplicaRows::of));
     page.namespaces(status);
     page.tables(status);
     page.table(
@@ -67,6 +72,19 @@ public final class StatusText {
     table(
         List.of("TABLE", "SHAPE", "OPTIMIZER", "ROWS", "SIZE", "SKIPPED", "EVICTED"),
         status.tables().stream().map(StatusText::tableRow));
+  }
+
+  private void ofReplica(Status status) {
+    line("This replica is " + (status.ready() ? "ready" : "waiting for " + status.waitingFor()));
+    status.replicas().stream()
+        .map(Status.Replica::loadedFrom)
+        .filter(Objects::nonNull)
+        .forEach(files -> line("Loaded from " + files));
+    status.warnings().forEach(warning -> line("Warning: " + warning));
+    table(ReplicaRows.HEADINGS, status.replicas().stream().map(ReplicaRows::of));
+    table(
+        List.of("TABLE", "SHAPE", "OPTIMIZER", "ROWS", "SIZE"),
+        status.tables().stream().map(table -> tableRow(table).subList(0, 5)));
   }
 
   private void verdict(Status status) {

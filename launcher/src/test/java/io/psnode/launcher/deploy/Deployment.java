@@ -1,6 +1,7 @@
 package io.psnode.launcher.deploy;
 
 import io.fabric8.kubernetes.api.model.EnvVar;
+import io.fabric8.kubernetes.api.model.PodTemplateSpec;
 import io.fabric8.kubernetes.api.model.apps.StatefulSet;
 import io.psnode.launcher.cli.Program;
 import java.io.IOException;
@@ -111,6 +112,21 @@ enum Deployment {
     return new Yaml().load(after("ENTRYPOINT ", DOCKERFILE));
   }
 
+  /**
+   * The replica of compose.yaml and that of replicas.yaml, with paths moved as in {@link #launch}.
+   */
+  static List<Map<String, String>> replicas(Path folder) throws IOException {
+    var pods =
+        Manifests.of(Files.readString(CONFIG.resolve("kubernetes/replicas.yaml")))
+            .only(io.fabric8.kubernetes.api.model.apps.Deployment.class);
+    List<Map<String, String>> all =
+        List.of(
+            composed("ps-replica").environment(),
+            environmentOf(pods.getSpec().getTemplate(), "ps-node-replica-x"));
+    all.forEach(each -> each.replaceAll((name, value) -> moved(value, 0, folder)));
+    return all;
+  }
+
   private static Launch composed(String name) throws IOException {
     Map<?, ?> service = service(name);
     Map<String, String> environment = new HashMap<>();
@@ -127,23 +143,24 @@ enum Deployment {
 
   private static Launch pod(int ordinal) throws IOException {
     StatefulSet set = Manifests.read().only(StatefulSet.class);
-    Map<String, String> fields =
-        Map.of(
-            "metadata.name",
-            set.getMetadata().getName() + "-" + ordinal,
-            "metadata.namespace",
-            "default");
+    return new Launch(
+        entrypoint(),
+        environmentOf(set.getSpec().getTemplate(), set.getMetadata().getName() + "-" + ordinal));
+  }
+
+  private static Map<String, String> environmentOf(PodTemplateSpec pod, String name) {
+    Map<String, String> fields = Map.of("metadata.name", name, "metadata.namespace", "default");
     Map<String, String> environment = new HashMap<>();
     // A value may refer to the variables before it.
     Pattern reference = Pattern.compile("\\$\\((\\w+)\\)");
-    for (EnvVar each : set.getSpec().getTemplate().getSpec().getContainers().get(0).getEnv()) {
+    for (EnvVar each : pod.getSpec().getContainers().get(0).getEnv()) {
       environment.put(
           each.getName(),
           each.getValueFrom() != null
               ? fields.get(each.getValueFrom().getFieldRef().getFieldPath())
               : reference.matcher(each.getValue()).replaceAll(to -> environment.get(to.group(1))));
     }
-    return new Launch(entrypoint(), environment);
+    return environment;
   }
 
   private static Launch unit(String hostName) throws IOException {

@@ -19,6 +19,7 @@ import io.psnode.actors.settings.Tokens;
 import io.psnode.launcher.cli.Program;
 import io.psnode.launcher.node.NodeCommand;
 import io.psnode.launcher.node.NodePlan;
+import io.psnode.serving.ReplicaSettings;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -66,6 +67,22 @@ class DeploymentFilesTest {
       assertThat(node.checkpointDir).hasToString(folder.resolve("checkpoints").toString());
       assertThat(node.dataDir).startsWithRaw(Deployment.volume(i, folder));
       assertThat(node.stopTimeout.plusSeconds(60)).isLessThanOrEqualTo(gracePeriod(deployment));
+    }
+  }
+
+  @Test
+  void replicasAreSecuredAndHaveOnlyTheReadOnlyToken() throws Exception {
+    Deployment.COMPOSE.install(folder);
+    Files.delete(folder.resolve("token"));
+    for (Map<String, String> environment : Deployment.replicas(folder)) {
+      NodePlan plan = NodeCommand.plan(environment);
+      var cluster = ((ReplicaSettings.Cluster) plan.replica().from()).client();
+
+      assertThat(cluster.seeds().split(",", -1)).hasSize(Deployment.NODES);
+      assertThat(cluster.tokenFile()).endsWith("read-token");
+      assertThat(cluster.trustedPem()).isNotNull();
+      assertThat(plan.node().listenHost()).isEqualTo("0.0.0.0");
+      assertThat(plan.node().insecure).isFalse();
     }
   }
 

@@ -191,6 +191,18 @@ class DashboardStatesTest {
   }
 
   @Test
+  void showsReplicasAndTheirLag() {
+    page.answer(
+        """
+        s.replicas = [canned.replica('a', 'ready', 120), canned.replica('b', 'ready', 42000),
+          canned.replica('c', 'loading'), canned.replica('d', 'silent', 7000)]
+        """);
+    assertThat(column("replicas", "State"))
+        .containsExactly("ready", "lagging", "loading", "silent");
+    assertThat(column("replicas", "Lag")).containsExactly("120 ms", "42 s", "–", "7 s");
+  }
+
+  @Test
   void longNamesAreCutOffAtNoWidth() throws IOException {
     for (int width : List.of(390, 761, 1201)) {
       browser.setWidth(width);
@@ -204,6 +216,7 @@ class DashboardStatesTest {
           s.servers[1].state = 'unreachable';
           s.servers[2].disk_fault = 'full';
           s.warnings = [long];
+          s.replicas = [{...canned.replica(long, 'ready', 120), namespace: long}];
           s.events = [{time_millis: 0, text: long}];
           s.groups = [canned.group(long, 'sync', {}, {slow: true}), canned.group(long, 'async', {state: 'dropped'})]
           """);

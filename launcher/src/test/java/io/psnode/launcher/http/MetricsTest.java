@@ -278,7 +278,8 @@ class MetricsTest {
     List<String> served = namesIn("(?<=# TYPE )psnode_\\w+", scrape(server));
     String manual = Files.readString(Path.of("..", "docs", "tasks", "monitoring.md"));
     assertThat(namesIn("(?m)(?<=^\\| `)psnode_\\w+", manual)).hasSameElementsAs(served);
-    assertThat(namesIn("psnode_\\w+[a-z]\\b", Files.readString(ALERTS))).isSubsetOf(served);
+    assertThat(namesIn("psnode_(?!replica_)\\w+[a-z]\\b", Files.readString(ALERTS)))
+        .isSubsetOf(served);
   }
 
   @Test

@@ -9,6 +9,7 @@ import com.google.gson.JsonObject;
 import io.psnode.api.Initializer;
 import io.psnode.api.Optimizer;
 import io.psnode.api.TableSpec;
+import io.psnode.client.Metric;
 import io.psnode.client.PsClient;
 import io.psnode.client.internal.Client;
 import io.psnode.launcher.cli.FreePorts;
@@ -113,7 +114,8 @@ class NodeProcessIT {
 
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
-  void withNoJvmFlagsAServerGetsItsVectorKernelsCompiled(boolean onJava25) throws IOException {
+  void withNoJvmFlagsAServerAndAReplicaGetTheirVectorKernelsCompiled(boolean onJava25)
+      throws IOException {
     Path java = onJava25 ? java25() : Jar.JAVA;
     try (Jar node =
             Jar.start(java, List.of(), Map.of(), words("--port 0 --log-level debug --json"));
@@ -126,6 +128,15 @@ class NodeProcessIT {
 
       assertThat(node.err()).contains("now run in place").doesNotContain("WARNING");
       assertThat(table.pull(new long[] {7})).containsExactly(-2, -4, -6, -8, -10, -12, -14, -16);
+
+      String flags = "--role replica --port 0 --log-level debug --json --seeds " + node.address();
+      try (Jar replica = Jar.start(java, List.of(), Map.of(), words(flags));
+          PsClient reader = PsClient.connect(replica.address())) {
+        replica.awaitLog("run in place");
+        assertThat(replica.err()).contains("now run in place");
+        float[] vector = {0, 0, 1, 0, 0, 0, 0, 1};
+        assertThat(reader.table("t").nearest(vector, 1, Metric.DOT).scores()).containsExactly(-22);
+      }
     }
   }
 

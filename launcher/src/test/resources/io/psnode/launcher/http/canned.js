@@ -51,10 +51,14 @@ window.canned = (() => {
     group: (name, mode, ...trainers) => ({
       name, mode, trainers: trainers.map((trainer, rank) => ({ rank, state: "active", step: 9, ...trainer })),
     }),
+    replica: (name, state, lag) => ({
+      name, state, lag_millis: lag, address: "r:1", namespace: "default", dtype: "int8", tables: 2, rows: 300,
+      memory_used: 2 ** 20, memory_budget: 2 ** 30, problem: "",
+    }),
     healthy: () => ({
       cluster_name: "ps-node", cluster_id: "x", time_millis: START_MILLIS + elapsed,
       ready: true, waiting_for: "", quorum: true, coordinator: "a:1", copies: 2, tolerates_failures: 1,
-      awaited: [], lost_shards: [], unreadable_shards: [], warnings: [], events: [], groups: [],
+      awaited: [], lost_shards: [], unreadable_shards: [], warnings: [], events: [], groups: [], replicas: [],
       servers: ADDRESSES.map(server), schedulers: [], shards: Array.from({ length: 32 }, shard),
       tables: [{
         name: "users", dim: 16, shape: [], optimizer: "adagrad", fingerprint: "", rows: 300, bytes: 4096,

@@ -14,9 +14,9 @@ import java.lang.reflect.Proxy;
 import java.nio.ByteOrder;
 
 /**
- * Finds the JDK's vector operations for {@link VectorKernels}. Their module is still incubating: a
- * JVM loads it only when asked, and its access to memory differs from one release to the next. In
- * all handles a vector is an {@code Object}.
+ * Finds the JDK's vector operations for {@link VectorKernels} and {@link DotKernel}. Their module
+ * is still incubating: a JVM loads it only when asked, and its access to memory differs from one
+ * release to the next. In all handles a vector is an {@code Object}.
  */
 public final class VectorApi {
   static final int LANES = 8;
@@ -57,6 +57,13 @@ public final class VectorApi {
 
   MethodHandle binary(String name) throws ReflectiveOperationException {
     return find(floats.getMethod(name, vector));
+  }
+
+  /** Adds a vector's lanes, in any order. */
+  MethodHandle sumOfLanes() throws ReflectiveOperationException {
+    Class<?> associative = Class.forName(MODULE + ".VectorOperators$Associative");
+    Object add = Class.forName(MODULE + ".VectorOperators").getField("ADD").get(null);
+    return insertArguments(find(floats.getMethod("reduceLanes", associative)), 1, add);
   }
 
   MethodHandle broadcast() throws ReflectiveOperationException {

@@ -105,7 +105,7 @@ public final class Memory {
     UNSAFE.putInt(array, offset, value);
   }
 
-  static float getFloat(long address) {
+  public static float getFloat(long address) {
     return UNSAFE.getFloat(address);
   }
 

@@ -13,6 +13,7 @@ import io.psnode.transport.Frame;
 import io.psnode.transport.Json;
 import io.psnode.transport.MalformedFrameException;
 import io.psnode.transport.NamespaceCalls;
+import io.psnode.transport.ServingCalls;
 import java.nio.ByteBuffer;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
@@ -38,6 +39,7 @@ public final class ControlCall<T> extends Call<T> {
           Calls.LIST,
           NamespaceCalls.LIST,
           NamespaceCalls.ROW,
+          ServingCalls.NEAREST,
           CheckpointCalls.LIST,
           CheckpointCalls.DESCRIBE,
           CheckpointCalls.KEYS);

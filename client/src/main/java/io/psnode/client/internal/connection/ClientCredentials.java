@@ -42,7 +42,7 @@ final class ClientCredentials {
                 .contains(variable("PSNODE_INSECURE").toLowerCase(Locale.ROOT));
     String named = settings.tokenFile();
     tokenFile = named == null ? null : Path.of(named);
-    List<String> inVariable = TokenRules.tokensIn(variable("PSNODE_TOKEN"));
+    List<String> inVariable = TokenRules.tokensIn(variable(settings.tokenVariable()));
     token = tokenFile != null ? readToken(tokenFile) : inVariable.stream().findFirst().orElse(null);
     trustedPem = settings.trustedPem();
     tls = trustedPem == null ? null : TlsSocket.trusting(trustedPem);

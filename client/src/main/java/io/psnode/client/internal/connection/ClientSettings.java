@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  * What another JVM needs to connect as this client did. It says where the token is, never what.
  *
  * @param element how pulls and pushes travel
+ * @param tokenVariable has the token if there is no file
  * @param trustedPem the certificates themselves, since the other JVM may not have their file
  */
 public record ClientSettings(
@@ -19,6 +20,7 @@ public record ClientSettings(
     Duration timeout,
     int element,
     @Nullable String tokenFile,
+    String tokenVariable,
     @Nullable String tlsCa,
     @Nullable String trustedPem,
     boolean insecure,
@@ -28,6 +30,10 @@ public record ClientSettings(
   private static final long serialVersionUID = 1;
 
   public static ClientSettings of(String seeds, ConnectOptions options) {
+    return of(seeds, options, "PSNODE_TOKEN");
+  }
+
+  public static ClientSettings of(String seeds, ConnectOptions options, String tokenVariable) {
     HostPort.parseList(seeds);
     Path tokenFile = options.tokenFile();
     Path tlsCa = options.tlsCa();
@@ -42,6 +48,7 @@ public record ClientSettings(
         options.timeout(),
         element,
         tokenFile == null ? null : tokenFile.toString(),
+        tokenVariable,
         tlsCa == null ? null : tlsCa.toString(),
         tlsCa == null ? null : ClientCredentials.readAuthority(tlsCa),
         options.insecure(),

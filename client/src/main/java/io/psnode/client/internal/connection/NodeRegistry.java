@@ -128,13 +128,27 @@ public final class NodeRegistry {
     picked = null;
     for (int i = 0; i < all.size(); i++) {
       RemoteNode node = all.get((preferred + i) % all.size());
-      if (node.heardLately(nowNanos)) {
+      if (node.heardLately(nowNanos) && !isLoadingReplica(node)) {
         picked = node;
+        if (layout.ofReplica() && shardCount > 0) {
+          // Rows go where calls go: another replica may not have a table that this one has opened.
+          members = List.of(node);
+          changed = true;
+        }
+
         return node;
       }
     }
     all.forEach(node -> probe(node, nowNanos));
     return null;
+  }
+
+  /** A replica names no cluster in its handshake until it has loaded. */
+  private boolean isLoadingReplica(RemoteNode node) {
+    return layout.ofReplica()
+        && shardCount > 0
+        && node.connection != null
+        && !node.connection.identified;
   }
 
   /** Makes {@link #pick} try the others before it comes back to this node. */
@@ -186,6 +200,10 @@ public final class NodeRegistry {
         probe(node, nowNanos);
       }
     }
+    if (layout.ofReplica()) {
+      // No coordinator replaces a replica that has failed, so the client itself moves on.
+      pick(nowNanos);
+    }
     if (slow && picked != null) {
       // If this node is the cause, the next control call must not have to find that out again.
       probeUnlessHeard(picked, nowNanos);
@@ -233,7 +251,28 @@ public final class NodeRegistry {
       return;
     }
     layoutsHeard++;
-    adoptIfNewer(heard, nowNanos);
+    if (heard.ofReplica()) {
+      adoptReplica(node, heard);
+    } else {
+      adoptIfNewer(heard, nowNanos);
+    }
+  }
+
+  /** The replica is reached as it was dialled, which may be through a proxy or a load balancer. */
+  private void adoptReplica(RemoteNode node, Layout heard) {
+    if (shardCount != 0) {
+      return;
+    }
+    if (!List.of(new Layout.Route(1, 0)).containsAll(heard.shards()) || heard.shards().size() > 1) {
+      throw new MalformedFrameException("it sent a layout that contradicts itself");
+    }
+    layout = heard;
+    shardCount = heard.shards().size();
+    if (shardCount > 0) {
+      picked = node;
+      members = List.of(node);
+    }
+    changed = true;
   }
 
   private void adoptIfNewer(Layout heard, long nowNanos) {

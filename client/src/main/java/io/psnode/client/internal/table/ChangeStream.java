@@ -2,6 +2,7 @@ package io.psnode.client.internal.table;
 
 import io.psnode.api.PsException;
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.TableDef;
 import io.psnode.api.internal.changes.ChangeCursor;
 import io.psnode.api.internal.changes.ChangePage;
 import io.psnode.api.internal.changes.ChangeReader;
@@ -42,6 +43,11 @@ public final class ChangeStream {
 
   public static ChangeStream of(DenseTensor tensor, @Nullable String since) {
     return new ChangeStream((TableHandle) tensor, since);
+  }
+
+  /** A stream of this very table id, for {@link #pollSameIds}. */
+  public static ChangeStream ofId(TableClient client, TableDef table, @Nullable String since) {
+    return new ChangeStream(client.handleOf(table), since);
   }
 
   /** The changes up to the first that has caught up. A damaged cursor is refused at once. */
@@ -110,6 +116,11 @@ public final class ChangeStream {
       }
       return Map.of();
     }
+  }
+
+  /** Like {@link #poll}, but a table that a restore has replaced fails as {@code RolledBack}. */
+  public static Map<ChangeStream, Change> pollSameIds(List<ChangeStream> streams) {
+    return step(streams, streams.get(0).table.calls().deadline());
   }
 
   private static Map<ChangeStream, Change> step(List<ChangeStream> streams, Deadline deadline) {

@@ -1,12 +1,21 @@
 package io.psnode.client.internal.table;
 
+import io.psnode.api.PsException;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.TableDef;
 import io.psnode.client.Batch;
+import io.psnode.client.Metric;
 import io.psnode.client.Missing;
+import io.psnode.client.Neighbors;
 import io.psnode.client.Rows;
 import io.psnode.client.SparseTable;
+import io.psnode.client.internal.connection.Deadline;
+import io.psnode.transport.ServingCalls;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.Base64;
+import java.util.Locale;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
 
@@ -58,5 +67,28 @@ final class SparseHandle extends TableHandle implements SparseTable {
   @Override
   public Iterable<Rows> scan() {
     return () -> new TableScan(this);
+  }
+
+  @Override
+  public Neighbors nearest(float[] vector, int k, Metric metric) {
+    checkLength(1, vector.length);
+    ByteBuffer bytes = ByteBuffer.allocate(Float.BYTES * dim()).order(ByteOrder.LITTLE_ENDIAN);
+    bytes.asFloatBuffer().put(vector);
+    String encoded = Base64.getEncoder().encodeToString(bytes.array());
+    Deadline deadline = calls().deadline();
+    try {
+      return search(encoded, k, metric, deadline);
+    } catch (PsException.RolledBack restored) {
+      reopen(deadline);
+      return search(encoded, k, metric, deadline);
+    }
+  }
+
+  private Neighbors search(String vector, int k, Metric metric, Deadline deadline) {
+    var request =
+        new ServingCalls.Nearest(
+            definition().id(), vector, k, metric.name().toLowerCase(Locale.ROOT));
+    ServingCalls.Found found = client().nearest(request, deadline);
+    return new Neighbors(found.ids(), found.scores());
   }
 }

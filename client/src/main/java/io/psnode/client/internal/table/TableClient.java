@@ -13,6 +13,7 @@ import io.psnode.client.internal.connection.ClientSettings;
 import io.psnode.client.internal.connection.Deadline;
 import io.psnode.client.internal.rows.RowClient;
 import io.psnode.transport.Calls;
+import io.psnode.transport.ServingCalls;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -81,6 +82,10 @@ public final class TableClient {
     return new SparseHandle(restoresBefore, table, () -> this, this::origin);
   }
 
+  TableHandle handleOf(TableDef table) {
+    return new SparseHandle(restores.get(), table, () -> this, this::origin);
+  }
+
   private static void requireKind(String name, boolean dense, boolean wantedDense) {
     if (dense != wantedDense) {
       String remedy = dense ? "a dense tensor; use tensor(...)" : "a sparse table; use table(...)";
@@ -109,6 +114,12 @@ public final class TableClient {
     var request = new Calls.Reopen(table.name(), table.id());
     return loop.run(new ControlCall<>(loop, deadline, Calls.OPEN, request, Calls.Table.class))
         .table();
+  }
+
+  ServingCalls.Found nearest(ServingCalls.Nearest request, Deadline deadline) {
+    rows.shardCount(deadline);
+    return loop.run(
+        new ControlCall<>(loop, deadline, ServingCalls.NEAREST, request, ServingCalls.Found.class));
   }
 
   public void rename(String name, String newName) {

@@ -42,7 +42,7 @@ abstract class TableHandle implements TableRef, Serializable {
   /** Throws unless {@code floats} is the right length for this many keys. */
   abstract void checkLength(int keys, int floats);
 
-  private TableClient client() {
+  final TableClient client() {
     TableClient known = client;
     if (known == null) {
       known = connector.get();

@@ -7,6 +7,7 @@ import { follow } from "./feed.js";
 import { figures } from "./figures.js";
 import { History } from "./history.js";
 import { folders, members } from "./members.js";
+import { replicas } from "./replicas.js";
 import { shardMap } from "./shards.js";
 import { namespaces, tables } from "./tables.js";
 import { trainers } from "./trainers.js";
@@ -21,6 +22,7 @@ const PANELS = {
   members,
   events,
   trainers,
+  replicas,
   tables,
   namespaces,
   folders,

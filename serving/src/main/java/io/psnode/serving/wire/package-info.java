@@ -1,0 +1,5 @@
+/** A replica's side of the wire protocol. */
+@NullMarked
+package io.psnode.serving.wire;
+
+import org.jspecify.annotations.NullMarked;
