@@ -96,8 +96,11 @@ final class FolderLookups {
       hasFingerprint &= mark == null || mark.lastWrite() != null;
       fingerprint += mark == null ? 0 : Objects.requireNonNullElse(mark.lastWrite(), 0L);
     }
+    // Without a cluster's id the ticks belong to no history, and an export compares the rows.
+    boolean committed =
+        saved.shards().stream().noneMatch(part -> part.storeId() == Manifest.Part.UNCOMMITTED);
     return new CheckpointCalls.SavedTable(
-        Objects.requireNonNullElse(saved.clusterId(), ""),
+        committed ? Objects.requireNonNullElse(saved.clusterId(), "") : "",
         table,
         ticks,
         hasFingerprint ? HexFormat.of().toHexDigits(fingerprint) : null);

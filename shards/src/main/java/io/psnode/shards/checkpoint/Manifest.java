@@ -68,10 +68,16 @@ public record Manifest(
    *
    * @param checksum of the checksums of its blocks
    * @param rows how many the file holds
-   * @param storeId the copy that was cut
+   * @param storeId the copy that was cut, or {@link #UNCOMMITTED}
    */
   public record Part(
       long bytes, long checksum, long rows, long cutMillis, long storeId, List<TableMark> tables) {
+    /**
+     * The cut has writes that a failover or a restart may undo. Their ticks would then go to other
+     * writes, so the marks cannot tell what has changed since.
+     */
+    public static final long UNCOMMITTED = 0;
+
     public @Nullable TableMark markOf(int tableId) {
       return tables.stream().filter(mark -> mark.tableId() == tableId).findAny().orElse(null);
     }

@@ -257,6 +257,13 @@ public final class Shard implements AutoCloseable {
       damagedBy(bug);
       throw bug;
     }
+    return whenCommitted();
+  }
+
+  /**
+   * Completes when every copy has all that was applied so far, and fails if this one is deposed.
+   */
+  public CompletableFuture<Void> whenCommitted() {
     CompletableFuture<Void> safe = new CompletableFuture<>();
     store.whenSafe(
         retry -> {

@@ -5,7 +5,13 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.Manifest.Part;
+import io.psnode.shards.checkpoint.leader.CheckpointLeader;
+import io.psnode.shards.checkpoint.protocol.SaveRequest;
 import io.psnode.shards.checkpoint.protocol.WorkOrder;
+import io.psnode.shards.simulator.Network.Cut;
+import io.psnode.shards.simulator.Network.Plane;
 import io.psnode.shards.simulator.RestoredTables.Row;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.WriteFence;
@@ -14,6 +20,7 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
@@ -80,6 +87,52 @@ class CheckpointSimulationTest {
       world.awaitSettled();
       jobs.verify();
     }
+  }
+
+  /** A failover would give their ticks to other writes, which an export of changes then misses. */
+  @Test
+  void aSaveWaitsUntilItsWritesAreCommitted() {
+    Shape shape = Shape.of(3, 1, 2);
+    try (World world =
+        new World(new Timeline(1), shape, PlantedBug.NONE, new CheckpointStorage())) {
+      Workload workload = Workload.started(world, 0);
+      world.await("a ready cluster", () -> world.state().ready());
+      world.awaitSettled();
+      Supplier<List<Manifest>> saved = saveUntilJustBeforeTheCut(world);
+      world.network.cut(List.of(new Cut(Plane.ROWS, world.primary(0).id, world.backup(0).id)));
+      workload.touchEveryShard();
+      world.timeline.runFor(3_000);
+      assertThat(saved.get()).isEmpty();
+
+      world.network.heal();
+      world.await("the checkpoint", () -> !saved.get().isEmpty());
+      assertThat(saved.get().get(0).shards().get(0).storeId()).isNotEqualTo(Part.UNCOMMITTED);
+    }
+  }
+
+  @Test
+  void aLogThatHangsDoesNotPreventASaveButIsNotedInIt() {
+    Shape shape = new Shape(1, 3, 4, 1, 1, 5_000, 7_000, 1, 1_000, 1 << 20, 60_000);
+    try (World world =
+        new World(new Timeline(1), shape, PlantedBug.NONE, new CheckpointStorage())) {
+      Workload workload = Workload.started(world, 0);
+      world.await("a ready cluster", () -> world.state().ready());
+      world.awaitSettled();
+      Supplier<List<Manifest>> saved = saveUntilJustBeforeTheCut(world);
+      world.primary(0).machine.diskHung = true;
+      workload.touchEveryShard();
+      world.await("the checkpoint", () -> !saved.get().isEmpty());
+      assertThat(saved.get().get(0).shards().get(0).storeId()).isEqualTo(Part.UNCOMMITTED);
+    }
+  }
+
+  private static Supplier<List<Manifest>> saveUntilJustBeforeTheCut(World world) {
+    world.checkpoints.orderDelayMillis.put(WorkOrder.Kind.WRITE, 3_000);
+    Node leader = world.node(CheckpointLeader.of(world.state(), any -> true));
+    var request = SaveRequest.automatic(world.checkpoints.takeId(), Namespaces.DEFAULT);
+    leader.run(() -> leader.checkpoints.machines.leader().save(request));
+    world.timeline.runFor(2_700);
+    return () -> world.checkpoints.store(Namespaces.DEFAULT).list().readable();
   }
 
   /** The server gets its first copy between the orders to measure and to copy. */

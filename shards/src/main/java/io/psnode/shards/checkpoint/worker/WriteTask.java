@@ -26,7 +26,8 @@ import org.jspecify.annotations.Nullable;
  * Writes the shards that this server is primary of to their files.
  *
  * <pre>
- * cut each shard -> open the files -> take rows and append them, shard by shard -> sync each file
+ * cut each shard -> open the files -> take rows and append them, shard by shard
+ *                -> the writes in the cuts are committed -> sync each file
  * </pre>
  *
  * It takes a little from each shard in turn, because a shard whose buffer of overwritten rows is
@@ -44,7 +45,16 @@ final class WriteTask extends WorkerTask {
   /** While clients are at work, a save takes less at a time, and rests in between. */
   private static final int GENTLE_TAKE_BYTES = 128 << 10;
 
-  private record Cut(int shard, Capture capture, long millis, Map<Integer, Long> steps) {}
+  /** Enough to drop a silent backup. A log that hangs for longer must not prevent a checkpoint. */
+  private static final long COMMIT_MILLIS = 10_000;
+
+  /** {@code committed} is completed in the shard, with false if its primary was deposed first. */
+  private record Cut(
+      int shard,
+      Capture capture,
+      long millis,
+      Map<Integer, Long> steps,
+      CompletableFuture<Boolean> committed) {}
 
   private final WorkOrder.Save save;
   private final SpareChunks spare = new SpareChunks();
@@ -138,7 +148,9 @@ final class WriteTask extends WorkerTask {
                 save.tableIds(),
                 since == null ? 0 : since.storeId(),
                 since == null ? List.of() : since.tables());
-    return new Cut(id, capture, host.nowMillis(), steps);
+    CompletableFuture<Boolean> committed =
+        shard.whenCommitted().handle((done, deposed) -> deposed == null);
+    return new Cut(id, capture, host.nowMillis(), steps, committed);
   }
 
   private void queue(Cut cut) {
@@ -191,8 +203,22 @@ final class WriteTask extends WorkerTask {
     if (written.size() < order.shards().size()) {
       takeMore();
     } else {
-      syncNext();
+      awaitCommits();
     }
+  }
+
+  private void awaitCommits() {
+    List<CompletableFuture<Boolean>> open =
+        written.stream()
+            .filter(cut -> !cut.committed().isDone())
+            .map(cut -> host.onShard(cut.shard(), shard -> cut.committed()))
+            .toList();
+    if (open.isEmpty()) {
+      syncNext();
+      return;
+    }
+    CompletableFuture<List<Boolean>> late = host.after(COMMIT_MILLIS).thenApply(due -> List.of());
+    await(all(open).applyToEither(late, either -> true), waited -> syncNext());
   }
 
   private void syncNext() {
@@ -210,8 +236,10 @@ final class WriteTask extends WorkerTask {
     expectSync();
     underWay++;
     SectionWriter file = fileOf(cut);
+    long storeId =
+        cut.committed().getNow(false) ? cut.capture().storeId() : Manifest.Part.UNCOMMITTED;
     await(
-        onFiles(() -> file.finish(cut.millis(), cut.capture().storeId(), cut.capture().marks())),
+        onFiles(() -> file.finish(cut.millis(), storeId, cut.capture().marks())),
         synced -> {
           underWay--;
           syncNext();
