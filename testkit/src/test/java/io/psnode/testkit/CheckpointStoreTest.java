@@ -22,8 +22,10 @@ import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -34,25 +36,27 @@ class CheckpointStoreTest {
   private final CompletableFuture<Void> hanging = new CompletableFuture<>();
   private final CompletableFuture<Void> mended = new CompletableFuture<>();
 
-  /** A folder whose files take no bytes until it is mended. */
-  private <T> T hangingOnWrites(Class<T> type, T real) {
+  private interface Watcher {
+    void before(String method, Object[] args) throws IOException;
+  }
+
+  /** A folder that tells of each call to it and to its files. */
+  private static <T> T watched(Class<T> type, T real, Watcher watcher) {
     return type.cast(
         Proxy.newProxyInstance(
             type.getClassLoader(),
             new Class<?>[] {type},
             (proxy, method, args) -> {
-              if (method.getName().equals("write") && ((ByteBuffer) args[0]).remaining() > 1_000) {
-                hanging.complete(null);
-                mended.join();
-              } else if (method.getName().equals("renameTo")) {
+              watcher.before(method.getName(), args);
+              if (method.getName().equals("renameTo")) {
                 args[0] = new LocalLocation(Path.of(args[0].toString()));
               }
               try {
                 Object result = method.invoke(real, args);
                 return result instanceof Location location
-                    ? hangingOnWrites(Location.class, location)
+                    ? watched(Location.class, location, watcher)
                     : result instanceof Location.Output file
-                        ? hangingOnWrites(Location.Output.class, file)
+                        ? watched(Location.Output.class, file, watcher)
                         : result;
               } catch (InvocationTargetException e) {
                 throw e.getCause();
@@ -60,9 +64,16 @@ class CheckpointStoreTest {
             }));
   }
 
+  private void hangOnWrites(String method, Object[] args) {
+    if (method.equals("write") && ((ByteBuffer) args[0]).remaining() > 1_000) {
+      hanging.complete(null);
+      mended.join();
+    }
+  }
+
   @Test
   void aFolderThatHangsFailsTheSaveAndTrainingGoesOn() throws Exception {
-    Location store = hangingOnWrites(Location.class, new LocalLocation(folder));
+    Location store = watched(Location.class, new LocalLocation(folder), this::hangOnWrites);
     var builder = TestCluster.builder().shards(2).configure(s -> s.checkpointDir = store);
     try (TestCluster cluster = builder.build().start();
         PsClient ps = cluster.connect()) {
@@ -108,6 +119,64 @@ class CheckpointStoreTest {
       assertThat(ps.checkpoints().names()).containsExactly(last, newest);
       ps.checkpoints().restore(last);
       assertThat(ps.table(spec).pull(keys)).isEqualTo(trained);
+    }
+  }
+
+  @Test
+  void aDroppedForkOutlastsRetentionAndANewForkOfItsName() {
+    var builder =
+        TestCluster.builder().shards(1).checkpointDir(folder).configure(s -> s.checkpointKeep = 1);
+    try (TestCluster cluster = builder.build().start();
+        PsClient ps = cluster.connect()) {
+      ps.table(TableSpec.sparse("base", 1));
+      ps.checkpoints().save("yesterday");
+      for (Runnable fork :
+          List.<Runnable>of(
+              () -> ps.clone("base", "fork"),
+              () -> ps.checkpoints().restore("yesterday", Map.of("base", "fork")))) {
+        fork.run();
+        ps.table("fork").push(new long[] {7}, new float[] {1});
+        String trained = ps.checkpoints().save().name();
+        ps.drop("fork");
+        fork.run();
+        ps.checkpoints().save();
+        assertThat(ps.checkpoints().names()).contains(trained);
+        ps.drop("fork");
+      }
+    }
+  }
+
+  /** As if the cluster were paused within a rename, for so long that another took the folder. */
+  @Test
+  void aClusterThatHasLostTheFolderDeletesNoMoreFromIt() throws IOException {
+    Path rival = folder.resolve(".owners/rival_unknown_1_1");
+    AtomicBoolean pausing = new AtomicBoolean();
+    Watcher takeOver =
+        (method, args) -> {
+          if (method.equals("renameTo") && pausing.getAndSet(false)) {
+            Files.createFile(rival);
+            for (String lease : filesIn(rival.getParent())) {
+              if (!rival.endsWith(lease)) {
+                Files.deleteIfExists(rival.resolveSibling(lease));
+              }
+            }
+          }
+        };
+    Location store = watched(Location.class, new LocalLocation(folder), takeOver);
+    var builder = TestCluster.builder().shards(1).checkpointKeep(1);
+    try (TestCluster cluster = builder.configure(s -> s.checkpointDir = store).build().start();
+        PsClient ps = cluster.connect()) {
+      ps.table(TableSpec.sparse("t", 1));
+      String first = ps.checkpoints().save().name();
+      pausing.set(true);
+      String second = ps.checkpoints().save().name();
+      assertThat(ps.checkpoints().names()).containsExactly(first, second);
+
+      Files.delete(rival);
+      pausing.set(true);
+      assertThatThrownBy(() -> ps.dropNamespace("default"))
+          .hasMessageContaining("another running cluster owns");
+      assertThat(ps.checkpoints().names()).containsExactly(first);
     }
   }
 

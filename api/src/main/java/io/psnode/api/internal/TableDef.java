@@ -20,8 +20,9 @@ import org.jspecify.annotations.Nullable;
  * @param origin the name that the table was declared under, if it now has another. Its default seed
  *     comes from that one
  * @param imported the note of {@code import} on which export the table holds
- * @param createdMillis when it was first declared. A restore keeps this, unlike the id, so it tells
- *     a table from an earlier one of its name. Tables of release 0.1.0 have none
+ * @param createdMillis when it was declared, cloned, or restored under a new name. Any other
+ *     restore keeps this, unlike the id, so it tells a table from an earlier one of its name.
+ *     Tables of release 0.1.0 have none
  */
 public record TableDef(
     int id,

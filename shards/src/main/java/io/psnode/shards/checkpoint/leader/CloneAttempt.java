@@ -47,7 +47,7 @@ final class CloneAttempt extends Attempt<Boolean> {
   void begun(ClusterState state) {
     requireNoOutcome(state, request.requestId());
     source = Tables.find(state.catalog(), namespace, request.table());
-    target = request.targetOf(source);
+    target = request.targetOf(source, host.nowMillis());
     Tables.requireFree(state.catalog(), target);
     if (!state.catalog().freed().isEmpty()) {
       throw ErrorCode.CONFLICT.refusal(

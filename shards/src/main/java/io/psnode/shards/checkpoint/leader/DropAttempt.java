@@ -43,7 +43,6 @@ final class DropAttempt extends Attempt<Boolean> {
    * Runs on a file thread. The newest is first, so a crash leaves no increment without its base.
    */
   private List<String> list(CheckpointStore store) {
-    host.claimStore();
     return store.list().readable().stream()
         .sorted(CheckpointListing.OLDEST_FIRST.reversed())
         .map(Manifest::name)
@@ -58,9 +57,11 @@ final class DropAttempt extends Attempt<Boolean> {
     String name = names.poll();
     progress.bytes++; // A client waits for as long as this changes.
     if (name == null) {
-      await(host.runOnStore(() -> host.store(namespace).clear()), cleared -> drop());
+      await(host.runOnStore(() -> host.claimedStore(namespace).clear()), cleared -> drop());
     } else {
-      await(host.runOnStore(() -> host.store(namespace).remove(name)), removed -> remove(names));
+      await(
+          host.runOnStore(() -> host.claimedStore(namespace).remove(name)),
+          removed -> remove(names));
     }
   }
 

@@ -111,7 +111,7 @@ final class RestoreAttempt extends Attempt<Manifest> {
     }
     tables =
         chain.last().pick(request.tables()).stream()
-            .map(request::targetOf)
+            .map(table -> request.targetOf(table, host.nowMillis()))
             .map(TableRules::normalize)
             .toList();
     if (resumed == null) {

@@ -70,7 +70,7 @@ final class SaveAttempt extends Attempt<Manifest> {
   /** Runs on a file thread. */
   private Plan plan(CheckpointStore store) {
     // After this, an earlier leader has published its attempt, or never will.
-    store.discardAttempts();
+    host.claimedStore(namespace).discardAttempts();
     CheckpointListing listing = store.list();
     Manifest done = listing.withId(request.requestId());
     if (done != null) {

@@ -58,7 +58,7 @@ final class SaveJob extends CheckpointJob<Manifest> {
   private void prune(SaveAttempt attempt, Manifest saved) {
     List<Long> damaged = CheckpointNotes.damaged(host.state(), request.namespace());
     await(
-        host.runOnStore(() -> host.store(request.namespace()).prune(keep, damaged)),
+        host.runOnStore(() -> host.claimedStore(request.namespace()).prune(keep, damaged)),
         pruned -> announce(attempt, saved),
         refusal -> {
           host.warn("Older checkpoints stay: " + refusal.getMessage());

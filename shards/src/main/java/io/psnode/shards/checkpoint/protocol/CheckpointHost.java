@@ -108,6 +108,15 @@ public interface CheckpointHost {
   /** Refuses unless this cluster may write to the store; with CONFLICT if another one owns it. */
   void claimStore();
 
+  /**
+   * The store, to delete from. It checks the claim anew, since a pause at any point of a job can
+   * have lost it to another cluster. It blocks.
+   */
+  default CheckpointStore claimedStore(String namespace) {
+    claimStore();
+    return store(namespace);
+  }
+
   /** Null without a data folder. */
   @Nullable RestoreStaging staging();
 }

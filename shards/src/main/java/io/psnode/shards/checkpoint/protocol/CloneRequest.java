@@ -18,8 +18,8 @@ public record CloneRequest(
     String newName,
     TableDef.@Nullable Rule optimizer) {
   /** What the clone of this table is to be. Refuses an optimizer that cannot exist. */
-  public TableDef targetOf(TableDef source) {
-    TableDef target = source.named(newName).in(newNamespace);
+  public TableDef targetOf(TableDef source, long nowMillis) {
+    TableDef target = source.named(newName).in(newNamespace).createdAt(nowMillis);
     return TableRules.normalize(optimizer == null ? target : target.withOptimizer(optimizer));
   }
 }

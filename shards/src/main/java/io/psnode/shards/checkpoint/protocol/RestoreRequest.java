@@ -67,9 +67,11 @@ public record RestoreRequest(
     return new RestoreRequest(requestId, namespace, name, picked, rename);
   }
 
-  /** What a saved table becomes in the cluster. */
-  public TableDef targetOf(TableDef saved) {
-    return saved.named(rename.getOrDefault(saved.name(), saved.name())).in(namespace);
+  /** What a saved table becomes in the cluster. Under another name it is a new table. */
+  public TableDef targetOf(TableDef saved, long nowMillis) {
+    String target = rename.getOrDefault(saved.name(), saved.name());
+    return (target.equals(saved.name()) ? saved : saved.named(target).createdAt(nowMillis))
+        .in(namespace);
   }
 
   /** Refuses to replace a table with one of another name, as a slip would then cost a model. */
