@@ -68,6 +68,7 @@ record ReplicaStatus(
           List.of(),
           List.of(),
           null,
+          false,
           null,
           true,
           List.of(),

@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param underReplicated shards with fewer in-sync copies than they should have
  * @param toleratesFailures how many members can die at once while training goes on
  * @param moving shards whose copies or primary are still on their way to another server
+ * @param saveFailed whether the last save of some namespace failed. A warning says why
  * @param quorum whether the node that answers reaches enough voters to decide. If not, all else is
  *     the last that it knew
  * @param awaited the addresses of the members without which the cluster, or a shard, cannot go on
@@ -47,6 +48,7 @@ public record Status(
     List<Group> groups,
     List<Event> events,
     @Nullable Checkpoint lastCheckpoint,
+    boolean saveFailed,
     @Nullable String digest,
     boolean quorum,
     List<String> awaited,

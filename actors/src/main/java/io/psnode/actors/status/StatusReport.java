@@ -6,6 +6,7 @@ import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
+import io.psnode.shards.checkpoint.protocol.SaveFailures;
 import io.psnode.shards.groups.GroupProgress;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
@@ -102,6 +103,7 @@ final class StatusReport {
             .map(event -> new Status.Event(event.timeMillis(), event.text(), event.alarming()))
             .toList(),
         lastCheckpointOf(Namespaces.orDefault(namespace)),
+        !SaveFailures.of(state).isEmpty(),
         digest ? digest(waitingFor) : null,
         quorum,
         health.awaited(quorum).stream().map(NodeInfo::address).toList(),

@@ -88,7 +88,7 @@ public final class StatusText {
   }
 
   private void verdict(Status status) {
-    line(headline(status));
+    line(headline(status) + (status.saveFailed() ? ". The last save FAILED" : ""));
     status.warnings().forEach(warning -> line("Warning: " + warning));
     if (!status.shards().isEmpty()) {
       line(

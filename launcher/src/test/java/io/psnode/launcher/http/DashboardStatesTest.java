@@ -53,6 +53,17 @@ class DashboardStatesTest {
   }
 
   @Test
+  void aFailedSaveIsOnTheVerdictLineWhateverElseIsWrong() {
+    page.answer("Object.assign(s, {save_failed: true, under_replicated: 1})");
+    assertThat(verdict()).startsWith("Save failed").contains("1 shard short of a copy");
+    assertThat(browser.texts("#figures .bad small"))
+        .containsExactly("epoch-3 · the last save failed");
+
+    page.answer("Object.assign(s, {save_failed: true, ready: false})");
+    assertThat(verdict()).startsWith("Interrupted").contains("could not be saved");
+  }
+
+  @Test
   void lostShardsLookLostThoughTheyHaveNewCopies() throws IOException {
     page.answer(
         """

@@ -2,7 +2,9 @@ package io.psnode.launcher.http;
 
 import static io.psnode.launcher.http.ServedNodes.SHARDS;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.client.Batch;
 import io.psnode.client.GroupMember;
@@ -12,10 +14,12 @@ import io.psnode.client.SparseTable;
 import io.psnode.launcher.cli.SecretFiles;
 import io.psnode.launcher.http.ServedNodes.Served;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -24,26 +28,27 @@ import org.junit.jupiter.api.io.TempDir;
 /** One cluster's life, as Chromium shows it. Screenshots go to target/screenshots. */
 class DashboardTest {
   private static final String MARKUP = "<script>document.title='x'</script><img src=x>";
-  private static final String SOON = "--rebuild-after=1s";
   private static final long[] KEYS = LongStream.range(0, 1_234).toArray();
 
   @AutoClose private Browser browser;
   @AutoClose private ServedNodes nodes;
+  private Path saves;
 
   @BeforeEach
   void start(@TempDir Path folder) throws IOException {
+    saves = folder.resolve("saves");
     browser = new Browser();
     nodes = new ServedNodes(folder);
   }
 
   @Test
   void followsAClusterFromItsStartThroughAFailoverAndARestart() throws Exception {
-    Served watched = nodes.add("--min-servers=3", SOON, "--name=first");
+    Served watched = addServer("--name=first");
     open(watched);
     awaitVerdict("Starting Waiting for 3 servers");
 
-    Served second = nodes.add("--min-servers=3", SOON, "--name=" + MARKUP, "--label=" + MARKUP);
-    Served doomed = nodes.add("--min-servers=3", SOON, "--name=doomed");
+    Served second = addServer("--name=" + MARKUP, "--label=" + MARKUP);
+    Served doomed = addServer("--name=doomed");
     try (PsClient ps = nodes.connect()) {
       awaitVerdict("Healthy 12 shards on 3 servers.");
       assertThat(browser.texts("#shards .primary")).hasSize(SHARDS);
@@ -56,6 +61,7 @@ class DashboardTest {
       showsTheHotKeyAndTheSlowRank(ps, table);
       namesStayText(ps);
       browser.screenshot("healthy");
+      followsCheckpoints(ps);
 
       showsTheFailoverOf(doomed);
       browser.screenshot("failover");
@@ -73,7 +79,7 @@ class DashboardTest {
   }
 
   private void aNewServerSaysOnlyWhatItWaitsFor(Served deadSeed) {
-    Served joining = nodes.add();
+    Served joining = addServer();
     open(joining);
     awaitVerdict("Joining Waiting for");
     awaitVerdict(deadSeed.address());
@@ -83,7 +89,7 @@ class DashboardTest {
 
   /** Of the two that were left, it is not the one that breaks ties. */
   private void aServerThatRestartsAloneSaysForWhomItWaits(Served absent) throws Exception {
-    Served alone = nodes.add("--data-dir=" + nodes.dataFolder(1));
+    Served alone = addServer("--data-dir=" + nodes.dataFolder(1));
     open(alone);
     awaitVerdict("No quorum");
     awaitVerdict("first is absent");
@@ -137,6 +143,21 @@ class DashboardTest {
     assertThat(browser.texts("main script, main img")).isEmpty();
   }
 
+  private void followsCheckpoints(PsClient ps) throws IOException {
+    Path aside = Files.move(saves, saves.resolveSibling("aside"));
+    Files.createFile(saves);
+    assertThatThrownBy(() -> ps.checkpoints().save()).isInstanceOf(PsException.class);
+    awaitVerdict("Save failed");
+
+    Files.delete(saves);
+    Files.move(aside, saves);
+    ps.checkpoints().save("kept");
+    ps.checkpoints().save("deleted");
+    ps.checkpoints().delete("deleted");
+    browser.awaitThat(() -> assertThat(browser.texts("#figures small")).endsWith("kept"));
+    awaitVerdict("Healthy");
+  }
+
   private void showsTheFailoverOf(Served doomed) {
     String lane = "#shards [data-address='" + doomed.address() + "'] ";
     int led = browser.texts(lane + ".primary").size();
@@ -166,6 +187,12 @@ class DashboardTest {
             "return [...new Set(performance.getEntriesByType('resource')"
                 + ".map(entry => new URL(entry.name).origin))]");
     assertThat(origins).isEqualTo(List.of(watched.http().url()));
+  }
+
+  private Served addServer(String... own) {
+    Stream<String> common =
+        Stream.of("--min-servers=3", "--rebuild-after=1s", "--checkpoint-dir=" + saves);
+    return nodes.add(Stream.concat(common, Stream.of(own)).toArray(String[]::new));
   }
 
   private void open(Served node) {

@@ -15,7 +15,7 @@ class StatusTextTest {
         """
         {"cluster_name": "ads", "cluster_id": "x", "ready": true, "waiting_for": "",
          "coordinator": "a:1", "copies": 2, "under_replicated": 1, "lost_shards": [],
-         "warnings": ["add a third member"], "schedulers": [],
+         "warnings": ["add a third member"], "save_failed": true, "schedulers": [],
          "groups": [{"name": "job", "mode": "sync", "size": 2, "trainers": [
                      {"rank": 0, "state": "active", "lag": 1, "waiting_share": 0.62},
                      {"rank": 1, "state": "active", "awaited_share": 0.62, "slow": true}]}],
@@ -36,7 +36,7 @@ class StatusTextTest {
     assertThat(StatusText.of(Json.read(Status.class, json.getBytes(UTF_8)), ZoneOffset.UTC))
         .isEqualToNormalizingNewlines(
             """
-            Cluster ads is ready, but needs attention
+            Cluster ads is ready, but needs attention. The last save FAILED
             Warning: add a third member
             Shards: 1, copies wanted: 2, under-replicated: 1, moving: 0
             Failures tolerated now: 0

@@ -62,13 +62,18 @@ function tolerance({ ready, tolerates_failures: spare }) {
 }
 
 function checkpoint(status) {
+  const shown = newestCheckpoint(status);
+  const note = [shown.note, "the last save failed"].filter(Boolean).join(" · ");
+  return figure("Last checkpoint", status.save_failed ? { ...shown, note, tone: "bad" } : shown);
+}
+
+function newestCheckpoint(status) {
   const [newest] = status.namespaces.filter((each) => each.last_checkpoint)
     .sort((a, b) => b.last_checkpoint.time_millis - a.last_checkpoint.time_millis);
   if (newest) {
     const { name, time_millis: millis } = newest.last_checkpoint;
-    return figure("Last checkpoint", { value: ago(millis, status.time_millis), note: inNamespace(name, newest.name) });
+    return { value: ago(millis, status.time_millis), note: inNamespace(name, newest.name) };
   }
   // A new cluster learns of its checkpoints as it restores them.
-  const known = status.ready || status.tables.length > 0;
-  return figure("Last checkpoint", known ? { value: "none" } : { note: "not known yet" });
+  return status.ready || status.tables.length > 0 ? { value: "none" } : { note: "not known yet" };
 }

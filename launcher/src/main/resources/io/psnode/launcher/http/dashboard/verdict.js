@@ -29,7 +29,9 @@ function whileWaiting(status) {
 
 function whileServing(status) {
   const served = (news) => `${news} Every shard is served.`;
-  if (troubles(status)) {
+  if (status.save_failed) {
+    return { tone: "bad", word: "Save failed", detail: served(troubles(status)) };
+  } else if (troubles(status)) {
     return { tone: "warn", word: "Degraded", detail: served(troubles(status)) };
   } else if (status.warnings.length > 0) {
     return { tone: "warn", word: "Needs attention", detail: served(`${counted(status.warnings.length, "warning")}.`) };
@@ -48,6 +50,7 @@ function troubles(status) {
     ...members.filter((member) => member.disk_fault)
       .map((member) => `The disk of ${member.name || member.address} takes no writes.`),
     status.under_replicated > 0 && `${counted(status.under_replicated, "shard")} short of a copy.`,
+    status.save_failed && "The last checkpoint could not be saved.",
   ].filter(Boolean).join(" ");
 }
 
