@@ -90,8 +90,9 @@ public interface PsClient extends AutoCloseable {
   GroupMember join(GroupSpec group, int rank);
 
   /**
-   * Gives open asynchronous calls five seconds to end, fails the rest, closes this client's group
-   * members, and frees its sockets and threads. Closing again does nothing.
+   * Waits for open asynchronous writes to end, at the latest by their timeout, and gives pulls five
+   * seconds. It then fails the rest, sync steps included, closes this client's group members, and
+   * frees its sockets and threads. Closing again does nothing.
    */
   @Override
   void close();

@@ -97,6 +97,26 @@ class GuestTest {
   }
 
   @Test
+  void closingWaitsOutAnOutageForAnOpenPush() {
+    PsClient ps = cluster.connect();
+    SparseTable table = ps.table(SPEC);
+    node.freeze();
+    var push = table.pushAsync(keys(1), filled(1, 1));
+    var closed = CompletableFuture.runAsync(ps::close, OWN_THREAD);
+    // Longer than the time that pulls are given.
+    await()
+        .during(Duration.ofMillis(5_300))
+        .atMost(Duration.ofMinutes(1))
+        .until(() -> !closed.isDone());
+    node.thaw();
+    closed.join();
+    push.join();
+    try (PsClient next = cluster.connect()) {
+      assertThat(next.table("t").pull(keys(1))).containsOnly(-1);
+    }
+  }
+
+  @Test
   void closingTwiceIsHarmlessAndUseAfterCloseIsAClearError() {
     PsClient ps = cluster.connect();
     SparseTable table = ps.table(SPEC);

@@ -2,6 +2,7 @@ package io.psnode.client.internal.call;
 
 import io.psnode.api.Outcome;
 import io.psnode.api.PsException;
+import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Condition;
 
@@ -51,12 +52,17 @@ final class AsyncLimiter {
     callEnded.signalAll();
   }
 
-  /** Gives the open calls a few seconds to end. */
-  void drain() {
+  /** Gives the open calls a few seconds to end, and {@code awaited} until their own deadlines. */
+  void drain(List<Call<?>> awaited) {
     try {
       long nanos = CLOSE_GRACE_NANOS;
       while (calls > 0 && nanos > 0) {
         nanos = callEnded.awaitNanos(nanos);
+      }
+      for (Call<?> call : awaited) {
+        while (!call.isDone()) {
+          callEnded.await();
+        }
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();

@@ -46,6 +46,11 @@ public abstract class Call<T> {
     return 0;
   }
 
+  /** Whether it changes rows. */
+  protected boolean writes() {
+    return false;
+  }
+
   /** Runs once, when the call has ended either way. */
   protected void release() {}
 

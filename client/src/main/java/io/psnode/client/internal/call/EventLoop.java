@@ -39,6 +39,7 @@ public final class EventLoop extends CallScheduler {
   private boolean running;
   private boolean backgroundScheduled;
   private long tickedNanos = System.nanoTime();
+  private boolean closing;
   private boolean closed;
 
   public EventLoop(ClientSettings settings, @Nullable String clusterId) {
@@ -150,6 +151,11 @@ public final class EventLoop extends CallScheduler {
       call.waiter.signal();
     } else if (call.future != null) {
       asyncLimiter.leave(call);
+      PsException failure = call.failure();
+      if (closing && failure != null && call.writes()) {
+        // A program that is ending may never read the future.
+        warn("A write failed while its client was closing: " + failure.getMessage());
+      }
       threads.callbacks.execute(call::completeFuture);
     }
   }
@@ -263,9 +269,19 @@ public final class EventLoop extends CallScheduler {
     }
   }
 
-  /** Gives asynchronous pulls and writes a few seconds to end. */
+  /**
+   * Waits for asynchronous writes to end, and gives pulls a few seconds. A sync step, which has no
+   * weight, is not awaited: the other ranks may be waiting for this one to go.
+   */
   public void drain() {
-    locked(asyncLimiter::drain);
+    locked(
+        () -> {
+          closing = true;
+          asyncLimiter.drain(
+              open.stream()
+                  .filter(call -> call.future != null && call.writes() && call.weightBytes() > 0)
+                  .toList());
+        });
   }
 
   public void close() {

@@ -245,6 +245,11 @@ public final class RowCall extends Call<RowCall> {
   }
 
   @Override
+  protected boolean writes() {
+    return writes;
+  }
+
+  @Override
   protected long weightBytes() {
     return weightBytes;
   }
