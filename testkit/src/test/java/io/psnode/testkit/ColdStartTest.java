@@ -208,6 +208,38 @@ class ColdStartTest {
   }
 
   @Test
+  void aFailedIntervalSaveIsAWarningUntilOneWorks() throws IOException {
+    Path saves = folder.resolve("saves");
+    var often = TestCluster.builder().shards(1).checkpointInterval(Duration.ofMillis(100));
+    try (TestCluster cluster =
+            often
+                .checkpointDir(
+                    Files.createSymbolicLink(saves, Files.createDirectory(folder.resolve("disk"))))
+                .build()
+                .start();
+        PsClient ps = cluster.connect()) {
+      SparseTable table = ps.table(TableSpec.sparse("t", 1));
+      repoint(saves, Files.writeString(folder.resolve("file"), "no folder"));
+      patiently()
+          .untilAsserted(
+              () -> {
+                table.push(new long[] {1}, new float[] {1});
+                assertThat(status(ps).warnings().toString())
+                    .contains("checkpoint", "failed", saves.toString());
+              });
+
+      repoint(saves, folder.resolve("disk"));
+      patiently().untilAsserted(() -> assertThat(status(ps).warnings()).isEmpty());
+    }
+  }
+
+  /** In one step, so that no save finds the path free and makes a folder there. */
+  private void repoint(Path link, Path target) throws IOException {
+    Path next = Files.createSymbolicLink(folder.resolve("next"), target);
+    Files.move(next, link, StandardCopyOption.ATOMIC_MOVE);
+  }
+
+  @Test
   void aFaultThatMayPassIsWaitedOut(@TempDir Path away) throws IOException {
     String newest;
     try (TestCluster first = cluster().shards(1).build().start();
