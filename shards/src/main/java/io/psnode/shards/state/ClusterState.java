@@ -119,6 +119,10 @@ public record ClusterState(
     return placements.stream().anyMatch(placement -> table.id() < placement.lostBelowId());
   }
 
+  public List<Integer> incompleteTableIds() {
+    return catalog.tables().stream().filter(this::isIncomplete).map(TableDef::id).toList();
+  }
+
   /** Whether the cluster is one node with no table or group, so that giving it up loses nothing. */
   public boolean isUnused() {
     return nodes.size() <= 1

@@ -25,6 +25,7 @@ import org.jspecify.annotations.Nullable;
 final class ClusterStart extends StateMachine<Boolean> {
   private final boolean saves;
   private final JobProgress progress;
+  private final List<Integer> lostBefore;
   private final ArrayDeque<String> namespaces = new ArrayDeque<>();
   private final List<String> restored = new ArrayList<>();
 
@@ -33,6 +34,7 @@ final class ClusterStart extends StateMachine<Boolean> {
     super(host);
     this.saves = saves;
     this.progress = progress;
+    this.lostBefore = host.state().incompleteTableIds();
   }
 
   @Override
@@ -103,7 +105,7 @@ final class ClusterStart extends StateMachine<Boolean> {
         commit(new CheckpointDecision.Begin(previous, token)),
         begun ->
             await(
-                commit(new CheckpointDecision.Ready(token, List.copyOf(restored))),
+                commit(new CheckpointDecision.Ready(token, List.copyOf(restored), lostBefore)),
                 ready -> finish(true)));
   }
 }

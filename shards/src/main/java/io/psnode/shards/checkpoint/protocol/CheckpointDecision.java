@@ -189,14 +189,17 @@ public sealed interface CheckpointDecision {
   /**
    * Lets a new cluster serve its clients.
    *
-   * @param restored the namespaces that got tables, all of which must still be whole
+   * @param restored the namespaces that got tables, which they must still have
+   * @param lostBefore the ids of the tables that had lost a shard before this start began. It has
+   *     replaced all that the store can, so another start would not mend those that are left
    */
-  record Ready(long token, List<String> restored) implements CheckpointDecision {
+  record Ready(long token, List<String> restored, List<Integer> lostBefore)
+      implements CheckpointDecision {
     @Override
     public void apply(ClusterState.Draft draft, long nowMillis) {
       requireMayRestore(draft, token, token);
       if (!draft.ready
-          && (!draft.build().lostShards().isEmpty()
+          && (!Set.copyOf(lostBefore).containsAll(draft.build().incompleteTableIds())
               || restored.stream()
                   .anyMatch(namespace -> draft.catalog.tablesIn(namespace).isEmpty()))) {
         throw ErrorCode.RETRY.refusal("loaded rows were lost meanwhile");
