@@ -40,6 +40,15 @@ final class NamedRecords extends Serializer<Object> {
   /** How to take a type of record apart and make one. Looking that up each time would be slow. */
   private record Shape(List<RecordComponent> fields, List<String> names, Constructor<?> create) {}
 
+  /**
+   * A heading as it is read, matched with this release's type once for all the values of a message.
+   *
+   * @param places for each name, the index of that field in the type, or -1
+   * @param defaults for each field of the type, its value if the heading lacks it
+   */
+  private record Heading(
+      @Nullable Class<?> type, List<String> names, int[] places, Object[] defaults) {}
+
   private final Map<String, Class<?>> types;
   private final Map<Class<?>, Shape> shapes = new HashMap<>();
 
@@ -79,7 +88,7 @@ final class NamedRecords extends Serializer<Object> {
       writeHeading(kryo, out, constant, constant.getDeclaringClass(), List.of(constant.name()));
       return;
     }
-    Shape shape = shapes.computeIfAbsent(value.getClass(), NamedRecords::shapeOf);
+    Shape shape = shapeOf(value.getClass());
     writeHeading(kryo, out, value.getClass(), value.getClass(), shape.names());
     try {
       for (RecordComponent field : shape.fields()) {
@@ -108,34 +117,41 @@ final class NamedRecords extends Serializer<Object> {
     ObjectMap<Object, Object> headings = headingsOf(kryo);
     int number = in.readVarInt(true);
     if (!headings.containsKey(number)) {
-      headings.put(number, in.readString().strip().split(" ", -1));
+      headings.put(number, parseHeading(in.readString()));
     }
-    String[] heading = (String[]) headings.get(number);
-    Class<?> type = types.get(heading[0]);
+    Heading heading = (Heading) headings.get(number);
+    Class<?> type = heading.type();
     if (family.equals(Enum.class)) {
       return Stream.<Object>of(type == null ? new Object[0] : type.getEnumConstants())
-          .filter(constant -> ((Enum<?>) constant).name().equals(heading[1]))
+          .filter(constant -> ((Enum<?>) constant).name().equals(heading.names().get(0)))
           .findAny()
           .orElse(UNKNOWN);
     }
-    Map<String, Object> values = new HashMap<>();
-    for (int i = 1; i < heading.length; i++) {
-      values.put(heading[i], kryo.readClassAndObject(in));
+    Object[] arguments = heading.defaults().clone();
+    for (int place : heading.places()) {
+      Object value = kryo.readClassAndObject(in);
+      if (place >= 0) {
+        arguments[place] = value;
+      }
     }
-    return type == null
-        ? UNKNOWN
-        : create(shapes.computeIfAbsent(type, NamedRecords::shapeOf), values);
+    return type == null ? UNKNOWN : create(shapeOf(type), arguments);
   }
 
-  private static Object create(Shape shape, Map<String, Object> values) {
-    Object[] arguments =
-        shape.fields().stream()
-            .map(
-                field ->
-                    values.containsKey(field.getName())
-                        ? values.get(field.getName())
-                        : absent(field.getType()))
-            .toArray();
+  private Heading parseHeading(String text) {
+    List<String> words = List.of(text.strip().split(" ", -1));
+    List<String> names = words.subList(1, words.size());
+    Class<?> type = types.get(words.get(0));
+    List<RecordComponent> fields =
+        type != null && type.isRecord() ? shapeOf(type).fields() : List.of();
+    List<String> known = fields.stream().map(RecordComponent::getName).toList();
+    return new Heading(
+        type,
+        names,
+        names.stream().mapToInt(known::indexOf).toArray(),
+        fields.stream().map(field -> absent(field.getType())).toArray());
+  }
+
+  private static Object create(Shape shape, Object[] arguments) {
     try {
       return shape.create().newInstance(arguments);
     } catch (ReflectiveOperationException e) {
@@ -147,7 +163,11 @@ final class NamedRecords extends Serializer<Object> {
     return type.isPrimitive() ? Array.get(Array.newInstance(type, 1), 0) : EMPTY.get(type);
   }
 
-  private static Shape shapeOf(Class<?> type) {
+  private Shape shapeOf(Class<?> type) {
+    return shapes.computeIfAbsent(type, NamedRecords::lookUpShape);
+  }
+
+  private static Shape lookUpShape(Class<?> type) {
     List<RecordComponent> fields = List.of(type.getRecordComponents());
     try {
       Constructor<?> create =
