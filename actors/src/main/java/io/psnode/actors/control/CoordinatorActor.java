@@ -17,6 +17,7 @@ import org.apache.pekko.actor.typed.javadsl.AbstractBehavior;
 import org.apache.pekko.actor.typed.javadsl.ActorContext;
 import org.apache.pekko.actor.typed.javadsl.Behaviors;
 import org.apache.pekko.actor.typed.javadsl.Receive;
+import org.apache.pekko.actor.typed.javadsl.TimerScheduler;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -54,6 +55,7 @@ public final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Co
   /** What a {@link Work} may use. It must not keep them, as only this actor may touch them. */
   public record Scope(Coordinator coordinator, GroupService groups) {}
 
+  private final TimerScheduler<Command> timers;
   private final Coordinator coordinator;
   private ClusterMembers members = ClusterMembers.NONE;
 
@@ -63,17 +65,16 @@ public final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Co
   static Behavior<Command> create(Coordinator coordinator) {
     Behavior<Command> actor =
         Behaviors.withTimers(
-            timers -> {
-              timers.startTimerWithFixedDelay(
-                  Tick.INSTANCE, Duration.ofMillis(Coordinator.TICK_MILLIS));
-              return Behaviors.setup(context -> new CoordinatorActor(context, coordinator));
-            });
+            timers ->
+                Behaviors.setup(context -> new CoordinatorActor(context, timers, coordinator)));
     // Resume after a failure: a restart would lose the members and the callers that await a commit.
     return Behaviors.supervise(actor).onFailure(SupervisorStrategy.resume());
   }
 
-  private CoordinatorActor(ActorContext<Command> context, Coordinator coordinator) {
+  private CoordinatorActor(
+      ActorContext<Command> context, TimerScheduler<Command> timers, Coordinator coordinator) {
     super(context);
+    this.timers = timers;
     this.coordinator = coordinator;
   }
 
@@ -89,11 +90,13 @@ public final class CoordinatorActor extends AbstractBehavior<CoordinatorActor.Co
   private Behavior<Command> onMembersChanged(MembersChanged changed) {
     members = changed.members();
     if (!changed.leads()) {
+      timers.cancel(Tick.INSTANCE);
       return stepDown();
     }
     if (scope == null) {
       coordinator.takeOver(changed.highest());
       scope = new Scope(coordinator, new GroupService(coordinator));
+      timers.startTimerWithFixedDelay(Tick.INSTANCE, Duration.ofMillis(Coordinator.TICK_MILLIS));
     }
     coordinator.members(members, System.currentTimeMillis());
     return this;
