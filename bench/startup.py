@@ -21,6 +21,7 @@ from pathlib import Path
 JAR = Path(__file__).resolve().parents[1] / "launcher" / "target" / "ps-node.jar"
 SERVERS = 3
 PATIENCE_SECONDS = 120
+JIT_THREAD = re.compile(r"C[12] Compiler|Sweeper thread")
 
 
 def free_ports(count: int) -> list[int]:
@@ -81,8 +82,13 @@ def report_idle(pids: list[int], seconds: float) -> None:
     time.sleep(seconds)
     for pid, (used, threads) in zip(pids, before, strict=True):
         share = (processor_seconds(pid) - used) / seconds
-        busiest = (thread_millis(pid) - threads).most_common(8)
-        print(f"idle: {share:.1%} of a core;", ", ".join(f"{n} {ms} ms" for n, ms in busiest))
+        spent = thread_millis(pid) - threads
+        # Summed, and not subtracted from the share: the JVM ends compiler threads that fall idle.
+        steady = (
+            sum(ms for name, ms in spent.items() if not JIT_THREAD.match(name)) / 1000 / seconds
+        )
+        busiest = ", ".join(f"{name} {ms} ms" for name, ms in spent.most_common(8))
+        print(f"idle: {share:.1%} of a core, {steady:.1%} without the JIT compiler; {busiest}")
 
 
 def main() -> None:

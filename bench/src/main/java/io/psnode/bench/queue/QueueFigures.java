@@ -15,6 +15,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.LongSummaryStatistics;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLongArray;
@@ -28,6 +29,11 @@ import java.util.stream.LongStream;
  */
 public final class QueueFigures {
   private static final long[] KEYS = LongStream.range(0, 64).toArray();
+  private static final long PROGRESS_NANOS = 10_000_000_000L;
+
+  /** The takes so far and the time that they took, and the processor time of both sides. */
+  private record Totals(
+      long atNanos, long takes, long takeNanos, long clientNanos, long serverNanos) {}
 
   private final int splits;
   private final long workNanos;
@@ -72,22 +78,20 @@ public final class QueueFigures {
       }
       long version = layoutVersion(ps);
       long startNanos = System.nanoTime();
-      CompletableFuture<Void> all =
-          CompletableFuture.allOf(
-              queues.stream()
-                  .map(
-                      queue ->
-                          CompletableFuture.runAsync(
-                              () -> drain(queue), task -> new Thread(task).start()))
-                  .toArray(CompletableFuture<?>[]::new));
+      CompletableFuture<Void> all = drainAll(queues);
+      Totals printed = totals();
       LongStream.Builder pulls = LongStream.builder();
       while (!all.isDone()) {
         long beforeNanos = System.nanoTime();
         table.pull(KEYS);
         pulls.add(System.nanoTime() - beforeNanos);
         LockSupport.parkNanos(10_000_000);
+        if (System.nanoTime() - printed.atNanos() >= PROGRESS_NANOS) {
+          printed = printProgress(printed, startNanos);
+        }
       }
       all.join();
+      printProgress(printed, startNanos);
       double seconds = (System.nanoTime() - startNanos) / 1e9;
       long[] takes = IntStream.range(0, splits).mapToLong(takeNanos::get).sorted().toArray();
       report("takes", takes, seconds);
@@ -103,6 +107,62 @@ public final class QueueFigures {
     } finally {
       clients.forEach(PsClient::close);
     }
+  }
+
+  /** Fails as soon as one trainer does, since the others would wait for the split that it holds. */
+  private CompletableFuture<Void> drainAll(List<DataQueue> queues) {
+    List<CompletableFuture<Void>> trainers =
+        queues.stream()
+            .map(
+                queue ->
+                    CompletableFuture.runAsync(
+                        () -> drain(queue), task -> new Thread(task).start()))
+            .toList();
+    CompletableFuture<Void> all =
+        CompletableFuture.allOf(trainers.toArray(CompletableFuture<?>[]::new));
+    for (CompletableFuture<Void> trainer : trainers) {
+      trainer.exceptionally(
+          failure -> {
+            all.completeExceptionally(failure);
+            return null;
+          });
+    }
+    return all;
+  }
+
+  private Totals totals() {
+    LongSummaryStatistics takes =
+        IntStream.range(0, splits)
+            .mapToLong(takeNanos::get)
+            .filter(nanos -> nanos > 0)
+            .summaryStatistics();
+    ProcessHandle self = ProcessHandle.current();
+    return new Totals(
+        System.nanoTime(),
+        takes.getCount(),
+        takes.getSum(),
+        processorNanos(self),
+        self.children().mapToLong(QueueFigures::processorNanos).sum());
+  }
+
+  private static long processorNanos(ProcessHandle process) {
+    return process.info().totalCpuDuration().orElse(Duration.ZERO).toNanos();
+  }
+
+  private Totals printProgress(Totals before, long startNanos) {
+    Totals now = totals();
+    double divisor = 1e6 * Math.max(1, now.takes() - before.takes());
+    System.out.printf(
+        Locale.ROOT,
+        "%3.0f s: %,d takes, mean %.1f ms; since the last line %.1f ms, and processor time a take"
+            + " %.2f ms in the servers, %.2f ms in the clients%n",
+        (now.atNanos() - startNanos) / 1e9,
+        now.takes(),
+        now.takeNanos() / 1e6 / Math.max(1, now.takes()),
+        (now.takeNanos() - before.takeNanos()) / divisor,
+        (now.serverNanos() - before.serverNanos()) / divisor,
+        (now.clientNanos() - before.clientNanos()) / divisor);
+    return now;
   }
 
   private void drain(DataQueue queue) {
