@@ -1,6 +1,7 @@
 package io.psnode.actors.control;
 
 import static io.psnode.actors.rpc.RpcRouter.Access.ANY_CLIENT;
+import static io.psnode.actors.rpc.RpcRouter.Access.NODES_ONLY;
 import static io.psnode.actors.rpc.RpcRouter.Access.WRITING_CLIENT;
 import static io.psnode.actors.rpc.RpcRouter.Place.ANY_NODE;
 import static io.psnode.actors.rpc.RpcRouter.Place.COORDINATOR;
@@ -114,7 +115,28 @@ public final class ClientMethods {
     group(GroupCalls.BEAT, GroupCalls.Beat.class, GroupService::beat);
     group(GroupCalls.BARRIER, GroupCalls.Barrier.class, GroupService::barrier);
     group(GroupCalls.LEAVE, GroupCalls.Leave.class, GroupService::leave);
-    group(GroupCalls.TAKE, GroupCalls.Take.class, GroupService::take);
+    serveTakes(rpc);
+  }
+
+  private void serveTakes(RpcRouter rpc) {
+    TakeBatcher batcher =
+        new TakeBatcher(
+            batch ->
+                rpc.callCoordinator(
+                    TakeBatcher.METHOD,
+                    batch,
+                    TakeBatcher.Answers.class,
+                    RpcRouter.FORWARD_TIMEOUT));
+    rpc.serve(GroupCalls.TAKE, WRITING_CLIENT, ANY_NODE, GroupCalls.Take.class, batcher::take);
+    rpc.serve(
+        TakeBatcher.METHOD,
+        NODES_ONLY,
+        COORDINATOR,
+        TakeBatcher.Batch.class,
+        batch -> {
+          requireReady();
+          return node.onCoordinator(scope -> scope.groups().take(batch));
+        });
   }
 
   /** A long poll, so that a client whose request is stuck hears of a failover at once. */

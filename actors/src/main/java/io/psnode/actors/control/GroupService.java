@@ -1,5 +1,8 @@
 package io.psnode.actors.control;
 
+import io.psnode.actors.control.TakeBatcher.Answer;
+import io.psnode.actors.control.TakeBatcher.Answers;
+import io.psnode.api.PsException;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.GroupDef;
 import io.psnode.api.internal.Limits;
@@ -110,7 +113,22 @@ public final class GroupService {
         .thenApply(decided -> new Calls.Version(decided.version()));
   }
 
-  CompletableFuture<GroupCalls.Taken> take(GroupCalls.Take take) {
+  CompletableFuture<Answers> take(TakeBatcher.Batch batch) {
+    List<CompletableFuture<Answer>> answers =
+        coordinator.inOneRound(() -> batch.takes().stream().map(this::answerTake).toList());
+    return CompletableFuture.allOf(answers.toArray(CompletableFuture<?>[]::new))
+        .thenApply(done -> new Answers(answers.stream().map(CompletableFuture::join).toList()));
+  }
+
+  private CompletableFuture<Answer> answerTake(GroupCalls.Take take) {
+    try {
+      return decideTake(take).thenApply(Answer::of);
+    } catch (Refusal | PsException.Invalid refused) {
+      return CompletableFuture.completedFuture(Answer.of(Refusal.of(refused)));
+    }
+  }
+
+  private CompletableFuture<GroupCalls.Taken> decideTake(GroupCalls.Take take) {
     Group group = groupOf(take.seat());
     DataQueues.Source source =
         new DataQueues.Source(take.queue(), take.source(), take.splits(), take.epochs());

@@ -30,7 +30,7 @@ public final class RpcRouter {
   private static final Logger LOG = LoggerFactory.getLogger(RpcRouter.class);
 
   /** A client that hears {@code retry} asks again, so a longer job is polled for. */
-  private static final Duration FORWARD_TIMEOUT = Duration.ofSeconds(5);
+  public static final Duration FORWARD_TIMEOUT = Duration.ofSeconds(5);
 
   /** Who may call a method. */
   public enum Access {

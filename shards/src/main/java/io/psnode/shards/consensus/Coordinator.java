@@ -15,6 +15,7 @@ import java.util.Map;
 import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -40,6 +41,7 @@ public final class Coordinator {
   private List<CompletableFuture<Long>> awaitingDraft = new ArrayList<>();
   private List<CompletableFuture<Long>> awaitingProposal = new ArrayList<>();
   private long nowMillis;
+  private boolean collecting;
 
   /** Make one for each run of a node: a second would use the ballots of the first again. */
   public Coordinator(long self, long run, ControlLink link) {
@@ -167,8 +169,24 @@ public final class Coordinator {
     draft = StateSize.checkGrowth(draft, edited.build());
     CompletableFuture<Long> done = new CompletableFuture<>();
     awaitingDraft.add(done);
-    advance(false);
+    if (!collecting) {
+      advance(false);
+    }
     return done.thenApply(version -> new Decided<>(value, version));
+  }
+
+  /**
+   * Lets the calls of {@link #decide} that {@code decisions} makes share one proposal. The first
+   * would otherwise be proposed alone, and the others would wait for its round to end.
+   */
+  public <T> T inOneRound(Supplier<T> decisions) {
+    collecting = true;
+    try {
+      return decisions.get();
+    } finally {
+      collecting = false;
+      advance(false);
+    }
   }
 
   /**

@@ -96,6 +96,29 @@ class QueueConsensusTest {
         .hasOnlyElementsOfTypes(ControlMessage.AcceptProgress.class, ControlMessage.Accepted.class);
   }
 
+  @Test
+  void aBatchOfTakesCostsOneRound() {
+    Node leader = nodes.get(0);
+    leader.coordinator.members(MEMBERS, 0);
+    settle();
+    take(leader, 0);
+    settle();
+    sent.clear();
+
+    leader.coordinator.inOneRound(
+        () -> {
+          for (int rank = 0; rank < TRAINERS; rank++) {
+            take(leader, rank);
+          }
+          return true;
+        });
+    assertThat(owners).as("handed out before the commit").hasSize(1);
+    settle();
+
+    assertThat(owners).hasSize(1 + TRAINERS);
+    assertThat(sent).filteredOn(ControlMessage.AcceptProgress.class::isInstance).hasSize(3);
+  }
+
   static LongStream seeds() {
     return LongStream.range(0, 25);
   }
