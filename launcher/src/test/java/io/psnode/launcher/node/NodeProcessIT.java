@@ -57,6 +57,11 @@ class NodeProcessIT {
   }
 
   @Test
+  void theJarStaysUnder80Megabytes() throws IOException {
+    assertThat(Files.size(Jar.PATH)).isLessThan(80_000_000);
+  }
+
+  @Test
   void xdlsAndPaddlesLinesFormOneClusterWhoseNodesExitWithTrueCodes(@TempDir Path saves)
       throws IOException {
     String seed = "127.0.0.1:" + FreePorts.next();
