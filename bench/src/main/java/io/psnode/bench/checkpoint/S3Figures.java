@@ -36,11 +36,13 @@ final class S3Figures {
   private static final int BATCH_KEYS = 8_192;
 
   private final S3Client s3;
+  private final int shards;
   private final Path scratch;
   private double peakMib;
 
-  private S3Figures(S3Client s3, Path scratch) {
+  private S3Figures(S3Client s3, int shards, Path scratch) {
     this.s3 = s3;
+    this.shards = shards;
     this.scratch = scratch;
   }
 
@@ -48,10 +50,10 @@ final class S3Figures {
     int rows = Integer.parseInt(args[0]);
     Objects.requireNonNull(System.getenv("AWS_ENDPOINT_URL"), "run bench/s3, which starts S3");
     try (S3Client s3 = S3Client.builder().forcePathStyle(true).build()) {
-      S3Figures figures = new S3Figures(s3, Path.of(args[1]));
+      S3Figures figures = new S3Figures(s3, Integer.parseInt(args[1]), Path.of(args[2]));
       figures.awaitBucket();
       System.out.println(
-          "        rows        MB  save MB/s  plain MB/s  ratio  MiB more during a save");
+          "round         rows        MB  save MB/s  plain MB/s  ratio  MiB more during a save");
       figures.measure(rows, 5);
       figures.measure(10 * rows, 1);
     }
@@ -79,7 +81,8 @@ final class S3Figures {
     String place = "rows-" + rows;
     String memory = "--memory=" + (256 + 200L * rows / 1_000_000) + "m";
     try (ServerProcess server =
-            ServerProcess.start(memory, "--checkpoint-dir=s3://" + BUCKET + "/" + place);
+            ServerProcess.start(
+                memory, "--shards=" + shards, "--checkpoint-dir=s3://" + BUCKET + "/" + place);
         PsClient ps = PsClient.connect(server.address())) {
       SparseTable table = ps.table(TableSpec.sparse("t", DIM).optimizer(Optimizer.adagrad(0.01)));
       // The SDK's classes are no part of what a save costs.
@@ -95,18 +98,33 @@ final class S3Figures {
         megabytes = ps.checkpoints().get("full").bytes() / 1e6;
         save[round] = megabytes / saveSeconds;
         plain[round] = megabytes / secondsToUploadAgain(place + "/full/");
+        print(
+            String.valueOf(round + 1),
+            rows,
+            megabytes,
+            save[round],
+            plain[round],
+            peakMib - idleMib);
         ps.checkpoints().delete("full");
       }
-      System.out.printf(
-          Locale.ROOT,
-          "%,12d %,9.0f %,10.0f %,11.0f %6.2f %,23.0f%n",
-          rows,
-          megabytes,
-          median(save),
-          median(plain),
-          median(save) / median(plain),
-          peakMib - idleMib);
+      if (rounds > 1) {
+        print("median", rows, megabytes, median(save), median(plain), peakMib - idleMib);
+      }
     }
+  }
+
+  private static void print(
+      String round, int rows, double megabytes, double save, double plain, double moreMib) {
+    System.out.printf(
+        Locale.ROOT,
+        "%-6s%,12d %,9.0f %,10.0f %,11.0f %6.2f %,23.0f%n",
+        round,
+        rows,
+        megabytes,
+        save,
+        plain,
+        save / plain,
+        moreMib);
   }
 
   private static void fill(SparseTable table, int rows) {

@@ -4,6 +4,7 @@ import io.psnode.shards.memory.Memory;
 import io.psnode.shards.storage.ParallelRequests;
 import java.io.InterruptedIOException;
 import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
 import java.util.concurrent.Executor;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -24,7 +25,11 @@ final class PartQueue {
 
   final Executor threads = newThreads();
 
+  /** Used again while any file is open, since new memory costs a page fault for each 4 KiB. */
+  private final ArrayDeque<Chunk> spare = new ArrayDeque<>();
+
   private long freeBytes = (long) THREADS * S3Upload.MIN_PART_BYTES;
+  private long roomOfOpenFiles;
 
   private static Executor newThreads() {
     var pool =
@@ -39,8 +44,13 @@ final class PartQueue {
     return pool;
   }
 
+  /** A file adds room for its part before it takes a chunk, and removes it after its last. */
   synchronized void addRoom(long bytes) {
     freeBytes += bytes;
+    roomOfOpenFiles += bytes;
+    while (roomOfOpenFiles == 0 && !spare.isEmpty()) {
+      Memory.free(spare.pop().address());
+    }
     notifyAll();
   }
 
@@ -54,13 +64,19 @@ final class PartQueue {
       Thread.currentThread().interrupt();
       throw new InterruptedIOException("the upload was stopped");
     }
-    long address = Memory.allocate(CHUNK_BYTES);
+    Chunk chunk = spare.isEmpty() ? newChunk() : spare.pop();
     freeBytes -= CHUNK_BYTES;
+    return chunk;
+  }
+
+  private static Chunk newChunk() {
+    long address = Memory.allocate(CHUNK_BYTES);
     return new Chunk(address, Memory.view(address, CHUNK_BYTES));
   }
 
-  void give(Chunk chunk) {
-    Memory.free(chunk.address());
-    addRoom(CHUNK_BYTES);
+  synchronized void give(Chunk chunk) {
+    spare.push(chunk);
+    freeBytes += CHUNK_BYTES;
+    notifyAll();
   }
 }

@@ -3,8 +3,6 @@ package io.psnode.launcher.storage;
 import io.psnode.shards.storage.Location;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.net.HttpURLConnection;
-import java.net.URI;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.FileSystemException;
 import java.nio.file.NoSuchFileException;
@@ -17,11 +15,6 @@ import org.jspecify.annotations.Nullable;
 import software.amazon.awssdk.core.checksums.RequestChecksumCalculation;
 import software.amazon.awssdk.core.checksums.ResponseChecksumValidation;
 import software.amazon.awssdk.core.exception.SdkException;
-import software.amazon.awssdk.http.ExecutableHttpRequest;
-import software.amazon.awssdk.http.HttpExecuteRequest;
-import software.amazon.awssdk.http.SdkHttpClient;
-import software.amazon.awssdk.http.SdkHttpRequest;
-import software.amazon.awssdk.http.urlconnection.UrlConnectionHttpClient;
 import software.amazon.awssdk.regions.Region;
 import software.amazon.awssdk.regions.providers.AwsProfileRegionProvider;
 import software.amazon.awssdk.regions.providers.AwsRegionProvider;
@@ -37,15 +30,11 @@ import software.amazon.awssdk.services.s3.model.S3Exception;
  * what servers other than Amazon's understand too.
  */
 final class S3Connection {
-  private static final int CONNECT_MILLIS = 5_000;
-  private static final int READ_MILLIS = 30_000;
-
   /**
    * A socket has no timeout for writing, so only this ends an upload that the server has stalled.
    */
   private static final Duration ATTEMPT_TIMEOUT = Duration.ofMinutes(2);
 
-  private static final long STREAMED_BYTES = 64 << 10;
   private static final int CONFLICT_TRIES = 4;
   private static final Set<String> CODES_FOR_UNKNOWN_HEADER =
       Set.of("NotImplemented", "InvalidArgument", "InvalidRequest");
@@ -97,39 +86,6 @@ final class S3Connection {
         .serviceConfiguration(s3 -> s3.chunkedEncodingEnabled(false))
         .overrideConfiguration(calls -> calls.apiCallAttemptTimeout(ATTEMPT_TIMEOUT))
         .applyMutation(overrides);
-  }
-
-  /** The SDK's URL-connection client, but without its copy of each large body on the heap. */
-  private static final class StreamingHttpClient implements SdkHttpClient {
-    @Override
-    public ExecutableHttpRequest prepareRequest(HttpExecuteRequest request) {
-      // A URL connection that waits for "100 Continue" loses the text of any error.
-      SdkHttpRequest head = request.httpRequest().toBuilder().removeHeader("Expect").build();
-      long length = Long.parseLong(head.firstMatchingHeader("Content-Length").orElse("0"));
-      return UrlConnectionHttpClient.create(uri -> connect(uri, length))
-          .prepareRequest(
-              HttpExecuteRequest.builder()
-                  .request(head)
-                  .contentStreamProvider(request.contentStreamProvider().orElse(null))
-                  .build());
-    }
-
-    private static HttpURLConnection connect(URI uri, long bodyBytes) {
-      try {
-        HttpURLConnection connection = (HttpURLConnection) uri.toURL().openConnection();
-        connection.setConnectTimeout(CONNECT_MILLIS);
-        connection.setReadTimeout(READ_MILLIS);
-        if (bodyBytes > STREAMED_BYTES) {
-          connection.setFixedLengthStreamingMode(bodyBytes);
-        }
-        return connection;
-      } catch (IOException e) {
-        throw new UncheckedIOException(e);
-      }
-    }
-
-    @Override
-    public void close() {}
   }
 
   /** Sends requests, which the SDK repeats after passing faults. A failure names the subject. */
