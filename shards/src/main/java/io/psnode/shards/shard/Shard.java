@@ -42,6 +42,7 @@ public final class Shard implements AutoCloseable {
   private final StepWaits stepWaits;
   private final StalePushes stalePushes = new StalePushes();
   private final RestoreMemory restoreMemory = new RestoreMemory();
+  private final WriteHold hold = new WriteHold();
   private final ShardResult moved;
 
   /** {@code arrivedMillis} is on the clock of the read leases. */
@@ -123,10 +124,11 @@ public final class Shard implements AutoCloseable {
     replica.tick(nowMillis);
     restoreMemory.tick(rows());
     rows().readers().tick();
+    hold.tick();
     load.tick(replica.leading(), nowMillis);
     stepWaits.tick(replica.leading() ? store.cluster().groups() : List.of(), nowMillis);
     if (replica.serving()) {
-      if (!holdsWrites()) {
+      if (!holdsWrites() && !hold.active()) {
         store.maintain();
       }
       steps.tick();
@@ -309,6 +311,17 @@ public final class Shard implements AutoCloseable {
     steps.cutAt(targets, cut);
   }
 
+  /** Holds back a table's writes, other than sync steps, for up to a second. */
+  public void holdWritesTo(int tableId) {
+    requireServing();
+    hold.begin(tableId);
+  }
+
+  /** Ends that hold, and returns whether this primary has let none of those writes through. */
+  public boolean releaseWrites() {
+    return hold.end();
+  }
+
   @Override
   public void close() {
     resign();
@@ -342,7 +355,7 @@ public final class Shard implements AutoCloseable {
     return replica.serving()
         && (request.kind() == ShardRequest.Kind.READ
             ? replica.mayRead(arrivedMillis, leaseMillis)
-            : !holdsWrites() || diskFailed());
+            : !(holdsWrites() || hold.holds(request)) || diskFailed());
   }
 
   private boolean diskFailed() {
@@ -413,6 +426,7 @@ public final class Shard implements AutoCloseable {
     if (WriteFence.isUp(store.cluster())) {
       return ShardResult.refused(ErrorCode.RETRY, WriteFence.REASON);
     }
+    hold.noteRun(request);
     Caller caller = request.caller();
     ShardResult declined;
     try {
@@ -440,6 +454,7 @@ public final class Shard implements AutoCloseable {
     // these writes.
     store.resign(ShardResult.refused(ErrorCode.WAITING, moved.message()));
     stalePushes.clear();
+    hold.end();
     rows().readers().endExports();
     for (ArrayDeque<Deferred> queue : List.of(deferredPages, deferred)) {
       while (!queue.isEmpty()) {

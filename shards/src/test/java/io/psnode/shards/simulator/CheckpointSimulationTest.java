@@ -23,6 +23,8 @@ import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** {@link SimulationTest} runs checkpoints under random faults; these are what it cannot show. */
 class CheckpointSimulationTest {
@@ -86,6 +88,32 @@ class CheckpointSimulationTest {
       world.await(jobs::whatIsMissing, 100);
       world.awaitSettled();
       jobs.verify();
+    }
+  }
+
+  /** The writes come after one server's cut and before the other's. Past a second, it cuts anew. */
+  @ParameterizedTest
+  @CsvSource({"500, false", "3000, true"})
+  void aCloneShowsOneInstantThoughAServerIsCutLate(int lateMillis, boolean hasTheWrites) {
+    try (World world =
+        new World(new Timeline(1), Shape.of(2, 2, 2), PlantedBug.NONE, new CheckpointStorage())) {
+      Workload workload = Workload.started(world, 0);
+      CheckpointJobs jobs = new CheckpointJobs(world, workload);
+      world.await("a ready cluster", () -> world.state().ready());
+      world.await("a primary on each server", () -> world.primary(0).id != world.primary(1).id);
+      workload.touchEveryShard();
+      workload.awaitDone();
+
+      world.checkpoints.orderDelayMillis.put(WorkOrder.Kind.CLONE, lateMillis);
+      ClonedTable clone = jobs.startAClone(false);
+      world.await("the order to cut", world.checkpoints.orderDelayMillis::isEmpty);
+      world.timeline.runFor(150);
+      workload.touchEveryShard();
+      world.await("the clone", clone::published);
+      workload.awaitDone();
+
+      // Each write has a row of its own, beside its shard's total.
+      assertThat(List.of(clone.rowsIn(0), clone.rowsIn(1))).containsOnly(hasTheWrites ? 3 : 2);
     }
   }
 

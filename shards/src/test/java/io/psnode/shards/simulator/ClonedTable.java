@@ -54,6 +54,11 @@ final class ClonedTable {
     return published;
   }
 
+  int rowsIn(int shard) {
+    TableDef table = world.state().catalog().named(NAMESPACE, request.newName());
+    return rowsOn(world.primary(shard), shard, table).size();
+  }
+
   /** Call it with each commit. */
   void follow(ClusterState state) {
     state.catalog().staged().stream()

@@ -20,12 +20,13 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One try at a clone. Shards are cut as for a save, and their rows are loaded into a staged table
- * as by a restore. Until the last decision clients see nothing, and a failure leaves nothing.
+ * One try at a clone. Shards are cut as for a save, but all at one instant, and their rows are
+ * loaded into a staged table as by a restore. Until the last decision clients see nothing, and a
+ * failure leaves nothing.
  *
  * <pre>
- * fence -> PREPARE -> SIZE -> MEASURE -> stage -> PREPARE -> RESERVE -> [STOP_STEPS] -> CLONE
- *       -> SYNC -> publish
+ * fence -> PREPARE -> SIZE -> MEASURE -> stage -> PREPARE -> RESERVE -> [STOP_STEPS]
+ *       -> HOLD_WRITES -> CLONE -> SYNC -> publish
  * </pre>
  */
 final class CloneAttempt extends Attempt<Boolean> {
@@ -104,7 +105,7 @@ final class CloneAttempt extends Attempt<Boolean> {
 
   private void stopSteps() {
     if (host.state().groups().stream().noneMatch(group -> group.def().isSyncIn(namespace))) {
-      order(WorkOrder.Kind.CLONE, primaries, this::copied);
+      cut();
       return;
     }
     order(
@@ -112,8 +113,15 @@ final class CloneAttempt extends Attempt<Boolean> {
         primaries,
         stopped -> {
           agreed = CutSteps.merge(stepsIn(stopped), Math::max);
-          order(WorkOrder.Kind.CLONE, primaries, this::copied);
+          cut();
         });
+  }
+
+  private void cut() {
+    order(
+        WorkOrder.Kind.HOLD_WRITES,
+        primaries,
+        held -> order(WorkOrder.Kind.CLONE, primaries, this::copied));
   }
 
   private void copied(Map<NodeInfo, WorkReport.Result> results) {

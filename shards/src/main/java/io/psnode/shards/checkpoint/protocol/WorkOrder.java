@@ -30,7 +30,7 @@ public record WorkOrder(
     @Nullable Restore restore,
     @Nullable Clone cloning) {
 
-  /** The first six go to primaries, and the next four to all servers with a copy. */
+  /** The first seven go to primaries, and the next four to all servers with a copy. */
   public enum Kind {
     /** Wait until the shards serve, and all their copies have the catalog of {@code version}. */
     PREPARE,
@@ -42,6 +42,8 @@ public record WorkOrder(
     LOAD,
     /** Report what each shard's copy of a clone will take. */
     SIZE,
+    /** Hold back the async writes of the table that is to be cloned, until each shard is cut. */
+    HOLD_WRITES,
     /** Cut the shards at the agreed steps, and copy one table's rows into the staged table. */
     CLONE,
     /** Report the memory in use. */

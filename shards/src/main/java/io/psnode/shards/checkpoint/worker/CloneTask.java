@@ -39,6 +39,9 @@ final class CloneTask extends WorkerTask {
 
   private static final int GENTLE_TAKE_BYTES = 256 << 10;
 
+  /** Left to itself, the log would keep the disk idle for half of {@code --fsync}. */
+  private static final long SYNC_BYTES = 16 << 20;
+
   /** {@code sections} is null if no key of the table has reached the shard. */
   private record Cut(
       int shard, Capture capture, @Nullable CloneSections sections, Map<Integer, Long> steps) {}
@@ -50,6 +53,7 @@ final class CloneTask extends WorkerTask {
   private final long postponedBefore;
   private int underWay;
   private int copied;
+  private long bytesAtLastSync;
 
   CloneTask(CheckpointHost host, WorkOrder order) {
     super(host, order);
@@ -72,8 +76,17 @@ final class CloneTask extends WorkerTask {
   }
 
   private Cut cut(int id, Shard shard, Map<Integer, Long> steps) {
+    boolean held = shard.releaseWrites();
+    // A shard that has waited in vain for a step has outlasted any hold. The leader raises an
+    // alarm.
+    boolean stuck =
+        clone.steps().entrySet().stream()
+            .anyMatch(due -> steps.getOrDefault(due.getKey(), Long.MAX_VALUE) < due.getValue());
     if (!shard.serving()) {
       throw ErrorCode.RETRY.refusal("shard " + id + " got another primary");
+    } else if (!held && !stuck) {
+      throw ErrorCode.RETRY.refusal(
+          "shard " + id + " was not cut within the second for which it holds writes");
     }
     Capture capture = shard.rows().capture(List.of(clone.source().id()), 0, List.of());
     List<TableMark> marks = capture.marks();
@@ -125,6 +138,10 @@ final class CloneTask extends WorkerTask {
   private void copied(Cut cut, Optional<Long> bytes) {
     underWay--;
     advance(bytes.orElse(1L));
+    if (bytes() - bytesAtLastSync >= SYNC_BYTES) {
+      bytesAtLastSync = bytes();
+      host.onShard(cut.shard(), shard -> CompletableFuture.completedFuture(shard.requestSync()));
+    }
     if (bytes.isPresent()) {
       queue(cut);
     } else if (++copied < cuts.size()) {

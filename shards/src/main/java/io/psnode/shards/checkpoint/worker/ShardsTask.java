@@ -49,6 +49,7 @@ final class ShardsTask extends WorkerTask {
           visit(shard -> CompletableFuture.completedFuture(measure(shard)), this::reportMemory);
       case SIZE ->
           visit(shard -> CompletableFuture.completedFuture(sizeOfClone(shard)), this::reportSizes);
+      case HOLD_WRITES -> visit(this::holdWrites, held -> finish(WorkReport.Result.DONE));
       case SYNC -> {
         expectSync();
         visit(shard -> CompletableFuture.completedFuture(shard.requestSync()), this::awaitSync);
@@ -93,6 +94,12 @@ final class ShardsTask extends WorkerTask {
             finish(WorkReport.Result.DONE);
           }
         });
+  }
+
+  /** Runs in the shard. */
+  private CompletableFuture<Boolean> holdWrites(Shard shard) {
+    shard.holdWritesTo(Objects.requireNonNull(order.cloning()).source().id());
+    return CompletableFuture.completedFuture(true);
   }
 
   /** Runs in the shard. */

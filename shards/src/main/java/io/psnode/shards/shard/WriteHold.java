@@ -1,0 +1,63 @@
+package io.psnode.shards.shard;
+
+import io.psnode.api.internal.Section;
+import io.psnode.shards.replica.Replica;
+import java.nio.ByteBuffer;
+
+/**
+ * Holds back a table's writes, other than sync steps, until a clone has cut this shard. No shard is
+ * cut before all hold, so the cuts show the instant at which the last one began to.
+ */
+final class WriteHold {
+  /** The longest that writes wait, in case the clone's leader dies halfway. */
+  private static final int TICKS = 1_000 / Replica.TICK_MILLIS;
+
+  private int tableId;
+  private int ticksLeft;
+
+  /** Whether no write of the table has got through since the hold began. */
+  private boolean intact;
+
+  void begin(int table) {
+    tableId = table;
+    ticksLeft = TICKS;
+    intact = true;
+  }
+
+  /** Returns whether there was a hold that no write got through. */
+  boolean end() {
+    boolean held = intact;
+    intact = false;
+    ticksLeft = 0;
+    return held;
+  }
+
+  void tick() {
+    ticksLeft = Math.max(0, ticksLeft - 1);
+  }
+
+  boolean active() {
+    return ticksLeft > 0;
+  }
+
+  boolean holds(ShardRequest request) {
+    return active() && writesTable(request);
+  }
+
+  void noteRun(ShardRequest request) {
+    intact = intact && !writesTable(request);
+  }
+
+  private boolean writesTable(ShardRequest request) {
+    if (request.kind() != ShardRequest.Kind.WRITE) {
+      return false;
+    }
+    ByteBuffer in = request.in();
+    for (int at = request.from(); at < request.to(); at += (int) Section.requestBytes(in, at)) {
+      if (Section.table(in, at) == tableId) {
+        return true;
+      }
+    }
+    return false;
+  }
+}
