@@ -61,7 +61,7 @@ public final class NodeStore implements VoteStore {
     try {
       found =
           json == null
-              ? new StoredNode(id, shards, new NodeRun(0, 0, 0), null, null, Vote.NONE)
+              ? new StoredNode(id, shards, NodeRun.NONE, null, null, Vote.NONE)
               : GSON.fromJson(new String(json, UTF_8), StoredNode.class);
       foundVote =
           progress == null
@@ -112,9 +112,7 @@ public final class NodeStore implements VoteStore {
       throws IOException {
     LogScan scan = new LogScan(disk, settings);
     try {
-      NodeRun last = found.run();
-      long number = Math.max(last.number() + 1, wallMillis);
-      NodeRun run = new NodeRun(number, last.number(), scan.intact() ? last.intactSince() : number);
+      NodeRun run = found.run().next(wallMillis, scan.intact());
       StoredNode started =
           new StoredNode(nodeId(), shards(), run, clusterId(), found.seeds(), foundVote);
       // The doubt is on the disk before the log is repaired, which removes the evidence for it.

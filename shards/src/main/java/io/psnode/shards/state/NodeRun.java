@@ -1,19 +1,49 @@
 package io.psnode.shards.state;
 
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
+
 /**
  * One life of a node's process.
  *
  * @param number greater than that of any earlier run
  * @param previous the last run that its data folder had seen; 0 for none
  * @param intactSince the folder holds every write that was acknowledged from this run on
+ * @param older the latest runs that the folder had seen before {@code previous}, newest first
  */
-public record NodeRun(long number, long previous, long intactSince) {
+public record NodeRun(long number, long previous, long intactSince, List<Long> older) {
+  private static final int MAX_OLDER = 32;
+
+  /** That of a new data folder. */
+  public static final NodeRun NONE = new NodeRun(0, 0, 0, List.of());
+
   /** A node without a data folder has a new id each time, and so just one run. */
-  public static final NodeRun ONLY = new NodeRun(1, 0, 1);
+  public static final NodeRun ONLY = new NodeRun(1, 0, 1, List.of());
+
+  public NodeRun {
+    // The JSON in a data folder may lack the field.
+    older = List.copyOf(Objects.requireNonNullElse(older, List.of()));
+  }
+
+  /** The run that follows this one in the same folder. */
+  public NodeRun next(long wallMillis, boolean intact) {
+    long next = Math.max(number + 1, wallMillis);
+    List<Long> seen = Stream.concat(Stream.of(previous), older.stream()).limit(MAX_OLDER).toList();
+    return new NodeRun(next, number, intact ? intactSince : next, seen);
+  }
 
   /** Whether nothing that the node acknowledged in {@code earlier}, or since, is missing. */
   public boolean continues(NodeRun earlier) {
-    // A folder that was put back from a backup has not seen the later runs.
-    return intactSince <= earlier.number && earlier.number <= previous;
+    return intactSince <= earlier.number && hasSeen(earlier.number);
+  }
+
+  /**
+   * A folder that was put back from a backup has not seen the later runs. Comparing with {@code
+   * previous} would show that only at its first start, of which the cluster may never hear.
+   */
+  private boolean hasSeen(long run) {
+    long oldest = older.isEmpty() ? previous : older.get(older.size() - 1);
+    return run == previous || older.contains(run) || run < oldest;
   }
 }

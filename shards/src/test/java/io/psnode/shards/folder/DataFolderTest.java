@@ -143,5 +143,19 @@ class DataFolderTest {
     restored.close();
 
     assertThat(restored.store().run().continues(later.store().run())).isFalse();
+
+    DataFolder again = started(path);
+    again.close();
+    assertThat(again.store().run().continues(later.store().run())).isFalse();
+    assertThat(again.store().run().continues(firstRun)).isTrue();
+  }
+
+  @Test
+  void anyNumberOfStartsThatTheClusterNeverHeardOfLosesNothing() {
+    NodeRun run = firstRun;
+    for (int start = 0; start < 100; start++) {
+      run = run.next(0, true);
+      assertThat(run.continues(firstRun)).isTrue();
+    }
   }
 }
