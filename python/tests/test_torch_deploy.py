@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 import torch
 from torch import nn, tensor
 
@@ -70,6 +71,21 @@ def test_the_local_copy_stays_as_it_was_and_exports(ps, name):
     assert_close(
         torch.export.export(plain, (batch(1, 5),), dynamic_shapes=sizes).module()(ids), expected
     )
+
+
+def test_no_local_copy_mixes_rows_of_different_steps(ps, name, monkeypatch):
+    tables = [ps.table(name, 1), ps.table(name * 2, 1)]
+    scan, scanned = psnode.SparseTable.scan, []
+
+    def scan_while_training(table):
+        for earlier in scanned:
+            earlier.push([1], [[1]])
+        scanned.append(table)
+        return scan(table)
+
+    monkeypatch.setattr(psnode.SparseTable, "scan", scan_while_training)
+    with pytest.raises(psnode.Conflict, match="Pause training"):
+        to_local(nn.ModuleList(map(Embedding, tables)))
 
 
 def test_a_pickled_local_copy_needs_no_psnode(ps, name, tmp_path):

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from psnode._errors import Invalid
+from psnode._errors import Conflict, Invalid
 from psnode._tables import SparseTable
+from psnode.torch import _marks as marks
 from psnode.torch import _plain
 from psnode.torch._dense import Dense
 from psnode.torch._embeddings import Embedding, EmbeddingBag, EmbeddingCollection
@@ -31,13 +32,14 @@ def to_local(model: nn.Module) -> nn.Module:
     """A copy of `model` for inference, in `eval()` mode, with all rows in this process's memory.
 
     It takes the same ids and gives the same numbers. It needs no server, `torch.export` takes it,
-    and a pickle of it loads without psnode. Rows are read by a scan, so pause training meanwhile
-    if they must all be of one step.
+    and a pickle of it loads without psnode. It raises `Conflict` if a table is written
+    meanwhile, since the copy would mix rows of different steps.
     """
     model = unwrap(model)
     copier = _Copier()
     for module in reversed(list(model.modules())):
         copier.replace(module)
+    copier.require_unchanged()
     plain: nn.Module = copy.deepcopy(model, copier.memo)
     for module in plain.modules():
         hooks = module._load_state_dict_pre_hooks
@@ -71,6 +73,17 @@ class _Copier:
     def __init__(self) -> None:
         self.memo: dict[int, Any] = {}
         self._tables: dict[object, tuple[Tensor, nn.Parameter]] = {}
+        self._marks: list[tuple[SparseTable, marks.Mark]] = []
+
+    def require_unchanged(self) -> None:
+        """If no table has changed since before its scan, all the rows are those of this moment."""
+        with marks.one_status():
+            for table, mark in self._marks:
+                if not mark.fits(table):
+                    raise Conflict(
+                        f"table {table.name!r} was written while to_local read the model, so the "
+                        "copy would mix rows of different steps. Pause training, and call it again"
+                    )
 
     def replace(self, module: nn.Module) -> Any:
         if id(module) in self.memo or not isinstance(module, _KINDS):
@@ -113,6 +126,9 @@ class _Copier:
         rows.check_pin()
         key = rows.table.name, rows.dtype, rows.device
         if key not in self._tables:
+            cluster = rows.table._cluster
+            if not cluster.await_layout(cluster.deadline()).of_replica:  # it has no fingerprints
+                self._marks.append((rows.table, marks.take(rows.table)))
             ids, values = _scan(rows.table)
             weight = nn.Parameter(values.to(rows.device, rows.dtype), requires_grad=False)
             self._tables[key] = ids.to(rows.device), weight
