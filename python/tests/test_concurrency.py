@@ -48,7 +48,7 @@ def test_threads_that_pull_other_ids_from_one_table_get_their_own_rows(ps, name)
 
 UNTIDY_SCRIPT = """
 import sys, psnode
-table = psnode.connect(sys.argv[1], timeout=3600).table(sys.argv[2])
+table = psnode.connect(sys.argv[1], timeout=float(sys.argv[3])).table(sys.argv[2])
 for _ in range(10):
     table.push_async([1], [[1, 1]])
 """
@@ -56,17 +56,18 @@ for _ in range(10):
 
 def test_a_script_that_skips_close_waits_for_its_last_pushes(ps, name):
     table = counter(ps, name, 2)
-    patient = "import psnode._cluster; psnode._cluster.CLOSING_SECONDS = 120" + UNTIDY_SCRIPT
-    subprocess.run([sys.executable, "-c", patient, ps.seeds, name], check=True, timeout=180)
+    hasty = "import psnode._cluster; psnode._cluster.CLOSING_SECONDS = 0" + UNTIDY_SCRIPT
+    subprocess.run([sys.executable, "-c", hasty, ps.seeds, name, "120"], check=True, timeout=180)
     assert table.pull(1).tolist() == [-10, -10]
 
 
-def test_a_script_ends_although_its_server_never_answers():
+def test_a_script_whose_server_never_answers_ends_and_reports_each_push():
     node = FakeNode()
     node.on_rows = lambda _: FREEZE
     try:
-        command = [sys.executable, "-c", UNTIDY_SCRIPT, node.address, "t"]
-        assert subprocess.run(command, timeout=120).returncode == 0
+        command = [sys.executable, "-c", UNTIDY_SCRIPT, node.address, "t", "4"]
+        ended = subprocess.run(command, timeout=120, check=True, capture_output=True, text=True)
+        assert ended.stderr.count("a write failed while its client was closing: timed out") == 10
     finally:
         node.close()
 

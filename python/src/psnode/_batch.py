@@ -136,7 +136,9 @@ class Batch:
             done.set_result(pick([]))
             return done
         call = self._prepare(self._cluster)
-        return self._cluster.background.start(lambda: pick(call.run()), self._cluster.deadline())
+        return self._cluster.background.start(
+            lambda: pick(call.run()), self._cluster.deadline(), writes=bool(self._writings)
+        )
 
     def _prepare(self, cluster: Cluster) -> Call:
         if self._cluster not in (None, cluster):

@@ -280,7 +280,10 @@ class Client:
         return member
 
     def close(self) -> None:
-        """Gives open asynchronous calls five seconds, closes members, and frees the sockets."""
+        """Closes members and frees the sockets, once open asynchronous writes have ended.
+
+        Open pulls and sync steps get five seconds.
+        """
         self._cluster.background.close(self._cluster.deadline(CLOSING_SECONDS))
         for member in list(self._members):
             member.close()

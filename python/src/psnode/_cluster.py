@@ -438,7 +438,7 @@ def _after_fork() -> None:
 
 
 def _await_open_calls() -> None:
-    """A script that skips `close` keeps its last pushes, yet ends when its servers are gone."""
+    """A script that skips `close` keeps its last pushes."""
     deadline = time.monotonic() + CLOSING_SECONDS
     for cluster in list(_clusters):
         if not cluster.closed:

@@ -137,8 +137,11 @@ class GroupMember:
         """
         call = self._prepare_step(batch)
         self._settle()
-        background = self._cluster.background
-        self._ending = background.start(lambda: self._end(call), self._cluster.deadline())
+        # Closing must not wait for a sync step: the other ranks may be waiting for this one to go.
+        writes = self.mode != "sync" and batch is not None and bool(batch._writings)
+        self._ending = self._cluster.background.start(
+            lambda: self._end(call), self._cluster.deadline(), writes=writes
+        )
         self._step += 1
         return self._ending
 
