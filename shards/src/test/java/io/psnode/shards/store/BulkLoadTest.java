@@ -75,13 +75,16 @@ class BulkLoadTest {
   }
 
   private static List<ByteBuffer> rowsOf(RowStore store) {
-    List<ByteBuffer> chunks = new ArrayList<>();
     try (Snapshot snapshot = store.snapshot()) {
-      for (byte[] chunk = snapshot.next(); chunk != null; chunk = snapshot.next()) {
-        chunks.add(Records.wrap(chunk));
-      }
+      return remainingRows(snapshot).map(Records::wrap).toList();
     }
-    return chunks;
+  }
+
+  /** Leaves out the chunks of recent deletions, which follow the rows. */
+  private static Stream<byte[]> remainingRows(Snapshot snapshot) {
+    return Stream.generate(snapshot::next)
+        .takeWhile(Objects::nonNull)
+        .filter(chunk -> Section.op(Records.wrap(chunk), 0) == Records.ROWS);
   }
 
   private static RowStore emptyCopyOf(RowStore source) {
@@ -160,7 +163,7 @@ class BulkLoadTest {
         snapshot.drainPreserved();
         write(source, push(TABLE, 1, Arrays.copyOf(keys, keys.length * earlyPercent / 100)));
         chunks.addAll(snapshot.drainPreserved());
-        Stream.generate(snapshot::next).takeWhile(Objects::nonNull).forEach(chunks::add);
+        remainingRows(snapshot).forEach(chunks::add);
       }
       for (byte[] chunk : chunks) {
         assertThat(copy.tryBulkLoad(Records.wrap(chunk))).isTrue();
