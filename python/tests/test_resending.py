@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import psnode
+from conftest import eventually
 from fake_node import FREEZE, HANG_UP, FakeNode, parts_of, statuses
 from psnode import Outcome
 from psnode._exchange import Seat
@@ -173,6 +174,18 @@ def test_a_lost_shard_is_named_and_works_again_after_a_restore(node):
         assert caught.value.outcome is Outcome.PARTLY_APPLIED
         node.layout = {**node.layout, "version": 3, "shards": [{"epoch": 3, "primary": 0}] * 2}
         table.push(IDS, ONES)
+
+
+def test_a_loss_is_not_believed_from_a_node_that_lags(node):
+    node.layout["shards"] = [{"epoch": 1, "primary": 0}, {"epoch": 2, "primary": -1}]
+    with psnode.connect(node.address) as ps:
+        table = ps.table("t")
+        ps._cluster.saw_version(3)
+        asked = node.layouts_asked
+        pushed = table.push_async(IDS, ONES)
+        eventually(lambda: node.layouts_asked > asked + 1 or pushed.done())
+        node.layout = {**node.layout, "version": 3, "shards": [{"epoch": 3, "primary": 0}] * 2}
+        pushed.result()
 
 
 def test_a_new_cluster_on_the_old_address_is_refused(node):

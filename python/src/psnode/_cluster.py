@@ -372,6 +372,13 @@ class Cluster:
         """A lost shard may have been restored since, and no answer would ever say so."""
         if self.layout.has_lost_shards:
             self.refresh(deadline)
+            backoff = RetryBackoff()
+            # The node that answered may not have heard of this client's own restore yet.
+            while self.layout.has_lost_shards and self.layout.version < self.version:
+                if time.monotonic() >= deadline:
+                    raise Timeout("timed out waiting for a current layout", Outcome.NOT_APPLIED)
+                time.sleep(backoff.pause_seconds())
+                self.refresh(deadline)
         elif self.version > self.layout.version:
             self.watch_layout()
 

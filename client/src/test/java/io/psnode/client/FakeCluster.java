@@ -54,6 +54,8 @@ final class FakeCluster implements AutoCloseable {
   private int version = 1;
   private int epoch = 1;
   private int repeatedWrites;
+  private Layout outdated;
+  private int outdatedAnswers;
 
   FakeCluster(int nodeCount, int shards) {
     for (int i = 0; i < nodeCount; i++) {
@@ -99,13 +101,19 @@ final class FakeCluster implements AutoCloseable {
     tables.put(name, tables.get(name).withId(++version));
   }
 
+  /** The next so many requests for the layout get the present one, whatever changes. */
+  synchronized void lagFor(int answers) {
+    outdated = layout();
+    outdatedAnswers = answers;
+  }
+
   synchronized int repeatedWrites() {
     return repeatedWrites;
   }
 
   synchronized Object call(String method, byte[] json) {
     return switch (method) {
-      case Calls.LAYOUT -> layout();
+      case Calls.LAYOUT -> outdatedAnswers-- > 0 ? outdated : layout();
       case Calls.DECLARE -> {
         TableDef declared = Json.read(TableDef.class, json);
         tables.putIfAbsent(declared.name(), declared.withId(++version));

@@ -211,6 +211,15 @@ class FaultsTest {
   }
 
   @Test
+  void aLossIsNotBelievedFromANodeThatLagsBehindTheClient() {
+    cluster.move(0, -1);
+    assertFails(() -> table.pull(KEYS), PsException.ShardLost.class, Outcome.NOT_APPLIED, "shard");
+    cluster.lagFor(6);
+    cluster.move(-1, 1);
+    assertThat(ps.table("t").pull(KEYS)).containsOnly(0);
+  }
+
+  @Test
   void afterARestoreAPullIsRepeatedAndAWriteFailsOnce() {
     table.push(KEYS, ONES);
     cluster.restore("t");

@@ -79,7 +79,7 @@ public final class NodeRegistry {
     return clusterId;
   }
 
-  long layoutVersion() {
+  public long layoutVersion() {
     return layout.version();
   }
 

@@ -132,13 +132,17 @@ public final class RowCall extends Call<RowCall> {
     return true;
   }
 
-  /** The layout may be older than a restore, so a loss counts once a node has been asked anew. */
+  /**
+   * The layout may be older than a restore, so a loss counts once a node has been asked anew. That
+   * node may lag too, so the layout must be as new as any answer that this client has had.
+   */
   boolean lossConfirmed(long nowNanos) {
     if (layoutsAtLoss < 0) {
       layoutsAtLoss = loop.nodes.layoutsHeard();
     }
     loop.nodes.checkLayout(nowNanos);
-    return loop.nodes.layoutsHeard() > layoutsAtLoss;
+    return loop.nodes.layoutsHeard() > layoutsAtLoss
+        && loop.nodes.layoutVersion() >= loop.nodes.version();
   }
 
   private static String lossMessage(int shard) {
