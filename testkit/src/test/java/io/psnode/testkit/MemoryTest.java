@@ -136,8 +136,9 @@ class MemoryTest {
 
       churn(ps, table, 24);
       patiently().until(() -> status(ps).servers().get(0).memoryUsed() <= rowBytes);
-      // One small object for each call would be twice this.
-      assertThat(heapAndBuffers() - jvmBytes).isLessThan(6L << 20);
+      // The samples of hot keys grow to 6 MiB. One small object for each call would add 12.
+
+      assertThat(heapAndBuffers() - jvmBytes).isLessThan(9L << 20);
       assertThat(table.pull(batch(0))).containsOnly(30 * 17);
     }
   }
@@ -161,8 +162,13 @@ class MemoryTest {
 
   /** Of the server and the client, which share this JVM. */
   private static long heapAndBuffers() {
-    ManagementFactory.getMemoryMXBean().gc();
-    return ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed()
+    // The serial collector leaves some garbage in place, except at every fourth full collection.
+    long heap = Long.MAX_VALUE;
+    for (int i = 0; i < 4; i++) {
+      ManagementFactory.getMemoryMXBean().gc();
+      heap = Math.min(heap, ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed());
+    }
+    return heap
         + ManagementFactory.getPlatformMXBeans(BufferPoolMXBean.class).stream()
             .mapToLong(BufferPoolMXBean::getMemoryUsed)
             .sum();

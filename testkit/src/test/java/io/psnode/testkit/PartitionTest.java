@@ -103,10 +103,21 @@ class PartitionTest {
 
     CLUSTER.cutControl(coordinator, other);
 
-    String port = "cluster port is " + coordinator.run().clusterAddress();
-    eventually(() -> assertThat(status(other.run()).waitingFor()).contains(port));
+    // Which of the two goes depends on their ages, which the other tests change.
+    eventually(
+        () ->
+            assertThat(waitsForPortOf(other, coordinator) || waitsForPortOf(coordinator, other))
+                .isTrue());
+    TestNode removed = view(other).isMember() ? coordinator : other;
     CLUSTER.awaitSettled();
-    assertThat(CLUSTER.coordinator()).isSameAs(coordinator);
+    assertThat(view(removed).isMember()).isFalse();
+    assertThat(CLUSTER.coordinator()).isNotSameAs(removed);
+  }
+
+  private static boolean waitsForPortOf(TestNode waiting, TestNode member) {
+    return status(waiting.run())
+        .waitingFor()
+        .contains("cluster port is " + member.run().clusterAddress());
   }
 
   private static MemberView view(TestNode node) {
