@@ -40,6 +40,9 @@ import org.slf4j.LoggerFactory;
 public final class Session {
   private static final Logger LOG = LoggerFactory.getLogger(Session.class);
 
+  /** A smaller operation is applied in less time than it takes to wake another thread. */
+  private static final int SHARED_PAYLOAD_BYTES = 4 << 10;
+
   sealed interface Command extends DeadLetterSuppression
       permits Arrived, Malformed, Signal, InFlightFrame {}
 
@@ -140,7 +143,7 @@ public final class Session {
             }
             ReplicaMessage message = ReplicaMessage.decode(frame.position(Frame.HEADER_BYTES));
             if (!services.peers().isCut(node)) {
-              services.shards().get(message.shard()).tell(new ShardActor.FromPeer(message));
+              deliver(message);
             }
             return Behaviors.same();
           } catch (IllegalArgumentException | IndexOutOfBoundsException unreadable) {
@@ -149,6 +152,20 @@ public final class Session {
             arrived.frame().release();
           }
         });
+  }
+
+  /**
+   * A peer's operations on all shards come over one socket. Other threads help to apply them, or a
+   * backup could use only one core. Each shard's mailbox keeps them in order.
+   */
+  private void deliver(ReplicaMessage message) {
+    ActorRef<ShardActor.Command> shard = services.shards().get(message.shard());
+    ShardActor.FromPeer command = new ShardActor.FromPeer(message);
+    if (message.payload().length < SHARED_PAYLOAD_BYTES) {
+      shard.tell(command);
+    } else {
+      services.network().share(1, () -> shard.tell(command));
+    }
   }
 
   private Behavior<Command> client(ClientFrames frames, BooleanSupplier admitted) {
