@@ -27,6 +27,20 @@ def test_a_pull_never_writes_and_a_push_starts_from_what_it_showed(ps, name):
     assert found.tolist() == [True, True, False, False, False]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "third"), [("bfloat16", 0.333984375), ("float16", 0.333251953125)]
+)
+def test_weights_can_be_stored_in_16_bits(ps, name, dtype, third):
+    table = ps.table(name, dim=3, dtype=dtype)
+    table.assign([7], np.full((1, 3), 1 / 3))
+    assert table.pull([7]).tolist() == [[third] * 3]
+    assert ps.alter(name, max_rows=10).dtype == ps.table(name).spec.dtype == dtype
+    with pytest.warns(UserWarning, match=f"keeps its stored dtype {dtype}"):
+        ps.table(name, dim=3)
+    with pytest.raises(psnode.Invalid, match="bfloat16"):
+        ps.table(name, dim=3, dtype="int8")
+
+
 def test_duplicates_take_one_step_and_come_back_in_input_order(ps, name):
     table = ps.table(name, dim=1, optimizer=psnode.Adagrad(lr=1), init=psnode.Zeros())
     Batch().push(table, [7, 3, 7, 7], [[1], [2], [3], [-5]]).push(table, [3], [[4]]).run()

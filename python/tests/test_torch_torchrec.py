@@ -28,6 +28,7 @@ class Config:
     pooling: Pooling = Pooling.SUM
     num_embeddings: int = 100
     init_fn: object = None
+    data_type: object = None
 
 
 class Jagged:
@@ -139,3 +140,10 @@ def test_mistakes_are_named(ps, name):
         EmbeddingBagCollection(ps, [Config("a", 1), Config("a", 1)])
     with pytest.raises(psnode.Invalid, match="is_weighted"):
         EmbeddingBagCollection(ps, [Config("a", 1, pooling=Pooling.MEAN)], True)
+
+
+def test_data_type_chooses_how_weights_are_stored(ps, name):
+    kinds = enum.Enum("DataType", {"FP32": "FP32", "FP16": "FP16", "BF16": "BF16"})
+    EmbeddingBagCollection(ps, [Config(one.name, 2, data_type=one) for one in kinds], prefix=name)
+    stored = [ps.table(name + one.name).spec.dtype for one in kinds]
+    assert stored == ["float32", "float16", "bfloat16"]

@@ -21,6 +21,7 @@ from psnode._optimizers import Optimizer
 from psnode._server_jobs import run_job
 from psnode._settings import Settings
 from psnode._spec import (
+    Dtype,
     LifeCycle,
     TableSpec,
     default_spec,
@@ -101,16 +102,23 @@ class Client:
         optimizer: Optimizer | None = None,
         init: Initializer | None = None,
         seed: int | None = None,
+        dtype: Dtype | None = None,
         **life_cycle: Unpack[LifeCycle],
     ) -> SparseTable:
         """Opens a sparse table by its name alone, or with `dim` declares one.
 
         Declaring one that exists opens it, if dim, optimizer kind, initializer and seed agree. Its
         other settings stay as stored, with a warning where they differ. The defaults are SGD at
-        0.01, N(0, 0.01²), and a seed from the name. `TableSpec` explains the life cycle.
+        0.01, N(0, 0.01²), and a seed from the name. `TableSpec` explains `dtype` and the life cycle.
         """
         spec = None if dim is None else default_spec(name, dim, ())
-        settings = {"optimizer": optimizer, "init": init, "seed": seed, **life_cycle}
+        settings = {
+            "optimizer": optimizer,
+            "init": init,
+            "seed": seed,
+            "dtype": dtype,
+            **life_cycle,
+        }
         answer = self._open_or_declare(name, spec, settings, "dim")
         if answer["table"]["shape"]:
             raise Conflict(f"{name!r} is a dense tensor; open it with tensor()")
@@ -124,10 +132,11 @@ class Client:
         optimizer: Optimizer | None = None,
         init: Initializer | None = None,
         seed: int | None = None,
+        dtype: Dtype | None = None,
     ) -> DenseTensor:
         """Opens or declares a dense tensor, as `table` does a table."""
         spec = None if shape is None else dense_spec(name, shape)
-        settings = {"optimizer": optimizer, "init": init, "seed": seed}
+        settings = {"optimizer": optimizer, "init": init, "seed": seed, "dtype": dtype}
         answer = self._open_or_declare(name, spec, settings, "shape")
         if not answer["table"]["shape"]:
             raise Conflict(f"{name!r} is a sparse table; open it with table()")

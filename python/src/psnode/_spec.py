@@ -13,6 +13,7 @@ from psnode._keys import seed_of
 from psnode._optimizers import SGD, Optimizer
 from psnode._wire import Json
 
+Dtype = Literal["float32", "bfloat16", "float16"]
 WhenFull = Literal["refuse", "skip", "evict"]
 
 _MAX_DIM = 16_384
@@ -43,6 +44,8 @@ class TableSpec:
     """Caps the table by evicting its least recently updated rows."""
     when_full: WhenFull = "refuse"
     """What a push does with new keys when a server is at its memory budget."""
+    dtype: Dtype = "float32"
+    """How servers store the weights. Rows are pulled and pushed as float32 all the same."""
 
 
 class LifeCycle(TypedDict, total=False):
@@ -88,7 +91,7 @@ def to_wire(spec: TableSpec, table_id: int = 0) -> Json:
         "name": spec.name,
         "dim": checks.whole("dim", spec.dim, 1, _MAX_DIM),
         "shape": spec.shape,
-        "dtype": "float32",
+        "dtype": checks.one_of("dtype", spec.dtype, ("float32", "bfloat16", "float16")),
         "seed": seed - (1 << 64) if seed > checks.MAX_LONG else seed,
         "optimizer": optimizer_to_wire(spec.optimizer),
         "init": {"kind": spec.init.kind, "settings": spec.init.settings},
@@ -118,4 +121,5 @@ def from_wire(table: Json) -> TableSpec:
         timedelta(seconds=life.get("expire_after_seconds", 0)),
         life.get("max_rows", 0),
         life["when_full"],
+        table["dtype"],
     )

@@ -149,7 +149,8 @@ def _start_of(table: Handle) -> int:
     spec = table.spec
     settings = [value for _, value in sorted(spec.init.settings.items())]
     numbers = struct.pack(f"<qq{len(settings)}d", spec.dim, spec.seed, *settings)
-    return fnv1a(spec.init.kind.encode() + numbers)
+    rounding = "" if spec.dtype == "float32" else spec.dtype
+    return fnv1a(spec.init.kind.encode() + numbers + rounding.encode())
 
 
 def moved_on(what: str) -> Conflict:

@@ -14,13 +14,15 @@ from psnode._client import Client
 from psnode._errors import Conflict, Invalid, NotFound
 from psnode._initializers import Constant, Initializer, Normal, Uniform, Zeros
 from psnode._optimizers import Optimizer
-from psnode._spec import LifeCycle
+from psnode._spec import Dtype, LifeCycle
 from psnode._tables import SparseTable
 from psnode.torch._embeddings import Collection, EmbeddingBag, is_standard
 from psnode.torch._fetcher import Fetcher
 from psnode.torch._lookup import Feature, check_eager, flat_ids, run
 from psnode.torch._plain import keyed_output, module_name, split_jagged, strides_of
 from psnode.torch._pooling import Bags, Plan, look_up
+
+_DTYPES: dict[str, Dtype] = {"FP16": "float16", "BF16": "bfloat16"}
 
 
 class EmbeddingBagCollection(Collection):
@@ -173,7 +175,10 @@ def _table(
             if table.dim != dim:
                 raise Conflict(f"table {name!r} exists with dim {table.dim}, not {dim}")
             return table
-    return ps.table(name, dim, optimizer=optimizer, init=init or _init_of(config), **life_cycle)
+    data_type = getattr(config, "data_type", None)
+    dtype = _DTYPES.get(str(getattr(data_type, "value", data_type)))
+    init = init or _init_of(config)
+    return ps.table(name, dim, optimizer=optimizer, init=init, dtype=dtype, **life_cycle)
 
 
 def _init_of(config: Any) -> Initializer:

@@ -5,6 +5,7 @@ import java.io.Serializable;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.function.Consumer;
 
 /**
@@ -27,12 +28,22 @@ public final class TableSpec implements Serializable {
     EVICT
   }
 
+  /** How servers store the weights. Optimizer state, and all arithmetic, are float32. */
+  public enum Dtype {
+    FLOAT32,
+    /** The range of float32, with 8 bits of precision. */
+    BFLOAT16,
+    /** Up to 65,504, with 11 bits of precision. */
+    FLOAT16
+  }
+
   private final String name;
   private final int dim;
   private final List<Long> shape;
   private Optimizer optimizer = Optimizer.sgd(0.01);
   private Initializer init = Initializer.normal(0, 0.01);
   private long seed;
+  private Dtype dtype = Dtype.FLOAT32;
   private int admitAfter;
   private long expireAfterSteps;
   private Duration expireAfter = Duration.ZERO;
@@ -85,6 +96,15 @@ public final class TableSpec implements Serializable {
 
   public long seed() {
     return seed;
+  }
+
+  /** Stores the weights in this type. Updates of 16-bit weights are rounded stochastically. */
+  public TableSpec dtype(Dtype dtype) {
+    return changed(copy -> copy.dtype = dtype);
+  }
+
+  public Dtype dtype() {
+    return dtype;
   }
 
   /** A key gets a row at its {@code pushes}-th push; earlier gradients are dropped. 0 is off. */
@@ -167,6 +187,7 @@ public final class TableSpec implements Serializable {
     copy.optimizer = optimizer;
     copy.init = init;
     copy.seed = seed;
+    copy.dtype = dtype;
     copy.admitAfter = admitAfter;
     copy.expireAfterSteps = expireAfterSteps;
     copy.expireAfter = expireAfter;
@@ -178,6 +199,7 @@ public final class TableSpec implements Serializable {
 
   @Override
   public String toString() {
-    return name + (isDense() ? shape : "(dim " + dim + ")") + " " + optimizer + " " + init;
+    String type = dtype == Dtype.FLOAT32 ? "" : " " + dtype.name().toLowerCase(Locale.ROOT);
+    return name + (isDense() ? shape : "(dim " + dim + ")") + type + " " + optimizer + " " + init;
   }
 }

@@ -77,7 +77,7 @@ public record TableDef(
         spec.name(),
         spec.dim(),
         spec.shape(),
-        FLOAT32,
+        spec.dtype().name().toLowerCase(Locale.ROOT),
         new Rule(spec.optimizer().kind(), spec.optimizer().settings()),
         new Rule(spec.init().kind(), spec.init().settings()),
         spec.seed(),
@@ -101,6 +101,7 @@ public record TableDef(
     return base.optimizer(rule)
         .init(Initializer.of(init.kind(), init.settings()))
         .seed(seed)
+        .dtype(TableSpec.Dtype.valueOf(dtype.toUpperCase(Locale.ROOT)))
         .admitAfter(lifeCycle.admitAfter())
         .expireAfterSteps(lifeCycle.expireAfterSteps())
         .expireAfter(Duration.ofSeconds(lifeCycle.expireAfterSeconds()))
@@ -210,7 +211,10 @@ public record TableDef(
         createdMillis);
   }
 
-  /** This declaration as it reads for {@code stored}: a default seed means that table's default. */
+  /**
+   * This declaration as it reads for {@code stored}: a default seed means that table's default, and
+   * the default dtype means that table's.
+   */
   public TableDef asDeclarationOf(TableDef stored) {
     boolean inherits =
         stored.origin != null
@@ -221,7 +225,7 @@ public record TableDef(
         name,
         dim,
         shape,
-        dtype,
+        dtype.equals(FLOAT32) ? stored.dtype : dtype,
         optimizer,
         init,
         inherits ? stored.seed : seed,
@@ -230,6 +234,18 @@ public record TableDef(
         stored.origin,
         stored.imported,
         stored.createdMillis);
+  }
+
+  /** The type of the stored weights, as a {@link Section} numbers it. */
+  public int element() {
+    return switch (dtype) {
+      case FLOAT32 -> Section.FLOAT32;
+      case "bfloat16" -> Section.BFLOAT16;
+      case "float16" -> Section.FLOAT16;
+      default ->
+          throw ErrorCode.INVALID.refusal(
+              "dtype is " + dtype + "; choose from [float32, bfloat16, float16]");
+    };
   }
 
   public boolean dense() {

@@ -1,6 +1,7 @@
 package io.psnode.launcher.train;
 
 import io.psnode.api.Optimizer;
+import io.psnode.api.TableSpec;
 import io.psnode.api.internal.Limits;
 import io.psnode.client.ConnectOptions;
 import io.psnode.client.ConnectOptions.WireType;
@@ -53,6 +54,7 @@ public final class DemoCommand implements Callable<Integer> {
           "clicks",
           ModelKind.LR,
           0,
+          TableSpec.Dtype.FLOAT32,
           2,
           256,
           Optimizer.adagrad(RATE),

@@ -1,6 +1,7 @@
 package io.psnode.launcher.train;
 
 import io.psnode.api.Optimizer;
+import io.psnode.api.TableSpec;
 import io.psnode.api.internal.Limits;
 import io.psnode.client.GroupSpec;
 import io.psnode.launcher.cli.CommandFailure;
@@ -40,6 +41,12 @@ final class JobFlags {
 
   @Option(names = "--dim", paramLabel = "16", description = "Factors of a feature, for fm and mf.")
   int dim = 16;
+
+  @Option(
+      names = "--dtype",
+      paramLabel = "float32|bfloat16|float16",
+      description = "How a new model stores its factors.")
+  TableSpec.Dtype dtype = TableSpec.Dtype.FLOAT32;
 
   @Option(
       names = "--epochs",
@@ -196,6 +203,7 @@ final class JobFlags {
         modelName,
         kind,
         dim,
+        dtype,
         passes,
         batch,
         optimizer(),

@@ -231,7 +231,8 @@ class ReplicaTest {
   @Test
   void loadsAnIncrementalCheckpointOrExportsWithNoCluster() {
     try (PsClient ps = cluster.connect()) {
-      SparseTable table = ps.table(TableSpec.sparse("t", 8).expireAfterSteps(5));
+      SparseTable table =
+          ps.table(TableSpec.sparse("t", 8).dtype(TableSpec.Dtype.BFLOAT16).expireAfterSteps(5));
       DenseTensor layer = ps.tensor(TableSpec.dense("layer", 1_500));
       layer.assign(random(1_500));
       table.push(KEYS, random(KEYS.length * 8), 0.1, 1);

@@ -5,6 +5,7 @@ import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.BlockBuffers;
 import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.CheckpointLoader;
+import io.psnode.shards.memory.Memory;
 import io.psnode.shards.rows.Records;
 import io.psnode.shards.rows.RowLayout;
 import java.nio.ByteBuffer;
@@ -76,15 +77,16 @@ public final class SavedCheckpoint implements SavedModel {
     TableDef table = Objects.requireNonNull(tables.get(Section.table(section, 0)));
     long step = Objects.requireNonNull(chain.last().shards().get(shard).markOf(table.id())).step();
     long maxAge = table.lifeCycle().expireAfterSteps();
-    int stepAt = RowLayout.of(table).stepAt();
+    RowLayout layout = RowLayout.of(table);
+    int stepAt = layout.stepAt();
     float[] values = new float[keys.length * table.dim()];
     long[] expired = new long[keys.length];
     int expiredCount = 0;
     for (int i = 0; i < keys.length; i++) {
       int at = Records.recordAt(i, keys.length, Section.width(section, 0)) + Records.STAMP_BYTES;
-      for (int column = 0; column < table.dim(); column++) {
-        values[i * table.dim() + column] = section.getFloat(at + Float.BYTES * column);
-      }
+      Objects.checkFromIndexSize(at, layout.rowBytes(), section.limit());
+      long to = Memory.FLOATS + (long) i * layout.vectorBytes();
+      layout.readWeights(Memory.base(section), Memory.offset(section) + at, values, to);
       // Such a row reads as absent in a cluster, which may not have removed it yet.
       if (maxAge > 0 && Integer.toUnsignedLong((int) step - section.getInt(at + stepAt)) > maxAge) {
         expired[expiredCount++] = keys[i];

@@ -30,7 +30,9 @@ public final class Tables {
     if (stored != null) {
       wanted = wanted.asDeclarationOf(stored);
       requireSameIdentity(stored, wanted);
-      return new Opened(stored, false, differences(stored, wanted));
+      List<String> warnings = differences(stored, wanted);
+      warnings.addAll(keptDtype(stored, declared));
+      return new Opened(stored, false, warnings);
     }
     if (draft.catalog.tables().size() >= Limits.MAX_TABLES) {
       throw ErrorCode.INVALID.refusal(
@@ -127,7 +129,7 @@ public final class Tables {
     if (!wanted.equals(stored)) {
       replace(draft, stored, wanted);
     }
-    return new Opened(wanted, false, List.of());
+    return new Opened(wanted, false, keptDtype(stored, declared));
   }
 
   /** Replaces the note that {@code import} keeps on a table, if it is still {@code former}. */
@@ -167,6 +169,7 @@ public final class Tables {
   private static void requireSameIdentity(TableDef stored, TableDef wanted) {
     requireSame(stored, "shape", stored.shape(), wanted.shape());
     requireSame(stored, "dim", stored.dim(), wanted.dim());
+    requireSame(stored, "dtype", stored.dtype(), wanted.dtype());
     requireSame(stored, "optimizer", stored.optimizer().kind(), wanted.optimizer().kind());
     requireSame(stored, "init", stored.init().kind(), wanted.init().kind());
     requireSame(stored, "init", asFloats(stored.init()), asFloats(wanted.init()));
@@ -208,6 +211,14 @@ public final class Tables {
               }
             });
     return warnings;
+  }
+
+  private static List<String> keptDtype(TableDef stored, TableDef declared) {
+    return stored.dtype().equals(declared.dtype())
+        ? List.of()
+        : List.of(
+            "table '%s' keeps its stored dtype %s, not %s"
+                .formatted(stored.name(), stored.dtype(), declared.dtype()));
   }
 
   private static Map<String, Object> settings(TableDef table) {

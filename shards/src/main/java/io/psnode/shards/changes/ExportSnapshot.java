@@ -58,7 +58,7 @@ final class ExportSnapshot implements RowMap.Observer {
   }
 
   long bytes() {
-    return (long) preserved.size() * (OVERHEAD_BYTES + table.layout.weightBytes())
+    return (long) preserved.size() * (OVERHEAD_BYTES + table.layout.vectorBytes())
         + (long) expired.size() * OVERHEAD_BYTES;
   }
 
@@ -87,8 +87,8 @@ final class ExportSnapshot implements RowMap.Observer {
   @Override
   public void preserve(long entry) {
     if (!walked && !walk.hasPassed(Entry.hash(entry)) && claim(entry)) {
-      byte[] weights = new byte[table.layout.weightBytes()];
-      Memory.copy(null, table.rows.address(entry), weights, Memory.BYTES, weights.length);
+      byte[] weights = new byte[table.layout.vectorBytes()];
+      table.layout.readWeights(null, table.rows.address(entry), weights, Memory.BYTES);
       preserved.add(new Preserved(Entry.hash(entry), weights));
     }
   }

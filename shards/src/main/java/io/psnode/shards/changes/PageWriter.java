@@ -59,7 +59,7 @@ final class PageWriter {
   private byte[] initialWeights(long hash) {
     float[] weights = Scratch.get().batch.weights;
     table.initial.fill(hash, weights);
-    byte[] bytes = new byte[table.layout.weightBytes()];
+    byte[] bytes = new byte[table.layout.vectorBytes()];
     Memory.copy(weights, Memory.FLOATS, bytes, Memory.BYTES, bytes.length);
     return bytes;
   }
@@ -67,16 +67,16 @@ final class PageWriter {
   /** The same, but {@code absent} gives the weights of each hash whose address is 0, in order. */
   void addRows(long[] hashes, long[] addresses, int count, LongFunction<byte[]> absent) {
     Scratch scratch = Scratch.get();
-    int bytes = table.layout.weightBytes();
+    int bytes = table.layout.vectorBytes();
     long values = Memory.offset(out) + addKeys(hashes, count);
     Object base = Memory.base(out);
     for (int first = 0; first < count; first += Scratch.SEARCH_KEYS) {
       int stage = Math.min(Scratch.SEARCH_KEYS, count - first);
       System.arraycopy(addresses, first, scratch.rows, 0, stage);
-      table.fetchRows(stage, bytes, scratch);
+      table.fetchRows(stage, table.layout.stateAt(), scratch);
       for (int i = first; i < first + stage; i++, values += bytes) {
         if (addresses[i] != 0) {
-          Memory.copyRow(null, addresses[i], base, values, bytes);
+          table.layout.readWeights(null, addresses[i], base, values);
         } else {
           Memory.copy(absent.apply(hashes[i]), Memory.BYTES, base, values, bytes);
         }

@@ -5,10 +5,12 @@ import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.memory.Memory;
 import io.psnode.shards.rows.Records;
 import io.psnode.shards.rows.RowLayout;
 import io.psnode.shards.table.TableMark;
 import java.nio.ByteBuffer;
+import java.util.Objects;
 import java.util.regex.Pattern;
 import java.util.stream.LongStream;
 
@@ -95,7 +97,9 @@ public final class KeyPages {
       if (Section.op(section, 0) == Section.DELETE || isStale(section, rowAt)) {
         removed.add(key);
       } else {
-        section.position(rowAt).asFloatBuffer().get(weights);
+        Objects.checkFromIndexSize(rowAt, layout.rowBytes(), section.limit());
+        layout.readWeights(
+            Memory.base(section), Memory.offset(section) + rowAt, weights, Memory.FLOATS);
         added.add(key).add(fingerprint(weights, 0, weights.length));
       }
     }

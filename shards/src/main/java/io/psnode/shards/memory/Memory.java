@@ -105,6 +105,18 @@ public final class Memory {
     UNSAFE.putInt(array, offset, value);
   }
 
+  public static short getShort(@Nullable Object base, long offset) {
+    return UNSAFE.getShort(base, offset);
+  }
+
+  public static void putShort(long address, short value) {
+    UNSAFE.putShort(address, value);
+  }
+
+  public static void putFloat(@Nullable Object base, long offset, float value) {
+    UNSAFE.putFloat(base, offset, value);
+  }
+
   public static float getFloat(long address) {
     return UNSAFE.getFloat(address);
   }

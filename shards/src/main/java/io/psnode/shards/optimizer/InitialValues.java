@@ -1,7 +1,9 @@
 package io.psnode.shards.optimizer;
 
+import io.psnode.api.internal.HalfFloats;
 import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Limits;
+import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
 import java.util.Arrays;
 import java.util.List;
@@ -36,6 +38,7 @@ public final class InitialValues {
 
   private final long seed;
   private final int dim;
+  private final int element;
   private final Distribution distribution;
   private final TableDef.Rule completed;
 
@@ -44,10 +47,16 @@ public final class InitialValues {
     RuleSettings settings = new RuleSettings("initializer", table.init());
     seed = table.seed();
     dim = table.dim();
+    element = table.element();
     distribution = distribution(table, settings);
-    double reach = distribution.shape() == Shape.UNIFORM ? 0 : FURTHEST_DRAW * distribution.scale();
+    double offset = distribution.offset();
+    double largest =
+        distribution.shape() == Shape.UNIFORM
+            ? Math.max(Math.abs(offset), Math.abs((float) (offset + distribution.scale())))
+            : Math.abs(offset) + FURTHEST_DRAW * distribution.scale();
     settings.require(
-        Math.abs(distribution.offset()) + reach <= Float.MAX_VALUE, "its values overflow float32");
+        largest <= Float.MAX_VALUE && Float.isFinite(asStored((float) largest)),
+        "its values overflow " + table.dtype());
     completed = settings.completed();
   }
 
@@ -62,7 +71,7 @@ public final class InitialValues {
     double offset = distribution.offset();
     double scale = distribution.scale();
     if (shape == Shape.CONSTANT) {
-      Arrays.fill(row, 0, dim, (float) offset);
+      Arrays.fill(row, 0, dim, asStored((float) offset));
       return;
     }
     long stream = Keys.hash(keyHash ^ seed);
@@ -74,8 +83,15 @@ public final class InitialValues {
       if (shape != Shape.UNIFORM) {
         draw = NormalQuantile.of(draw);
       }
-      row[column] = (float) (offset + scale * draw);
+      row[column] = asStored((float) (offset + scale * draw));
     }
+  }
+
+  /** An absent row must read as it will once it is stored. */
+  private float asStored(float value) {
+    return element == Section.FLOAT32
+        ? value
+        : HalfFloats.widen(element, HalfFloats.narrow(element, value));
   }
 
   /**

@@ -125,7 +125,7 @@ public final class PreviousWeights {
     KeptRows.putHeader(bytes, 0, table.def.id(), 1, width, 0);
     bytes.putLong(Records.keyAt(0), Hashes.keyOf(Entry.hash(entry)));
     long weightsAt = Memory.BYTES + Records.keyAt(1);
-    Memory.copy(null, table.rows.address(entry), block, weightsAt, Float.BYTES * width);
+    table.layout.readWeights(null, table.rows.address(entry), block, weightsAt);
     block[block.length - Long.BYTES] = 1; // The row was there.
     return block;
   }

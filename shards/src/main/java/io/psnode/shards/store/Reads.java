@@ -9,6 +9,7 @@ import io.psnode.shards.index.IndexWalk;
 import io.psnode.shards.index.RowIndex;
 import io.psnode.shards.index.Scratch;
 import io.psnode.shards.memory.Memory;
+import io.psnode.shards.rows.RowLayout;
 import io.psnode.shards.table.Table;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -101,7 +102,7 @@ final class Reads {
     for (int i = 0; i < count; i++) {
       rows[i] = entries[i] == 0 ? 0 : table.rows.address(entries[i]);
     }
-    table.fetchRows(count, table.layout.weightBytes(), scratch);
+    table.fetchRows(count, table.layout.stateAt(), scratch);
     if (table.layout.expires()) {
       for (int i = 0; i < count; i++) {
         rows[i] = rows[i] == 0 || table.isStale(rows[i]) ? 0 : rows[i];
@@ -137,7 +138,8 @@ final class Reads {
       long offset,
       Scratch scratch) {
     int bytes = Float.BYTES * read.width;
-    if (first == 0 && allPresent(scratch.rows, count)) {
+    RowLayout layout = read.table.layout;
+    if (first == 0 && !layout.isHalf() && allPresent(scratch.rows, count)) {
       Memory.gather(scratch.rows, count, 0, bytes, base, offset);
       return;
     }
@@ -148,7 +150,7 @@ final class Reads {
       long row = scratch.rows[first + i];
       long to = offset + (long) i * bytes;
       if (row != 0) {
-        Memory.copyRow(null, row, base, to, bytes);
+        layout.readWeights(null, row, base, to);
       } else {
         if (!zeros) {
           read.table.initial.fill(scratch.hashes[first + i], initial);

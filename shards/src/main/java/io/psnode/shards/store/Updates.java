@@ -10,6 +10,7 @@ import io.psnode.shards.kernel.VectorApi;
 import io.psnode.shards.memory.Memory;
 import io.psnode.shards.optimizer.PlainRule;
 import io.psnode.shards.optimizer.RowBatch;
+import io.psnode.shards.rows.HalfWeights;
 import io.psnode.shards.rows.Records;
 import io.psnode.shards.rows.RowLayout;
 import io.psnode.shards.rows.RowMap;
@@ -122,7 +123,9 @@ final class Updates {
       Memory.putInt(rows[i] + table.layout.stepAt(), (int) table.step);
       Memory.putInt(rows[i] + table.layout.secondAt(), second);
     }
-    if (write.op == Section.PUSH && tryInPlace(write, first, count, scratch)) {
+    if (write.op == Section.PUSH
+        && !table.layout.isHalf()
+        && tryInPlace(write, first, count, scratch)) {
       return first + count;
     }
     RowBatch batch = scratch.batch;
@@ -130,9 +133,9 @@ final class Updates {
     batch.dim = write.width;
     readValues(write, first, count * write.width, scratch);
     switch (write.op) {
-      case Section.PUSH -> push(write, batch, rows);
-      case Section.ADD -> add(table, batch, rows);
-      default -> Memory.scatter(batch.gradients, rows, count, 0, table.layout.weightBytes());
+      case Section.PUSH -> push(write, from, scratch);
+      case Section.ADD -> add(table, from, scratch);
+      default -> assign(table, scratch);
     }
     return first + count;
   }
@@ -166,11 +169,13 @@ final class Updates {
     }
   }
 
-  private static void push(ParsedSection write, RowBatch batch, long[] rows) {
+  private static void push(ParsedSection write, int firstKey, Scratch scratch) {
     Table table = write.table;
     RowLayout layout = table.layout;
-    int bytes = layout.weightBytes();
-    Memory.gather(rows, batch.rows, 0, bytes, batch.weights);
+    RowBatch batch = scratch.batch;
+    long[] rows = scratch.rows;
+    int bytes = layout.vectorBytes();
+    gatherWeights(layout, scratch);
     for (int vector = 0; vector < layout.vectors(); vector++) {
       Memory.gather(rows, batch.rows, layout.vectorAt(vector), bytes, batch.vectors[vector]);
     }
@@ -183,25 +188,67 @@ final class Updates {
     if (!write.staysFinite()) {
       skipNonFinite(table, batch, rows);
     }
+    scatterWeights(table, firstKey, scratch);
     if (layout.hasScalar()) {
       Memory.scatter(batch.scalars, rows, batch.rows, layout.scalarAt(), Float.BYTES);
     }
-    Memory.scatter(batch.weights, rows, batch.rows, 0, bytes);
     for (int vector = 0; vector < layout.vectors(); vector++) {
       Memory.scatter(batch.vectors[vector], rows, batch.rows, layout.vectorAt(vector), bytes);
     }
   }
 
-  private static void add(Table table, RowBatch batch, long[] rows) {
-    int bytes = table.layout.weightBytes();
+  private static void add(Table table, int firstKey, Scratch scratch) {
+    RowBatch batch = scratch.batch;
     float[] weights = batch.weights;
     float[] addends = batch.gradients;
-    Memory.gather(rows, batch.rows, 0, bytes, weights);
+    gatherWeights(table.layout, scratch);
     for (int i = 0, size = batch.rows * batch.dim; i < size; i++) {
       weights[i] += addends[i];
     }
-    skipNonFinite(table, weights, batch.rows, batch.dim, rows);
-    Memory.scatter(weights, rows, batch.rows, 0, bytes);
+    skipNonFinite(table, weights, batch.rows, batch.dim, scratch.rows);
+    scatterWeights(table, firstKey, scratch);
+  }
+
+  private static void assign(Table table, Scratch scratch) {
+    RowLayout layout = table.layout;
+    RowBatch batch = scratch.batch;
+    if (layout.isHalf()) {
+      HalfFloats.narrowAll(
+          layout.element(), batch.gradients, scratch.halves, batch.rows * batch.dim);
+      scatterHalves(table, false, scratch);
+    } else {
+      Memory.scatter(batch.gradients, scratch.rows, batch.rows, 0, layout.vectorBytes());
+    }
+  }
+
+  private static void gatherWeights(RowLayout layout, Scratch scratch) {
+    RowBatch batch = scratch.batch;
+    if (layout.isHalf()) {
+      HalfWeights.gather(layout, batch.rows, scratch, batch.weights);
+    } else {
+      Memory.gather(scratch.rows, batch.rows, 0, layout.vectorBytes(), batch.weights);
+    }
+  }
+
+  /** It may skip more rows, so it must come before their state is stored. */
+  private static void scatterWeights(Table table, int firstKey, Scratch scratch) {
+    RowBatch batch = scratch.batch;
+    if (table.layout.isHalf()) {
+      HalfWeights.round(table.layout, batch.weights, batch.rows, firstKey, scratch);
+      scatterHalves(table, true, scratch);
+    } else {
+      Memory.scatter(batch.weights, scratch.rows, batch.rows, 0, table.layout.vectorBytes());
+    }
+  }
+
+  private static void scatterHalves(Table table, boolean drawn, Scratch scratch) {
+    for (int i = 0; i < scratch.batch.rows; i++) {
+      if (scratch.rows[i] != 0 && !HalfWeights.fits(table.layout, i, scratch)) {
+        scratch.rows[i] = 0;
+        table.skipped++;
+      }
+    }
+    HalfWeights.scatter(table.layout, scratch.batch.rows, drawn, scratch);
   }
 
   private static void skipNonFinite(Table table, RowBatch batch, long[] rows) {

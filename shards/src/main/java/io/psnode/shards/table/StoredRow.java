@@ -21,12 +21,11 @@ public record StoredRow(boolean found, List<Float> weights, Map<String, List<Flo
   /** {@code table} is null if no key of it has reached this copy. */
   public static StoredRow of(TableDef def, @Nullable Table table, long key) {
     long hash = Keys.hash(key);
+    float[] weights = new float[def.dim()];
     long entry = table == null ? 0 : table.rows.index.find(hash);
     if (table == null || entry == 0 || table.isStale(table.rows.address(entry))) {
-      float[] initial = new float[def.dim()];
-      new InitialValues(def).fill(hash, initial);
-      return new StoredRow(
-          false, IntStream.range(0, def.dim()).mapToObj(i -> initial[i]).toList(), Map.of());
+      new InitialValues(def).fill(hash, weights);
+      return new StoredRow(false, listOf(weights), Map.of());
     }
     long row = table.rows.address(entry);
     RowLayout layout = table.layout;
@@ -39,7 +38,12 @@ public record StoredRow(boolean found, List<Float> weights, Map<String, List<Flo
               ? floats(row + layout.vectorAt(vector), def.dim())
               : floats(row + layout.scalarAt(), 1));
     }
-    return new StoredRow(true, floats(row, def.dim()), state);
+    layout.readWeights(null, row, weights, Memory.FLOATS);
+    return new StoredRow(true, listOf(weights), state);
+  }
+
+  private static List<Float> listOf(float[] values) {
+    return IntStream.range(0, values.length).mapToObj(i -> values[i]).toList();
   }
 
   private static List<Float> floats(long address, int count) {

@@ -185,9 +185,9 @@ public final class Table {
   /** Adds a row with its initial weights and state. Overwrites {@code buffer}. */
   public void create(long hash, float[] buffer) {
     long row = rows.address(rows.create(hash));
-    int bytes = layout.weightBytes();
+    int bytes = layout.vectorBytes();
     initial.fill(hash, buffer);
-    Memory.copyRow(buffer, Memory.FLOATS, null, row, bytes);
+    layout.initWeights(buffer, row);
     float accumulator = optimizer.rule().initialAccumulator();
     for (int vector = 0; vector < layout.vectors(); vector++) {
       Arrays.fill(buffer, 0, layout.dim(), vector == 0 ? accumulator : 0);

@@ -51,6 +51,7 @@ public final class TableRules {
   public static void checkAlter(TableDef stored, TableDef wanted) {
     requireSame(stored, "dim", stored.dim(), wanted.dim());
     requireSame(stored, "shape", stored.shape(), wanted.shape());
+    requireSame(stored, "dtype", stored.dtype(), wanted.dtype());
     requireSame(stored, "optimizer", stored.optimizer().kind(), wanted.optimizer().kind());
     requireSame(stored, "initializer", stored.init(), wanted.init());
     requireSame(stored, "seed", stored.seed(), wanted.seed());
@@ -82,9 +83,7 @@ public final class TableRules {
 
   private static void checkShape(TableDef table) {
     Limits.checkRange("dim", table.dim(), 1, Limits.MAX_DIM);
-    require(
-        table.dtype().equals(TableDef.FLOAT32),
-        "dtype is " + table.dtype() + "; tables hold " + TableDef.FLOAT32);
+
     if (table.dense()) {
       int blockFloats = Limits.blockFloats(table.shape());
       require(

@@ -52,6 +52,7 @@ public final class BestWeights {
   private SparseTable copyOf(SparseTable table) {
     return ps.table(
         TableSpec.sparse(table.name() + SUFFIX, table.dim())
+            .dtype(table.spec().dtype())
             .optimizer(Optimizer.sgd(1))
             .init(Initializer.zeros()));
   }

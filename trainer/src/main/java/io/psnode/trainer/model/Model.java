@@ -53,7 +53,12 @@ public final class Model {
 
   /** Creates a model, or opens one of the same kind and columns to train it further. */
   public static Model declare(
-      PsClient ps, String name, ModelSettings wanted, Optimizer optimizer, long seed) {
+      PsClient ps,
+      String name,
+      ModelSettings wanted,
+      Optimizer optimizer,
+      long seed,
+      TableSpec.Dtype dtype) {
     SettingsTable settingsTable = SettingsTable.declare(ps, name);
     Optional<ModelSettings> stored = settingsTable.read();
     stored.ifPresent(settings -> requireSame(name, settings, wanted));
@@ -73,7 +78,10 @@ public final class Model {
       factors =
           stored.isPresent()
               ? ps.table(name + FACTORS)
-              : ps.table(factorSpec(name, wanted, optimizer, seed));
+              : ps.table(factorSpec(name, wanted, optimizer, seed).dtype(dtype));
+      if (dtype != TableSpec.Dtype.FLOAT32) {
+        requireSame(name, "--dtype", factors.spec().dtype(), dtype);
+      }
     }
     if (stored.isEmpty()) {
       settingsTable.write(wanted);

@@ -1,6 +1,7 @@
 package io.psnode.trainer.run;
 
 import io.psnode.api.Optimizer;
+import io.psnode.api.TableSpec;
 import io.psnode.client.GroupSpec;
 import io.psnode.trainer.model.ModelKind;
 import org.jspecify.annotations.Nullable;
@@ -9,6 +10,7 @@ import org.jspecify.annotations.Nullable;
  * What to train, and how.
  *
  * @param dim the factors of a feature, for the models that have any
+ * @param dtype how a new model stores its factors
  * @param l2 the penalty on the parameters that a row touches
  * @param optimizer holds the first learning rate
  * @param validation null to train on all rows for all {@code epochs}
@@ -17,6 +19,7 @@ public record Job(
     String modelName,
     ModelKind kind,
     int dim,
+    TableSpec.Dtype dtype,
     int epochs,
     int batchRows,
     Optimizer optimizer,

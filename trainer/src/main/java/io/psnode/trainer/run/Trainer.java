@@ -65,7 +65,8 @@ public final class Trainer {
     refuseUnlessItFits(job, data);
     boolean existed = Model.exists(ps, job.modelName());
     ModelSettings wanted = ModelSettings.of(job.kind(), job.dim(), data);
-    Model model = Model.declare(ps, job.modelName(), wanted, job.optimizer(), job.seed());
+    Model model =
+        Model.declare(ps, job.modelName(), wanted, job.optimizer(), job.seed(), job.dtype());
     // A model that exists keeps the encoding that its weights were learned with.
     NumberEncoder encoder = NumberEncoder.of(model.settings().numbers());
     Dataset all = data.encodedBy(encoder);

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.psnode.api.Optimizer;
 import io.psnode.api.PsException;
+import io.psnode.api.TableSpec;
 import io.psnode.client.Checkpoint;
 import io.psnode.client.GroupSpec.Mode;
 import io.psnode.client.PsClient;
@@ -307,6 +308,7 @@ class DistributedTrainingTest {
         "m",
         ModelKind.FM,
         4,
+        TableSpec.Dtype.FLOAT32,
         EPOCHS,
         31,
         Optimizer.adam(0.01),

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.psnode.api.Optimizer;
+import io.psnode.api.TableSpec;
 import io.psnode.client.GroupSpec.Mode;
 import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
@@ -182,6 +183,7 @@ class EarlyStoppingTest {
             "m",
             ModelKind.FM,
             2,
+            TableSpec.Dtype.FLOAT32,
             20,
             parallelism.workers() == 1 ? 100 : 80,
             Optimizer.adagrad(0.3),

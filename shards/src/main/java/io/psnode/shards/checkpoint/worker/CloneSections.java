@@ -44,8 +44,8 @@ final class CloneSections {
 
   private static byte[] firstStateOf(TableDef table, RowLayout layout) {
     float accumulator = new TableOptimizer(table.optimizer()).rule().initialAccumulator();
-    ByteBuffer state = Records.wrap(new byte[layout.modelBytes() - layout.weightBytes()]);
-    for (int at = 0; at < Math.min(state.limit(), layout.weightBytes()); at += Float.BYTES) {
+    ByteBuffer state = Records.wrap(new byte[layout.modelBytes() - layout.stateAt()]);
+    for (int at = 0; at < Math.min(state.limit(), layout.vectorBytes()); at += Float.BYTES) {
       state.putFloat(at, accumulator);
     }
     return Records.unwrap(state);
@@ -86,7 +86,7 @@ final class CloneSections {
     byte[] out = Records.unwrap(fresh);
     System.arraycopy(in, Records.keyAt(0), out, Records.keyAt(0), Long.BYTES * count);
     int oldWidth = Section.width(old, 0);
-    int keptBytes = Records.STAMP_BYTES + to.weightBytes();
+    int keptBytes = Records.STAMP_BYTES + to.stateAt();
     int ageBytes = to.rowBytes() - to.modelBytes();
     for (int i = 0; i < count; i++) {
       int source = Records.recordAt(i, count, oldWidth);
