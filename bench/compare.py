@@ -40,15 +40,21 @@ class Comparison:
     loopback: bool = False
 
 
-YARDSTICKS = [SIDES[name] for name in ("current", "release", "torch")]
+def named(names: str) -> list[Side]:
+    return [SIDES[name] for name in names.split()]
+
+
+YARDSTICKS = named("current release torch")
 FULL_RUN = [
-    Comparison("sparse", YARDSTICKS, rounds=2),
-    Comparison("sparse --dim 64", YARDSTICKS),
+    Comparison("sparse", YARDSTICKS + named("ephemeral always tls copies numpy")),
+    # Together, these sides would not fit in memory.
+    Comparison("sparse --dim 64", YARDSTICKS + named("ephemeral")),
+    Comparison("sparse --dim 64", named("current tls copies numpy")),
+    Comparison("skewed --clients 4", named("current release")),
+    Comparison("fresh --rows 500000", named("current")),
     Comparison("dense", YARDSTICKS),
     Comparison("small", YARDSTICKS),
     Comparison("sparse", YARDSTICKS, loopback=True),
-    Comparison("sparse", [SIDES[name] for name in ("current", "ephemeral", "always")]),
-    Comparison("sparse", [SIDES[name] for name in ("current", "tls", "numpy")]),
 ]
 
 

@@ -31,7 +31,11 @@ class Result:
             return f"{of('p50_us'):.0f} µs, p99 {of('p99_us'):.0f}"
         if self.workload.startswith("dense"):
             return f"{of('steps_per_s'):.1f} steps/s"
-        return f"{of('rows_per_s') / 1e6:.2f} M rows/s"
+        speed = f"{of('rows_per_s') / 1e6:.2f} M rows/s"
+        if self.workload.startswith("fresh"):
+            share = of("fourth_second_rows_per_s") / of("rows_per_s")
+            return f"{speed}; {share:.2f} of that in second 4"
+        return speed
 
     def ratios(self, label: str) -> list[float]:
         """For each round, the first side's rate over this side's."""

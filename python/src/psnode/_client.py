@@ -109,7 +109,7 @@ class Client:
 
         Declaring one that exists opens it, if dim, optimizer kind, initializer and seed agree. Its
         other settings stay as stored, with a warning where they differ. The defaults are SGD at
-        0.01, N(0, 0.01²), and a seed from the name. `TableSpec` explains `dtype` and the life cycle.
+        0.01, N(0, 0.01²), and a seed from the name. `TableSpec` explains the other settings.
         """
         spec = None if dim is None else default_spec(name, dim, ())
         settings = {

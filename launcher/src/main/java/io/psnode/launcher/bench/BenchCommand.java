@@ -24,6 +24,7 @@ import picocli.CommandLine.Parameters;
       "Measure a workload, on servers of its own unless --seeds is given.",
       "",
       "  sparse    pull 8,192 distinct rows of a filled table, then push them",
+      "  fresh     the same, and also its rate in the fourth second after the first call",
       "  dense     push 4,194,304 floats, then pull them",
       "  small     pull 64 rows of a filled table",
       "  skewed    pull and push 1,024 Zipf keys in each of 26 tables",
@@ -42,6 +43,7 @@ import picocli.CommandLine.Parameters;
 public final class BenchCommand implements Callable<Integer> {
   enum Kind {
     SPARSE,
+    FRESH,
     DENSE,
     SMALL,
     SKEWED,
@@ -154,6 +156,7 @@ public final class BenchCommand implements Callable<Integer> {
         ScratchTables tables = new ScratchTables(ps, wireType, client.output())) {
       TimedWorkload workload =
           switch (kind) {
+            case FRESH -> FirstSeconds.measure(ps, tables.sparse(dim), rows, figures);
             case DENSE -> new DenseWorkload(tables, combined);
             case SKEWED -> new SkewedWorkload(tables, dim, rows, combined, figures);
             default -> {

@@ -26,6 +26,8 @@ class BenchIT {
         PsClient ps = cluster.connect()) {
       String there = BRIEFLY + " --seeds " + cluster.seeds();
       assertRates(bench("dense --combined" + there).json(), 4_096);
+      assertThat(bench("fresh" + there).json().get("fourth_second_rows_per_s").getAsLong())
+          .isNotNegative();
       assertRates(bench("small --clients 2 --dim 3" + there).json(), 64);
       assertRates(bench("skewed --combined --wire-type bfloat16" + there).json(), 26 * 1_024);
       assertThat(ps.tables()).isEmpty();
