@@ -2,6 +2,7 @@ package io.psnode.launcher.train;
 
 import static io.psnode.launcher.train.Samples.real;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
 
 import io.psnode.testkit.TestCluster;
 import java.util.UUID;
@@ -68,6 +69,12 @@ class RealDataTest {
     Invocation run = train("movielens/train.csv", "movielens/test.csv", flags);
     assertThat(run.number("rmse")).isLessThanOrEqualTo(0.857);
     assertThat(run.number("test_rows")).isEqualTo(20_167);
+
+    Invocation half =
+        train("movielens/train.csv", "movielens/test.csv", flags + " --dtype bfloat16");
+    assertThat(half.number("rmse"))
+        .isNotEqualTo(run.number("rmse"))
+        .isCloseTo(run.number("rmse"), within(0.002));
   }
 
   @Test
