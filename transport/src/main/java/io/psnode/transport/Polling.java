@@ -3,9 +3,9 @@ package io.psnode.transport;
 /**
  * Decides whether a thread that waits for its sockets polls or sleeps. Waking a thread costs as
  * much as a small pull, so after a small request it polls for a moment, provided that its last wait
- * was that short. A large call's frames would wake it several times, so after one of those it polls
- * until nothing has come for two moments. It does neither while another thread needs its core. Not
- * thread-safe.
+ * was that short. A large call's frames would wake it several times, so after one of those a server
+ * polls until nothing has come for two moments. It does neither while another thread needs its
+ * core. Not thread-safe.
  */
 public final class Polling {
   /** A request and its reply that reach this size are large. */

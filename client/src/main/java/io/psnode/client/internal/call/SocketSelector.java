@@ -28,12 +28,11 @@ final class SocketSelector {
   }
 
   /**
-   * Tells the size of the call that the next wait is for. 0, as for a sync step, means not to poll.
+   * Tells the size of the call that the next wait is for. It sleeps through a large call, which
+   * leaves the core to the model, and through a sync step, which has a size of 0.
    */
   void sent(long weightBytes) {
-    if (weightBytes >= Polling.SMALL_BYTES) {
-      polling.largeRequestPassed();
-    } else if (weightBytes > 0) {
+    if (weightBytes > 0 && weightBytes < Polling.SMALL_BYTES) {
       polling.smallRequestPassed();
     }
   }
