@@ -113,7 +113,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--loopback", action="store_true", help="use one host, and pin nothing")
     parser.add_argument("--rounds", type=int, help="how often to start anew, and measure again")
-    parser.add_argument("--seconds", type=float, default=1.5, help="the length of one timed run")
+    parser.add_argument("--seconds", type=float, default=3, help="the length of one timed run")
     parser.add_argument(
         "--release-jar", type=Path, help="the first release's jar, instead of building it from git"
     )
