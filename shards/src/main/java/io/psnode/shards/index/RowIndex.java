@@ -92,6 +92,15 @@ public final class RowIndex {
     return -1;
   }
 
+  /** The address at which a search for this hash begins; 0 if there is nothing to search. */
+  public long homeOf(long hash) {
+    if (size == 0 || !covers(hash)) {
+      return 0;
+    }
+    long place = place(hash);
+    return directory[slotOf(place)].home(place);
+  }
+
   long place(long hash) {
     return ((hash - firstHash) >>> 11) * stretch;
   }

@@ -117,6 +117,7 @@ public final class RowStore implements AutoCloseable {
   public void read(ByteBuffer in, int from, int to, ByteBuffer out, int outAt) {
     Scratch scratch = Scratch.get();
     try {
+      ShortPulls.prefetch(this, in, from, to, scratch);
       for (int at = from, answerAt = outAt; at < to; ) {
         ParsedSection read = parser.one(in, at);
         answerAt = Reads.answer(read, out, answerAt, scratch, bookmarks, readers);
