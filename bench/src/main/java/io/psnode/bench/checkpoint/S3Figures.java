@@ -20,6 +20,7 @@ import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.LongStream;
+import software.amazon.awssdk.core.checksums.RequestChecksumCalculation;
 import software.amazon.awssdk.core.exception.SdkException;
 import software.amazon.awssdk.core.sync.RequestBody;
 import software.amazon.awssdk.services.s3.S3Client;
@@ -49,7 +50,12 @@ final class S3Figures {
   public static void main(String[] args) throws IOException, InterruptedException {
     int rows = Integer.parseInt(args[0]);
     Objects.requireNonNull(System.getenv("AWS_ENDPOINT_URL"), "run bench/s3, which starts S3");
-    try (S3Client s3 = S3Client.builder().forcePathStyle(true).build()) {
+    // SeaweedFS now and then refuses the trailing checksum that the SDK sends by default.
+    try (S3Client s3 =
+        S3Client.builder()
+            .forcePathStyle(true)
+            .requestChecksumCalculation(RequestChecksumCalculation.WHEN_REQUIRED)
+            .build()) {
       S3Figures figures = new S3Figures(s3, Integer.parseInt(args[1]), Path.of(args[2]));
       figures.awaitBucket();
       System.out.println(
