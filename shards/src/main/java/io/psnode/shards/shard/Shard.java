@@ -143,9 +143,19 @@ public final class Shard implements AutoCloseable {
   public void runPending() {
     if (replica.serving()) {
       store.followCatalog();
+      if (!hold.active()) {
+        deferAgain();
+      }
       runDeferred(deferredPages);
       runDeferred(deferred);
       store.answerCommitted();
+    }
+  }
+
+  /** What a hold has kept came before all that is deferred now. */
+  private void deferAgain() {
+    for (ShardRequest kept = hold.takeNewest(); kept != null; kept = hold.takeNewest()) {
+      deferred.addFirst(new Deferred(kept, replica.leaseMillis(store.nowMillis())));
     }
   }
 
@@ -355,7 +365,7 @@ public final class Shard implements AutoCloseable {
     return replica.serving()
         && (request.kind() == ShardRequest.Kind.READ
             ? replica.mayRead(arrivedMillis, leaseMillis)
-            : !(holdsWrites() || hold.holds(request)) || diskFailed());
+            : !holdsWrites() || diskFailed());
   }
 
   private boolean diskFailed() {
@@ -371,6 +381,9 @@ public final class Shard implements AutoCloseable {
    * again.
    */
   private void run(ShardRequest request) {
+    if (hold.keeps(request)) {
+      return;
+    }
     try {
       load.add(request.in(), request.from(), request.to(), store.nowMillis());
       serve(request);
@@ -455,6 +468,7 @@ public final class Shard implements AutoCloseable {
     store.resign(ShardResult.refused(ErrorCode.WAITING, moved.message()));
     stalePushes.clear();
     hold.end();
+    deferAgain();
     rows().readers().endExports();
     for (ArrayDeque<Deferred> queue : List.of(deferredPages, deferred)) {
       while (!queue.isEmpty()) {

@@ -3,6 +3,10 @@ package io.psnode.shards.shard;
 import io.psnode.api.internal.Section;
 import io.psnode.shards.replica.Replica;
 import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.HashSet;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Holds back a table's writes, other than sync steps, until a clone has cut this shard. No shard is
@@ -12,6 +16,8 @@ final class WriteHold {
   /** The longest that writes wait, in case the clone's leader dies halfway. */
   private static final int TICKS = 1_000 / Replica.TICK_MILLIS;
 
+  private final ArrayDeque<ShardRequest> kept = new ArrayDeque<>();
+  private final Set<Long> keptClients = new HashSet<>();
   private int tableId;
   private int ticksLeft;
 
@@ -40,8 +46,29 @@ final class WriteHold {
     return ticksLeft > 0;
   }
 
-  boolean holds(ShardRequest request) {
-    return active() && writesTable(request);
+  /**
+   * Takes the request if it must wait: a write of the table, or what its client sent after one. A
+   * sync step always passes, since the cut may be waiting for it.
+   */
+  boolean keeps(ShardRequest request) {
+    boolean follows =
+        !kept.isEmpty()
+            && request.kind() != ShardRequest.Kind.STEP
+            && keptClients.contains(request.caller().client());
+    if (!follows && !(active() && writesTable(request))) {
+      return false;
+    }
+    kept.add(request);
+    keptClients.add(request.caller().client());
+    return true;
+  }
+
+  /** Null once nothing is kept. */
+  @Nullable ShardRequest takeNewest() {
+    if (kept.size() == 1) {
+      keptClients.clear();
+    }
+    return kept.pollLast();
   }
 
   void noteRun(ShardRequest request) {

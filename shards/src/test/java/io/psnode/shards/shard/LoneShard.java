@@ -84,6 +84,7 @@ public final class LoneShard implements ReplicaHost {
 
   final Shard shard = new Shard(NODE, 0, new Arena(1 << 20), CopyLog.EPHEMERAL, this);
   final int groupId;
+  long client = 1;
   private ClusterState state = ClusterState.UNKNOWN;
   private long nextSequence;
 
@@ -134,7 +135,7 @@ public final class LoneShard implements ReplicaHost {
 
   private Call send(
       int rank, ShardRequest.Kind kind, long number, int piece, boolean last, ByteBuffer sections) {
-    Caller caller = new Caller(1, 0, 0, groupId, rank, rank + 1L, WAIT_MILLIS);
+    Caller caller = new Caller(client, 0, 0, groupId, rank, rank + 1L, WAIT_MILLIS);
     ByteBuffer out = ByteBuffer.allocate(Long.BYTES).order(ByteOrder.LITTLE_ENDIAN);
     Call call = new Call(caller, kind, number, piece, last, sections, out, new ArrayList<>());
     shard.handle(call, 0);
