@@ -40,10 +40,11 @@ public record NodeRun(long number, long previous, long intactSince, List<Long> o
 
   /**
    * A folder that was put back from a backup has not seen the later runs. Comparing with {@code
-   * previous} would show that only at its first start, of which the cluster may never hear.
+   * previous} would show that only at its first start, of which the cluster may never hear. A run
+   * that is too old to be listed counts as unseen: a needless doubt is reported, and a needless
+   * trust would not be.
    */
   private boolean hasSeen(long run) {
-    long oldest = older.isEmpty() ? previous : older.get(older.size() - 1);
-    return run == previous || older.contains(run) || run < oldest;
+    return run == previous || older.contains(run);
   }
 }

@@ -151,11 +151,11 @@ class DataFolderTest {
   }
 
   @Test
-  void anyNumberOfStartsThatTheClusterNeverHeardOfLosesNothing() {
+  void aFolderIsTrustedThroughStartsThatTheClusterNeverHeardOfWhileItRemembersThem() {
     NodeRun run = firstRun;
     for (int start = 0; start < 100; start++) {
       run = run.next(0, true);
-      assertThat(run.continues(firstRun)).isTrue();
+      assertThat(run.continues(firstRun)).isEqualTo(start <= 32);
     }
   }
 }
