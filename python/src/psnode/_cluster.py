@@ -368,13 +368,17 @@ class Cluster:
             rounds += 1
         return self.layout
 
+    def shows_outdated_loss(self) -> bool:
+        """The node that gave the layout may not have heard of this client's own restore yet."""
+        layout = self.layout
+        return layout.has_lost_shards and layout.version < self.version
+
     def refresh_if_stale(self, deadline: float) -> None:
         """A lost shard may have been restored since, and no answer would ever say so."""
         if self.layout.has_lost_shards:
             self.refresh(deadline)
             backoff = RetryBackoff()
-            # The node that answered may not have heard of this client's own restore yet.
-            while self.layout.has_lost_shards and self.layout.version < self.version:
+            while self.shows_outdated_loss():
                 if time.monotonic() >= deadline:
                     raise Timeout("timed out waiting for a current layout", Outcome.NOT_APPLIED)
                 time.sleep(backoff.pause_seconds())

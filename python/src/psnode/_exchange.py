@@ -129,7 +129,7 @@ class Exchange:
     def _follow_layout(self) -> None:
         """A frozen server never closes its socket: only another node can say that it is out."""
         before, routes = self._routes, self._cluster.layout.routes
-        if routes is before:
+        if routes is before or self._cluster.shows_outdated_loss():
             return
         self._routes = routes
         moved = {
