@@ -147,3 +147,6 @@ def test_data_type_chooses_how_weights_are_stored(ps, name):
     EmbeddingBagCollection(ps, [Config(one.name, 2, data_type=one) for one in kinds], prefix=name)
     stored = [ps.table(name + one.name).spec.dtype for one in kinds]
     assert stored == ["float32", "float16", "bfloat16"]
+    other = [Config("FP32", 2, data_type=kinds.FP16)]
+    EmbeddingBagCollection(ps, other, optimizer=psnode.SGD(lr=0.01), prefix=name)
+    assert ps.table(name + "FP32").spec.dtype == "float32"

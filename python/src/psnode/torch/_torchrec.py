@@ -166,17 +166,17 @@ def _table(
     life_cycle: LifeCycle,
 ) -> SparseTable:
     dim = config.embedding_dim
-    if optimizer is None and init is None and not life_cycle:
-        try:
-            table = ps.table(name)
-        except NotFound:
-            pass
-        else:
-            if table.dim != dim:
-                raise Conflict(f"table {name!r} exists with dim {table.dim}, not {dim}")
+    try:
+        table = ps.table(name)
+    except NotFound:
+        data_type = getattr(config, "data_type", None)
+        dtype = _DTYPES.get(str(getattr(data_type, "value", data_type)))
+    else:
+        if table.dim != dim:
+            raise Conflict(f"table {name!r} exists with dim {table.dim}, not {dim}")
+        if optimizer is None and init is None and not life_cycle:
             return table
-    data_type = getattr(config, "data_type", None)
-    dtype = _DTYPES.get(str(getattr(data_type, "value", data_type)))
+        dtype = table.spec.dtype
     init = init or _init_of(config)
     return ps.table(name, dim, optimizer=optimizer, init=init, dtype=dtype, **life_cycle)
 
