@@ -188,6 +188,21 @@ def test_a_loss_is_not_believed_from_a_node_that_lags(node):
         pushed.result()
 
 
+def test_a_node_that_said_retry_is_watched_before_those_that_are_silent(node):
+    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        silent = [f"127.0.0.1:{one.getsockname()[1]}" for one in (a, b)]
+        node.layout["nodes"] += silent
+        with psnode.connect(node.address) as ps:
+            cluster, polled = ps._cluster, []
+            for address in silent:
+                cluster.distrust(address)
+            cluster._failed_at[node.address] = time.monotonic()
+            cluster._poll_layout = polled.append
+            cluster.watch_layout()
+            eventually(lambda: len(polled) == 2)
+            assert node.address in polled
+
+
 def test_a_new_cluster_on_the_old_address_is_refused(node):
     with psnode.connect(node.address) as ps:
         table = ps.table("t")

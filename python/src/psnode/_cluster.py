@@ -390,7 +390,9 @@ class Cluster:
         """Makes sure that a newer layout is awaited in the background. Call it again and again."""
         if self._watching.acquire(blocking=False):
             try:
-                self._watch.keep_open(self._candidates(), self.layout.version, self._poll_layout)
+                # A node that said `retry` a moment ago is asked last for calls, but it is alive.
+                addresses = sorted(self._candidates(), key=lambda one: one not in self._heard_at)
+                self._watch.keep_open(addresses, self.layout.version, self._poll_layout)
             finally:
                 self._watching.release()
 
