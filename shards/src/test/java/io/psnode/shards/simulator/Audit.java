@@ -270,9 +270,11 @@ final class Audit {
         world.reached(HardCase.UNREADABLE_COPY);
         everUnreadable.add(shard);
       }
+      // The commit that ends the doubt may also note that the chosen copy has restarted again.
+      boolean doubtEnded = now.restarts().isEmpty() || (isDoubted(old) && !isDoubted(now));
       boolean rolledBack =
           after.catalog().losses() != before.catalog().losses()
-              && now.restarts().isEmpty()
+              && doubtEnded
               && noDiskSurvives(shard, old);
       if (now.lostBelowId() != old.lostBelowId()) {
         world.require(
@@ -295,6 +297,10 @@ final class Audit {
         checkCopies(shard, true);
       }
     }
+  }
+
+  private static boolean isDoubted(Placement placement) {
+    return placement.restarts().stream().anyMatch(copy -> copy.trust() != Restart.Trust.INTACT);
   }
 
   /** A shard that fell back on older copies had no sound one when it did. */
