@@ -19,11 +19,19 @@ public final class Election {
   /** A side without a quorum needs a coordinator only to serve {@code recover}. */
   private static final int NO_QUORUM_PATIENCE_MILLIS = 4_000;
 
+  /**
+   * A node that was just unseated does not take over again at once. Its own late ballots could
+   * otherwise bring it back as fast as its rivals' unseat it, each time with a new one, for ever.
+   */
+  private static final int REST_MILLIS = 100;
+
   private final long self;
   private final FailureDetector detector;
   private List<Long> candidates = List.of();
   private Ballot highest;
   private long quorumMillis;
+  private boolean inOffice;
+  private long restUntilMillis;
 
   public Election(long self, FailureDetector detector, Ballot promised) {
     this.self = self;
@@ -63,6 +71,16 @@ public final class Election {
    * @param held the newest state that this node's voter holds, committed or not
    */
   public long choose(ClusterState held, ClusterState committed) {
+    long chosen = favorite(held, committed);
+    if (inOffice && chosen != self) {
+      restUntilMillis = detector.awakeMillis() + REST_MILLIS;
+    }
+    boolean resting = chosen == self && detector.awakeMillis() < restUntilMillis;
+    inOffice = chosen == self && !resting;
+    return resting ? 0 : chosen;
+  }
+
+  private long favorite(ClusterState held, ClusterState committed) {
     ClusterMembers members = detector.verdict();
     boolean quorum = held.isQuorum(members.healthy());
     if (quorum || candidates.isEmpty()) {
