@@ -34,9 +34,9 @@ def test_weights_can_be_stored_in_16_bits(ps, name, dtype, third):
     table = ps.table(name, dim=3, dtype=dtype)
     table.assign([7], np.full((1, 3), 1 / 3))
     assert table.pull([7]).tolist() == [[third] * 3]
-    assert ps.alter(name, max_rows=10).dtype == ps.table(name).spec.dtype == dtype
     with pytest.warns(UserWarning, match=f"keeps its stored dtype {dtype}"):
         ps.table(name, dim=3)
+    assert ps.alter(name, max_rows=10).dtype == ps.table(name).spec.dtype == dtype
     with pytest.raises(psnode.Invalid, match="bfloat16"):
         ps.table(name, dim=3, dtype="int8")
 
