@@ -259,6 +259,15 @@ final class Audit {
     TableDef renumbered =
         table == null ? null : after.catalog().named(table.namespace(), table.name());
     if (renumbered != null && renumbered.id() != table.id()) {
+      if (world.history.wasOverruled()
+          && before.catalog().named(table.namespace(), table.name()) == null) {
+        // An operator's recovery went back to an empty cluster, which has now restored a
+        // checkpoint.
+        books.stream()
+            .flatMap(own -> own.writes.stream())
+            .filter(write -> write.fate != Write.Fate.OPEN)
+            .forEach(write -> write.fate = Write.Fate.ROLLED_BACK);
+      }
       table = renumbered;
       tableVersion = after.version();
     }

@@ -291,6 +291,10 @@ final class SyncJob {
     private void replace() {
       Trainer next = new Trainer(rank);
       trainers.set(rank, next);
+      askForSeat(next);
+    }
+
+    private void askForSeat(Trainer next) {
       world.decide(
           next::join,
           joined -> {
@@ -299,6 +303,9 @@ final class SyncJob {
             }
             if (joined.value() == group.id()) {
               next.begin(joined.version());
+            } else if (joined.value() == 0 && !world.audit.rolledBack()) {
+              // A coordinator that has just thawed takes the seat for held, and says to retry.
+              timeline.after(300, () -> askForSeat(next));
             } else {
               fail(world.audit.rolledBack(), "rank " + rank + " did not get its group back");
             }
