@@ -62,7 +62,9 @@ public final class LogScan {
       LogIndex all = scan(Long.MAX_VALUE, gaps);
       long tail = gaps.stream().filter(gap -> gap >= wholeEnd).findFirst().orElse(-1L);
       index = tail < 0 ? all : scan(tail, gaps);
-      intact = index.end >= wholeEnd && (sameBoot || (marker != null && marker.syncsFirst()));
+      intact =
+          index.end >= wholeEnd
+              && (sameBoot || (marker != null && marker.syncsFirst() && !tailIsDamaged()));
       // The new segment comes after the last gap, so that later scans find the same doubts.
       index.end = Math.max(index.end, lastGapEnd);
       adoptSnapshots();
@@ -82,6 +84,16 @@ public final class LogScan {
     for (LogSegment segment : found) {
       segment.close();
     }
+  }
+
+  /** Such a tail may have been synced, and acknowledged, just before a power cut. */
+  private boolean tailIsDamaged() throws IOException {
+    for (LogSegment segment : found) {
+      if (segment.end() >= index.end && segment.opened().size() > segment.bytes) {
+        return TornRecords.isDamaged(segment, segment.bytes, settings);
+      }
+    }
+    return false;
   }
 
   private @Nullable EndMarker readMarker() throws IOException {

@@ -6,7 +6,11 @@ import io.psnode.shards.disk.SimulatedDisk;
 import io.psnode.shards.logformat.LogEntry;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
 import java.util.SplittableRandom;
+import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.Test;
 
 class WriteAheadLogTest {
@@ -175,6 +179,31 @@ class WriteAheadLogTest {
     assertThat(afterOrderlyStop.intact).isTrue();
     assertThat(open(4, 1_000).intact).isTrue();
     assertThat(open(5, 1_000).intact).isFalse();
+  }
+
+  @Test
+  void withAlwaysADamagedLastRecordRaisesADoubtAndATornOneDoesNot() {
+    List<UnaryOperator<byte[]>> harms =
+        List.of(
+            bytes -> Arrays.copyOf(bytes, bytes.length - 1),
+            bytes ->
+                Arrays.copyOf(Arrays.copyOf(bytes, (bytes.length - 1) / 128 * 128), bytes.length),
+            bytes -> {
+              bytes[bytes.length - 1] ^= 1;
+              return bytes;
+            });
+    List<Boolean> intact = new ArrayList<>();
+    for (UnaryOperator<byte[]> harm : harms) {
+      SimulatedDisk own = new SimulatedDisk(1);
+      LogFixture run = new LogFixture(own, 1, 0, 1 << 20);
+      run.runAll();
+      run.append(0);
+      run.runAll();
+      String segment = new LogSegment(0).name();
+      own.overwrite(segment, harm.apply(own.contents(segment)));
+      intact.add(new LogFixture(own, 2, 0, 1 << 20).intact);
+    }
+    assertThat(intact).containsExactly(true, true, false);
   }
 
   @Test
