@@ -32,5 +32,11 @@ public interface Disk {
    */
   default void uncache(String name) {}
 
+  /**
+   * When a file was created, in nanoseconds. No tool can give a copy the same, and a change of
+   * owner or mode leaves it. 0 where the file system does not say.
+   */
+  long birthOf(String name);
+
   long freeBytes() throws IOException;
 }

@@ -9,6 +9,7 @@ import io.psnode.shards.memory.Libc;
 import java.io.EOFException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -108,13 +109,37 @@ public final class LocalDisk implements Disk {
     }
   }
 
-  /** A class of its own, so that the native bridge is loaded only when a log has grown. */
   private static final class PageCache {
     static final Libc OPEN = Libc.function("open");
     static final Libc ADVISE = Libc.function("posix_fadvise");
     static final Libc CLOSE = Libc.function("close");
     static final int READ_ONLY = 0;
     static final int DONT_NEED = 4;
+  }
+
+  /** Java 17 gives the time of the last change as the creation time on Linux. */
+  @Override
+  public long birthOf(String name) {
+    byte[] answer = new byte[Statx.BYTES];
+    String path = folder.resolve(name).toString();
+    ByteBuffer fields = ByteBuffer.wrap(answer).order(ByteOrder.nativeOrder());
+    if (Statx.CALL.call(Statx.WORKING_FOLDER, path, 0, Statx.BIRTH, answer) != 0
+        || (fields.getInt(0) & Statx.BIRTH) == 0) {
+      return 0;
+    }
+    return fields.getLong(Statx.BIRTH_AT) * 1_000_000_000
+        + fields.getInt(Statx.BIRTH_AT + Long.BYTES);
+  }
+
+  /**
+   * From statx(2). The answer has one layout on all processors, and starts with its valid fields.
+   */
+  private static final class Statx {
+    static final Libc CALL = Libc.function("statx");
+    static final int WORKING_FOLDER = -100;
+    static final int BIRTH = 0x800;
+    static final int BIRTH_AT = 80;
+    static final int BYTES = 256;
   }
 
   @Override

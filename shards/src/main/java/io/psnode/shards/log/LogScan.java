@@ -29,7 +29,6 @@ public final class LogScan {
   private final List<String> names;
   private final List<LogSegment> found = new ArrayList<>();
   private final List<String> obsolete = new ArrayList<>();
-  private final @Nullable EndMarker marker;
   private final long syncedEnd;
 
   /** The log must have been whole up to here. */
@@ -45,7 +44,7 @@ public final class LogScan {
     this.disk = disk;
     this.settings = settings;
     this.names = disk.list();
-    this.marker = readMarker();
+    EndMarker marker = readMarker();
     this.syncedEnd = marker == null ? 0 : marker.synced();
     boolean sameBoot = marker != null && marker.boot() == settings.boot();
     wholeEnd = marker != null && sameBoot ? marker.written() : syncedEnd;
@@ -64,7 +63,8 @@ public final class LogScan {
       index = tail < 0 ? all : scan(tail, gaps);
       intact =
           index.end >= wholeEnd
-              && (sameBoot || (marker != null && marker.syncsFirst() && !tailIsDamaged()));
+              && marker != null
+              && marker.isLatest(settings.boot(), disk.birthOf(EndMarker.FILE));
       // The new segment comes after the last gap, so that later scans find the same doubts.
       index.end = Math.max(index.end, lastGapEnd);
       adoptSnapshots();
@@ -84,16 +84,6 @@ public final class LogScan {
     for (LogSegment segment : found) {
       segment.close();
     }
-  }
-
-  /** Such a tail may have been synced, and acknowledged, just before a power cut. */
-  private boolean tailIsDamaged() throws IOException {
-    for (LogSegment segment : found) {
-      if (segment.end() >= index.end && segment.opened().size() > segment.bytes) {
-        return TornRecords.isDamaged(segment, segment.bytes, settings);
-      }
-    }
-    return false;
   }
 
   private @Nullable EndMarker readMarker() throws IOException {
@@ -195,8 +185,8 @@ public final class LogScan {
     }
   }
 
-  /** Cuts off the torn tail, syncs the rest, and returns the open file of a new marker. */
-  DiskFile repair() throws IOException {
+  /** Cuts off the torn tail, and syncs the rest. */
+  void repair() throws IOException {
     for (LogSegment segment : found) {
       if (!index.segments.containsKey(segment.start)) {
         segment.close();
@@ -213,17 +203,6 @@ public final class LogScan {
     if (index.segments.isEmpty()) {
       // If a power cut took the first segment's name, the second would pass for a log that was cut.
       disk.create(new LogSegment(index.end).name()).close();
-    }
-    DiskFile file =
-        names.contains(EndMarker.FILE) ? disk.open(EndMarker.FILE) : disk.create(EndMarker.FILE);
-    try {
-      disk.syncNames();
-      new EndMarker(index.end, index.end, settings.boot(), settings.fsyncMillis() == 0).write(file);
-      file.sync();
-      return file;
-    } catch (IOException failure) {
-      file.close();
-      throw failure;
     }
   }
 }

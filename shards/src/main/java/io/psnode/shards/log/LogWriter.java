@@ -2,8 +2,6 @@ package io.psnode.shards.log;
 
 import io.psnode.shards.disk.CoalescedTask;
 import io.psnode.shards.disk.Disk;
-import io.psnode.shards.disk.DiskFile;
-import io.psnode.shards.logformat.EndMarker;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.BitSet;
@@ -31,7 +29,7 @@ final class LogWriter {
   private final LogHost host;
   private final LogIndex index;
   private final LogBuffer buffer;
-  private final DiskFile marker;
+  private final MarkerFile marker;
   private final Runnable afterSync;
   private final CoalescedTask write;
   private final CoalescedTask sync;
@@ -60,7 +58,7 @@ final class LogWriter {
   volatile String syncFailure = "";
   private volatile boolean closed;
 
-  LogWriter(LogScan scan, LogBuffer buffer, DiskFile marker, LogHost host, Runnable afterSync) {
+  LogWriter(LogScan scan, LogBuffer buffer, MarkerFile marker, LogHost host, Runnable afterSync) {
     this.disk = scan.disk;
     this.settings = scan.settings;
     this.index = scan.index;
@@ -124,7 +122,7 @@ final class LogWriter {
       }
       segment.opened().write(block.bytes().duplicate().flip(), block.position() - segment.start);
     }
-    new EndMarker(taken.end(), synced, settings.boot(), settings.fsyncMillis() == 0).write(marker);
+    marker.handedOver(taken.end(), synced);
     unwritten = null;
     synchronized (index) {
       buffer.recycle(taken);
@@ -176,6 +174,7 @@ final class LogWriter {
       disk.syncNames();
       namedSegment = newest;
     }
+    marker.synced(target);
   }
 
   /** Acknowledges what may be, and starts a sync that is due. */
@@ -216,8 +215,7 @@ final class LogWriter {
       }
       closed = true;
       // Records that a full disk did not take were never acknowledged, so the stop is orderly too.
-      new EndMarker(synced, synced, settings.boot(), true).write(marker);
-      marker.sync();
+      marker.stopped(synced);
     }
   }
 

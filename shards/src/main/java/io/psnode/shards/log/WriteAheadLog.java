@@ -1,6 +1,5 @@
 package io.psnode.shards.log;
 
-import io.psnode.shards.disk.DiskFile;
 import java.io.IOException;
 import java.util.List;
 import java.util.Set;
@@ -51,7 +50,8 @@ public final class WriteAheadLog {
   public WriteAheadLog(LogScan scan, LogHost host) throws IOException {
     this.scan = scan;
     this.host = host;
-    DiskFile marker = scan.repair();
+    scan.repair();
+    MarkerFile marker = MarkerFile.start(scan.disk, scan.settings, scan.index.end);
     startPosition = scan.index.end;
     buffer = new LogBuffer(scan.index, scan.settings);
     writer = new LogWriter(scan, buffer, marker, host, this::compact);

@@ -8,28 +8,60 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Says how long the log should be, which the log itself cannot: one that has lost its end looks
- * whole. It is overwritten before each acknowledgement, and synced only at a start and a stop.
+ * whole. It is overwritten before each acknowledgement.
  *
- * @param written nothing after this position was acknowledged; out of date after a power cut
+ * @param written nothing after this position was acknowledged when the marker was written
  * @param synced the log is whole up to here, whatever happened since
  * @param boot differs after each restart of the machine
- * @param syncsFirst whether everything acknowledged had been synced: with {@code --fsync always},
- *     and after an orderly stop
+ * @param birth when the marker's own file was created, which differs in a copy of it; 0 if unknown
  */
-public record EndMarker(long written, long synced, long boot, boolean syncsFirst) {
+public record EndMarker(long written, long synced, long boot, long birth, Mode mode) {
+  /** The order is a stored format. */
+  public enum Mode {
+    /** The marker is not synced, so a power cut may leave an old one. */
+    CACHED,
+    /** With {@code --fsync always}: the log, and then the marker, are synced before each answer. */
+    SYNCED,
+    /** The run stopped in order, and this is its last marker. */
+    FINAL
+  }
+
   public static final String FILE = "log-end";
 
-  private static final int BODY_BYTES = 25;
+  private static final int MODE_AT = 4 * Long.BYTES;
+  private static final int BODY_BYTES = MODE_AT + 1;
   private static final int COPY_BYTES = BODY_BYTES + Integer.BYTES;
+
+  /** The same run's marker at a later position. */
+  public EndMarker at(long newWritten, long newSynced) {
+    return new EndMarker(newWritten, newSynced, boot, birth, mode);
+  }
+
+  public EndMarker stoppedAt(long end) {
+    return new EndMarker(end, end, boot, birth, Mode.FINAL);
+  }
+
+  /**
+   * Whether its run cannot have acknowledged anything after this marker. A copy of the file that
+   * was made while the run went on is as old as the copy, however well it was synced.
+   */
+  public boolean isLatest(long bootNow, long birthNow) {
+    return mode == Mode.FINAL || (birth == birthNow && (mode == Mode.SYNCED || boot == bootNow));
+  }
 
   /** The file holds the marker twice, so that one damaged byte does not raise a false alarm. */
   public void write(DiskFile file) throws IOException {
     ByteBuffer body = ByteBuffer.allocate(BODY_BYTES);
-    body.putLong(written).putLong(synced).putLong(boot).put((byte) (syncsFirst ? 1 : 0));
+    body.putLong(written).putLong(synced).putLong(boot).putLong(birth).put(codeOf(mode));
     int checksum = RecordHeader.checksumOf(body.array());
     ByteBuffer both = ByteBuffer.allocate(2 * COPY_BYTES);
     both.put(body.array()).putInt(checksum).put(body.array()).putInt(checksum);
     file.write(both.flip(), 0);
+  }
+
+  @SuppressWarnings("EnumOrdinal")
+  private static byte codeOf(Mode mode) {
+    return (byte) mode.ordinal();
   }
 
   /** Null if it is damaged. */
@@ -38,9 +70,16 @@ public record EndMarker(long written, long synced, long boot, boolean syncsFirst
     file.read(in, 0);
     for (int at = 0; at + COPY_BYTES <= in.limit(); at += COPY_BYTES) {
       byte[] body = Arrays.copyOfRange(in.array(), at, at + BODY_BYTES);
-      if (RecordHeader.checksumOf(body) == in.getInt(at + BODY_BYTES)) {
+      int mode = Byte.toUnsignedInt(body[MODE_AT]);
+      if (RecordHeader.checksumOf(body) == in.getInt(at + BODY_BYTES)
+          && mode < Mode.values().length) {
+        ByteBuffer fields = ByteBuffer.wrap(body);
         return new EndMarker(
-            in.getLong(at), in.getLong(at + 8), in.getLong(at + 16), in.get(at + 24) != 0);
+            fields.getLong(),
+            fields.getLong(),
+            fields.getLong(),
+            fields.getLong(),
+            Mode.values()[mode]);
       }
     }
     return null;

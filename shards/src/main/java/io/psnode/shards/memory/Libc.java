@@ -5,7 +5,7 @@ import com.sun.jna.NativeLibrary;
 import com.sun.jna.Platform;
 import org.jspecify.annotations.Nullable;
 
-/** Calls the C library of 64-bit Linux, for tuning that a server can do without. */
+/** Calls the C library of 64-bit Linux, for what Java lacks and a server can do without. */
 public final class Libc {
   private final @Nullable Function function;
 

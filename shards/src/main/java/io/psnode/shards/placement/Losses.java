@@ -87,24 +87,41 @@ public final class Losses {
   /** These shards go on from a copy that may lack acknowledged writes. */
   static void announceRollback(
       ClusterState.Draft draft, List<Integer> shards, boolean stale, long nowMillis) {
-    if (shards.isEmpty() || draft.catalog.stored().isEmpty()) {
+    if (!shards.isEmpty()) {
+      String cause =
+          stale
+              ? "they go on from copies that were not known to be up to date"
+              : "no copy's log is known to be complete, as after a power cut or in a copied data folder";
+      rollBack(
+          draft,
+          "acknowledged writes to shards " + Ranges.of(shards) + " may be lost: " + cause,
+          nowMillis);
+    }
+  }
+
+  /** A returning copy has shown that the shard went on without acknowledged writes. */
+  static void announceForgottenWrites(ClusterState.Draft draft, int shard, long nowMillis) {
+    rollBack(
+        draft,
+        "acknowledged writes to shard "
+            + shard
+            + ", and perhaps to others, are lost: it went on from a data folder that had been rolled"
+            + " back, or whose disk did not keep what it had synced",
+        nowMillis);
+  }
+
+  private static void rollBack(ClusterState.Draft draft, String loss, long nowMillis) {
+    // A snapshot that is on its way to a learner has the old ids, so those start over.
+    draft.placements.replaceAll(Placement::rolledBack);
+    if (draft.catalog.stored().isEmpty()) {
       return;
     }
     // A table that has lost a shard keeps its id, since the id is what marks it as lost.
     int firstId = draft.placements.stream().mapToInt(Placement::lostBelowId).max().orElse(0);
     draft.catalog = draft.catalog.afterLoss(firstId, draft::takeId);
-    // A snapshot that is on its way to a learner has the old ids, so those start over.
-    draft.placements.replaceAll(placement -> placement.skippingEpochs(1));
     // Shards may now be at different steps, so sync groups must form again.
     draft.groups.removeIf(group -> group.def().sync());
-    String text =
-        "acknowledged writes to shards "
-            + Ranges.of(shards)
-            + " may be lost: "
-            + (stale
-                ? "they go on from copies that were not known to be up to date"
-                : "no copy's log is known to be complete, as after a power cut")
-            + ". Each client's next write fails as rolled back";
+    String text = loss + ". Each client's next write fails as rolled back";
     draft.notes.put(LAST_ROLLBACK, text);
     draft.notes.put(LAST_ROLLBACK_MILLIS, Long.toString(nowMillis));
     draft.record(nowMillis, true, text);

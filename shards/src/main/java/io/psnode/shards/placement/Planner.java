@@ -96,6 +96,7 @@ public final class Planner {
             case CAUGHT_UP -> admit(draft, report);
             case FAILED -> drop(draft, report, nowMillis);
             case SILENT -> settleDispute(draft, report, members, nowMillis);
+            case LOST_WRITES -> Losses.announceForgottenWrites(draft, report.shard(), nowMillis);
             case DAMAGED -> replaceDamaged(draft, report, members, nowMillis);
             case LOADED, UNREADABLE -> noteLoaded(draft, report, nowMillis);
           }

@@ -15,6 +15,8 @@ public record CopyReport(Kind kind, int shard, int epoch, Copy copy, long index,
     FAILED,
     /** From the primary: this backup does not answer. The fault may be at either end. */
     SILENT,
+    /** From the primary: this learner holds acknowledged writes that the shard has lost. */
+    LOST_WRITES,
     /** From the copy itself: another should take its place. */
     DAMAGED,
     /** From a restarted copy: its log is replayed. */

@@ -58,6 +58,22 @@ final class EpochHistory {
     return 0;
   }
 
+  /** The epoch of the operation with that index; 0 if there is none, or it is no longer known. */
+  int epochOf(long index) {
+    for (int start = starts.size() - 1; start >= 0 && index <= lastIndex; start--) {
+      if (starts.get(start).index() <= index) {
+        return starts.get(start).epoch();
+      }
+    }
+    return 0;
+  }
+
+  /** Whether this copy is known not to hold the operation that has that index and epoch. */
+  boolean lacks(long index, int epoch) {
+    int own = epochOf(index);
+    return index > lastIndex || (own != 0 && own != epoch);
+  }
+
   private long endOf(int start) {
     return start + 1 < starts.size() ? starts.get(start + 1).index() - 1 : lastIndex;
   }

@@ -65,6 +65,11 @@ final class Follower {
       send(Kind.GRANT, message.index(), 0, 0, ReplicaMessage.NO_PAYLOAD);
       return;
     }
+    // Until a learner's stream starts, its operations may not be the primary's. This comes before
+    // the entry is taken, so that its record in the log says as much as is known to be committed.
+    if (!learner || position > 0) {
+      copy.recent.commitUpTo(message.mark());
+    }
     if (copy.loading()) {
       send(Kind.LOADING, 0, 0, 0, ReplicaMessage.NO_PAYLOAD);
     } else if (message.kind() == Kind.PROBE) {
@@ -81,10 +86,6 @@ final class Follower {
       } catch (Refusal cannot) {
         send(Kind.UNABLE, 0, 0, 0, cannot.getMessage().getBytes(UTF_8));
       }
-    }
-    // Until a learner's stream starts, its operations may not be the primary's.
-    if (!learner || position > 0) {
-      copy.recent.commitUpTo(message.mark());
     }
     advance();
   }
@@ -116,7 +117,7 @@ final class Follower {
     } else if (!atRest()) {
       greeted = false;
     } else if (learner) {
-      send(Kind.HISTORY, 0, lacksUpTo, 0, recent.history().encode());
+      send(Kind.HISTORY, recent.commit(), lacksUpTo, 0, recent.history().encode());
     } else if (recent.index() <= primaryIndex) {
       confirmedIndex = recent.index();
       send(Kind.REPORT, confirmedIndex, lacksUpTo, 0, ReplicaMessage.NO_PAYLOAD);

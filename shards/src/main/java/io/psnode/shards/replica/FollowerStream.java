@@ -159,7 +159,9 @@ final class FollowerStream {
     full = answer.has(ReplicaMessage.FULL);
     congested = answer.has(ReplicaMessage.CONGESTED);
     synced |= answer.has(ReplicaMessage.SYNCED);
-    confirmedIndex = Math.max(confirmedIndex, answer.index());
+    if (answer.kind() != Kind.HISTORY) {
+      confirmedIndex = Math.max(confirmedIndex, answer.index());
+    }
     while (!unconfirmed.isEmpty() && unconfirmed.element().position() <= answer.position()) {
       ReplicaMessage entry = unconfirmed.remove();
       unconfirmedBytes -= entry.encodedBytes();

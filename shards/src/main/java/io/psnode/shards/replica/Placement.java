@@ -17,6 +17,7 @@ import org.jspecify.annotations.Nullable;
  *     chosen among them
  * @param retiring a node whose copy goes once enough others are in sync; 0 for none
  * @param firstEpoch the epoch in which the shard last started empty. Older rows are void
+ * @param rollbackEpoch clients have been told that writes of earlier epochs may be lost
  * @param lostBelowId tables and groups with a lower id lost their share of this shard
  */
 public record Placement(
@@ -27,9 +28,10 @@ public record Placement(
     List<Restart> restarts,
     long retiring,
     int firstEpoch,
+    int rollbackEpoch,
     int lostBelowId) {
   public static final Placement NOWHERE =
-      new Placement(0, List.of(), List.of(), List.of(), List.of(), 0, 0, 0);
+      new Placement(0, List.of(), List.of(), List.of(), List.of(), 0, 0, 0, 0);
 
   public @Nullable Copy primary() {
     return inSync.isEmpty() ? null : inSync.get(0);
@@ -73,12 +75,21 @@ public record Placement(
   /** Empty copies are level with each other, so all of them start in sync. */
   public Placement startingEmptyOn(List<Copy> copies) {
     return new Placement(
-        epoch + 1, List.copyOf(copies), List.of(), List.of(), List.of(), 0, epoch + 1, lostBelowId);
+        epoch + 1,
+        List.copyOf(copies),
+        List.of(),
+        List.of(),
+        List.of(),
+        0,
+        epoch + 1,
+        epoch + 1,
+        lostBelowId);
   }
 
   /** Gives up every row that the shard had. */
   public Placement lostBelow(int id) {
-    return new Placement(epoch + 1, List.of(), List.of(), List.of(), List.of(), 0, epoch + 1, id);
+    return new Placement(
+        epoch + 1, List.of(), List.of(), List.of(), List.of(), 0, epoch + 1, epoch + 1, id);
   }
 
   /** Takes a backup or a learner out of the replication. A backup is then away. */
@@ -94,6 +105,7 @@ public record Placement(
         except(restarts, restart -> restart.node() == copy.node()),
         retiring == copy.node() ? 0 : retiring,
         firstEpoch,
+        rollbackEpoch,
         lostBelowId);
   }
 
@@ -114,6 +126,12 @@ public record Placement(
   /** The same primary under a later epoch. Learners start over. */
   public Placement skippingEpochs(int epochs) {
     return with(epoch + epochs, inSync, List.of(), away, restarts);
+  }
+
+  /** A new epoch, before which writes may have been lost. Learners start over. */
+  public Placement rolledBack() {
+    return new Placement(
+        epoch + 1, inSync, List.of(), away, restarts, retiring, firstEpoch, epoch + 1, lostBelowId);
   }
 
   /** Adds a restart, or replaces that of the same node. */
@@ -146,7 +164,8 @@ public record Placement(
   }
 
   public Placement withRetiring(long node) {
-    return new Placement(epoch, inSync, learners, away, restarts, node, firstEpoch, lostBelowId);
+    return new Placement(
+        epoch, inSync, learners, away, restarts, node, firstEpoch, rollbackEpoch, lostBelowId);
   }
 
   private Placement with(
@@ -156,7 +175,15 @@ public record Placement(
       List<Long> newAway,
       List<Restart> newRestarts) {
     return new Placement(
-        newEpoch, newInSync, newLearners, newAway, newRestarts, retiring, firstEpoch, lostBelowId);
+        newEpoch,
+        newInSync,
+        newLearners,
+        newAway,
+        newRestarts,
+        retiring,
+        firstEpoch,
+        rollbackEpoch,
+        lostBelowId);
   }
 
   private static @Nullable Copy on(long node, List<Copy> copies) {

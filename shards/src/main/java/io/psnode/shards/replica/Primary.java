@@ -32,6 +32,7 @@ final class Primary {
   private final LeaseGrants grants;
   private final ReplicaHost host;
   private final List<FollowerStream> streams = new ArrayList<>();
+  private int rollbackEpoch;
   private boolean level;
   private boolean awaitsLeases;
 
@@ -49,6 +50,7 @@ final class Primary {
   }
 
   void place(Placement placement) {
+    rollbackEpoch = placement.rollbackEpoch();
     List<Copy> copies = placement.copies();
     List<Copy> followers = copies.subList(1, copies.size());
     streams.stream()
@@ -159,11 +161,25 @@ final class Primary {
         stream.confirm(answer);
         if (answer.kind() == Kind.HISTORY && stream.stage == Stage.UNHEARD && level) {
           stream.silentTicks = 0;
-          stream.startLearning(EpochHistory.decode(answer.payload()));
+          admit(stream, EpochHistory.decode(answer.payload()), answer.index());
         } else if (answer.kind() == Kind.REPORT && stream.inSync && !level) {
           levelWith(stream, answer);
         }
       }
+    }
+  }
+
+  /**
+   * A data folder that was rolled back in place passes for that of a crash, so this copy may have
+   * been chosen though it lacks acknowledged writes. A learner that has them keeps them until the
+   * clients have been told, which begins another epoch. Until then it is probed at every tick.
+   */
+  private void admit(FollowerStream learner, EpochHistory theirs, long theirCommit) {
+    int origin = theirs.epochOf(theirCommit);
+    if (origin > 0 && origin >= rollbackEpoch && recent.history().lacks(theirCommit, origin)) {
+      host.report(new CopyReport(CopyReport.Kind.LOST_WRITES, shard, epoch, learner.copy, ""));
+    } else {
+      learner.startLearning(theirs);
     }
   }
 

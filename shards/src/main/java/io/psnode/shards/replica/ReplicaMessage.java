@@ -62,7 +62,10 @@ public record ReplicaMessage(
     REPORT,
     /** The follower cannot take the next entry; the payload says why. */
     UNABLE,
-    /** A learner that has had no entry yet gives the epoch history of the rows that it has. */
+    /**
+     * A learner that has had no entry yet gives the epoch history of the rows that it has. The
+     * index is the last operation that it knows to have been committed.
+     */
     HISTORY,
     /** Asks that learner to undo its operations after {@code index}, which the primary lacks. */
     DROP_BACK,

@@ -1,7 +1,6 @@
 package io.psnode.shards.state;
 
 import java.util.List;
-import java.util.Objects;
 import java.util.stream.Stream;
 
 /**
@@ -20,11 +19,6 @@ public record NodeRun(long number, long previous, long intactSince, List<Long> o
 
   /** A node without a data folder has a new id each time, and so just one run. */
   public static final NodeRun ONLY = new NodeRun(1, 0, 1, List.of());
-
-  public NodeRun {
-    // The JSON in a data folder may lack the field.
-    older = List.copyOf(Objects.requireNonNullElse(older, List.of()));
-  }
 
   /** The run that follows this one in the same folder. */
   public NodeRun next(long wallMillis, boolean intact) {

@@ -32,6 +32,7 @@ public final class SimulatedDisk implements Disk {
   private Map<String, File> files = new TreeMap<>();
   private Map<String, File> syncedFiles = new TreeMap<>();
   private int callsUntilCrash = -1;
+  private long birth = 1;
 
   public long capacityBytes = 1L << 40;
   public boolean syncsFail;
@@ -138,6 +139,32 @@ public final class SimulatedDisk implements Disk {
     maybeCrash();
     syncedFiles = new TreeMap<>(files);
     unsyncedNames.clear();
+  }
+
+  @Override
+  public long birthOf(String name) {
+    return birth;
+  }
+
+  /** Returns an action that makes the files what they are now, as a file system's snapshot can. */
+  public Runnable snapshot() {
+    Map<String, byte[]> kept = new TreeMap<>();
+    list().forEach(name -> kept.put(name, contents(name)));
+    return () -> {
+      files.clear();
+      syncedFiles.clear();
+      unsyncedNames.clear();
+      kept.forEach(this::overwrite);
+    };
+  }
+
+  /** Returns an action that replaces the files with copies of what they are now. */
+  public Runnable backup() {
+    Runnable rollBack = snapshot();
+    return () -> {
+      rollBack.run();
+      birth++;
+    };
   }
 
   @Override

@@ -3,14 +3,17 @@ package io.psnode.shards.folder;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.psnode.shards.consensus.Ballot;
 import io.psnode.shards.consensus.Vote;
+import io.psnode.shards.disk.LocalDisk;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeRun;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.time.Duration;
 import java.util.Arrays;
@@ -20,6 +23,8 @@ import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 class DataFolderTest {
@@ -148,6 +153,25 @@ class DataFolderTest {
     again.close();
     assertThat(again.store().run().continues(later.store().run())).isFalse();
     assertThat(again.store().run().continues(firstRun)).isTrue();
+  }
+
+  @Test
+  @EnabledOnOs(OS.LINUX)
+  void aCopyOfARunningFolderIsDoubtedAndTheFolderItselfIsNotWhereverItIsMoved() throws IOException {
+    assumeTrue(new LocalDisk(path).birthOf("FORMAT") != 0, "the file system has no birth times");
+    started(path).abandon();
+    Path copy = Files.createDirectory(path.resolveSibling("copy"));
+    for (Path file : contents().keySet()) {
+      Files.copy(file, copy.resolve(file.getFileName()), StandardCopyOption.COPY_ATTRIBUTES);
+      Files.setOwner(file, Files.getOwner(file));
+    }
+    DataFolder moved = started(Files.move(path, path.resolveSibling("moved")));
+    moved.close();
+    DataFolder copied = started(copy);
+    copied.close();
+
+    assertThat(moved.store().run().continues(firstRun)).isTrue();
+    assertThat(copied.store().run().continues(firstRun)).isFalse();
   }
 
   @Test

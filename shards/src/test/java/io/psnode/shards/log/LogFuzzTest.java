@@ -76,10 +76,13 @@ class LogFuzzTest {
       disk.crashAfter(-1);
       disk.cutPower();
 
-      new LogFixture(disk, 2, 0, MIN_BYTES).runAllButSyncs();
+      LogFixture repaired = new LogFixture(disk, 2, 0, MIN_BYTES);
+      repaired.runAllButSyncs();
       disk.cutPower(); // A second cut, before the run that repaired the first has synced anything.
 
       LogFixture after = new LogFixture(disk, 3, 0, MIN_BYTES);
+
+      assertThat(repaired.intact && after.intact).as("no needless doubt, seed %d", seed).isTrue();
       for (int shard = 0; shard < LogFixture.SHARDS; shard++) {
         assertThat(after.indexes[shard])
             .as("seed %d", seed)

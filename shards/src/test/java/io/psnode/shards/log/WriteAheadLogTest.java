@@ -6,12 +6,13 @@ import io.psnode.shards.disk.SimulatedDisk;
 import io.psnode.shards.logformat.LogEntry;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class WriteAheadLogTest {
   private static final int MIN_BYTES = 64 << 10;
@@ -181,8 +182,9 @@ class WriteAheadLogTest {
     assertThat(open(5, 1_000).intact).isFalse();
   }
 
-  @Test
-  void withAlwaysADamagedLastRecordRaisesADoubtAndATornOneDoesNot() {
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void withAlwaysHarmToTheLastRecordIsNoticedJustIfItWasAcknowledged(boolean acknowledged) {
     List<UnaryOperator<byte[]>> harms =
         List.of(
             bytes -> Arrays.copyOf(bytes, bytes.length - 1),
@@ -192,18 +194,41 @@ class WriteAheadLogTest {
               bytes[bytes.length - 1] ^= 1;
               return bytes;
             });
-    List<Boolean> intact = new ArrayList<>();
-    for (UnaryOperator<byte[]> harm : harms) {
-      SimulatedDisk own = new SimulatedDisk(1);
+    for (int seed = 0; seed < 30; seed++) {
+      SimulatedDisk own = new SimulatedDisk(seed);
       LogFixture run = new LogFixture(own, 1, 0, 1 << 20);
       run.runAll();
-      run.append(0);
-      run.runAll();
+      long position = run.append(0);
+      run.runAllButSyncs();
+      if (acknowledged) {
+        run.runAll();
+      }
+      assertThat(run.log.copy(0).written() >= position).isEqualTo(acknowledged);
       String segment = new LogSegment(0).name();
-      own.overwrite(segment, harm.apply(own.contents(segment)));
-      intact.add(new LogFixture(own, 2, 0, 1 << 20).intact);
+      byte[] harmed = harms.get(seed % harms.size()).apply(own.contents(segment));
+      own.cutPower();
+      own.overwrite(segment, harmed);
+
+      LogFixture next = new LogFixture(own, 2, 0, 1 << 20);
+      assertThat(!next.intact || next.indexes[0] == LogFixture.UNREADABLE).isEqualTo(acknowledged);
     }
-    assertThat(intact).containsExactly(true, true, false);
+  }
+
+  @ParameterizedTest
+  @ValueSource(longs = {1_000, 0})
+  void aCopyOfAFolderIsTrustedJustIfItsRunHadStoppedInOrder(long fsyncMillis) throws IOException {
+    LogFixture run = open(1, fsyncMillis);
+    run.work(random, 10);
+    Runnable putBackRunning = disk.backup();
+    run.work(random, 10);
+    run.log.close();
+    Runnable putBackStopped = disk.backup();
+
+    putBackRunning.run();
+    assertThat(open(1, fsyncMillis).intact).isFalse();
+    assertThat(open(1, fsyncMillis).intact).as("after a crash of the copy").isTrue();
+    putBackStopped.run();
+    assertThat(open(2, fsyncMillis).intact).isTrue();
   }
 
   @Test

@@ -24,6 +24,7 @@ final class Machine {
 
   long boots;
   boolean diskHung;
+  boolean rolledBackInPlace;
 
   /** Whether nobody will start it again once it has stopped. */
   boolean retired;

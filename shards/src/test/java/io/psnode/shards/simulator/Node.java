@@ -314,6 +314,10 @@ final class Node implements ControlLink, ReplicaHost {
 
   @Override
   public void report(CopyReport report) {
+    world.require(
+        report.kind() != CopyReport.Kind.LOST_WRITES || machine.rolledBackInPlace,
+        Violation.Rule.HONEST_LOSS,
+        () -> this + " reports " + report + ", though its disk was never rolled back");
     if (report.kind() == CopyReport.Kind.FAILED || report.kind() == CopyReport.Kind.SILENT) {
       world.reached(HardCase.FOLLOWER_DROPPED_BY_ITS_PRIMARY);
     }

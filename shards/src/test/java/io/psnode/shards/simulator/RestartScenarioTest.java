@@ -236,6 +236,54 @@ class RestartScenarioTest {
   }
 
   @Test
+  void aFolderThatIsPutBackFromABackupWaitsForTheOtherCopy() {
+    start(Shape.of(3, 1, 2));
+    Machine putBack = world.primary(0).machine;
+    Machine spared = world.backup(0).machine;
+    Runnable restoreBackup = putBack.disk.backup();
+    work();
+    List.of(putBack.node, spared.node).forEach(Node::crash);
+    restoreBackup.run();
+    putBack.restart();
+    world.timeline.runFor(120_000);
+    spared.restart();
+
+    assertNothingLost();
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 5})
+  void whatAFolderThatIsRolledBackInPlaceLosesIsReportedByTheOtherCopy(int writesMeanwhile) {
+    world = World.settled(1, Shape.of(3, 1, 2));
+    workload = Workload.started(world, 0);
+    writer = workload.writers.get(0);
+    work();
+    Machine rolledBack = world.primary(0).machine;
+    Machine spared = world.backup(0).machine;
+    Runnable rollBack = rolledBack.disk.snapshot();
+    for (int i = 0; i < 2; i++) {
+      Write doomed = writer.count(0);
+      workload.awaitDone();
+      doomed.fate = Write.Fate.ROLLED_BACK;
+    }
+    List.of(rolledBack.node, spared.node).forEach(Node::crash);
+    rollBack.run();
+    rolledBack.rolledBackInPlace = true;
+    rolledBack.restart();
+    world.timeline.runFor(10_000);
+    for (int i = 0; i < writesMeanwhile; i++) {
+      work();
+    }
+    spared.restart();
+    world.awaitSettled();
+
+    assertThat(world.state().catalog().losses()).isOne();
+    assertThat(world.state().notes().get(Losses.LAST_ROLLBACK)).contains("shard 0", "rolled back,");
+    assertThat(world.placement(0).inSync()).hasSize(2);
+    assertThat(world.audit.total(0)).isEqualTo(1 + writesMeanwhile);
+  }
+
+  @Test
   void aDamagedCopyIsFetchedFromAnother() {
     start(Shape.of(3, 8, 2));
     work();
