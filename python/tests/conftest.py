@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 import psnode
+from psnode._exchange import Exchange
+from psnode._waves import cut_step
 
 ROOT = Path(__file__).resolve().parents[2]
 os.environ["OMP_NUM_THREADS"] = "1"  # the models are tiny, and servers need the other cores
@@ -34,6 +36,19 @@ def name():
 def counter(ps, name, dim):
     """A table in which each value is minus the sum of its gradients."""
     return ps.table(name, dim=dim, optimizer=psnode.SGD(lr=1), init=psnode.Zeros())
+
+
+def die_in_mid_push(member, shards):
+    """The member's next step reaches only these shards."""
+
+    def end_step(batch):
+        cluster = member._cluster
+        waves = cut_step(batch._prepare(cluster)._writes, member.step, shards)
+        waves[0].shards = set(shards)
+        Exchange(cluster, waves, member._seat, cluster.deadline()).run()
+        raise InterruptedError
+
+    member.end_step = end_step
 
 
 def eventually(condition, seconds=120):

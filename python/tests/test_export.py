@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from safetensors.numpy import load_file
 
 import psnode
+from conftest import counter, die_in_mid_push
 from psnode._local import find_jar, find_java
 
 
@@ -51,6 +52,24 @@ def test_a_table_and_its_changes_are_read_by_safetensors(ps, name, tmp_path):
     changes = read(tmp_path / "changes")
     assert sorted(changes["keys"]) == [-7, 5] and changes["deleted_keys"].tolist() == [6]
     assert_array_equal(changes["weights"], table.pull(changes["keys"]))
+
+
+def test_a_step_of_a_running_job_is_never_exported_in_part(ps, name, tmp_path, capfd):
+    table, ids = counter(ps, name, 1), np.arange(300)
+    member = ps.join(name, mode="sync", size=1)
+    die_in_mid_push(member, [0, 1, 2])
+    with pytest.raises(InterruptedError):
+        member.end_step(psnode.Batch().push(table, ids, -np.ones((300, 1))))
+    with pytest.raises(subprocess.CalledProcessError):
+        run(ps, "export", "--table", name, "--output", tmp_path / "out")
+    assert "a sync step has reached only some shards" in capfd.readouterr().err
+
+    member.close()
+    run(ps, "export", "--table", name, "--output", tmp_path / "out")
+    assert "has stopped within a step" in capfd.readouterr().err
+    exported = read(tmp_path / "out")
+    assert 0 < len(exported["keys"]) < 300
+    assert_array_equal(exported["weights"], table.pull(exported["keys"]))
 
 
 def test_a_dense_tensor_keeps_its_shape_both_ways(ps, name, tmp_path):

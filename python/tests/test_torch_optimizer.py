@@ -8,10 +8,8 @@ from torch import nn, tensor
 
 import models
 import psnode
-from conftest import counter
+from conftest import counter, die_in_mid_push
 from models import assert_same, dense_optimizer, filled_table, local_model, remote_model, train
-from psnode._exchange import Exchange
-from psnode._waves import cut_step
 from psnode.torch import Embedding, EmbeddingCollection, Optimizer
 from psnode.torch._fetcher import Fetcher
 from twins import Local, Remote, assert_close
@@ -36,19 +34,6 @@ def test_sparse_adam_counts_on_in_a_new_process(ps, name):
     reference, optimizers = local_model("sparse_adam")
     train(reference, optimizers, range(10))
     assert_same(table, head.parameters(), reference)
-
-
-def die_in_mid_push(member, shards):
-    """The member's next step reaches only these shards."""
-
-    def end_step(batch):
-        cluster = member._cluster
-        waves = cut_step(batch._prepare(cluster)._writes, member.step, shards)
-        waves[0].shards = set(shards)
-        Exchange(cluster, waves, member._seat, cluster.deadline()).run()
-        raise InterruptedError
-
-    member.end_step = end_step
 
 
 @pytest.mark.parametrize("reached", [[], [0, 1, 2]])

@@ -241,20 +241,13 @@ final class ActorHost implements CheckpointHost, AutoCloseable {
 
   @Override
   public CompletableFuture<Optional<String>> askToSave(long server, SaveRequest request) {
-    var save =
-        new CheckpointCalls.Save(
-            request.requestId(),
-            request.name(),
-            request.tables(),
-            request.incremental(),
-            request.blob());
     return asEvent(
         node.rpc()
             .call(
                 server,
                 request.namespace(),
-                CheckpointService.atLeader(CheckpointCalls.SAVE),
-                save,
+                CheckpointService.SAVE_FOR_A_SERVER,
+                request,
                 CheckpointCalls.Progress.class,
                 CALL_TIMEOUT)
             .thenApply(

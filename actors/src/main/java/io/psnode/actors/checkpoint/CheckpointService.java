@@ -40,6 +40,9 @@ import org.jspecify.annotations.Nullable;
 public final class CheckpointService implements AutoCloseable {
   private static final String SIZES = "checkpoint.sizes";
 
+  /** A stopping server asks the leader for a checkpoint. */
+  static final String SAVE_FOR_A_SERVER = "checkpoint.save.server";
+
   private final NodeContext node;
   private final ActorHost host;
   private final ExecutorService lookupThread =
@@ -78,6 +81,13 @@ public final class CheckpointService implements AutoCloseable {
         CheckpointCalls.Save.class,
         Progress.class,
         this::save);
+    node.rpc()
+        .serveInNamespace(
+            SAVE_FOR_A_SERVER,
+            Access.NODES_ONLY,
+            Place.ANY_NODE,
+            SaveRequest.class,
+            (namespace, request) -> save(request));
     route(
         CheckpointCalls.RESTORE,
         Access.WRITING_CLIENT,
@@ -150,7 +160,7 @@ public final class CheckpointService implements AutoCloseable {
     return (namespace, request) -> lookupCalls.run(() -> lookup.apply(namespace, request));
   }
 
-  static String atLeader(String method) {
+  private static String atLeader(String method) {
     return method + ".here";
   }
 
@@ -191,14 +201,18 @@ public final class CheckpointService implements AutoCloseable {
     } catch (IllegalArgumentException notBase64) {
       throw ErrorCode.INVALID.refusal("the blob is not Base64");
     }
-    var request =
+    return save(
         new SaveRequest(
             call.requestId(),
             namespace,
             call.name(),
             orAll(call.tables()),
             call.incremental(),
-            blob);
+            blob,
+            false));
+  }
+
+  private CompletionStage<Progress> save(SaveRequest request) {
     return host.call(machines -> machines.leader().save(request)).thenApply(this::progressOf);
   }
 

@@ -19,6 +19,12 @@ public final class Limits {
   public static final int MAX_GROUPS = 64;
   public static final int MAX_GROUP_SIZE = 4_096;
 
+  /**
+   * How long a save, a clone or an export waits for a sync step that has reached only some shards.
+   * It outlasts the default lease, after which the step goes on without a dead rank.
+   */
+  public static final int STEP_PATIENCE_MILLIS = (int) GroupDef.DEFAULT_LEASE_MILLIS + 2_000;
+
   private Limits() {}
 
   public static String checkName(String what, String name) {

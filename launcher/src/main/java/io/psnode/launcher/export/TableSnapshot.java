@@ -1,6 +1,7 @@
 package io.psnode.launcher.export;
 
 import io.psnode.api.PsException;
+import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
 import io.psnode.api.internal.changes.ChangePage;
@@ -28,7 +29,7 @@ import org.jspecify.annotations.Nullable;
  * holds its writes back until all have. If a sync step has then reached only some, it tries again.
  */
 final class TableSnapshot implements AutoCloseable {
-  private static final Duration STEP_PATIENCE = Duration.ofSeconds(10);
+  private static final Duration STEP_PATIENCE = Duration.ofMillis(Limits.STEP_PATIENCE_MILLIS);
   private static final Duration CLOSE_PATIENCE = Duration.ofSeconds(2);
   private static final int MAX_PAUSE_MILLIS = 100;
 
@@ -95,16 +96,23 @@ final class TableSnapshot implements AutoCloseable {
       long group = opened.stream().mapToLong(page -> page.words()[1]).max().orElse(0);
       List<ChangePage> resumed = ask(PageRequest.RESUME, shard -> group, calls.deadline());
       boolean level = resumed.stream().map(ChangePage::step).distinct().count() == 1;
+      boolean stuck =
+          !level && resumed.stream().anyMatch(page -> page.has(ChangePage.GROUP_RUNNING));
       boolean late = deadline.remainingNanos(System.nanoTime()) <= 0;
-      if (!anyRestart(resumed)
-          && (level || late || forSteps.remainingNanos(System.nanoTime()) <= 0)) {
+      if (!anyRestart(resumed) && !stuck) {
         if (!level) {
-          warnings.accept("a sync group is stuck within a step, which only some shards have");
+          warnings.accept(
+              "a sync group has stopped within a step, so the table has that step in some shards only");
         }
         for (int shard = 0; shard < shards; shard++) {
           unfinished.put(shard, resumed.get(shard).expected());
         }
         return versionOf(resumed);
+      } else if (!anyRestart(resumed)
+          && (late || forSteps.remainingNanos(System.nanoTime()) <= 0)) {
+        throw CommandFailure.failed(
+            "a sync step has reached only some shards; status names the rank that is awaited."
+                + " Try again once that step is done, or the job has ended");
       } else if (late) {
         throw CommandFailure.failed(
             "the shards did not all answer within the half second for which they hold writes");

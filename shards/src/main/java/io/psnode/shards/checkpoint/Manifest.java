@@ -50,8 +50,19 @@ public record Manifest(
 
   public record Base(String name, long id) {}
 
-  /** Where training stood: the next step of each sync group, and the data queues. */
-  public record Training(Map<String, Long> groupSteps, List<SavedQueue> queues) {}
+  /**
+   * Where training stood: the next step of each sync group, and the data queues.
+   *
+   * @param tornSteps the groups whose next step some shards already have; absent if there are none
+   */
+  public record Training(
+      Map<String, Long> groupSteps,
+      List<SavedQueue> queues,
+      @Nullable Map<String, Long> tornSteps) {
+    public Training(Map<String, Long> groupSteps, List<SavedQueue> queues) {
+      this(groupSteps, queues, null);
+    }
+  }
 
   /** A data queue: tickets from {@code next} on, and those in {@code open}, are still to do. */
   public record SavedQueue(

@@ -245,6 +245,7 @@ public final class Groups {
   }
 
   private static Group create(ClusterState.Draft draft, GroupDef def, long nowMillis) {
+    TornSteps.admit(draft, def);
     draft.groups.removeIf(old -> old.def().isNamedAs(def));
     if (draft.groups.size() >= Limits.MAX_GROUPS) {
       forgetIdleGroup(draft, nowMillis);

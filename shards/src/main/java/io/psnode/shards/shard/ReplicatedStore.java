@@ -127,7 +127,11 @@ final class ReplicatedStore {
         && PageRequest.word(in, at, 1) == PageRequest.RESUME) {
       Group group = cluster.group((int) PageRequest.word(in, at, 2));
       long step = group == null ? 0 : state.nextStep(group.def());
-      request.out().putLong(request.outAt() + ChangePage.STEP, step);
+      ByteBuffer out = request.out().putLong(request.outAt() + ChangePage.STEP, step);
+      if (group != null && group.anyActive()) {
+        int flagsAt = request.outAt() + ChangePage.FLAGS;
+        out.putInt(flagsAt, out.getInt(flagsAt) | ChangePage.GROUP_RUNNING);
+      }
     }
     answerWhenSafe(request, result, 0);
   }

@@ -303,8 +303,8 @@ public final class Shard implements AutoCloseable {
   }
 
   /**
-   * Stops a namespace's sync groups for up to 10 s, and tells the step that each would apply next,
-   * by group id.
+   * Stops a namespace's sync groups for a while, and tells the step that each would apply next, by
+   * group id.
    */
   public Map<Integer, Long> stopSteps(String namespace) {
     requireServing();
@@ -313,12 +313,17 @@ public final class Shard implements AutoCloseable {
 
   /**
    * Lets sync groups go on to the given steps, runs {@code cut} with the steps reached, and then
-   * lets them go. If they cannot be reached in 10 s, or this copy is deposed, {@code cut} runs
+   * lets them go. If they cannot be reached in time, or this copy is deposed, {@code cut} runs
    * then.
    */
   public void cutAtSteps(Map<Integer, Long> targets, Consumer<Map<Integer, Long>> cut) {
     requireServing();
     steps.cutAt(targets, cut);
+  }
+
+  /** Refuses if a sync group that is still running has not come as far as its step. */
+  public void requireSteps(Map<Integer, Long> targets) {
+    steps.requireReached(targets);
   }
 
   /** Holds back a table's writes, other than sync steps, for up to a second. */

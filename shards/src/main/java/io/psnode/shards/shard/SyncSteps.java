@@ -1,6 +1,7 @@
 package io.psnode.shards.shard;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Refusal;
 import io.psnode.shards.groups.Groups;
 import io.psnode.shards.replica.Replica;
@@ -21,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class SyncSteps {
   /** The longest that a checkpoint may stop training, in case its leader dies halfway. */
-  private static final int CUT_TICKS = 10_000 / Replica.TICK_MILLIS;
+  private static final int CUT_TICKS = Limits.STEP_PATIENCE_MILLIS / Replica.TICK_MILLIS;
 
   private record Held(ShardRequest request, long untilMillis) {}
 
@@ -106,6 +107,19 @@ final class SyncSteps {
     cutTicksLeft = CUT_TICKS;
     review();
     cutIfReached();
+  }
+
+  void requireReached(Map<Integer, Long> steps) {
+    Group stuck = groupShortOf(steps);
+    if (stuck != null) {
+      Waiting waiting = groups.getOrDefault(stuck.def().id(), new Waiting());
+      throw ErrorCode.FAILED.refusal(
+          "step %d has reached only some shards, as shard %d awaits %s. Try again once that step is done, or the job has ended"
+              .formatted(
+                  state.nextStep(stuck.def()),
+                  shard,
+                  Groups.describe(stuck, waiting.open.awaited(stuck))));
+    }
   }
 
   void resign(ShardResult retry) {
@@ -245,17 +259,21 @@ final class SyncSteps {
   }
 
   private void cutIfReached() {
-    if (cut == null) {
-      return;
+    if (cut != null && groupShortOf(stops) == null) {
+      endCut();
+      review();
     }
-    for (Map.Entry<Integer, Long> stop : stops.entrySet()) {
-      Group group = store.cluster().group(stop.getKey());
-      if (group != null && group.anyActive() && state.nextStep(group.def()) < stop.getValue()) {
-        return;
+  }
+
+  /** A group without members is not waited for: nobody is left to complete its step. */
+  private @Nullable Group groupShortOf(Map<Integer, Long> steps) {
+    for (Map.Entry<Integer, Long> step : steps.entrySet()) {
+      Group group = store.cluster().group(step.getKey());
+      if (group != null && group.anyActive() && state.nextStep(group.def()) < step.getValue()) {
+        return group;
       }
     }
-    endCut();
-    review();
+    return null;
   }
 
   private void endCut() {

@@ -254,7 +254,7 @@ final class CheckpointJobs {
 
   private final class Save extends Job {
     final SaveRequest request =
-        new SaveRequest(id, Namespaces.DEFAULT, null, List.of(), timeline.chance(0.5), "");
+        new SaveRequest(id, Namespaces.DEFAULT, null, List.of(), timeline.chance(0.5), "", false);
     final List<Write> counted = world.audit.acknowledged();
     final RestoredTables.Generation generation = tables.current();
     final Set<RestoredTables.Row> written = Set.copyOf(generation.acknowledged);
@@ -282,7 +282,7 @@ final class CheckpointJobs {
       require(rows.containsAll(cut.restored), checkpoint, "restored rows");
       require(cut.number > generation.number || rows.containsAll(written), checkpoint, "a write");
       Long step = checkpoint.training().groupSteps().get("job");
-      if (step != null && !world.checkpoints.stuckStepAnnounced) {
+      if (step != null && checkpoint.training().tornSteps() == null) {
         workload.job().verify(world.checkpoints.rowsOf(checkpoint.name(), "weights"), step);
         world.reached(HardCase.SAVED_BETWEEN_STEPS);
       }

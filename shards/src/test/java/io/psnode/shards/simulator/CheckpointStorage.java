@@ -27,7 +27,7 @@ final class CheckpointStorage {
   /** Whether the store is out of reach, as a network file system can be. */
   boolean unreachable;
 
-  boolean stuckStepAnnounced;
+  boolean tornCloneAnnounced;
 
   /** For scenarios: how long orders of a kind take to leave their leader. */
   final Map<WorkOrder.Kind, Integer> orderDelayMillis = new HashMap<>();

@@ -80,7 +80,7 @@ final class ClonedTable {
     }
     if (world.audit.rolledBack()) {
       counted = List.of();
-    } else if (request.table().equals("weights") && !world.checkpoints.stuckStepAnnounced) {
+    } else if (request.table().equals("weights") && !world.checkpoints.tornCloneAnnounced) {
       step = world.checkpoints.cloneSteps.get(table.id());
     }
     for (int shard = 0; shard < world.shape.shards(); shard++) {

@@ -194,7 +194,7 @@ final class SimulatedCheckpoints implements CheckpointHost {
   public CompletableFuture<Long> decide(CheckpointDecision decision) {
     world.trace(() -> node + " asks for " + decision);
     if (decision instanceof CheckpointDecision.Alarm alarm) {
-      storage.stuckStepAnnounced |= alarm.event().contains("is stuck within");
+      storage.tornCloneAnnounced |= alarm.event().contains("and its clone");
     } else if (decision instanceof CheckpointDecision.RaiseFence
         && world.bug == PlantedBug.WRITES_NOT_FENCED) {
       return after(1).thenApply(done -> 0L);

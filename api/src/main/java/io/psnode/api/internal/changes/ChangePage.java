@@ -25,6 +25,9 @@ public record ChangePage(
   /** Some rows may have expired by steps and not been listed as deleted yet. */
   public static final int EXPIRING = 4;
 
+  /** The sync group that an export asked about has members, who may yet complete its step. */
+  public static final int GROUP_RUNNING = 8;
+
   // Offsets within the header, which starts with the words.
   public static final int ROWS = 32;
   public static final int DELETED = 36;

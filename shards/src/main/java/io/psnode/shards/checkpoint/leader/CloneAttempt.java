@@ -133,7 +133,7 @@ final class CloneAttempt extends Attempt<Boolean> {
     } else {
       await(
           alarm(
-              "a sync group%s is stuck within a step, so the clone of table '%s' may have that step, and the async writes of the last seconds, in some shards only"
+              "a sync group%s has stopped within a step, so table '%s' and its clone may have that step in some shards only"
                   .formatted(Namespaces.suffix(namespace), request.table())),
           raised -> sync());
     }

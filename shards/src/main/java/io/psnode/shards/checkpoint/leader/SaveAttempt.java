@@ -11,6 +11,7 @@ import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.checkpoint.protocol.SaveRequest;
 import io.psnode.shards.checkpoint.protocol.WorkOrder;
+import io.psnode.shards.groups.TornSteps;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.DataQueueState;
 import io.psnode.shards.state.Group;
@@ -153,7 +154,11 @@ final class SaveAttempt extends Attempt<Manifest> {
 
   private void write(Plan plan, Map<Integer, Long> agreed) {
     var save =
-        new WorkOrder.Save(idsOf(tables), plan.base() == null ? null : plan.base().name(), agreed);
+        new WorkOrder.Save(
+            idsOf(tables),
+            plan.base() == null ? null : plan.base().name(),
+            agreed,
+            request.lastChance());
     order(
         WorkOrder.Kind.WRITE,
         save,
@@ -181,6 +186,7 @@ final class SaveAttempt extends Attempt<Manifest> {
    */
   private Manifest.Training training(List<Map<Integer, Long>> reached, Consumer<String> warnings) {
     Map<String, Long> steps = new TreeMap<>(CheckpointNotes.restoredSteps(state, namespace));
+    Map<String, Long> torn = new TreeMap<>(TornSteps.in(state.notes(), namespace));
     Map<Integer, Long> highest = CutSteps.merge(reached, Math::max);
     CutSteps.merge(reached, Math::min)
         .forEach(
@@ -189,8 +195,9 @@ final class SaveAttempt extends Attempt<Manifest> {
               if (group != null && group.def().isSyncIn(namespace)) {
                 steps.put(group.def().name(), step);
                 if (!step.equals(highest.get(id))) {
+                  torn.put(group.def().name(), step);
                   warnings.accept(
-                      "group '%s'%s is stuck within step %d: the checkpoint has that step in some shards only"
+                      "group '%s'%s has stopped within step %d: the checkpoint has that step in some shards only"
                           .formatted(group.def().name(), Namespaces.suffix(namespace), step));
                 }
               }
@@ -200,7 +207,8 @@ final class SaveAttempt extends Attempt<Manifest> {
         state.queues().stream()
             .filter(queue -> queue.namespace().equals(namespace))
             .map(SaveAttempt::saved)
-            .toList());
+            .toList(),
+        torn.isEmpty() ? null : torn);
   }
 
   private static Manifest.SavedQueue saved(DataQueueState queue) {

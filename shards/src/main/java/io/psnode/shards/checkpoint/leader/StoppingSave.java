@@ -73,7 +73,7 @@ final class StoppingSave extends StateMachine<Optional<String>> {
   /** The leader knows a job by its id, so each namespace's save has another. */
   private SaveRequest request() {
     String namespace = namespaces.element();
-    return SaveRequest.automatic(
+    return SaveRequest.beforeStopping(
         namespace.equals(Namespaces.DEFAULT) ? requestId : (requestId ^ Keys.seedOf(namespace)) | 1,
         namespace);
   }

@@ -11,6 +11,7 @@ import io.psnode.shards.checkpoint.protocol.CheckpointNotes.CurrentAttempt;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.Latest;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.PendingRestore;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.RestoreOutcome;
+import io.psnode.shards.groups.TornSteps;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.DataQueueState;
 import io.psnode.shards.state.NodeInfo;
@@ -18,6 +19,8 @@ import io.psnode.shards.state.Notes;
 import io.psnode.shards.state.Policy;
 import io.psnode.shards.state.WriteFence;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
@@ -133,6 +136,7 @@ public sealed interface CheckpointDecision {
             draft,
             Notes.nameIn(namespace, CheckpointNotes.STEPS),
             new Manifest.Training(training.groupSteps(), List.of()));
+        TornSteps.set(draft, namespace, Objects.requireNonNullElse(training.tornSteps(), Map.of()));
         draft.queues.removeIf(queue -> queue.namespace().equals(namespace));
         training.queues().forEach(saved -> draft.queues.add(queueOf(namespace, saved)));
       }
@@ -252,6 +256,7 @@ public sealed interface CheckpointDecision {
           List.of(CheckpointNotes.LATEST, CheckpointNotes.STEPS, CheckpointNotes.DAMAGED)) {
         draft.notes.remove(Notes.nameIn(namespace, note));
       }
+      TornSteps.set(draft, namespace, Map.of());
       endAttempt(draft);
       addOutcome(draft, new RestoreOutcome(requestId, 0, ""));
       draft.record(nowMillis, false, "dropped namespace '" + namespace + "'");

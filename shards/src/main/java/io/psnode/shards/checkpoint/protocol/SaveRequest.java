@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
  * @param name absent for an automatic checkpoint
  * @param tables empty for all
  * @param blob Base64
+ * @param lastChance a server is stopping, so a checkpoint within a sync step is better than none
  */
 public record SaveRequest(
     long requestId,
@@ -17,8 +18,13 @@ public record SaveRequest(
     @Nullable String name,
     List<String> tables,
     boolean incremental,
-    String blob) {
+    String blob,
+    boolean lastChance) {
   public static SaveRequest automatic(long requestId, String namespace) {
-    return new SaveRequest(requestId, namespace, null, List.of(), false, "");
+    return new SaveRequest(requestId, namespace, null, List.of(), false, "", false);
+  }
+
+  public static SaveRequest beforeStopping(long requestId, String namespace) {
+    return new SaveRequest(requestId, namespace, null, List.of(), false, "", true);
   }
 }

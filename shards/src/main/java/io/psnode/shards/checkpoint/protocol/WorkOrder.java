@@ -63,8 +63,13 @@ public record WorkOrder(
    *
    * @param base the checkpoint that an increment builds on
    * @param steps the step to cut each sync group at, by its id
+   * @param lastChance whether a group that cannot reach its step is saved as it is
    */
-  public record Save(List<Integer> tableIds, @Nullable String base, Map<Integer, Long> steps) {}
+  public record Save(
+      List<Integer> tableIds,
+      @Nullable String base,
+      Map<Integer, Long> steps,
+      boolean lastChance) {}
 
   /**
    * The subject of a restore.

@@ -77,14 +77,11 @@ final class CloneTask extends WorkerTask {
 
   private Cut cut(int id, Shard shard, Map<Integer, Long> steps) {
     boolean held = shard.releaseWrites();
-    // A shard that has waited in vain for a step has outlasted any hold. The leader raises an
-    // alarm.
-    boolean stuck =
-        clone.steps().entrySet().stream()
-            .anyMatch(due -> steps.getOrDefault(due.getKey(), Long.MAX_VALUE) < due.getValue());
     if (!shard.serving()) {
       throw ErrorCode.RETRY.refusal("shard " + id + " got another primary");
-    } else if (!held && !stuck) {
+    }
+    shard.requireSteps(clone.steps());
+    if (!held) {
       throw ErrorCode.RETRY.refusal(
           "shard " + id + " was not cut within the second for which it holds writes");
     }

@@ -140,6 +140,8 @@ final class WriteTask extends WorkerTask {
   private Cut cut(int id, Shard shard, Manifest.@Nullable Part since, Map<Integer, Long> steps) {
     if (!shard.serving()) {
       throw ErrorCode.RETRY.refusal("shard " + id + " got another primary");
+    } else if (!save.lastChance()) {
+      shard.requireSteps(save.steps());
     }
     Capture capture =
         shard
