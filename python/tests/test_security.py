@@ -11,6 +11,7 @@ import pytest
 
 import psnode
 from conftest import counter, eventually
+from psnode import _handshake
 from psnode._connection import Connection
 from psnode._local import ServerProcess
 from psnode._settings import Settings
@@ -151,5 +152,5 @@ def test_a_client_reads_its_files_again_for_each_connection(address, files, tmp_
     shutil.copy(files / "ca.pem", authority)
     cluster.await_layout(cluster.deadline())
     token.unlink()
-    cluster._dial(address, 60).close()
+    _handshake.dial(address, cluster.settings, None, 60)[0].close()
     cluster.close()

@@ -4,23 +4,23 @@ import atexit
 import math
 import os
 import random
-import secrets
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable
 from concurrent import futures
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
+from psnode import _handshake as handshake
 from psnode import _wire as wire
 from psnode._background import CLOSING_SECONDS, MAX_OPEN_CALLS, Background, run_aside
-from psnode._checks import DEFAULT_NAMESPACE
 from psnode._connection import Connection
 from psnode._errors import Closed, Denied, Error, Outcome, Timeout
 from psnode._failover import LayoutWatch, RetryBackoff
+from psnode._layout import LAYOUT_REQUEST, Layout
 from psnode._settings import Settings
+from psnode._write_numbers import WriteNumbers
 
 PATIENCE_SECONDS = 2.0
 _MAX_PATIENCE_SECONDS = 10.0
@@ -29,71 +29,9 @@ _HEARD_SECONDS = 0.5
 """A node that has answered within this time is taken to be alive."""
 _PROBE_WAIT_SECONDS = 0.02
 _MAX_IDLE_PER_NODE = MAX_OPEN_CALLS + 4
-_LAYOUT = wire.call_body("layout", {})
 _PING = wire.call_body("ping", {})
 # It leaves the user's seeded generator alone, and differs after a fork.
 _jitter = random.SystemRandom()
-
-
-class Route(NamedTuple):
-    epoch: int
-    address: str | None
-    """None when every copy of the shard is lost."""
-
-
-@dataclass(frozen=True)
-class Layout:
-    version: int = -1
-    waiting_for: str = ""
-    nodes: tuple[str, ...] = ()
-    routes: tuple[Route, ...] = ()
-    has_lost_shards: bool = False
-    of_replica: bool = False
-    """Any replica among the seeds can then serve the only shard."""
-
-    @classmethod
-    def parse(cls, answer: wire.Json) -> "Layout":
-        nodes = tuple(answer.get("nodes", ()))
-        routes = []
-        for shard in answer.get("shards", ()):
-            primary = shard.get("primary", 0)
-            routes.append(Route(shard.get("epoch", 0), nodes[primary] if primary >= 0 else None))
-        version, waiting_for = answer.get("version", 0), answer.get("waiting_for", "")
-        lost = any(route.address is None for route in routes)
-        return cls(version, waiting_for, nodes, tuple(routes), lost, bool(answer.get("replica")))
-
-
-def backoff_seconds(failures: int) -> float:
-    return min(0.005 * 2.0 ** min(failures, 10), 0.5) * _jitter.uniform(0.5, 1)
-
-
-class WriteNumbers:
-    """The identity of one process's writes, by which shards apply each exactly once."""
-
-    def __init__(self) -> None:
-        self.client_id = secrets.randbits(64) or 1
-        self._lock = threading.RLock()  # a signal handler may push
-        self._changed = threading.Condition(self._lock)
-        self._next = 0
-        self._open: set[int] = set()
-
-    def floor(self) -> int:
-        with self._lock:
-            return min(self._open) if self._open else self._next
-
-    def take(self, deadline: float) -> int:
-        with self._lock:
-            while self._open and self._next - min(self._open) >= wire.MAX_OPEN_WRITES:
-                if not self._changed.wait(deadline - time.monotonic()):
-                    raise Timeout("timed out waiting for an earlier write of this client")
-            self._open.add(self._next)
-            self._next += 1
-            return self._next - 1
-
-    def release(self, number: int) -> None:
-        with self._lock:
-            self._open.discard(number)
-            self._changed.notify_all()
 
 
 class Cluster:
@@ -177,64 +115,17 @@ class Cluster:
     def borrow(self, address: str, patience: float) -> Connection:
         if idle := self.borrow_idle(address):
             return idle
-        connection = self._dial(address, patience)
+        connection, theirs = handshake.dial(address, self.settings, self.cluster_id, patience)
         with self._lock:
             self._every.add(connection)
-        return connection
-
-    def _dial(self, address: str, patience: float, first: bool = True) -> Connection:
-        connection = Connection.dial(address, self.settings, patience)
-        peer = ("", 0)
-        try:
-            peer = connection.socket.getpeername()[:2]
-            self._greet(connection, patience)
-        except Denied as refusal:
-            connection.close()
-            if first and self.settings.credentials.learn_owner_token(address, peer, str(refusal)):
-                return self._dial(address, patience, first=False)
-            raise
-        except BaseException:
-            connection.close()
-            raise
-        return connection
-
-    def _greet(self, connection: Connection, patience: float) -> None:
-        namespace = self.settings.namespace
-        hello = {
-            "role": "client",
-            "token": self.settings.credentials.token_for(connection.address),
-            "cluster_name": self.settings.cluster_name,
-            "cluster_id": self.cluster_id,
-            "namespace": None if namespace == DEFAULT_NAMESPACE else namespace,
-        }
-        body = wire.json_body({key: value for key, value in hello.items() if value is not None})
-        try:
-            welcome = connection.ask(wire.HELLO, body, patience, self.deadline(patience))
-        except ConnectionError as problem:
-            hint = "" if self.settings.credentials.tls_ca else "; if it uses TLS, give tls_ca"
-            raise ConnectionError(f"{problem}{hint}") from None
-        if welcome.get("namespace", DEFAULT_NAMESPACE) != namespace:
-            raise Denied(
-                f"the release of {connection.address} has no namespaces; "
-                f"upgrade the servers to use {namespace!r}"
-            )
-        theirs = welcome.get("cluster_id")
-        if theirs is None:
-            # Asking it why is all that it is good for: it may yet join some other cluster.
-            layout = Layout.parse(connection.ask(wire.CALL, _LAYOUT, patience, self.deadline()))
-            state = (
-                "it is a replica that awaits"
-                if layout.of_replica
-                else "it belongs to no cluster yet:"
-            )
-            raise ConnectionError(f"{state} {layout.waiting_for}")
-        with self._lock:
             self.cluster_id = self.cluster_id or theirs
         if theirs != self.cluster_id:
+            connection.close()
             raise Denied(
-                f"{connection.address} now belongs to another cluster, "
+                f"{address} now belongs to another cluster, "
                 "which has none of this client's tables; connect again"
             )
+        return connection
 
     def give_back(self, connection: Connection) -> None:
         with self._lock:
@@ -411,11 +302,15 @@ class Cluster:
             if time.monotonic() >= deadline:
                 return
             try:
-                self._adopt(self._ask(address, _LAYOUT, PATIENCE_SECONDS, deadline))
+                self._adopt(self._ask(address, LAYOUT_REQUEST, PATIENCE_SECONDS, deadline))
                 return
             except (OSError, Denied, Timeout) as problem:
                 problems[address] = problem
         _raise_if_denied(problems)
+
+
+def backoff_seconds(failures: int) -> float:
+    return min(0.005 * 2.0 ** min(failures, 10), 0.5) * _jitter.uniform(0.5, 1)
 
 
 def patience_after(failures: int, first: float = PATIENCE_SECONDS) -> float:

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from psnode import _wire as wire
 from psnode._background import run_aside
-from psnode._cluster import Cluster, Route, backoff_seconds, patience_after
+from psnode._cluster import Cluster, backoff_seconds, patience_after
 from psnode._connection import Connection, Frame, wait
 from psnode._errors import Denied, Error, ShardLost, Timeout
 from psnode._failover import RetryBackoff
+from psnode._layout import Route
 from psnode._waves import Request, Wave
 
 _FRAME_BYTES = 184 << 10

@@ -6,8 +6,8 @@ A part has no object of its own: making one for every shard would cost more than
 from collections.abc import Iterable, Sequence
 
 from psnode import _wire as wire
-from psnode._cluster import Route
 from psnode._keys import Spans
+from psnode._layout import Route
 from psnode._operations import ChangePages, Operation, Scan
 from psnode._stacks import Stack
 
