@@ -23,6 +23,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
@@ -34,6 +35,9 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** Tables whose weights are stored in 16 bits. */
 class HalfTablesTest {
   private static final long[] KEYS = range(-500, 500);
+
+  /** Logs are replayed by later releases, so these bits must never change. */
+  private static final String DIGEST_AFTER_TWO_ROUNDS = "1a537b9a64bfd0da";
 
   @TempDir static Path data;
   @TempDir static Path saves;
@@ -120,8 +124,7 @@ class HalfTablesTest {
     assertThat(digest(ps)).isEqualTo(saved);
     ps.checkpoints().save("half-way");
     train(ps, 2);
-    // Logs are replayed by later releases, so these bits must never change.
-    assertThat(digest(ps)).isEqualTo("1a537b9a64bfd0da");
+    assertThat(digest(ps)).isEqualTo(DIGEST_AFTER_TWO_ROUNDS);
 
     Files.move(saves.resolve("half-way"), elsewhere.resolve("half-way"));
     try (TestCluster other =
@@ -130,6 +133,23 @@ class HalfTablesTest {
       assertThat(digest(restored)).isEqualTo(saved);
       train(restored, 2);
       assertThat(digest(restored)).isEqualTo(digest(ps));
+    }
+  }
+
+  /** The stored checkpoint is the one that the test above takes. */
+  @Test
+  void aStoredCheckpointOpensAndTrainsOnToTheSameBits(@TempDir Path folder) throws IOException {
+    Path copy = Files.createDirectory(folder.resolve("half-way"));
+    try (Stream<Path> files =
+        Files.list(Path.of("src/test/resources/checkpoints-16-bit/half-way"))) {
+      for (Path file : files.toList()) {
+        Files.copy(file, copy.resolve(file.getFileName()));
+      }
+    }
+    try (TestCluster other = TestCluster.builder().checkpointDir(folder).build().start();
+        PsClient restored = other.connect()) {
+      train(restored, 2);
+      assertThat(digest(restored)).isEqualTo(DIGEST_AFTER_TWO_ROUNDS);
     }
   }
 

@@ -36,6 +36,8 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 
 /** Replicas of one cluster, in which each test has a namespace. */
 class ReplicaTest {
@@ -228,11 +230,14 @@ class ReplicaTest {
     return lines.lines().mapToDouble(Double::parseDouble).toArray();
   }
 
-  @Test
-  void loadsAnIncrementalCheckpointOrExportsWithNoCluster() {
-    try (PsClient ps = cluster.connect()) {
-      SparseTable table =
-          ps.table(TableSpec.sparse("t", 8).dtype(TableSpec.Dtype.BFLOAT16).expireAfterSteps(5));
+  @ParameterizedTest
+  @EnumSource(names = {"FLOAT32", "BFLOAT16"})
+  void loadsAnIncrementalCheckpointOrExportsWithNoCluster(
+      TableSpec.Dtype dtype, @TempDir Path work) {
+    try (TestCluster own =
+            TestCluster.builder().checkpointDir(work.resolve("saves")).build().start();
+        PsClient ps = own.connect()) {
+      SparseTable table = ps.table(TableSpec.sparse("t", 8).dtype(dtype).expireAfterSteps(5));
       DenseTensor layer = ps.tensor(TableSpec.dense("layer", 1_500));
       layer.assign(random(1_500));
       table.push(KEYS, random(KEYS.length * 8), 0.1, 1);
@@ -241,19 +246,12 @@ class ReplicaTest {
       table.push(kept, random(kept.length * 8), 0.1, 20);
       table.delete(new long[] {3});
       ps.checkpoints().save(SaveOptions.defaults().name("more").incremental(true));
-      Path exports = folder.resolve("exports");
+      Path exports = work.resolve("exports");
       for (String name : new String[] {"t", "layer"}) {
-        run(
-            "export",
-            "--seeds",
-            cluster.seeds(),
-            "--table",
-            name,
-            "--output",
-            exports + "/" + name);
+        run("export", "--seeds", own.seeds(), "--table", name, "--output", exports + "/" + name);
       }
 
-      for (Path saved : new Path[] {folder.resolve("saves/more"), exports}) {
+      for (Path saved : new Path[] {work.resolve("saves/more"), exports}) {
         try (TestReplica replica = TestReplica.start("--load=" + saved).awaitReady();
             PsClient reader = replica.connect("default")) {
           assertThat(reader.table("t").pull(KEYS)).isEqualTo(table.pull(KEYS));
