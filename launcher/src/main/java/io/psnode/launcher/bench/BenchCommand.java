@@ -142,6 +142,9 @@ public final class BenchCommand implements Callable<Integer> {
     if (combined && kind == Kind.SMALL) {
       throw CommandFailure.usage("the small workload has no push for --combined to send");
     }
+    if (combined && kind == Kind.FRESH) {
+      throw CommandFailure.usage("the fresh workload does not take --combined");
+    }
   }
 
   /** Room for weights, Adagrad's state and an index in the middle of growing. */
