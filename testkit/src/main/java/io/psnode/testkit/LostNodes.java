@@ -8,7 +8,6 @@ import io.psnode.shards.consensus.Coordinator;
 import io.psnode.shards.placement.Losses;
 import io.psnode.shards.placement.RecoveryPlan;
 import io.psnode.shards.replica.Placement;
-import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import java.util.List;
 import java.util.Set;
@@ -69,22 +68,14 @@ final class LostNodes {
               recoverWithout(coordinator, gone);
             }
           } else if (draft.placements().stream().anyMatch(shard -> isOnlyOn(shard, gone))) {
-            coordinator.inOneRound(() -> forget(coordinator, gone, at.members()));
+            coordinator.decide(
+                next -> {
+                  Losses.forget(next, gone, System.currentTimeMillis());
+                  return true;
+                });
           }
           return completedFuture(true);
         });
-  }
-
-  /** As with {@code recover}, the same commit starts the lost shards anew, for later tables. */
-  private static boolean forget(Coordinator coordinator, List<Long> gone, ClusterMembers members) {
-    long nowMillis = System.currentTimeMillis();
-    coordinator.decide(
-        next -> {
-          Losses.forget(next, gone, nowMillis);
-          return true;
-        });
-    coordinator.members(members, nowMillis);
-    return true;
   }
 
   private static void recoverWithout(Coordinator coordinator, List<Long> gone) {

@@ -170,7 +170,8 @@ public final class Coordinator {
     CompletableFuture<Long> done = new CompletableFuture<>();
     awaitingDraft.add(done);
     if (!collecting) {
-      advance(false);
+      // A shard that the change has given up starts anew in the same commit, for later tables.
+      advance(draft.placements().stream().anyMatch(shard -> shard.primary() == null));
     }
     return done.thenApply(version -> new Decided<>(value, version));
   }
