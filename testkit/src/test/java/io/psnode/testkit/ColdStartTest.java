@@ -28,7 +28,7 @@ import io.psnode.client.SaveOptions;
 import io.psnode.client.SparseTable;
 import io.psnode.client.internal.group.TornStep;
 import io.psnode.shards.checkpoint.CheckpointFolder;
-import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.format.Manifest;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -8,7 +8,7 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.shards.checkpoint.CheckpointFolder;
-import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.checkpoint.leader.CheckpointLeader;
 import io.psnode.shards.checkpoint.leader.CheckpointNode;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;

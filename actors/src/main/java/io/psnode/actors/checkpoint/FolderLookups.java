@@ -2,10 +2,10 @@ package io.psnode.actors.checkpoint;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.TableDef;
-import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.CheckpointListing;
 import io.psnode.shards.checkpoint.KeyPages;
-import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.format.Chain;
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.rows.Records;
 import io.psnode.shards.state.ClusterState;

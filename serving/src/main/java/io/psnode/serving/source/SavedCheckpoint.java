@@ -2,9 +2,9 @@ package io.psnode.serving.source;
 
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
-import io.psnode.shards.checkpoint.BlockBuffers;
-import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.CheckpointLoader;
+import io.psnode.shards.checkpoint.format.BlockBuffers;
+import io.psnode.shards.checkpoint.format.Chain;
 import io.psnode.shards.memory.Memory;
 import io.psnode.shards.rows.Records;
 import io.psnode.shards.rows.RowLayout;

@@ -6,7 +6,7 @@ import io.psnode.serving.model.ServedModel;
 import io.psnode.serving.model.ServedTable;
 import io.psnode.serving.table.WeightTable;
 import io.psnode.serving.table.WeightType;
-import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.memory.Arena;
 import java.util.ArrayList;
 import java.util.HashMap;

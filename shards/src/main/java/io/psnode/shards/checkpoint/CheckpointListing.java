@@ -3,6 +3,7 @@ package io.psnode.shards.checkpoint;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.checkpoint.format.Manifest;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashSet;

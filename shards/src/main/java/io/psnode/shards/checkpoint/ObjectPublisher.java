@@ -2,6 +2,8 @@ package io.psnode.shards.checkpoint;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.psnode.shards.checkpoint.format.JsonFiles;
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.storage.Location;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;

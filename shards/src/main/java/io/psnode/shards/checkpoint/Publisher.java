@@ -1,5 +1,6 @@
 package io.psnode.shards.checkpoint;
 
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.storage.Location;
 import java.io.IOException;
 

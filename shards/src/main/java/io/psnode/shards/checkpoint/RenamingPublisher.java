@@ -1,5 +1,8 @@
 package io.psnode.shards.checkpoint;
 
+import io.psnode.shards.checkpoint.format.JsonFiles;
+import io.psnode.shards.checkpoint.format.Manifest;
+import io.psnode.shards.checkpoint.format.ShardFileWriter;
 import io.psnode.shards.storage.Location;
 import java.io.IOException;
 import java.nio.file.NoSuchFileException;

@@ -1,6 +1,8 @@
 package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.checkpoint.format.Chain;
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.index.RowIndex;
 import io.psnode.shards.rows.Records;
 import io.psnode.shards.rows.RowLayout;

@@ -1,5 +1,8 @@
 package io.psnode.shards.checkpoint;
 
+import io.psnode.shards.checkpoint.format.Chain;
+import io.psnode.shards.checkpoint.format.Manifest;
+import io.psnode.shards.checkpoint.format.SectionWriter;
 import java.util.List;
 import java.util.Set;
 import java.util.function.LongPredicate;

@@ -1,6 +1,12 @@
 package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.shards.checkpoint.format.Chain;
+import io.psnode.shards.checkpoint.format.FileFaults;
+import io.psnode.shards.checkpoint.format.JsonFiles;
+import io.psnode.shards.checkpoint.format.Manifest;
+import io.psnode.shards.checkpoint.format.SectionWriter;
+import io.psnode.shards.checkpoint.format.ShardFileWriter;
 import io.psnode.shards.storage.LocalLocation;
 import io.psnode.shards.storage.Location;
 import java.io.IOException;

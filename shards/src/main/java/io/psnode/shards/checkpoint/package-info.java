@@ -1,4 +1,4 @@
-/** Internal: checkpoints as files. docs/internals/checkpoint-format.md describes them. */
+/** Internal: the folder of checkpoints: publishing, listing, pruning and loading them. */
 @NullMarked
 package io.psnode.shards.checkpoint;
 

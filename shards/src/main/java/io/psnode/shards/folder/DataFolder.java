@@ -2,7 +2,7 @@ package io.psnode.shards.folder;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.psnode.shards.checkpoint.FileFaults;
+import io.psnode.shards.checkpoint.format.FileFaults;
 import io.psnode.shards.disk.LocalDisk;
 import io.psnode.shards.log.LogHost;
 import io.psnode.shards.log.LogSettings;

@@ -18,7 +18,6 @@ import io.psnode.shards.state.NodeInfo;
 import io.psnode.shards.state.WriteFence;
 import io.psnode.shards.store.RowStore;
 import java.nio.ByteBuffer;
-import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -44,15 +43,11 @@ public final class Shard implements AutoCloseable {
   private final RestoreMemory restoreMemory = new RestoreMemory();
   private final WriteHold hold = new WriteHold();
   private final ShardResult moved;
+  private final DeferredRequests deferred = new DeferredRequests();
 
-  /** {@code arrivedMillis} is on the clock of the read leases. */
-  private record Deferred(ShardRequest request, long arrivedMillis) {}
-
-  /** Requests that wait, in order, for levelling to end, a backlog to shrink or a read lease. */
-  private final ArrayDeque<Deferred> deferred = new ArrayDeque<>();
-
-  /** Reads of pages have a queue of their own, as the writes may be waiting for an export's. */
-  private final ArrayDeque<Deferred> deferredPages = new ArrayDeque<>();
+  // Made once, since deferred requests are looked at after every event.
+  private final DeferredRequests.Gate gate = this::mayRunNow;
+  private final Consumer<ShardRequest> runner = this::run;
 
   /** It starts to replay its log at the first tick. */
   public Shard(NodeInfo node, int id, Arena arena, CopyLog log, ReplicaHost host) {
@@ -96,12 +91,12 @@ public final class Shard implements AutoCloseable {
     if (!replica.leading()) {
       request.answer(notLeading(), 0);
     } else if (ReplicatedStore.readsPages(request)) {
-      deferredPages.add(new Deferred(request, leaseMillis));
+      deferred.add(request, leaseMillis);
       runPending();
-    } else if (deferred.isEmpty() && mayRun(request, leaseMillis, leaseMillis)) {
+    } else if (!deferred.holdsOthers() && mayRun(request, leaseMillis, leaseMillis)) {
       run(request);
     } else {
-      deferred.add(new Deferred(request, leaseMillis));
+      deferred.add(request, leaseMillis);
     }
   }
 
@@ -146,8 +141,7 @@ public final class Shard implements AutoCloseable {
       if (!hold.active()) {
         deferAgain();
       }
-      runDeferred(deferredPages);
-      runDeferred(deferred);
+      deferred.run(gate, runner);
       store.answerCommitted();
     }
   }
@@ -155,18 +149,12 @@ public final class Shard implements AutoCloseable {
   /** What a hold has kept came before all that is deferred now. */
   private void deferAgain() {
     for (ShardRequest kept = hold.takeNewest(); kept != null; kept = hold.takeNewest()) {
-      deferred.addFirst(new Deferred(kept, replica.leaseMillis(store.nowMillis())));
+      deferred.addFirst(kept, replica.leaseMillis(store.nowMillis()));
     }
   }
 
-  private void runDeferred(ArrayDeque<Deferred> queue) {
-    while (!queue.isEmpty()
-        && mayRun(
-            queue.element().request(),
-            queue.element().arrivedMillis(),
-            replica.leaseMillis(store.nowMillis()))) {
-      run(queue.remove().request());
-    }
+  private boolean mayRunNow(ShardRequest request, long arrivedMillis) {
+    return mayRun(request, arrivedMillis, replica.leaseMillis(store.nowMillis()));
   }
 
   /**
@@ -475,10 +463,6 @@ public final class Shard implements AutoCloseable {
     hold.end();
     deferAgain();
     rows().readers().endExports();
-    for (ArrayDeque<Deferred> queue : List.of(deferredPages, deferred)) {
-      while (!queue.isEmpty()) {
-        queue.remove().request().answer(moved, 0);
-      }
-    }
+    deferred.run((request, arrivedMillis) -> true, request -> request.answer(moved, 0));
   }
 }

@@ -1,6 +1,10 @@
 package io.psnode.shards.checkpoint;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.shards.checkpoint.format.Chain;
+import io.psnode.shards.checkpoint.format.Manifest;
+import io.psnode.shards.checkpoint.format.SectionReader;
+import io.psnode.shards.checkpoint.format.SectionWriter;
 import io.psnode.shards.rows.Records;
 import io.psnode.shards.table.TableMark;
 import java.nio.ByteBuffer;

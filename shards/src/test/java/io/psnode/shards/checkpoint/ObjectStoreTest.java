@@ -3,6 +3,8 @@ package io.psnode.shards.checkpoint;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.psnode.api.internal.Refusal;
+import io.psnode.shards.checkpoint.format.Manifest;
+import io.psnode.shards.checkpoint.format.SectionWriter;
 import io.psnode.shards.storage.MemoryLocation;
 import java.io.IOException;
 import java.util.List;

@@ -4,7 +4,7 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
-import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.checkpoint.leader.CheckpointLeader;
 import io.psnode.shards.checkpoint.leader.CheckpointLeader.JobStatus;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;

@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.TableDef;
-import io.psnode.shards.checkpoint.Manifest;
-import io.psnode.shards.checkpoint.Manifest.Part;
+import io.psnode.shards.checkpoint.format.Manifest;
+import io.psnode.shards.checkpoint.format.Manifest.Part;
 import io.psnode.shards.checkpoint.leader.CheckpointLeader;
 import io.psnode.shards.checkpoint.protocol.SaveRequest;
 import io.psnode.shards.checkpoint.protocol.WorkOrder;

@@ -3,7 +3,7 @@ package io.psnode.shards.checkpoint.leader;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.shards.checkpoint.CheckpointListing;
 import io.psnode.shards.checkpoint.CheckpointStore;
-import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;

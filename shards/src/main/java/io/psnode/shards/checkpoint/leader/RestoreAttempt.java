@@ -2,11 +2,11 @@ package io.psnode.shards.checkpoint.leader;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.TableDef;
-import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.CheckpointStore;
-import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.RestoreSize;
 import io.psnode.shards.checkpoint.RestoreStaging;
+import io.psnode.shards.checkpoint.format.Chain;
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;

@@ -6,7 +6,7 @@ import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.CheckpointListing;
 import io.psnode.shards.checkpoint.CheckpointStore;
-import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.checkpoint.protocol.SaveRequest;

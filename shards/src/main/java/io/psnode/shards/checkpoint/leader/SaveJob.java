@@ -2,7 +2,7 @@ package io.psnode.shards.checkpoint.leader;
 
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
-import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;

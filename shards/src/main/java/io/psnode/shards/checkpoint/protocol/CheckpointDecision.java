@@ -6,7 +6,7 @@ import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.catalog.Tables;
-import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.CurrentAttempt;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.Latest;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.PendingRestore;

@@ -2,7 +2,7 @@ package io.psnode.shards.checkpoint.protocol;
 
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.TableDef;
-import io.psnode.shards.checkpoint.Manifest;
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.state.Catalog;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.DataQueueState;

@@ -2,8 +2,8 @@ package io.psnode.shards.checkpoint.protocol;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.TableDef;
-import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.CheckpointStore;
+import io.psnode.shards.checkpoint.format.Chain;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;

@@ -1,12 +1,12 @@
 package io.psnode.shards.checkpoint.worker;
 
 import io.psnode.api.internal.ErrorCode;
-import io.psnode.shards.checkpoint.BlockBuffers;
-import io.psnode.shards.checkpoint.Chain;
-import io.psnode.shards.checkpoint.Manifest;
 import io.psnode.shards.checkpoint.RestoreStaging;
-import io.psnode.shards.checkpoint.SectionReader;
-import io.psnode.shards.checkpoint.SectionWriter;
+import io.psnode.shards.checkpoint.format.BlockBuffers;
+import io.psnode.shards.checkpoint.format.Chain;
+import io.psnode.shards.checkpoint.format.Manifest;
+import io.psnode.shards.checkpoint.format.SectionReader;
+import io.psnode.shards.checkpoint.format.SectionWriter;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.WorkOrder;
 import io.psnode.shards.checkpoint.protocol.WorkReport;

@@ -1,11 +1,11 @@
 package io.psnode.shards.checkpoint.worker;
 
 import io.psnode.api.internal.ErrorCode;
-import io.psnode.shards.checkpoint.BlockBuffers;
-import io.psnode.shards.checkpoint.Chain;
 import io.psnode.shards.checkpoint.CheckpointLoader;
 import io.psnode.shards.checkpoint.CheckpointLoader.Batch;
 import io.psnode.shards.checkpoint.RestoreStaging;
+import io.psnode.shards.checkpoint.format.BlockBuffers;
+import io.psnode.shards.checkpoint.format.Chain;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.WorkOrder;
 import io.psnode.shards.checkpoint.protocol.WorkReport;

@@ -2,8 +2,8 @@ package io.psnode.shards.checkpoint.worker;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
-import io.psnode.shards.checkpoint.Manifest;
-import io.psnode.shards.checkpoint.SectionWriter;
+import io.psnode.shards.checkpoint.format.Manifest;
+import io.psnode.shards.checkpoint.format.SectionWriter;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.WorkOrder;
 import io.psnode.shards.checkpoint.protocol.WorkReport;

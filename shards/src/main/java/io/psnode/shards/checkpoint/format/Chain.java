@@ -1,4 +1,4 @@
-package io.psnode.shards.checkpoint;
+package io.psnode.shards.checkpoint.format;
 
 import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Refusal;
@@ -21,7 +21,7 @@ public record Chain(List<Manifest> links, Opener opener) {
     SectionReader open(Manifest link, int shard, long position, BlockBuffers buffers);
   }
 
-  static Chain inFolders(List<Manifest> links, Function<Manifest, Location> folderOf) {
+  public static Chain inFolders(List<Manifest> links, Function<Manifest, Location> folderOf) {
     return new Chain(
         links,
         (link, shard, position, buffers) ->
@@ -34,7 +34,7 @@ public record Chain(List<Manifest> links, Opener opener) {
     return overlap(shard, clusterShards, shardCount());
   }
 
-  static IntStream overlap(int shard, int count, int otherCount) {
+  public static IntStream overlap(int shard, int count, int otherCount) {
     return IntStream.rangeClosed(
         Keys.shardOfHash(Hashes.firstOf(shard, count), otherCount),
         Keys.shardOfHash(Hashes.firstOf(shard + 1, count) - 1, otherCount));
@@ -54,7 +54,7 @@ public record Chain(List<Manifest> links, Opener opener) {
   }
 
   /** The first link that one shard of a table needs; past the end if that shard has no rows. */
-  int firstLinkOf(int shard, int tableId) {
+  public int firstLinkOf(int shard, int tableId) {
     for (int link = links.size() - 1; link >= 0; link--) {
       TableMark mark = links.get(link).shards().get(shard).markOf(tableId);
       if (mark == null || !mark.changesOnly()) {

@@ -1,4 +1,4 @@
-package io.psnode.shards.checkpoint;
+package io.psnode.shards.checkpoint.format;
 
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;

@@ -1,4 +1,4 @@
-package io.psnode.shards.checkpoint;
+package io.psnode.shards.checkpoint.format;
 
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;
@@ -12,7 +12,7 @@ import java.util.Locale;
 import java.util.zip.CRC32C;
 
 /** Writes one shard's file: a header, then blocks that each hold one section and its checksum. */
-final class ShardFileWriter implements SectionWriter {
+public final class ShardFileWriter implements SectionWriter {
   /** "PSNROWS" and a zero byte. */
   static final long MAGIC = 0x0053574F524E5350L;
 
@@ -20,7 +20,7 @@ final class ShardFileWriter implements SectionWriter {
   static final int BLOCK_HEADER_BYTES = 8;
 
   /** What is done with the description of a finished file. */
-  interface Finished {
+  public interface Finished {
     void accept(Manifest.Part part) throws IOException;
   }
 
@@ -31,7 +31,7 @@ final class ShardFileWriter implements SectionWriter {
   private long bytes;
   private long rows;
 
-  ShardFileWriter(Location file, Location.Output output, int shard, Finished finished) {
+  public ShardFileWriter(Location file, Location.Output output, int shard, Finished finished) {
     this.file = file;
     this.output = output;
     this.finished = finished;
@@ -44,19 +44,19 @@ final class ShardFileWriter implements SectionWriter {
     }
   }
 
-  static Location fileOf(Location folder, int shard) {
+  public static Location fileOf(Location folder, int shard) {
     return folder.resolve(String.format(Locale.ROOT, "shard-%04d.rows", shard));
   }
 
-  static boolean isShardFile(String name) {
+  public static boolean isShardFile(String name) {
     return name.startsWith("shard-") && name.endsWith(".rows");
   }
 
-  static Location partFileOf(Location folder, int shard) {
+  public static Location partFileOf(Location folder, int shard) {
     return folder.resolve("shard-" + shard + ".json");
   }
 
-  static boolean isPartFile(String name) {
+  public static boolean isPartFile(String name) {
     return name.startsWith("shard-") && name.endsWith(".json");
   }
 

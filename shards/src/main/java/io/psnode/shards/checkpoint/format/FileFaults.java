@@ -1,4 +1,4 @@
-package io.psnode.shards.checkpoint;
+package io.psnode.shards.checkpoint.format;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
@@ -11,8 +11,8 @@ import java.nio.file.NoSuchFileException;
 /** Turns a failure of the file system into a refusal that names the file and the cause. */
 public final class FileFaults {
   /** A file was read, and holds what it should not. */
-  static final class BadContent extends IOException {
-    BadContent(String how) {
+  public static final class BadContent extends IOException {
+    public BadContent(String how) {
       super(how);
     }
   }

@@ -1,4 +1,4 @@
-package io.psnode.shards.checkpoint;
+package io.psnode.shards.checkpoint.format;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -12,8 +12,8 @@ import java.util.HexFormat;
 import java.util.zip.CRC32C;
 
 /** Small records on disk, each in a JSON file with a checksum file beside it. */
-final class JsonFiles {
-  static final String CHECKSUM = ".crc32c";
+public final class JsonFiles {
+  public static final String CHECKSUM = ".crc32c";
 
   private static final Gson GSON =
       new GsonBuilder()
@@ -24,21 +24,21 @@ final class JsonFiles {
   private JsonFiles() {}
 
   /** Returns once both files are on disk. */
-  static void writeChecked(Location folder, String name, Object value) throws IOException {
+  public static void writeChecked(Location folder, String name, Object value) throws IOException {
     byte[] json = toJson(value);
     folder.resolve(name).create(json);
     writeChecksum(folder, name, json);
   }
 
-  static void writeChecksum(Location folder, String name, byte[] json) throws IOException {
+  public static void writeChecksum(Location folder, String name, byte[] json) throws IOException {
     folder.resolve(name + CHECKSUM).create((checksum(json) + "\n").getBytes(UTF_8));
   }
 
-  static byte[] toJson(Object value) {
+  public static byte[] toJson(Object value) {
     return GSON.toJson(value).getBytes(UTF_8);
   }
 
-  static byte[] readChecked(Location folder, String name) throws IOException {
+  public static byte[] readChecked(Location folder, String name) throws IOException {
     byte[] json = folder.resolve(name).read();
     if (!matches(folder, name, json)) {
       throw mismatch(name);
@@ -47,15 +47,15 @@ final class JsonFiles {
   }
 
   /** Whether the checksum file of this name is that of these bytes. */
-  static boolean matches(Location folder, String name, byte[] json) throws IOException {
+  public static boolean matches(Location folder, String name, byte[] json) throws IOException {
     return checksum(json).equals(new String(folder.resolve(name + CHECKSUM).read(), UTF_8).strip());
   }
 
-  static IOException mismatch(String name) {
+  public static IOException mismatch(String name) {
     return new FileFaults.BadContent("it does not match " + name + CHECKSUM);
   }
 
-  static <T> T parse(byte[] json, Class<T> type) throws IOException {
+  public static <T> T parse(byte[] json, Class<T> type) throws IOException {
     try {
       return GSON.getAdapter(type).fromJson(new String(json, UTF_8));
     } catch (IOException | JsonParseException | IllegalStateException malformed) {

@@ -1,4 +1,4 @@
-package io.psnode.shards.checkpoint;
+package io.psnode.shards.checkpoint.format;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Keys;
@@ -134,7 +134,7 @@ public record Manifest(
   }
 
   /** A checkpoint is known by its folder's name. One that was renamed is kept like a named one. */
-  Manifest foundAs(String folderName) {
+  public Manifest foundAs(String folderName) {
     String keptKind = kind.equals(AUTOMATIC) && !folderName.equals(name) ? NAMED : kind;
     return new Manifest(
         versions,

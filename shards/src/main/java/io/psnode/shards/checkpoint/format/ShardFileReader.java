@@ -1,4 +1,4 @@
-package io.psnode.shards.checkpoint;
+package io.psnode.shards.checkpoint.format;
 
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.Section;

@@ -1,4 +1,4 @@
-package io.psnode.shards.checkpoint;
+package io.psnode.shards.checkpoint.format;
 
 import com.sun.nio.file.ExtendedOpenOption;
 import io.psnode.shards.storage.LocalLocation;
