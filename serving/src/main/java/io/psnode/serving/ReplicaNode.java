@@ -7,6 +7,7 @@ import io.psnode.actors.settings.ListenAddress;
 import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.StartException;
 import io.psnode.actors.settings.Tls;
+import io.psnode.actors.settings.UnsafeAccess;
 import io.psnode.api.internal.HostPort;
 import io.psnode.serving.model.ServedModel;
 import io.psnode.serving.source.ClusterFollower;
@@ -77,6 +78,7 @@ public final class ReplicaNode implements AutoCloseable {
 
   /** Returns once it listens. Throws {@link StartException} if it cannot. */
   public static ReplicaNode start(NodeSettings node, ReplicaSettings replica) {
+    UnsafeAccess.require();
     ListenAddress.check(node);
     Tls tls = node.tls;
     RowNetwork network =

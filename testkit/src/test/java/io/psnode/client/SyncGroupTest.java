@@ -18,7 +18,7 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.client.internal.Freeze;
-import io.psnode.client.internal.group.TornStep;
+import io.psnode.client.internal.group.PartialStep;
 import io.psnode.testkit.TestCluster;
 import java.time.Duration;
 import java.util.Arrays;
@@ -195,7 +195,7 @@ class SyncGroupTest {
     GroupSpec group = pair.strict();
     List<GroupMember> members = joinAll(ps, group);
     CompletableFuture<Void> step = members.get(0).endStepAsync(pushOnes(table));
-    TornStep.endOnlyAt(members.get(1), 0, 1, 2);
+    PartialStep.endOnlyAt(members.get(1), 0, 1, 2);
     members.get(1).close();
     await().atMost(Duration.ofMinutes(1)).until(() -> !members.get(0).droppedRanks().isEmpty());
     assertThat(step).isNotDone();
@@ -222,7 +222,7 @@ class SyncGroupTest {
             rank -> {
               GroupMember me = ps.join(group, rank);
               if (rank < dyingRanks) {
-                TornStep.endOnlyAt(trainUntil(me, table, 3), pushOfAllRows(me, table), 0, 2, 5);
+                PartialStep.endOnlyAt(trainUntil(me, table, 3), pushOfAllRows(me, table), 0, 2, 5);
                 me.close();
                 allDead.arriveAndAwaitAdvance();
                 me = ps.join(group, rank);
@@ -258,7 +258,7 @@ class SyncGroupTest {
   void aMemberThatJoinsAfterATornStepBringsTheShardsLevel() {
     List<GroupMember> members = joinAll(ps, pair);
     members.get(1).close();
-    TornStep.endOnlyAt(members.get(0), 0, 1, 2);
+    PartialStep.endOnlyAt(members.get(0), 0, 1, 2);
     CompletableFuture<GroupMember> joining = CompletableFuture.supplyAsync(() -> ps.join(pair, 1));
     await().atMost(Duration.ofMinutes(1)).until(() -> stateOf(ps, pair, 1).equals("active"));
     members.get(0).endStep(Batch.create());

@@ -26,7 +26,7 @@ import io.psnode.client.GroupSpec;
 import io.psnode.client.PsClient;
 import io.psnode.client.SaveOptions;
 import io.psnode.client.SparseTable;
-import io.psnode.client.internal.group.TornStep;
+import io.psnode.client.internal.group.PartialStep;
 import io.psnode.shards.checkpoint.CheckpointFolder;
 import io.psnode.shards.checkpoint.format.Manifest;
 import java.io.IOException;
@@ -289,12 +289,12 @@ class ColdStartTest {
         PsClient ps = cluster.connect()) {
       ps.table(counter("t"));
       GroupMember member = ps.join(GroupSpec.sync("job").size(1), 0);
-      TornStep.endOnlyAt(member, 0);
+      PartialStep.endOnlyAt(member, 0);
       Node node = cluster.nodes().get(0).run();
       CompletableFuture<Ending> ending = node.stop();
       patiently().until(() -> !node.runtime().ready());
 
-      TornStep.endOnlyAt(member, 1);
+      PartialStep.endOnlyAt(member, 1);
 
       assertThat(Waits.get("the server to stop", ending).cause()).isEqualTo(Ending.Cause.STOPPED);
     }

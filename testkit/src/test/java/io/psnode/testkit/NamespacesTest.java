@@ -14,6 +14,7 @@ import io.psnode.api.PsException;
 import io.psnode.api.TableSpec;
 import io.psnode.client.Batch;
 import io.psnode.client.Checkpoint;
+import io.psnode.client.CloneOptions;
 import io.psnode.client.DataQueue;
 import io.psnode.client.GroupMember;
 import io.psnode.client.GroupSpec;
@@ -26,6 +27,7 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.ObjectInputStream;
 import java.io.ObjectOutputStream;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HashMap;
@@ -266,6 +268,58 @@ class NamespacesTest {
           Models.patiently().until(() -> ps.checkpoints().names().size() > 1);
         }
       }
+    }
+  }
+
+  @Test
+  void aNewClusterClosesANamespaceWhoseCheckpointsAreDamagedAndServesTheOthers(@TempDir Path own)
+      throws IOException {
+    TestCluster.Builder builder = TestCluster.builder().checkpointDir(own);
+    try (TestCluster first = builder.build().start()) {
+      for (String namespace : List.of("good", "mended", "dropped")) {
+        try (PsClient ps = first.connect(namespace)) {
+          ps.table(counter("t")).push(KEYS, filled(KEYS.length, -1));
+        }
+      }
+      first.stop(first.nodes().toArray(TestNode[]::new));
+    }
+    Path file = own.resolve("namespaces/mended/auto-000001/shard-0000.rows");
+    Path aside = Files.move(file, own.resolve(".aside"));
+    Files.writeString(own.resolve("namespaces/dropped/auto-000001/manifest.json"), "{");
+
+    try (TestCluster second = builder.build().start();
+        PsClient good = second.connect("good");
+        PsClient mended = second.connect("mended");
+        PsClient dropped = second.connect("dropped")) {
+      assertThat(good.table("t").pull(KEYS)).containsOnly(1);
+      assertThat(status(good).warnings()).filteredOn(text -> text.contains("is closed")).hasSize(2);
+      List<Runnable> refused =
+          List.of(
+              () -> mended.table(counter("t")),
+              () -> mended.checkpoints().save(),
+              () -> good.clone("t", "t", CloneOptions.defaults().toNamespace("mended")));
+      for (Runnable call : refused) {
+        assertThatThrownBy(call::run).hasMessageContainingAll("is closed", file.toString());
+      }
+
+      Files.move(aside, file);
+      mended.checkpoints().restore();
+      assertThat(good.namespaces()).anyMatch(listed -> listed.name().equals("dropped"));
+      good.dropNamespace("dropped");
+
+      assertThat(mended.table(counter("t")).pull(KEYS)).containsOnly(1);
+      mended.table(counter("another"));
+      assertThat(dropped.table(counter("t")).pull(KEYS)).containsOnly(0);
+    }
+  }
+
+  @Test
+  void aRestoreUnderItsOwnNameReplacesNoLiveTable() {
+    try (PsClient ps = cluster.connect("own-name")) {
+      ps.table(counter("t"));
+      ps.checkpoints().save("then");
+      assertThatThrownBy(() -> ps.checkpoints().restore("then", Map.of("t", "t")))
+          .isInstanceOf(PsException.Conflict.class);
     }
   }
 }

@@ -2,6 +2,7 @@ package io.psnode.testkit;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.tuple;
 
 import io.psnode.api.Initializer;
 import io.psnode.api.Optimizer;
@@ -11,9 +12,11 @@ import io.psnode.client.Batch;
 import io.psnode.client.GroupMember;
 import io.psnode.client.GroupSpec;
 import io.psnode.client.PsClient;
+import io.psnode.client.SaveOptions;
 import io.psnode.client.SparseTable;
-import io.psnode.client.internal.group.TornStep;
+import io.psnode.client.internal.group.PartialStep;
 import io.psnode.shards.checkpoint.CheckpointFolder;
+import io.psnode.shards.groups.TornStep;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
@@ -47,7 +50,7 @@ class TornStepTest {
     member = ps.join(JOB, 0);
     member.endStep(push);
     ps.checkpoints().save("whole");
-    TornStep.endOnlyAt(member, push, 0);
+    PartialStep.endOnlyAt(member, push, 0);
   }
 
   @AfterEach
@@ -77,15 +80,17 @@ class TornStepTest {
     ps.clone("t", "copy");
     assertThat(ps.table("copy").pull(KEYS)).containsOnly(1, 2).isEqualTo(ps.table("t").pull(KEYS));
     ps.checkpoints().save("torn");
+    ps.checkpoints().save(SaveOptions.defaults().name("picked").tables(List.of("t")));
     ps.checkpoints().restore("torn");
     ps.checkpoints().save("torn-again");
 
-    ps.checkpoints().restore("whole");
-    ps.join(JOB.firstStep(1), 0).finish();
+    for (String name : List.of("torn", "picked", "torn-again")) {
+      ps.checkpoints().restore("whole", List.of("t"));
+      ps.checkpoints().restore(name, Map.of("t", "beside-" + name));
+      ps.join(JOB.firstStep(1), 0).finish();
 
-    for (String name : new String[] {"torn", "torn-again"}) {
-      ps.checkpoints().restore(name);
-      assertThatThrownBy(() -> ps.join(JOB.firstStep(1), 0))
+      ps.checkpoints().restore(name, List.of("t"));
+      assertThatThrownBy(() -> ps.join(JOB, 0))
           .isInstanceOf(PsException.Conflict.class)
           .hasMessageContaining("step 1 of group 'job' in some shards only");
     }
@@ -98,6 +103,7 @@ class TornStepTest {
     cluster.stop(cluster.nodes().get(0));
 
     assertThat(new CheckpointFolder(folder).list().latest(List.of()).training().tornSteps())
-        .isEqualTo(Map.of("job", 1L));
+        .extracting(TornStep::group, TornStep::step)
+        .containsExactly(tuple("job", 1L));
   }
 }

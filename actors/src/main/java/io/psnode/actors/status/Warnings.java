@@ -1,5 +1,6 @@
 package io.psnode.actors.status;
 
+import io.psnode.shards.catalog.ClosedNamespaces;
 import io.psnode.shards.checkpoint.protocol.SaveFailures;
 import io.psnode.shards.placement.Losses;
 import io.psnode.shards.state.ClusterState;
@@ -28,6 +29,7 @@ final class Warnings {
     }
     health.waitingShards().forEach((nodes, shards) -> warnings.add(waiting(shards, nodes)));
     state.nodes().forEach(node -> addNode(warnings, health, node));
+    warnings.addAll(ClosedNamespaces.warnings(state.notes()));
     for (SaveFailures.Failure failure : SaveFailures.of(state)) {
       warnings.add(
           "%s (at %s). Mend that, and run `ps-node checkpoint`"

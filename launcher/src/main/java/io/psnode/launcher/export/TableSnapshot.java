@@ -14,6 +14,8 @@ import java.io.IOException;
 import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -26,12 +28,18 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Reads a table as it was at one instant, while training goes on. Every shard takes a snapshot and
- * holds its writes back until all have. If a sync step has then reached only some, it tries again.
+ * holds its writes back until all have. Those that then lack a sync step get it first.
  */
 final class TableSnapshot implements AutoCloseable {
   private static final Duration STEP_PATIENCE = Duration.ofMillis(Limits.STEP_PATIENCE_MILLIS);
   private static final Duration CLOSE_PATIENCE = Duration.ofSeconds(2);
   private static final int MAX_PAUSE_MILLIS = 100;
+  private static final int OPEN_ROUNDS = 4;
+
+  /** Orders answers to an opening by their sync group, and then by its step. */
+  private static final Comparator<ChangePage> BY_STEP =
+      Comparator.<ChangePage>comparingLong(page -> page.words()[1])
+          .thenComparingLong(ChangePage::step);
 
   /** A shard no longer has its snapshot. */
   static final class Lost extends RuntimeException {
@@ -84,11 +92,7 @@ final class TableSnapshot implements AutoCloseable {
       for (int shard = 0; shard < shards; shard++) {
         unfinished.put(shard, 0);
       }
-      List<ChangePage> opened =
-          ask(
-              PageRequest.OPEN,
-              shard -> after == null ? 0 : after.ticks().get(shard) + 1,
-              calls.deadline());
+      List<ChangePage> opened = openAtOneStep(after);
       if (anyRestart(opened)) {
         close();
         return null;
@@ -121,6 +125,38 @@ final class TableSnapshot implements AutoCloseable {
       long mostMicros = 1_000L * Math.min(attempt, MAX_PAUSE_MILLIS);
       LockSupport.parkNanos(1_000 * ThreadLocalRandom.current().nextLong(mostMicros));
     }
+  }
+
+  /**
+   * A quick job makes a step between the first shard's snapshot and the last one's, however often
+   * it is tried. The job then stands still at the held shards, which are opened again behind it.
+   */
+  private List<ChangePage> openAtOneStep(@Nullable TableVersion after) {
+    Map<Integer, ChangePage> opened = new TreeMap<>();
+    List<Integer> behind = List.copyOf(unfinished.keySet());
+    long group = 0;
+    for (int round = 0; round < OPEN_ROUNDS && !behind.isEmpty(); round++) {
+      List<PageRequest> requests = new ArrayList<>();
+      for (int shard : behind) {
+        long[] words = {
+          id, PageRequest.OPEN, after == null ? 0 : after.ticks().get(shard) + 1, group
+        };
+        requests.add(new PageRequest(definition, shard, Section.EXPORT, 0, words));
+      }
+      List<ChangePage> pages = calls.readPages(table, requests, calls.deadline());
+      for (int i = 0; i < pages.size(); i++) {
+        opened.put(behind.get(i), pages.get(i));
+      }
+      ChangePage furthest = Collections.max(opened.values(), BY_STEP);
+      group = furthest.words()[1];
+      behind =
+          furthest.has(ChangePage.GROUP_RUNNING) && !anyRestart(pages)
+              ? opened.keySet().stream()
+                  .filter(shard -> BY_STEP.compare(opened.get(shard), furthest) < 0)
+                  .toList()
+              : List.of();
+    }
+    return List.copyOf(opened.values());
   }
 
   /** Hands over each row once, in no order, and returns the keys that were deleted. */

@@ -17,6 +17,7 @@ import io.psnode.client.Batch;
 import io.psnode.client.GroupMember;
 import io.psnode.client.GroupSpec;
 import io.psnode.client.PsClient;
+import io.psnode.client.SaveOptions;
 import io.psnode.client.SparseTable;
 import io.psnode.client.internal.Client;
 import io.psnode.launcher.cli.Program;
@@ -248,6 +249,15 @@ class MetricsTest {
 
     Files.delete(checkpointDir);
     Files.move(aside, checkpointDir);
+    ps.checkpoints().save(SaveOptions.defaults().tables(List.of(ps.tables().get(0).name())));
+    await()
+        .atMost(PATIENCE)
+        .until(
+            () ->
+                scheduler.node().runtime().context().state().events().stream()
+                    .dropWhile(event -> !event.text().contains("the checkpoint failed"))
+                    .anyMatch(event -> event.text().startsWith("saved")));
+    assertThat(warnings()).as("after a save of one table").contains("the checkpoint failed");
     ps.checkpoints().save();
     awaitFailing(0);
     assertThat(warnings()).doesNotContain("checkpoint");

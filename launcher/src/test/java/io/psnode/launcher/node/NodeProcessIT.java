@@ -145,10 +145,13 @@ class NodeProcessIT {
     }
   }
 
-  @Test
-  void aJvmThatDeniesUnsafeIsToldTheFlagAndAMistypedVariableItsSpelling() throws IOException {
+  @ParameterizedTest
+  @ValueSource(strings = {"--port=0", "--port=0 --role=replica --load=none"})
+  void aJvmThatDeniesUnsafeIsToldTheFlagAndAMistypedVariableItsSpelling(String flags)
+      throws IOException {
     List<String> deny = List.of("--sun-misc-unsafe-memory-access=deny");
-    try (Jar node = Jar.start(java25(), deny, Map.of("PSNODE_CHEKPOINT_DIR", "x"), "--port=0")) {
+    try (Jar node =
+        Jar.start(java25(), deny, Map.of("PSNODE_CHEKPOINT_DIR", "x"), flags.split(" "))) {
       assertThat(node.exitCode()).isEqualTo(2);
       assertThat(node.err())
           .contains("--sun-misc-unsafe-memory-access=allow", "mean PSNODE_CHECKPOINT_DIR?")

@@ -11,6 +11,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -34,15 +35,27 @@ public final class Tables {
       warnings.addAll(keptDtype(stored, declared));
       return new Opened(stored, false, warnings);
     }
+    ClosedNamespaces.requireOpen(draft.notes, wanted.namespace());
     if (draft.catalog.tables().size() >= Limits.MAX_TABLES) {
       throw ErrorCode.INVALID.refusal(
           "a cluster holds at most " + Limits.MAX_TABLES + " tables; drop some first");
     }
     List<TableDef> tables = new ArrayList<>(draft.catalog.tables());
-    TableDef created = wanted.withId(draft.takeId());
+    TableDef created = withOwnCreationTime(wanted, tables).withId(draft.takeId());
     tables.add(created);
     draft.catalog = draft.catalog.withTables(tables);
     return new Opened(created, true, List.of());
+  }
+
+  /** Retention tells tables apart by that time, since one may be renamed to another's name. */
+  private static TableDef withOwnCreationTime(TableDef table, List<TableDef> others) {
+    Set<@Nullable Long> taken =
+        others.stream().map(TableDef::createdMillis).collect(Collectors.toSet());
+    Long millis = table.createdMillis();
+    while (millis != null && taken.contains(millis)) {
+      millis++;
+    }
+    return table.createdAt(millis);
   }
 
   /** For a handle whose table had this id. It follows a rename, and else goes by the name. */

@@ -131,6 +131,11 @@ public final class TableReaders {
     }
   }
 
+  /** Returns whether this export was holding writes back. */
+  public boolean release(long id) {
+    return holders.remove(id);
+  }
+
   /** Whether writes should wait: an export is being opened, or its reader must catch up. */
   public boolean holdsWrites() {
     if (exports.isEmpty()) {

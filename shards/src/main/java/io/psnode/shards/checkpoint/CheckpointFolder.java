@@ -356,6 +356,7 @@ public final class CheckpointFolder implements CheckpointStore {
             "checkpoint " + other.name() + " builds on " + name + "; delete that one first");
       }
     }
+    forEachPartial(partial -> publisher.giveUp(partial, name));
     if (isCheckpoint(name)) {
       remove(name);
     }
@@ -439,7 +440,11 @@ public final class CheckpointFolder implements CheckpointStore {
 
   @Override
   public synchronized void clear() {
-    discardAttempts();
+    try {
+      discardAttempts();
+    } catch (Refusal full) {
+      forEachPartial(partial -> publisher.giveUp(partial, null));
+    }
     Folders.names(root).stream()
         .filter(name -> NAME.matcher(name).matches() && isCheckpoint(name))
         .forEach(this::remove);
@@ -459,10 +464,18 @@ public final class CheckpointFolder implements CheckpointStore {
 
   @Override
   public synchronized void discardAttempts() {
+    forEachPartial(publisher::settle);
+  }
+
+  private interface PartialAction {
+    void apply(String partial) throws IOException;
+  }
+
+  private void forEachPartial(PartialAction action) {
     for (String name : Folders.names(root)) {
       try {
         if (name.startsWith(Publisher.PARTIAL)) {
-          publisher.settle(name);
+          action.apply(name);
         }
       } catch (IOException e) {
         throw FileFaults.cannot("remove", root.resolve(name), e);

@@ -2,6 +2,7 @@ package io.psnode.shards.checkpoint;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.psnode.shards.checkpoint.format.FileFaults;
 import io.psnode.shards.checkpoint.format.JsonFiles;
 import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.storage.Location;
@@ -63,8 +64,11 @@ final class ObjectPublisher implements Publisher {
   }
 
   private Location folderOf(Location partial) throws IOException {
-    return root.resolve(
-        CheckpointFolder.checkName(new String(partial.resolve(NAME).read(), UTF_8)));
+    return root.resolve(nameOf(partial));
+  }
+
+  private static String nameOf(Location partial) throws IOException {
+    return CheckpointFolder.checkName(new String(partial.resolve(NAME).read(), UTF_8));
   }
 
   @Override
@@ -87,13 +91,25 @@ final class ObjectPublisher implements Publisher {
     }
     // A successor that was done before the outcome was created has deleted the name as well.
     Location folder = folderOf(partial);
-    if (!Arrays.equals(json, createOrRead(folder.resolve(CheckpointFolder.MANIFEST), json))) {
+    if (!Arrays.equals(json, createManifest(folder, json))) {
       throw new FileAlreadyExistsException(folder.toString(), null, "the name is taken");
     }
     try {
       forget(partial);
     } catch (IOException ignored) {
       // The checkpoint is whole, and the next save tidies up.
+    }
+  }
+
+  /** A successor may be publishing the outcome at this moment, so it cannot be taken back. */
+  private static byte[] createManifest(Location folder, byte[] json) throws IOException {
+    try {
+      return createOrRead(folder.resolve(CheckpointFolder.MANIFEST), json);
+    } catch (IOException refused) {
+      throw new IOException(
+          FileFaults.reason(refused)
+              + ". Its rows are all stored, so unless you delete it, it appears once the store takes its manifest",
+          refused);
     }
   }
 
@@ -137,8 +153,8 @@ final class ObjectPublisher implements Publisher {
     }
     Location partial = root.resolve(name);
     try {
-      byte[] outcome = createOrRead(partial.resolve(OUTCOME), new byte[0]);
       Location folder = folderOf(partial);
+      byte[] outcome = createOrRead(partial.resolve(OUTCOME), new byte[0]);
       Location files = folder.resolve(FILES + name.substring(PARTIAL.length()));
       Location manifest = folder.resolve(CheckpointFolder.MANIFEST);
       // The files are gone if the checkpoint was published and has been deleted since.
@@ -147,6 +163,29 @@ final class ObjectPublisher implements Publisher {
           || !Arrays.equals(outcome, createOrRead(manifest, outcome))) {
         deleteUnlessPublished(files, manifest);
       }
+    } catch (NoSuchFileException settledAlready) {
+      // Only notes of late writers are left.
+    }
+    forget(partial);
+  }
+
+  @Override
+  public void giveUp(String name, @Nullable String checkpoint) throws IOException {
+    if (name.startsWith(REMOVING)) {
+      settle(name);
+      return;
+    }
+    Location partial = root.resolve(name);
+    try {
+      String own = nameOf(partial);
+      Location folder = root.resolve(own);
+      // Without an outcome, it may be a save that is still running.
+      if (checkpoint != null && !(own.equals(checkpoint) && partial.list().contains(OUTCOME))) {
+        return;
+      }
+      deleteUnlessPublished(
+          folder.resolve(FILES + name.substring(PARTIAL.length())),
+          folder.resolve(CheckpointFolder.MANIFEST));
     } catch (NoSuchFileException settledAlready) {
       // Only notes of late writers are left.
     }

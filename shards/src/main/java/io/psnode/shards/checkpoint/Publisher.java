@@ -3,6 +3,7 @@ package io.psnode.shards.checkpoint;
 import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.storage.Location;
 import java.io.IOException;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Makes checkpoints appear and disappear whole. Once an attempt has been discarded, its leader can
@@ -35,6 +36,18 @@ interface Publisher {
 
   /** Ends the save or removal that left the folder with this name, whoever began it. */
   void settle(String partial) throws IOException;
+
+  /**
+   * Removes what an attempt has stored, even if it was about to be published. Unlike {@link
+   * #settle} it creates no file, so it works on a full store, and it may not stop a late leader.
+   *
+   * @param checkpoint only a finished save of this name is given up; null for any attempt
+   */
+  default void giveUp(String partial, @Nullable String checkpoint) throws IOException {
+    if (checkpoint == null) {
+      settle(partial);
+    }
+  }
 
   void remove(String name) throws IOException;
 }

@@ -53,6 +53,9 @@ public final class Groups {
     }
     long firstStep = step;
     if (group == null || (isOver(group, wanted, rank) && !resumes(draft, group, wanted))) {
+      if (group != null && canResume(draft, group)) {
+        recordAbandoned(draft, group, "is replaced by one with other settings", nowMillis);
+      }
       group = create(draft, wanted, nowMillis);
       firstStep = wanted.firstStep();
     }
@@ -271,12 +274,17 @@ public final class Groups {
         idle.stream().filter(old -> !canResume(draft, old)).findFirst().orElse(idle.get(0));
     draft.groups.remove(forgotten);
     if (canResume(draft, forgotten)) {
-      draft.record(
-          nowMillis,
-          true,
-          "the unfinished group '%s'%s has made way for a new one, and cannot be resumed"
-              .formatted(forgotten.def().name(), Namespaces.suffix(forgotten.def().namespace())));
+      recordAbandoned(draft, forgotten, "has made way for a new one", nowMillis);
     }
+  }
+
+  private static void recordAbandoned(
+      ClusterState.Draft draft, Group group, String why, long nowMillis) {
+    draft.record(
+        nowMillis,
+        true,
+        "the unfinished group '%s'%s %s, and cannot be resumed"
+            .formatted(group.def().name(), Namespaces.suffix(group.def().namespace()), why));
   }
 
   private static int freeRank(Group group, int rank) {

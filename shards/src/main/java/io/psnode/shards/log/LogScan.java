@@ -62,7 +62,7 @@ public final class LogScan {
       long tail = gaps.stream().filter(gap -> gap >= wholeEnd).findFirst().orElse(-1L);
       index = tail < 0 ? all : scan(tail, gaps);
       intact =
-          index.end >= wholeEnd
+          index.end >= Math.max(wholeEnd, ProgressName.furthestOf(names))
               && marker != null
               && marker.isLatest(settings.boot(), disk.birthOf(EndMarker.FILE));
       // The new segment comes after the last gap, so that later scans find the same doubts.

@@ -174,7 +174,7 @@ final class LogWriter {
       disk.syncNames();
       namedSegment = newest;
     }
-    marker.synced(target);
+    marker.synced(target, host.clockMillis().getAsLong());
   }
 
   /** Acknowledges what may be, and starts a sync that is due. */

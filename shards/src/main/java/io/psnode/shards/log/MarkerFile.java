@@ -7,14 +7,17 @@ import io.psnode.shards.logformat.EndMarker.Mode;
 import java.io.IOException;
 
 /**
- * Keeps a run's {@link EndMarker} ahead of its acknowledgements. With {@code --fsync always} only
- * the thread that syncs changes it, and otherwise only the one that writes.
+ * Keeps a run's {@link EndMarker} ahead of its acknowledgements, and its {@link ProgressName}
+ * behind its syncs. With {@code --fsync always} only the thread that syncs changes the marker, and
+ * otherwise only the one that writes.
  */
 final class MarkerFile {
   private final DiskFile file;
   private final EndMarker first;
+  private final ProgressName progress;
 
-  private MarkerFile(DiskFile file, EndMarker first) {
+  private MarkerFile(DiskFile file, EndMarker first, ProgressName progress) {
+    this.progress = progress;
     this.file = file;
     this.first = first;
   }
@@ -24,12 +27,13 @@ final class MarkerFile {
     String name = EndMarker.FILE;
     DiskFile file = disk.list().contains(name) ? disk.open(name) : disk.create(name);
     try {
+      ProgressName progress = new ProgressName(disk, end);
       disk.syncNames();
       Mode mode = settings.fsyncMillis() == 0 ? Mode.SYNCED : Mode.CACHED;
       EndMarker first = new EndMarker(end, end, settings.boot(), disk.birthOf(name), mode);
       first.write(file);
       file.sync();
-      return new MarkerFile(file, first);
+      return new MarkerFile(file, first, progress);
     } catch (IOException failure) {
       file.close();
       throw failure;
@@ -48,11 +52,12 @@ final class MarkerFile {
    * damage to the last acknowledged records from a write that a power cut tore. The two cannot run
    * at once, or a cut could leave a marker that is ahead of the log, and so report a loss.
    */
-  void synced(long end) throws IOException {
+  void synced(long end, long nowMillis) throws IOException {
     if (first.mode() == Mode.SYNCED) {
       first.at(end, end).write(file);
       file.sync();
     }
+    progress.synced(end, nowMillis);
   }
 
   void stopped(long end) throws IOException {

@@ -46,7 +46,8 @@ public record EndMarker(long written, long synced, long boot, long birth, Mode m
    * was made while the run went on is as old as the copy, however well it was synced.
    */
   public boolean isLatest(long bootNow, long birthNow) {
-    return mode == Mode.FINAL || (birth == birthNow && (mode == Mode.SYNCED || boot == bootNow));
+    boolean sameFile = birth == birthNow || birth == 0 || birthNow == 0;
+    return mode == Mode.FINAL || (sameFile && (mode == Mode.SYNCED || boot == bootNow));
   }
 
   /** The file holds the marker twice, so that one damaged byte does not raise a false alarm. */

@@ -120,20 +120,36 @@ final class ReplicatedStore {
    */
   void readPages(ShardRequest request) {
     ShardResult result = read(request);
-    ByteBuffer in = request.in();
-    int at = request.from();
-    if (result.applied()
-        && Section.op(in, at) == Section.EXPORT
-        && PageRequest.word(in, at, 1) == PageRequest.RESUME) {
-      Group group = cluster.group((int) PageRequest.word(in, at, 2));
-      long step = group == null ? 0 : state.nextStep(group.def());
-      ByteBuffer out = request.out().putLong(request.outAt() + ChangePage.STEP, step);
-      if (group != null && group.anyActive()) {
-        int flagsAt = request.outAt() + ChangePage.FLAGS;
-        out.putInt(flagsAt, out.getInt(flagsAt) | ChangePage.GROUP_RUNNING);
-      }
+    if (result.applied() && isExport(request, PageRequest.OPEN)) {
+      long lastWriter = request.out().getLong(request.outAt() + Long.BYTES);
+      long group = Math.max(lastWriter, PageRequest.word(request.in(), request.from(), 3));
+      request.out().putLong(request.outAt() + Long.BYTES, group);
+      tellStep(request, group);
+    } else if (result.applied() && isExport(request, PageRequest.RESUME)) {
+      tellStep(request, PageRequest.word(request.in(), request.from(), 2));
     }
     answerWhenSafe(request, result, 0);
+  }
+
+  /** If the request opens an export that holds writes back, ends that hold and returns true. */
+  boolean releaseForReopening(ShardRequest request) {
+    return isExport(request, PageRequest.OPEN)
+        && state.rows().readers().release(PageRequest.word(request.in(), request.from(), 0));
+  }
+
+  private static boolean isExport(ShardRequest request, long kind) {
+    return Section.op(request.in(), request.from()) == Section.EXPORT
+        && PageRequest.word(request.in(), request.from(), 1) == kind;
+  }
+
+  private void tellStep(ShardRequest request, long groupId) {
+    Group group = cluster.group((int) groupId);
+    ByteBuffer out = request.out();
+    out.putLong(request.outAt() + ChangePage.STEP, group == null ? 0 : state.nextStep(group.def()));
+    if (group != null && group.anyActive()) {
+      int flagsAt = request.outAt() + ChangePage.FLAGS;
+      out.putInt(flagsAt, out.getInt(flagsAt) | ChangePage.GROUP_RUNNING);
+    }
   }
 
   /** Validates these sections as a write would, without applying them or checking for memory. */

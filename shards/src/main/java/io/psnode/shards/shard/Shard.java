@@ -91,6 +91,10 @@ public final class Shard implements AutoCloseable {
     if (!replica.leading()) {
       request.answer(notLeading(), 0);
     } else if (ReplicatedStore.readsPages(request)) {
+      if (store.releaseForReopening(request)) {
+        // Within one event, so a sync group gets its held step through, and not the one after it.
+        runPending();
+      }
       deferred.add(request, leaseMillis);
       runPending();
     } else if (!deferred.holdsOthers() && mayRun(request, leaseMillis, leaseMillis)) {

@@ -33,7 +33,7 @@ public final class Capture implements AutoCloseable {
   private final ArrayDeque<Deleted> deleted = new ArrayDeque<>();
   private final List<TableMark> marks = new ArrayList<>();
   private volatile boolean closed;
-  private volatile boolean holdingWrites;
+  private volatile @Nullable Object hold;
   private boolean ended;
 
   public Capture(Arena arena, int shardCount, long storeId) {
@@ -98,7 +98,7 @@ public final class Capture implements AutoCloseable {
       throw ErrorCode.RETRY.refusal("a table was dropped during the checkpoint");
     }
     chunks.addAll(snapshot.drainFullChunks(spare, bufferBytes / 2));
-    holdingWrites = false;
+    hold = null;
     return chunks;
   }
 
@@ -120,15 +120,15 @@ public final class Capture implements AutoCloseable {
 
   public boolean congested() {
     boolean full = !closed && snapshot.preservedBytes() > bufferBytes;
-    if (full != holdingWrites) {
-      holdingWrites = full;
+    if (full != (hold != null)) {
+      hold = full ? new Object() : null;
     }
     return full;
   }
 
-  /** What {@link #congested} said last. Any thread may ask. */
-  public boolean holdingWrites() {
-    return holdingWrites;
+  /** The same object for as long as writes wait without a break, and else null. For any thread. */
+  public @Nullable Object hold() {
+    return hold;
   }
 
   /** Lets go of the rows once the capture is over, and returns whether it is. */

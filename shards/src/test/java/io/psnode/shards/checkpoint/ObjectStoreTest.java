@@ -160,4 +160,37 @@ class ObjectStoreTest {
       }
     }
   }
+
+  /** It takes so many more files, and lets any be read or deleted. */
+  private CheckpointFolder fullAfter(int files) {
+    AtomicInteger left = new AtomicInteger(files);
+    return leader(
+        new MemoryLocation.Hook() {
+          @Override
+          public void beforeRequest() {}
+
+          @Override
+          public void beforeCreating(String key) throws IOException {
+            if (left.getAndDecrement() <= 0) {
+              throw new IOException("full");
+            }
+          }
+        });
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void aSaveThatAFullStoreFailedCanBeDeletedThereAndNeverAppears(boolean wholeNamespace) {
+    int files = 0;
+    for (; !save(fullAfter(files), 1); files++) {
+      if (wholeNamespace) {
+        sound().create(2, "unfinished");
+        fullAfter(0).clear();
+      } else {
+        fullAfter(0).delete("a");
+      }
+      assertThat(objects).as("full after %d files", files).isEmpty();
+    }
+    assertThat(files).isGreaterThan(5);
+  }
 }

@@ -1,5 +1,6 @@
 package io.psnode.shards.log;
 
+import static java.util.stream.Collectors.toMap;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.psnode.shards.disk.SimulatedDisk;
@@ -8,6 +9,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.Test;
@@ -229,6 +231,19 @@ class WriteAheadLogTest {
     assertThat(open(1, fsyncMillis).intact).as("after a crash of the copy").isTrue();
     putBackStopped.run();
     assertThat(open(2, fsyncMillis).intact).isTrue();
+  }
+
+  @ParameterizedTest
+  @ValueSource(longs = {1_000, 0})
+  void aBackupThatIsCopiedOverItsFolderIsDoubtedOnce(long fsyncMillis) {
+    LogFixture run = new LogFixture(disk, 1, fsyncMillis, 1 << 20);
+    run.work(random, 20);
+    Map<String, byte[]> backup = disk.list().stream().collect(toMap(name -> name, disk::contents));
+    run.work(random, 20);
+    backup.forEach(disk::overwrite);
+
+    assertThat(open(1, fsyncMillis).intact).isFalse();
+    assertThat(open(1, fsyncMillis).intact).isTrue();
   }
 
   @Test

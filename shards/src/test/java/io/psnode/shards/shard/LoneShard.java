@@ -6,6 +6,8 @@ import io.psnode.api.TableSpec;
 import io.psnode.api.internal.GroupDef;
 import io.psnode.api.internal.Section;
 import io.psnode.api.internal.TableDef;
+import io.psnode.api.internal.changes.ChangePage;
+import io.psnode.api.internal.changes.PageRequest;
 import io.psnode.shards.groups.Groups;
 import io.psnode.shards.log.CopyLog;
 import io.psnode.shards.memory.Arena;
@@ -127,6 +129,19 @@ public final class LoneShard implements ReplicaHost {
   Call pull(int rank, long step) {
     ByteBuffer section = Requests.section(NARROW, Section.PULL, new long[] {0});
     return send(rank, ShardRequest.Kind.READ, step, 0, false, section);
+  }
+
+  /** Opens an export of the narrow table, and returns the step that its snapshot comes before. */
+  long openExport(long id) {
+    long[] words = {id, PageRequest.OPEN, 0, groupId};
+    PageRequest open = new PageRequest(NARROW, 0, Section.EXPORT, 0, words);
+    ByteBuffer in = ByteBuffer.allocate(open.requestBytes()).order(ByteOrder.LITTLE_ENDIAN);
+    open.writeTo(in, 0);
+    ByteBuffer out = ByteBuffer.allocate(open.replyBytes()).order(ByteOrder.LITTLE_ENDIAN);
+    Caller reader = new Caller(client, 0, 0, 0, 0, 0, 0);
+    shard.handle(
+        new Call(reader, ShardRequest.Kind.READ, 0, 0, false, in, out, new ArrayList<>()), 0);
+    return ChangePage.read(open, out, 0).step();
   }
 
   float weight() {

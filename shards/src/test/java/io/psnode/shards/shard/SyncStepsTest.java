@@ -11,6 +11,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.GroupDef;
+import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Section;
 import io.psnode.shards.groups.Groups;
@@ -78,6 +79,19 @@ class SyncStepsTest {
     job.step(0, 0, 1);
     assertThat(job.shard.rows().previous().holds(job.groupId)).isFalse();
     assertThat(job.weight()).as("after a late repeat").isEqualTo(-3);
+  }
+
+  @Test
+  void anExportThatOpensAgainLetsTheHeldStepThroughAndHoldsTheNext() {
+    LoneShard job = group(1, true, false);
+    assertThat(job.openExport(7)).isZero();
+    Call held = job.step(0, 0, 1);
+    assertThat(held.answers()).isEmpty();
+
+    assertThat(job.openExport(7)).isOne();
+
+    assertThat(held.answers()).containsExactly(ShardResult.DONE);
+    assertThat(job.step(0, 1, 1).answers()).isEmpty();
   }
 
   @Test
@@ -200,10 +214,10 @@ class SyncStepsTest {
   }
 
   @Test
-  void anAbandonedCheckpointHoldsStepsForTenSeconds() {
+  void anAbandonedCheckpointHoldsStepsOnlyForAWhile() {
     LoneShard lone = group(1, true, true);
     lone.shard.stopSteps(Namespaces.DEFAULT);
-    for (long millis = 0; millis < 10_000; millis += Replica.TICK_MILLIS) {
+    for (long millis = 0; millis < Limits.STEP_PATIENCE_MILLIS; millis += Replica.TICK_MILLIS) {
       lone.shard.tick(millis);
     }
 

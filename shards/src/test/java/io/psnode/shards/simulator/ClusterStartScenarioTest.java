@@ -10,6 +10,7 @@ import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.checkpoint.protocol.SaveRequest;
 import io.psnode.shards.state.ClusterState;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -66,7 +67,8 @@ class ClusterStartScenarioTest {
     long previous = CheckpointNotes.attempt(world.state().notes()).number();
     ClusterState begun =
         world.state().edit(draft -> new CheckpointDecision.Begin(previous, token).apply(draft, 0));
-    var ready = new CheckpointDecision.Ready(token, List.of(Namespaces.DEFAULT), List.of());
+    var ready =
+        new CheckpointDecision.Ready(token, List.of(Namespaces.DEFAULT), List.of(), Map.of());
 
     assertThatThrownBy(() -> begun.edit(draft -> ready.apply(draft, 0)))
         .hasMessageContaining("lost meanwhile");

@@ -14,6 +14,8 @@ public record MemoryLocation(
     implements Location {
   public interface Hook {
     void beforeRequest() throws IOException;
+
+    default void beforeCreating(String key) throws IOException {}
   }
 
   @Override
@@ -66,6 +68,7 @@ public record MemoryLocation(
       @Override
       public void finish() throws IOException {
         hook.beforeRequest();
+        hook.beforeCreating(key);
         if (conditional && objects.containsKey(key)) {
           throw new FileAlreadyExistsException(key);
         }

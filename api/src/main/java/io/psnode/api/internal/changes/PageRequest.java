@@ -18,6 +18,8 @@ public record PageRequest(TableDef table, int shard, int op, int room, long[] wo
 
   /**
    * Takes the snapshot, and holds writes back. The third word is 0, or 1 + a tick to start after.
+   * The fourth is a sync group whose step is wanted. A repeat first lets the writes through that
+   * were held so far.
    */
   public static final long OPEN = 0;
 

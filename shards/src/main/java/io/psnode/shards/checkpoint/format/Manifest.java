@@ -4,6 +4,7 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.groups.TornStep;
 import io.psnode.shards.optimizer.InitialValues;
 import io.psnode.shards.table.TableMark;
 import java.util.HashMap;
@@ -53,12 +54,10 @@ public record Manifest(
   /**
    * Where training stood: the next step of each sync group, and the data queues.
    *
-   * @param tornSteps the groups whose next step some shards already have; absent if there are none
+   * @param tornSteps absent if there are none
    */
   public record Training(
-      Map<String, Long> groupSteps,
-      List<SavedQueue> queues,
-      @Nullable Map<String, Long> tornSteps) {
+      Map<String, Long> groupSteps, List<SavedQueue> queues, @Nullable List<TornStep> tornSteps) {
     public Training(Map<String, Long> groupSteps, List<SavedQueue> queues) {
       this(groupSteps, queues, null);
     }

@@ -293,7 +293,7 @@ public final class CheckpointLeader {
       String event =
           "the checkpoint%s failed: %s"
               .formatted(Namespaces.suffix(namespace), refusal.getMessage());
-      host.decide(new CheckpointDecision.SaveFailed(namespace, event));
+      host.decide(new CheckpointDecision.SaveFailed(namespace, false, event));
     }
   }
 }

@@ -3,6 +3,7 @@ package io.psnode.shards.checkpoint.leader;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.catalog.ClosedNamespaces;
 import io.psnode.shards.catalog.Tables;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
 import io.psnode.shards.checkpoint.protocol.CheckpointHost;
@@ -49,6 +50,7 @@ final class CloneAttempt extends Attempt<Boolean> {
     requireNoOutcome(state, request.requestId());
     source = Tables.find(state.catalog(), namespace, request.table());
     target = request.targetOf(source, host.nowMillis());
+    ClosedNamespaces.requireOpen(state.notes(), target.namespace());
     Tables.requireFree(state.catalog(), target);
     if (!state.catalog().freed().isEmpty()) {
       throw ErrorCode.CONFLICT.refusal(

@@ -1,6 +1,7 @@
 package io.psnode.shards.checkpoint.leader;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
@@ -11,6 +12,8 @@ import io.psnode.shards.state.ClusterState;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,6 +31,7 @@ final class ClusterStart extends StateMachine<Boolean> {
   private final List<Integer> lostBefore;
   private final ArrayDeque<String> namespaces = new ArrayDeque<>();
   private final List<String> restored = new ArrayList<>();
+  private final Map<String, String> damaged = new TreeMap<>();
 
   /** {@code saves} is false for a cluster that only reads the store. */
   ClusterStart(CheckpointHost host, boolean saves, JobProgress progress) {
@@ -62,7 +66,7 @@ final class ClusterStart extends StateMachine<Boolean> {
         stored -> {
           // Not before, or every try at a store that is down would raise this alarm again.
           if (unwritable != null && saves) {
-            saveFailed(null, "checkpoints will fail: " + unwritable.getMessage());
+            saveFailed(null, false, "checkpoints will fail: " + unwritable.getMessage());
           }
           namespaces.addAll(stored);
           startNext();
@@ -86,8 +90,22 @@ final class ClusterStart extends StateMachine<Boolean> {
               restored.add(namespace);
             }
             startNext();
-          });
+          },
+          refusal -> passOver(namespace, refusal));
     }
+  }
+
+  /** One experiment's damaged files must not keep the others from their models. */
+  private void passOver(String namespace, Refusal refusal) {
+    if (!refusal.isDamage()) {
+      throw refusal;
+    } else if (namespace.equals(Namespaces.DEFAULT)) {
+      throw ErrorCode.FAILED.refusal(
+          "no checkpoint can be restored. Repair one, or move them away to start empty: "
+              + refusal.getMessage());
+    }
+    damaged.put(namespace, refusal.getMessage());
+    startNext();
   }
 
   /** No client can make a table yet, so any that exist are an earlier run's work. */
@@ -105,7 +123,9 @@ final class ClusterStart extends StateMachine<Boolean> {
         commit(new CheckpointDecision.Begin(previous, token)),
         begun ->
             await(
-                commit(new CheckpointDecision.Ready(token, List.copyOf(restored), lostBefore)),
+                commit(
+                    new CheckpointDecision.Ready(
+                        token, List.copyOf(restored), lostBefore, Map.copyOf(damaged))),
                 ready -> finish(true)));
   }
 }

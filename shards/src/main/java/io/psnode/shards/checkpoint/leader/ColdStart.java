@@ -1,7 +1,7 @@
 package io.psnode.shards.checkpoint.leader;
 
-import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Namespaces;
+import io.psnode.api.internal.Refusal;
 import io.psnode.shards.checkpoint.CheckpointListing;
 import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointDecision;
@@ -23,9 +23,9 @@ import org.jspecify.annotations.Nullable;
  * list the store -> restore the newest -> if that is damaged, alarm, and the one before
  * </pre>
  *
- * If there are checkpoints and none is sound, it refuses: training on from nothing would soon
- * replace them. It also refuses, to be run again, after any fault that is not damage, as that one
- * may pass.
+ * If there are checkpoints and none is sound, it refuses with their damage: training on from
+ * nothing would soon replace them. It also refuses, to be run again, after any fault that is not
+ * damage, as that one may pass.
  */
 final class ColdStart extends StateMachine<Boolean> {
   private static final int MAX_NAMED = 5;
@@ -66,11 +66,7 @@ final class ColdStart extends StateMachine<Boolean> {
     } else if (faults.isEmpty()) {
       report(null);
     } else {
-      throw ErrorCode.FAILED.refusal(
-          "no checkpoint"
-              + Namespaces.suffix(namespace)
-              + " can be restored. Repair one, or move them away to start empty: "
-              + faults.get(0));
+      throw Refusal.damage(faults.get(0));
     }
   }
 

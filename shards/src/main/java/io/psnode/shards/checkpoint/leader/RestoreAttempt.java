@@ -13,10 +13,12 @@ import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.PendingRestore;
 import io.psnode.shards.checkpoint.protocol.RestoreRequest;
 import io.psnode.shards.checkpoint.protocol.WorkOrder;
+import io.psnode.shards.groups.TornStep;
 import io.psnode.shards.state.Catalog;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
 import io.psnode.shards.table.TableRules;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -218,8 +220,21 @@ final class RestoreAttempt extends Attempt<Manifest> {
             request,
             manifest.name(),
             whole ? manifest.training() : null,
+            tornSteps(manifest),
             host.state().ready() ? null : CheckpointNotes.Latest.of(manifest));
     await(commit(swap), swapped -> finish(manifest));
+  }
+
+  /** A table that is restored under another name is not the one that its job goes on with. */
+  private List<TornStep> tornSteps(Manifest manifest) {
+    Map<Integer, Integer> staged = new HashMap<>();
+    for (int i = 0; i < tables.size(); i++) {
+      if (!request.rename().containsValue(tables.get(i).name())) {
+        staged.put(tables.get(i).id(), stagedIds.get(i));
+      }
+    }
+    List<TornStep> torn = manifest.training().tornSteps();
+    return torn == null ? List.of() : torn.stream().map(step -> step.in(staged)).toList();
   }
 
   private void order(WorkOrder.Kind kind, Map<NodeInfo, List<Integer>> servers, Runnable next) {

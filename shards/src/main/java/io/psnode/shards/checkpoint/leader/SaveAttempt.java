@@ -4,6 +4,7 @@ import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.catalog.ClosedNamespaces;
 import io.psnode.shards.checkpoint.CheckpointListing;
 import io.psnode.shards.checkpoint.CheckpointStore;
 import io.psnode.shards.checkpoint.format.Manifest;
@@ -11,6 +12,7 @@ import io.psnode.shards.checkpoint.protocol.CheckpointHost;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.checkpoint.protocol.SaveRequest;
 import io.psnode.shards.checkpoint.protocol.WorkOrder;
+import io.psnode.shards.groups.TornStep;
 import io.psnode.shards.groups.TornSteps;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.DataQueueState;
@@ -96,6 +98,7 @@ final class SaveAttempt extends Attempt<Manifest> {
   }
 
   private void requireIntact() {
+    ClosedNamespaces.requireOpen(state.notes(), namespace);
     if (!state.ready() || state.catalog().hasFreedIn(namespace)) {
       throw ErrorCode.RETRY.refusal(
           "the cluster is waiting for " + CheckpointNotes.awaitedRestore(state));
@@ -186,7 +189,7 @@ final class SaveAttempt extends Attempt<Manifest> {
    */
   private Manifest.Training training(List<Map<Integer, Long>> reached, Consumer<String> warnings) {
     Map<String, Long> steps = new TreeMap<>(CheckpointNotes.restoredSteps(state, namespace));
-    Map<String, Long> torn = new TreeMap<>(TornSteps.in(state.notes(), namespace));
+    List<TornStep> torn = new ArrayList<>(TornSteps.of(state.notes(), tables));
     Map<Integer, Long> highest = CutSteps.merge(reached, Math::max);
     CutSteps.merge(reached, Math::min)
         .forEach(
@@ -195,7 +198,7 @@ final class SaveAttempt extends Attempt<Manifest> {
               if (group != null && group.def().isSyncIn(namespace)) {
                 steps.put(group.def().name(), step);
                 if (!step.equals(highest.get(id))) {
-                  torn.put(group.def().name(), step);
+                  torn.add(new TornStep(group.def().name(), step, group.tables()));
                   warnings.accept(
                       "group '%s'%s has stopped within step %d: the checkpoint has that step in some shards only"
                           .formatted(group.def().name(), Namespaces.suffix(namespace), step));

@@ -49,7 +49,9 @@ final class SaveJob extends CheckpointJob<Manifest> {
     if (isWorthRetrying(last)) {
       after(RETRY_MILLIS, this::begin);
     } else if (isAlarming(last)) {
-      await(saveFailed(request.namespace(), refusal.getMessage()), raised -> fail(refusal));
+      await(
+          saveFailed(request.namespace(), !request.tables().isEmpty(), refusal.getMessage()),
+          raised -> fail(refusal));
     } else {
       fail(refusal);
     }

@@ -5,12 +5,14 @@ import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.Refusal;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.catalog.ClosedNamespaces;
 import io.psnode.shards.catalog.Tables;
 import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.CurrentAttempt;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.Latest;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.PendingRestore;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes.RestoreOutcome;
+import io.psnode.shards.groups.TornStep;
 import io.psnode.shards.groups.TornSteps;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.DataQueueState;
@@ -20,7 +22,6 @@ import io.psnode.shards.state.Policy;
 import io.psnode.shards.state.WriteFence;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
@@ -107,6 +108,7 @@ public sealed interface CheckpointDecision {
    *     and empties them
    * @param name of the checkpoint
    * @param training absent unless all tables were restored
+   * @param torn the steps that the staged tables have in some shards only
    */
   record Swap(
       long token,
@@ -114,6 +116,7 @@ public sealed interface CheckpointDecision {
       RestoreRequest request,
       String name,
       Manifest.@Nullable Training training,
+      List<TornStep> torn,
       @Nullable Latest latest)
       implements CheckpointDecision {
     @Override
@@ -136,7 +139,6 @@ public sealed interface CheckpointDecision {
             draft,
             Notes.nameIn(namespace, CheckpointNotes.STEPS),
             new Manifest.Training(training.groupSteps(), List.of()));
-        TornSteps.set(draft, namespace, Objects.requireNonNullElse(training.tornSteps(), Map.of()));
         draft.queues.removeIf(queue -> queue.namespace().equals(namespace));
         training.queues().forEach(saved -> draft.queues.add(queueOf(namespace, saved)));
       }
@@ -149,6 +151,15 @@ public sealed interface CheckpointDecision {
           nowMillis,
           false,
           "restored checkpoint " + name + Namespaces.suffix(namespace) + picked + renamed);
+      ClosedNamespaces.open(draft, namespace);
+      TornSteps.add(draft, torn);
+      for (TornStep step : torn) {
+        draft.record(
+            nowMillis,
+            true,
+            "checkpoint %s has step %d of group '%s' in some shards only"
+                .formatted(name, step.step(), step.group()));
+      }
     }
 
     private static DataQueueState queueOf(String namespace, Manifest.SavedQueue saved) {
@@ -196,8 +207,10 @@ public sealed interface CheckpointDecision {
    * @param restored the namespaces that got tables, which they must still have
    * @param lostBefore the ids of the tables that had lost a shard before this start began. It has
    *     replaced all that the store can, so another start would not mend those that are left
+   * @param damaged the namespaces with no sound checkpoint, each with a fault
    */
-  record Ready(long token, List<String> restored, List<Integer> lostBefore)
+  record Ready(
+      long token, List<String> restored, List<Integer> lostBefore, Map<String, String> damaged)
       implements CheckpointDecision {
     @Override
     public void apply(ClusterState.Draft draft, long nowMillis) {
@@ -207,6 +220,9 @@ public sealed interface CheckpointDecision {
               || restored.stream()
                   .anyMatch(namespace -> draft.catalog.tablesIn(namespace).isEmpty()))) {
         throw ErrorCode.RETRY.refusal("loaded rows were lost meanwhile");
+      }
+      if (!draft.ready) {
+        damaged.forEach((namespace, fault) -> ClosedNamespaces.close(draft, namespace, fault));
       }
       draft.ready = true;
       if (draft.catalog.freed().isEmpty()) {
@@ -256,9 +272,9 @@ public sealed interface CheckpointDecision {
           List.of(CheckpointNotes.LATEST, CheckpointNotes.STEPS, CheckpointNotes.DAMAGED)) {
         draft.notes.remove(Notes.nameIn(namespace, note));
       }
-      TornSteps.set(draft, namespace, Map.of());
       endAttempt(draft);
       addOutcome(draft, new RestoreOutcome(requestId, 0, ""));
+      ClosedNamespaces.open(draft, namespace);
       draft.record(nowMillis, false, "dropped namespace '" + namespace + "'");
     }
   }
@@ -274,16 +290,17 @@ public sealed interface CheckpointDecision {
       if (latest != null) {
         Notes.write(draft, Notes.nameIn(namespace, CheckpointNotes.LATEST), latest);
       }
-      SaveFailures.clear(draft, namespace);
+      SaveFailures.clear(draft, namespace, latest != null);
       draft.record(nowMillis, false, event);
     }
   }
 
   /** Raises a warning that lasts until a save works. See {@link SaveFailures}. */
-  record SaveFailed(@Nullable String namespace, String event) implements CheckpointDecision {
+  record SaveFailed(@Nullable String namespace, boolean picked, String event)
+      implements CheckpointDecision {
     @Override
     public void apply(ClusterState.Draft draft, long nowMillis) {
-      SaveFailures.add(draft, namespace, nowMillis, event);
+      SaveFailures.add(draft, namespace, picked, nowMillis, event);
       draft.record(nowMillis, true, event);
     }
   }

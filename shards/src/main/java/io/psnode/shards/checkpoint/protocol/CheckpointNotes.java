@@ -2,6 +2,7 @@ package io.psnode.shards.checkpoint.protocol;
 
 import io.psnode.api.internal.Namespaces;
 import io.psnode.api.internal.TableDef;
+import io.psnode.shards.catalog.ClosedNamespaces;
 import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.state.Catalog;
 import io.psnode.shards.state.ClusterState;
@@ -67,12 +68,16 @@ public final class CheckpointNotes {
     return Notes.read(state.notes(), Notes.nameIn(namespace, LATEST), Latest.class);
   }
 
-  /** In order, the namespaces that have a table, a group, a queue or a latest checkpoint. */
+  /**
+   * In order, the namespaces that have a table, a group, a queue or a latest checkpoint, or are
+   * closed.
+   */
   public static List<String> namespaces(ClusterState state) {
     return Stream.of(
             state.catalog().tables().stream().map(TableDef::namespace),
             state.groups().stream().map(group -> group.def().namespace()),
             state.queues().stream().map(DataQueueState::namespace),
+            ClosedNamespaces.names(state.notes()),
             Notes.namespacesWith(state.notes(), LATEST))
         .flatMap(names -> names)
         .distinct()

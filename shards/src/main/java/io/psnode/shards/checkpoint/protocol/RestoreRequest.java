@@ -70,14 +70,16 @@ public record RestoreRequest(
   /** What a saved table becomes in the cluster. Under another name it is a new table. */
   public TableDef targetOf(TableDef saved, long nowMillis) {
     String target = rename.getOrDefault(saved.name(), saved.name());
-    return (target.equals(saved.name()) ? saved : saved.named(target).createdAt(nowMillis))
+    // Each gets a time of its own, by which retention tells tables apart.
+    long created = nowMillis + tables.indexOf(saved.name());
+    return (target.equals(saved.name()) ? saved : saved.named(target).createdAt(created))
         .in(namespace);
   }
 
-  /** Refuses to replace a table with one of another name, as a slip would then cost a model. */
+  /** Refuses to replace a live table with a renamed one, as a slip would then cost a model. */
   public void requireNewNamesFree(Catalog catalog, List<TableDef> targets) {
     for (TableDef target : targets) {
-      if (rename.containsValue(target.name()) && !target.name().equals(rename.get(target.name()))) {
+      if (rename.containsValue(target.name())) {
         Tables.requireFree(catalog, target);
       }
     }

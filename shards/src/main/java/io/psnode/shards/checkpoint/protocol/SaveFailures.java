@@ -16,8 +16,13 @@ public record SaveFailures(List<Failure> newestFirst) {
   private static final int MAX_KEPT = 8;
   private static final int MAX_CHARS = 1_000;
 
-  /** {@code namespace} is null if the store takes no save at all. */
-  public record Failure(@Nullable String namespace, long timeMillis, String text) {}
+  /**
+   * A failed save.
+   *
+   * @param namespace null if the store takes no save at all
+   * @param picked whether only saves of picked tables have failed, so that any save makes up for it
+   */
+  public record Failure(@Nullable String namespace, boolean picked, long timeMillis, String text) {}
 
   /** Leaves out those that no save can follow, since their namespace or the store is gone. */
   public static List<Failure> of(ClusterState state) {
@@ -31,14 +36,33 @@ public record SaveFailures(List<Failure> newestFirst) {
         .toList();
   }
 
-  static void add(ClusterState.Draft draft, @Nullable String namespace, long millis, String text) {
+  static void add(
+      ClusterState.Draft draft,
+      @Nullable String namespace,
+      boolean picked,
+      long millis,
+      String text) {
     Failure failure =
-        new Failure(namespace, millis, text.substring(0, Math.min(text.length(), MAX_CHARS)));
+        new Failure(
+            namespace,
+            picked && !lacksWholeSave(draft, namespace),
+            millis,
+            text.substring(0, Math.min(text.length(), MAX_CHARS)));
     write(draft, Stream.concat(Stream.of(failure), ofOthers(draft, namespace)));
   }
 
-  static void clear(ClusterState.Draft draft, String namespace) {
-    write(draft, ofOthers(draft, namespace));
+  /** A small table may fit a store that has no room for the model. */
+  static void clear(ClusterState.Draft draft, String namespace, boolean allTables) {
+    if (allTables || !lacksWholeSave(draft, namespace)) {
+      write(draft, ofOthers(draft, namespace));
+    }
+  }
+
+  private static boolean lacksWholeSave(ClusterState.Draft draft, @Nullable String namespace) {
+    return read(draft.notes).stream()
+        .anyMatch(
+            failure ->
+                !failure.picked() && namespace != null && namespace.equals(failure.namespace()));
   }
 
   private static Stream<Failure> ofOthers(ClusterState.Draft draft, @Nullable String namespace) {

@@ -74,8 +74,9 @@ public abstract class StateMachine<R> {
   }
 
   /** An alarm that also stays among the cluster's warnings until a save works. */
-  protected final CompletableFuture<Void> saveFailed(@Nullable String namespace, String event) {
-    return decideOrLog(new CheckpointDecision.SaveFailed(namespace, event), event);
+  protected final CompletableFuture<Void> saveFailed(
+      @Nullable String namespace, boolean picked, String event) {
+    return decideOrLog(new CheckpointDecision.SaveFailed(namespace, picked, event), event);
   }
 
   private CompletableFuture<Void> decideOrLog(CheckpointDecision decision, String event) {

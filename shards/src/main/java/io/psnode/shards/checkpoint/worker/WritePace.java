@@ -2,6 +2,9 @@ package io.psnode.shards.checkpoint.worker;
 
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Refusal;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -15,13 +18,16 @@ final class WritePace {
   /** While a shard holds writes back, the store must take this much in {@link #HOLD_MILLIS}. */
   private static final long MIN_BYTES = 16 << 20;
 
+  /** No shard's writes wait for the store for longer, however much it takes of the others. */
   private static final long HOLD_MILLIS = 2_000;
+
   private static final long SILENCE_MILLIS = 45_000;
 
   /** A longer gap between two looks says that the whole process was paused. */
   private static final long MAX_STEP_MILLIS = 250;
 
   private final AtomicInteger inStore = new AtomicInteger();
+  private final Map<Object, Long> millisOfHolds = new HashMap<>();
   private long lastMillis;
   private long lastBytes;
   private long silentMillis;
@@ -42,13 +48,18 @@ final class WritePace {
     }
   }
 
-  /** Called a few times a second, with all the bytes so far. Returns why the save must fail. */
-  @Nullable Refusal look(long nowMillis, long bytes, boolean holdingWrites) {
+  /**
+   * Called a few times a second, with all the bytes so far, and an object for each wait of writes
+   * that has had no break. Returns why the save must fail.
+   */
+  @Nullable Refusal look(long nowMillis, long bytes, Set<Object> holds) {
     long step = inStore.get() > 0 ? Math.min(MAX_STEP_MILLIS, nowMillis - lastMillis) : 0;
     silentMillis = bytes == lastBytes ? silentMillis + step : 0;
     lastMillis = nowMillis;
     lastBytes = bytes;
-    if (!holdingWrites || bytes - bytesBeforeHold >= MIN_BYTES) {
+    millisOfHolds.keySet().retainAll(holds);
+    holds.forEach(hold -> millisOfHolds.merge(hold, step, Long::sum));
+    if (holds.isEmpty() || bytes - bytesBeforeHold >= MIN_BYTES) {
       heldMillis = 0;
       bytesBeforeHold = bytes;
     } else {
@@ -58,6 +69,11 @@ final class WritePace {
       return ErrorCode.FAILED.refusal(
           "--checkpoint-dir hangs or is too slow: it took %d KiB in %d s, and training would have to wait for it"
               .formatted((bytes - bytesBeforeHold) >> 10, HOLD_MILLIS / 1_000));
+    }
+    if (millisOfHolds.values().stream().anyMatch(millis -> millis >= HOLD_MILLIS)) {
+      return ErrorCode.FAILED.refusal(
+          "--checkpoint-dir is too slow: a shard's writes have waited %d s for it"
+              .formatted(HOLD_MILLIS / 1_000));
     }
     return silentMillis < SILENCE_MILLIS
         ? null

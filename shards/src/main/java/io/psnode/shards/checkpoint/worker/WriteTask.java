@@ -14,10 +14,12 @@ import io.psnode.shards.snapshot.SpareChunks;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -31,7 +33,8 @@ import org.jspecify.annotations.Nullable;
  * </pre>
  *
  * It takes a little from each shard in turn, because a shard whose buffer of overwritten rows is
- * not drained holds its writes back. If the store is too slow for that, the save fails.
+ * not drained holds its writes back. Such a shard goes first. If the store is too slow for that,
+ * the save fails.
  */
 final class WriteTask extends WorkerTask {
   /** Some shards pack their next rows while the last ones are written. */
@@ -88,11 +91,12 @@ final class WriteTask extends WorkerTask {
 
   @Override
   void failIfStalled() {
-    // Sync groups stand still until their shards are cut.
-    boolean holdingWrites =
-        (cuts.isEmpty() && !save.steps().isEmpty())
-            || draining.stream().anyMatch(Capture::holdingWrites);
-    Refusal tooSlow = pace.look(host.monotonicMillis(), bytes(), holdingWrites);
+    Set<Object> holds = new HashSet<>();
+    draining.stream().map(Capture::hold).filter(Objects::nonNull).forEach(holds::add);
+    if (cuts.isEmpty() && !save.steps().isEmpty()) {
+      holds.add(save); // Sync groups stand still until their shards are cut.
+    }
+    Refusal tooSlow = pace.look(host.monotonicMillis(), bytes(), holds);
     if (tooSlow != null) {
       fail(tooSlow);
     }
@@ -163,7 +167,12 @@ final class WriteTask extends WorkerTask {
   private void takeMore() {
     boolean gentle = host.servingClients();
     while (!waiting.isEmpty() && underWay < (gentle ? 1 : SHARDS_AT_ONCE)) {
-      Cut cut = waiting.remove();
+      Cut cut =
+          waiting.stream()
+              .filter(next -> next.capture().hold() != null)
+              .findFirst()
+              .orElse(waiting.element());
+      waiting.removeIf(next -> next.shard() == cut.shard());
       int bytes = gentle ? GENTLE_TAKE_BYTES : TAKE_BYTES;
       underWay++;
       await(

@@ -8,8 +8,8 @@ import io.psnode.client.internal.rows.StepContext;
 import io.psnode.client.internal.table.OperationList;
 
 /** Leaves the shards as a trainer that dies in mid-push does. */
-public final class TornStep {
-  private TornStep() {}
+public final class PartialStep {
+  private PartialStep() {}
 
   /** Ends the member's step with these pushes at these shards alone. */
   public static void endOnlyAt(GroupMember member, Batch pushes, int... shards) {
