@@ -8,6 +8,7 @@ import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import software.amazon.awssdk.services.s3.S3Client;
@@ -118,7 +119,7 @@ record S3Location(S3Connection connection, String bucket, String key) implements
     connection.call(
         this,
         s3 -> {
-          abortUploads(s3);
+          abortUploads(s3, path -> true);
           List<String> keys =
               s3
                   .listObjectsV2Paginator(request -> request.bucket(bucket).prefix(prefix()))
@@ -131,7 +132,17 @@ record S3Location(S3Connection connection, String bucket, String key) implements
         });
   }
 
-  private void abortUploads(S3Client s3) {
+  @Override
+  public void abortUploads(Predicate<String> paths) throws IOException {
+    connection.call(
+        this,
+        s3 -> {
+          abortUploads(s3, paths);
+          return true;
+        });
+  }
+
+  private void abortUploads(S3Client s3, Predicate<String> paths) {
     try {
       List<MultipartUpload> uploads =
           s3
@@ -139,6 +150,7 @@ record S3Location(S3Connection connection, String bucket, String key) implements
               .uploads()
               .stream()
               .filter(upload -> upload.key().startsWith(prefix()))
+              .filter(upload -> paths.test(upload.key().substring(prefix().length())))
               .toList();
       ParallelRequests.map(uploads, upload -> abort(s3, upload.key(), upload.uploadId()));
     } catch (S3Exception refused) {

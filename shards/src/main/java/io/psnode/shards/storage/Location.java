@@ -6,6 +6,7 @@ import java.nio.ByteBuffer;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.NoSuchFileException;
 import java.util.List;
+import java.util.function.Predicate;
 
 /**
  * The address of a file or a folder, on a disk, in S3 or in HDFS. Files are written once, and never
@@ -62,6 +63,12 @@ public interface Location {
 
   /** Deletes the folder, if it is there, with all that it holds, unfinished files included. */
   void deleteFolder() throws IOException;
+
+  /**
+   * Ends the unfinished uploads to those paths within this folder that match. Only an object store
+   * has any, and {@link #list} does not show them.
+   */
+  default void abortUploads(Predicate<String> paths) throws IOException {}
 
   /** False for an object store. */
   boolean canRename();

@@ -11,9 +11,9 @@ import java.util.regex.Pattern;
 
 /**
  * Names a Linux process so that another one on the same machine, in the same container and of the
- * same user, can tell that it has ended. Nobody else can.
+ * same user, can tell whether it has ended. Nobody else can.
  */
-final class ProcessMark {
+public final class ProcessMark {
   private static final Pattern FORM = Pattern.compile("(\\w+)-(\\d+)-(\\d+)");
   private static final String ENDED = "ended";
 
@@ -22,7 +22,7 @@ final class ProcessMark {
 
   private static final int START_TIME = 19;
 
-  static final String OWN = own();
+  public static final String OWN = own();
 
   private ProcessMark() {}
 
@@ -38,12 +38,22 @@ final class ProcessMark {
     return scope() + "-" + pid + "-" + startTime(Long.toString(pid));
   }
 
-  static boolean hasEnded(String mark) {
+  /** False both if it is running and if this process cannot tell. */
+  public static boolean hasEnded(String mark) {
+    return isKnownAs(mark, false);
+  }
+
+  /** False both if it has ended and if this process cannot tell. One that is paused is running. */
+  public static boolean isRunning(String mark) {
+    return isKnownAs(mark, true);
+  }
+
+  private static boolean isKnownAs(String mark, boolean running) {
     Matcher parts = FORM.matcher(mark);
     try {
       return parts.matches()
           && parts.group(1).equals(scope())
-          && !parts.group(3).equals(startTime(parts.group(2)));
+          && parts.group(3).equals(startTime(parts.group(2))) == running;
     } catch (IOException cannotTell) {
       return false;
     }
