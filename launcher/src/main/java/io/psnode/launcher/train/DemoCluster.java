@@ -2,6 +2,7 @@ package io.psnode.launcher.train;
 
 import io.psnode.api.internal.HostPort;
 import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.launcher.cli.ExitHook;
 import io.psnode.launcher.local.ServerProcess;
 import java.io.IOException;
 import java.io.UncheckedIOException;

@@ -4,6 +4,7 @@ import io.psnode.api.PsException;
 import io.psnode.api.internal.Limits;
 import io.psnode.client.ConnectOptions;
 import io.psnode.launcher.cli.CommandFailure;
+import io.psnode.launcher.cli.ExitHook;
 import io.psnode.launcher.settings.ClientOptions;
 import io.psnode.trainer.dataset.Dataset;
 import io.psnode.trainer.feature.Format;

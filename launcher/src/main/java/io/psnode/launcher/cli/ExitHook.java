@@ -1,10 +1,10 @@
-package io.psnode.launcher.train;
+package io.psnode.launcher.cli;
 
 /** Runs an action if the process is told to end, as by Ctrl-C, before this is closed. */
-final class ExitHook implements AutoCloseable {
+public final class ExitHook implements AutoCloseable {
   private final Thread thread;
 
-  ExitHook(Runnable action) {
+  public ExitHook(Runnable action) {
     thread = new Thread(action, "ps-node-exit");
     Runtime.getRuntime().addShutdownHook(thread);
   }
