@@ -2,6 +2,7 @@ package io.psnode.launcher.checkpoint;
 
 import io.psnode.api.internal.Limits;
 import io.psnode.client.PsClient;
+import io.psnode.launcher.cli.ExitHook;
 import io.psnode.launcher.export.ExportManifest;
 import io.psnode.launcher.export.Exporter;
 import io.psnode.launcher.settings.ClientOptions;
@@ -65,9 +66,10 @@ public final class ExportCommand implements Callable<Integer> {
     Limits.checkRange("--part-mib", partMib, 1, MAX_PART_MIB);
     try (PsClient ps = client.connect()) {
       ProgressMeter meter = new ProgressMeter(client.output(), "exporting");
-      report(
-          new Exporter(ps, (long) partMib << 20, meter, client.output()::note)
-              .export(name, since, folder));
+      var exporter = new Exporter(ps, (long) partMib << 20, meter, client.output()::note);
+      try (ExitHook hook = new ExitHook(exporter::stop)) {
+        report(exporter.export(name, since, folder));
+      }
     }
     return 0;
   }

@@ -4,11 +4,9 @@ import io.psnode.api.TableSpec;
 import io.psnode.api.internal.Limits;
 import io.psnode.api.internal.TableDef;
 import io.psnode.client.PsClient;
-import io.psnode.client.SparseTable;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.launcher.export.ImportFolder;
-import io.psnode.launcher.export.ImportOrder;
-import io.psnode.launcher.export.TensorSlices;
+import io.psnode.launcher.export.Importer;
 import io.psnode.launcher.settings.ClientOptions;
 import io.psnode.launcher.storage.Locations;
 import io.psnode.shards.storage.Location;
@@ -80,34 +78,23 @@ public final class ImportCommand implements Callable<Integer> {
                     : ""));
       }
       ProgressMeter meter = new ProgressMeter(client.output(), "importing");
+      var importer = new Importer(ps, input, force, meter, client.output()::note);
+      long deletedKeys = input.deletedKeys;
       if (spec.isDense()) {
-        input.loadInto(new TensorSlices(ps, ps.tensor(spec), meter));
+        importer.load(ps.tensor(spec));
       } else {
-        loadRows(ps, ps.table(spec), input, meter);
+        deletedKeys = importer.load(ps.table(spec));
       }
       client
           .output()
           .result(
-              new Result(name, input.rows, input.deletedKeys, existing.isEmpty()),
+              new Result(name, input.rows, deletedKeys, existing.isEmpty()),
               "Imported "
-                  + describe(spec.shape(), input.rows, input.deletedKeys)
+                  + describe(spec.shape(), input.rows, deletedKeys)
                   + " into "
                   + (existing.isEmpty() ? "new table " + spec : name));
     }
     return 0;
-  }
-
-  /** A user's own files are writes like any other, and say nothing of what the table holds. */
-  private void loadRows(PsClient ps, SparseTable table, ImportFolder input, ProgressMeter meter)
-      throws IOException {
-    if (input.manifest == null) {
-      input.loadInto(table, meter);
-      return;
-    }
-    ImportOrder order = new ImportOrder(ps, table, input.manifest);
-    order.begin(force);
-    input.loadInto(table, meter);
-    order.end();
   }
 
   /** Keeps the exported table's seed, so that keys without a row read as they did there. */
@@ -118,7 +105,7 @@ public final class ImportCommand implements Callable<Integer> {
           ? TableSpec.sparse(name, input.form.dim())
           : TableSpec.dense(name, shape.stream().mapToLong(Long::longValue).toArray());
     }
-    if (input.manifest.since() != null) {
+    if (input.manifest.holdsOnlyChanges()) {
       throw CommandFailure.usage(
           folder
               + " holds only the changes since "

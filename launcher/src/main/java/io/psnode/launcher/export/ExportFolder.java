@@ -8,12 +8,15 @@ import io.psnode.transport.Json;
 import java.io.IOException;
 import java.nio.FloatBuffer;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.LongConsumer;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -21,45 +24,106 @@ import org.jspecify.annotations.Nullable;
  * An export being written, one bounded part at a time. So that an export that was cut off cannot be
  * taken for a smaller table, the folder is marked until it is whole, and parts get their real names
  * last where they can be renamed.
+ *
+ * <p>One thread writes, and any may close. What touches the store is synchronized, so that nothing
+ * is written once the folder has been cleared.
  */
-public final class ExportFolder implements AutoCloseable {
+final class ExportFolder implements AutoCloseable {
+  private static final Pattern PART = Pattern.compile("part-\\d{5,}\\.safetensors(\\.unfinished)?");
 
   private final Location folder;
   private final TableDef table;
   private final @Nullable String since;
   private final long partBytes;
   private final LongConsumer bytesDone;
+  private final Runnable checkStop;
+  private final ExportLease lease;
   private final List<ExportManifest.Part> parts = new ArrayList<>();
+  private long createdMillis;
   private long[] keys = {};
   private float[] weights = {};
   private long[] deleted = {};
   private int rows;
   private int deletedCount;
-  private boolean finished;
 
-  public ExportFolder(
+  /** Whether the files in the folder are this export's to remove. */
+  private boolean unfinished;
+
+  /** It does no I/O. {@code checkStop} throws once the export is to end. */
+  ExportFolder(
       Location folder,
       TableDef table,
       @Nullable String since,
       long partBytes,
-      LongConsumer bytesDone)
-      throws IOException {
+      LongConsumer bytesDone,
+      Runnable checkStop) {
     this.folder = folder;
     this.table = table;
     this.since = since;
     this.partBytes = partBytes;
     this.bytesDone = bytesDone;
+    this.checkStop = checkStop;
+    this.lease = new ExportLease(folder, ExportLease.EXPIRY, checkStop);
+  }
+
+  /** Takes a folder that is new or empty, or holds only what a dead export has left. */
+  synchronized void open(Consumer<String> notes) throws IOException {
+    checkStop.run();
     if (folder instanceof LocalLocation local && Files.isRegularFile(local.path())) {
       throw CommandFailure.usage(folder + " is a file; --output names a folder");
     }
     folder.createFolder();
-    if (!folder.list().isEmpty()) {
-      throw CommandFailure.usage(folder + " is not empty; export to a new folder");
+    // Once before, so that nothing is written among other files, and once after, since another
+    // export may have finished meanwhile.
+    holdsLeftovers();
+    lease.take(notes);
+    boolean leftovers = holdsLeftovers();
+    unfinished = true;
+    if (leftovers) {
+      notes.accept("removing what an export that was cut off has left in " + folder);
+      removeFiles();
+    } else {
+      folder.resolve(ExportManifest.UNFINISHED).create(new byte[0]);
     }
-    folder.resolve(ExportManifest.UNFINISHED).create(new byte[0]);
+    createdMillis = System.currentTimeMillis();
   }
 
-  public void addRow(long key, float[] values, int from) throws IOException {
+  /** Refuses a folder with anything else in it, such as a whole export. */
+  private boolean holdsLeftovers() throws IOException {
+    List<String> names = folder.list().stream().filter(name -> !ExportLease.isLease(name)).toList();
+    if (names.isEmpty()) {
+      return false;
+    } else if (names.contains(ExportManifest.UNFINISHED)
+        && names.stream().allMatch(ExportFolder::isOfAnExport)
+        && isMarked()) {
+      return true;
+    }
+    throw CommandFailure.usage(folder + " is not empty; export to a new folder");
+  }
+
+  private boolean isMarked() throws IOException {
+    try {
+      return folder.resolve(ExportManifest.UNFINISHED).size() == 0;
+    } catch (NoSuchFileException finishedMeanwhile) {
+      return false;
+    }
+  }
+
+  private static boolean isOfAnExport(String name) {
+    return PART.matcher(name).matches()
+        || name.equals(ExportManifest.FILE)
+        || name.equals(ExportManifest.UNFINISHED);
+  }
+
+  private void requireOwner() throws IOException {
+    checkStop.run();
+    if (!lease.isHeld()) {
+      throw CommandFailure.failed(
+          "another export has taken over " + folder + ", as this one gave no sign of life");
+    }
+  }
+
+  void addRow(long key, float[] values, int from) throws IOException {
     int dim = table.dim();
     makeRoom(rowBytes());
     if (rows == keys.length) {
@@ -84,7 +148,7 @@ public final class ExportFolder implements AutoCloseable {
     deleted[deletedCount++] = key;
   }
 
-  public void addTensor(Stream<FloatBuffer> slices) throws IOException {
+  void addTensor(Stream<FloatBuffer> slices) throws IOException {
     write(new SafetensorsWriter().float32("weights", table.shape(), slices));
   }
 
@@ -109,15 +173,16 @@ public final class ExportFolder implements AutoCloseable {
     deletedCount = 0;
   }
 
-  private void write(SafetensorsWriter part) throws IOException {
+  private synchronized void write(SafetensorsWriter part) throws IOException {
+    requireOwner();
     Location file = unfinished(parts.size());
-    String checksum = part.write(file);
+    String checksum = part.write(file, checkStop);
     parts.add(
         new ExportManifest.Part(nameOf(parts.size()), rows, deletedCount, file.size(), checksum));
     bytesDone.accept(parts.stream().mapToLong(ExportManifest.Part::bytes).sum());
   }
 
-  ExportManifest finish(TableVersion version, ExportManifest.@Nullable Base base)
+  synchronized ExportManifest finish(TableVersion version, ExportManifest.@Nullable Base base)
       throws IOException {
     if (rows + deletedCount > 0 || parts.isEmpty()) {
       flush();
@@ -125,19 +190,22 @@ public final class ExportFolder implements AutoCloseable {
     var manifest =
         new ExportManifest(
             ExportManifest.FORMAT,
-            table.withId(0).withImported(null).createdAt(null),
+            table.withoutNamespace().withId(0).withImported(null).createdAt(null),
             since,
             parts.stream().mapToLong(ExportManifest.Part::rows).sum(),
             parts.stream().mapToLong(ExportManifest.Part::deletedKeys).sum(),
             List.copyOf(parts),
             version,
-            base);
+            base,
+            TableLineage.sourceOf(table),
+            createdMillis);
+    requireOwner();
     folder.resolve(ExportManifest.FILE).create(Json.write(manifest));
     for (int number = 0; folder.canRename() && number < parts.size(); number++) {
       unfinished(number).renameTo(folder.resolve(nameOf(number)));
     }
     folder.resolve(ExportManifest.UNFINISHED).delete();
-    finished = true;
+    unfinished = false;
     return manifest;
   }
 
@@ -149,17 +217,26 @@ public final class ExportFolder implements AutoCloseable {
     return folder.resolve(nameOf(number) + (folder.canRename() ? ".unfinished" : ""));
   }
 
-  /** Removes what a failed export wrote, so that it can be run again. */
-  @Override
-  public void close() throws IOException {
-    if (finished) {
-      return;
-    }
-    for (int number = 0; number <= parts.size(); number++) {
-      unfinished(number).delete();
-      folder.resolve(nameOf(number)).delete();
+  private void removeFiles() throws IOException {
+    folder.abortUploads(PART.asMatchPredicate());
+    for (String name : folder.list()) {
+      if (PART.matcher(name).matches()) {
+        folder.resolve(name).delete();
+      }
     }
     folder.resolve(ExportManifest.FILE).delete();
-    folder.resolve(ExportManifest.UNFINISHED).delete();
+  }
+
+  /** Removes what an export that failed or was stopped has written, so that it can be run again. */
+  @Override
+  public synchronized void close() throws IOException {
+    try (lease) {
+      if (unfinished && lease.isHeld()) {
+        removeFiles();
+        folder.resolve(ExportManifest.UNFINISHED).delete();
+      }
+    } finally {
+      unfinished = false;
+    }
   }
 }

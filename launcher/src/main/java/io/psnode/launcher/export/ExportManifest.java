@@ -8,8 +8,13 @@ import org.jspecify.annotations.Nullable;
  * The {@code manifest.json} of an export. A stored format: fields may be added, and none may
  * change.
  *
- * @param since the checkpoint that the parts hold the changes since; absent for a whole table
- * @param version the instant that the export shows. Release 0.1.0 wrote neither this nor a base
+ * @param since the checkpoint that the parts hold the changes since; absent for a whole table. A
+ *     dense tensor's part is whole in either case
+ * @param version the instant that the export shows. Release 0.1.0 wrote neither this nor what
+ *     follows
+ * @param source names the exported table, and stays through its renames and restores. Absent for a
+ *     table that release 0.1.0 declared
+ * @param createdMillis by the clock of the machine that exported it
  */
 public record ExportManifest(
     int format,
@@ -19,12 +24,19 @@ public record ExportManifest(
     long deletedKeys,
     List<Part> parts,
     @Nullable TableVersion version,
-    @Nullable Base base) {
+    @Nullable Base base,
+    @Nullable String source,
+    long createdMillis) {
   static final int FORMAT = 1;
   static final String FILE = "manifest.json";
 
   /** An empty file of this name is in the folder until the export is whole. */
   static final String UNFINISHED = "unfinished";
+
+  /** Whether the parts make sense only on top of an earlier export. */
+  public boolean holdsOnlyChanges() {
+    return since != null && !table.dense();
+  }
 
   /**
    * What changes build on.

@@ -7,10 +7,14 @@ import io.psnode.client.internal.Client;
 import io.psnode.client.internal.rows.TableRef;
 import io.psnode.launcher.cli.CommandFailure;
 import io.psnode.shards.storage.Location;
+import io.psnode.shards.storage.ParallelRequests;
 import io.psnode.transport.Calls;
 import io.psnode.transport.CheckpointCalls;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
@@ -18,11 +22,16 @@ import org.jspecify.annotations.Nullable;
 /** Writes a table as it is at one instant, whole or as its changes since a checkpoint. */
 public final class Exporter {
   private static final int ATTEMPTS = 3;
+  private static final long CLEAN_UP_SECONDS = 20;
+  private static final long UNWIND_SECONDS = 2;
 
   private final PsClient ps;
   private final long partBytes;
   private final LongConsumer bytesDone;
   private final Consumer<String> notes;
+  private final CompletableFuture<Void> ended = new CompletableFuture<>();
+  private volatile boolean stopped;
+  private volatile @Nullable ExportFolder current;
 
   public Exporter(PsClient ps, long partBytes, LongConsumer bytesDone, Consumer<String> notes) {
     this.ps = ps;
@@ -31,8 +40,62 @@ public final class Exporter {
     this.notes = notes;
   }
 
-  /** A snapshot lives on one primary, so after a failover the export starts again. */
+  /** Call it once. */
   public ExportManifest export(String name, @Nullable String since, Location folder)
+      throws IOException {
+    try {
+      return exportWithRetries(name, since, folder);
+    } finally {
+      ended.complete(null);
+    }
+  }
+
+  /**
+   * Makes the export fail, from any thread, and returns once its files are gone. It removes them
+   * itself, since the exporting thread may be waiting for a server that hangs.
+   */
+  public void stop() {
+    stopped = true;
+    ExportFolder output = current;
+    if (output != null) {
+      CompletableFuture.runAsync(
+              () -> closeOrThrow(output),
+              task -> ParallelRequests.daemons("ps-node-export-stop").newThread(task).start())
+          .orTimeout(CLEAN_UP_SECONDS, TimeUnit.SECONDS)
+          .exceptionally(
+              storeFailed -> {
+                notes.accept("the unfinished export could not be removed; a rerun removes it");
+                return null;
+              })
+          .join();
+      // Only the exporting thread can free the snapshot on the servers.
+      ended.completeOnTimeout(null, UNWIND_SECONDS, TimeUnit.SECONDS).join();
+    }
+  }
+
+  private static void closeOrThrow(ExportFolder output) {
+    try {
+      output.close();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private void checkStop() {
+    if (stopped) {
+      throw CommandFailure.failed("the export was stopped");
+    }
+  }
+
+  private TableSnapshot.RowSink untilStopped(TableSnapshot.RowSink sink) {
+    return (key, values, from) -> {
+      checkStop();
+      sink.addRow(key, values, from);
+    };
+  }
+
+  /** A snapshot lives on one primary, so after a failover the export starts again. */
+  private ExportManifest exportWithRetries(String name, @Nullable String since, Location folder)
       throws IOException {
     for (int attempt = 1; ; attempt++) {
       try {
@@ -55,35 +118,42 @@ public final class Exporter {
         Client.of(ps).call(Calls.OPEN, new Calls.Name(name), Calls.Table.class).table().dense();
     TableRef handle = (TableRef) (dense ? ps.tensor(name) : ps.table(name));
     TableDef table = handle.definition();
-    if (since != null && !ps.checkpoints().get(since).tables().contains(name)) {
-      throw CommandFailure.usage(
-          "checkpoint " + since + " has no table " + name + "; export it whole");
-    }
-    // A dense tensor always goes whole.
-    try (var output = new ExportFolder(folder, table, dense ? null : since, partBytes, bytesDone);
+    CheckpointCalls.SavedTable saved = since == null ? null : TableLineage.findIn(ps, since, table);
+    try (var output =
+            new ExportFolder(
+                folder,
+                table.in(Client.of(ps).namespace()),
+                since,
+                partBytes,
+                bytesDone,
+                this::checkStop);
         var snapshot = new TableSnapshot(handle)) {
-      if (since != null && !dense) {
-        return exportChanges(table, since, snapshot, output);
+      current = output;
+      output.open(notes);
+      // A dense tensor always goes whole.
+      if (since != null && saved != null && !dense) {
+        return exportChanges(table, since, saved, snapshot, output);
       }
       TableVersion version = Objects.requireNonNull(snapshot.open(null, notes));
       if (dense) {
         try (var blocks = new TensorSpool(table)) {
-          snapshot.readInto(blocks);
+          snapshot.readInto(untilStopped(blocks));
           output.addTensor(blocks.slices());
         }
       } else {
-        snapshot.readInto(output::addRow);
+        snapshot.readInto(untilStopped(output::addRow));
       }
       return output.finish(version, null);
     }
   }
 
   private ExportManifest exportChanges(
-      TableDef table, String since, TableSnapshot snapshot, ExportFolder output)
+      TableDef table,
+      String since,
+      CheckpointCalls.SavedTable saved,
+      TableSnapshot snapshot,
+      ExportFolder output)
       throws IOException {
-    var request = new CheckpointCalls.TableRequest(since, table.name());
-    CheckpointCalls.SavedTable saved =
-        Client.of(ps).call(CheckpointCalls.TABLE, request, CheckpointCalls.SavedTable.class);
     if (saved.table().dim() != table.dim()) {
       throw CommandFailure.usage(
           "table %s had dim %d in checkpoint %s, and has %d now; export it whole"
@@ -95,7 +165,7 @@ public final class Exporter {
         saved.table().lifeCycle().expireAfterSteps() == table.lifeCycle().expireAfterSteps();
     TableVersion version = sameLife ? snapshot.open(after, notes) : null;
     if (version != null) {
-      output.addDeleted(snapshot.readInto(output::addRow));
+      output.addDeleted(snapshot.readInto(untilStopped(output::addRow)));
       return output.finish(version, new ExportManifest.Base(after, saved.fingerprint(), null));
     }
     notes.accept(
@@ -104,7 +174,7 @@ public final class Exporter {
             + ", so every row is compared");
     version = Objects.requireNonNull(snapshot.open(null, notes));
     try (var changed = new ChangedRows(Client.of(ps), since, saved)) {
-      snapshot.readInto(changed);
+      snapshot.readInto(untilStopped(changed));
       String digest = changed.writeTo(output);
       return output.finish(version, new ExportManifest.Base(null, saved.fingerprint(), digest));
     }

@@ -184,7 +184,7 @@ public final class ImportFolder {
     return keys == null ? 0 : keys.shape().get(0);
   }
 
-  public void loadInto(TensorSlices tensor) throws IOException {
+  void loadInto(TensorSlices tensor) throws IOException {
     try (SafetensorsFile part = SafetensorsFile.open(parts.get(0))) {
       tensor.assign(part::readWeights);
     }
@@ -205,7 +205,7 @@ public final class ImportFolder {
   }
 
   /** Deletes first, which makes room for the rows. */
-  public void loadInto(SparseTable table, LongConsumer bytesDone) throws IOException {
+  void loadInto(SparseTable table, LongConsumer bytesDone) throws IOException {
     for (Location file : parts) {
       try (SafetensorsFile part = SafetensorsFile.open(file)) {
         SafetensorsFile.Tensor deleted = part.deletedKeys();
@@ -216,6 +216,18 @@ public final class ImportFolder {
       }
     }
     readRows(table::assign, bytesDone);
+  }
+
+  void readKeys(LongConsumer each) throws IOException {
+    for (Location file : parts) {
+      try (SafetensorsFile part = SafetensorsFile.open(file)) {
+        SafetensorsFile.Tensor keys = part.keys();
+        for (long first = 0; keys != null && first < lengthOf(keys); first += BATCH_KEYS) {
+          int count = (int) Math.min(BATCH_KEYS, lengthOf(keys) - first);
+          Arrays.stream(part.readKeys(keys, first, count)).forEach(each);
+        }
+      }
+    }
   }
 
   /** Gives a dense tensor as the blocks that it is stored in, of which the last is padded. */

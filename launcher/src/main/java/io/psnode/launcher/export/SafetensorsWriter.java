@@ -61,6 +61,11 @@ public final class SafetensorsWriter {
 
   /** Returns the file's checksum once it is on disk. */
   public String write(Location file) throws IOException {
+    return write(file, () -> {});
+  }
+
+  /** Runs {@code checkStop} before each MiB. If that throws, nothing of the file stays. */
+  String write(Location file, Runnable checkStop) throws IOException {
     String json = new String(Json.write(header), UTF_8);
     byte[] padded = (json + " ".repeat(-json.length() & 7)).getBytes(UTF_8);
     ByteBuffer buffer = ByteBuffer.allocate(BUFFER_BYTES).order(ByteOrder.LITTLE_ENDIAN);
@@ -70,6 +75,7 @@ public final class SafetensorsWriter {
       for (Stream<? extends Buffer> tensor : tensors) {
         for (Iterator<? extends Buffer> slices = tensor.iterator(); slices.hasNext(); ) {
           for (Buffer slice = slices.next(); slice.hasRemaining(); ) {
+            checkStop.run();
             drain(fill(buffer.clear(), slice), output, checksum);
           }
         }

@@ -42,7 +42,7 @@ final class SavedExports implements SavedModel {
 
   private static TableDef tableOf(ImportFolder folder, Location location, Set<String> chosen) {
     ExportManifest manifest = folder.manifest;
-    if (manifest != null && manifest.since() != null) {
+    if (manifest != null && manifest.holdsOnlyChanges()) {
       throw CommandFailure.usage(
           location + " holds only the changes since " + manifest.since() + "; load a whole export");
     } else if (manifest != null) {

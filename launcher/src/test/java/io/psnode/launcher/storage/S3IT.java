@@ -4,7 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
+import io.psnode.api.Initializer;
+import io.psnode.api.TableSpec;
+import io.psnode.client.PsClient;
 import io.psnode.launcher.cli.FreePorts;
+import io.psnode.launcher.cli.Jar;
 import io.psnode.shards.checkpoint.CheckpointFolder;
 import io.psnode.shards.storage.Location;
 import io.psnode.shards.storage.StorageClaim;
@@ -222,6 +226,51 @@ class S3IT extends LocationContract {
 
       assertThat(server.uploads("crashed")).isEmpty();
       assertThat(server.objects("crashed")).isEmpty();
+    }
+  }
+
+  @Test
+  void anExportThatIsStoppedOrKilledLeavesNoUploadAfterItsRerun() throws IOException {
+    try (Jar node = Jar.start("--port=0", "--json", "--memory=256m");
+        PsClient ps = PsClient.connect(node.address());
+        Location.Output others = location("stopped/not-a-part").create()) {
+      ps.tensor(TableSpec.dense("large", 30_000_000).init(Initializer.constant(2)));
+      ps.tensor(TableSpec.dense("small", 3));
+      others.write(ByteBuffer.wrap(noise(6 << 20)));
+      await().atMost(Duration.ofMinutes(1)).until(() -> !server.uploads("stopped").isEmpty());
+
+      signalInMidUpload(node, "TERM");
+      assertThat(server.uploads("stopped")).containsExactly("stopped/not-a-part");
+      assertThat(server.objects("stopped")).isEmpty();
+
+      signalInMidUpload(node, "KILL");
+      assertThat(server.uploads("stopped")).hasSize(2);
+      try (Jar rerun = export(node, "small")) {
+        assertThat(rerun.exitCode()).as(rerun.err()).isZero();
+      }
+      assertThat(server.uploads("stopped")).containsExactly("stopped/not-a-part");
+      assertThat(server.objects("stopped"))
+          .containsExactlyInAnyOrder("stopped/manifest.json", "stopped/part-00000.safetensors");
+    }
+  }
+
+  private Jar export(Jar node, String table) {
+    return Jar.start(
+        environment(),
+        "export",
+        "--table=" + table,
+        "--output=" + location("stopped"),
+        "--seeds=" + node.address());
+  }
+
+  private void signalInMidUpload(Jar node, String signal) {
+    try (Jar export = export(node, "large")) {
+      await()
+          .atMost(Duration.ofMinutes(1))
+          .pollInterval(Duration.ofMillis(10))
+          .until(() -> !server.uploads("stopped/part-").isEmpty());
+      export.signal(signal);
+      assertThat(export.exitCode()).as(export.err()).isGreaterThan(128);
     }
   }
 
