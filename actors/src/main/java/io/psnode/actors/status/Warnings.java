@@ -87,7 +87,11 @@ final class Warnings {
               .formatted(node.describe(), folder.damagedCopies()));
     }
     own.warnings().forEach(warning -> warnings.add(node.describe() + " " + warning));
-    if (own.memoryBudget() > 0 && own.memoryUsed() > 0.9 * own.memoryBudget()) {
+    if (own.memoryBudget() > 0 && own.memoryUsed() > 1.05 * own.memoryBudget()) {
+      warnings.add(
+          node.describe()
+              + " holds more rows than fit its --memory, since its data folder had them. It takes no new ones; raise that, or add a server");
+    } else if (own.memoryBudget() > 0 && own.memoryUsed() > 0.9 * own.memoryBudget()) {
       warnings.add(node.describe() + " has used over 90% of its --memory");
     }
   }

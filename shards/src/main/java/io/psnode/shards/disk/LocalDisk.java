@@ -143,8 +143,13 @@ public final class LocalDisk implements Disk {
   }
 
   @Override
-  public long freeBytes() {
-    return folder.toFile().getUsableSpace();
+  public long freeBytes() throws IOException {
+    long bytes = folder.toFile().getUsableSpace();
+    if (bytes == 0 && !Files.isDirectory(folder)) {
+      throw new IOException(
+          "the data folder was removed or unmounted, so a restart would lose its rows");
+    }
+    return bytes;
   }
 
   private record LocalFile(FileChannel channel) implements DiskFile {

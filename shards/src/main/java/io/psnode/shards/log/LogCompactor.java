@@ -161,9 +161,15 @@ final class LogCompactor {
     }
     try {
       publishSnapshots();
-      freeBytes = disk.freeBytes();
     } catch (IOException failed) {
       fail(failed);
+    }
+    try {
+      freeBytes = disk.freeBytes();
+    } catch (IOException gone) {
+      freeBytes = 0;
+      failure = LogWriter.reason(gone);
+      return;
     }
     LogBounds bounds;
     synchronized (index) {

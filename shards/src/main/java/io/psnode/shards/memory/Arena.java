@@ -20,12 +20,14 @@ public final class Arena implements AutoCloseable {
   private final AtomicLong usedBytes = new AtomicLong();
   private final AtomicLong reservedBytes = new AtomicLong();
   private final AtomicLong postponedWrites = new AtomicLong();
-  private final Regions regions = new Regions();
+  private final AtomicLong overcommits = new AtomicLong();
+  private final Regions regions;
   private volatile boolean closed;
   private final ThreadLocal<Boolean> overcommitting = ThreadLocal.withInitial(() -> false);
 
   public Arena(long budgetBytes) {
     this.budgetBytes = Math.min(budgetBytes, Long.MAX_VALUE / 2);
+    this.regions = new Regions(maxMapped(newRowsLimit(this.budgetBytes)));
     Memory.CLEANER.register(this, regions::freeAll);
     if (budgetBytes >= 2 * HugePages.BYTES) {
       HugePages.loadInBackground();
@@ -52,7 +54,13 @@ public final class Arena implements AutoCloseable {
       load.run();
     } finally {
       overcommitting.set(false);
+      overcommits.incrementAndGet();
     }
+  }
+
+  /** Changes whenever {@link #overcommitDuring} has run. */
+  public long overcommits() {
+    return overcommits.get();
   }
 
   /**
@@ -64,9 +72,12 @@ public final class Arena implements AutoCloseable {
     closed = true;
   }
 
-  /** Whether primaries should take no rows that need more memory here. */
+  /**
+   * Whether primaries should take no rows that need more memory here. Narrow rows are mostly index,
+   * whose growth leaves gaps that can use up the mapped memory before the budget.
+   */
   public boolean nearlyFull() {
-    return used() >= newRowsLimit();
+    return used() >= newRowsLimit() || regions.fragmented();
   }
 
   /** How much may be in use when a primary takes new rows. */
@@ -109,13 +120,16 @@ public final class Arena implements AutoCloseable {
     if ((closed && limit != NO_LIMIT) || !tryCharge(size, limit)) {
       return 0;
     }
-    // Free gaps between blocks are resident too, so mapped memory has a limit of its own.
-    long maxMapped = limit == NO_LIMIT ? NO_LIMIT : limit + budgetBytes / 16 + HugePages.BYTES;
-    long address = regions.take(size, maxMapped);
+    long address = regions.take(size, maxMapped(limit));
     if (address == 0) {
       refund(size);
     }
     return address;
+  }
+
+  /** Free gaps between blocks are resident too, so mapped memory has a limit of its own. */
+  private long maxMapped(long limit) {
+    return limit == NO_LIMIT ? NO_LIMIT : limit + budgetBytes / 16 + HugePages.BYTES;
   }
 
   public void free(long address, long bytes) {

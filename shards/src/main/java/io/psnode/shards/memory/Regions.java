@@ -15,11 +15,23 @@ final class Regions {
   /** From this size on, glibc always maps and unmaps instead of keeping the memory. */
   private static final long LARGEST_BYTES = 32 << 20;
 
+  /** About the size of an index's largest segment. */
+  private static final long LARGE_BLOCK_BYTES = 1 << 20;
+
   private record Region(long allocation, long bytes) {}
 
   private final Map<Long, Region> regions = new HashMap<>();
   private final Holes holes = new Holes();
+  private final long usualBytes;
+  private final long stepBytes;
   private long mappedBytes;
+  private volatile boolean fragmented;
+
+  /** Beyond {@code usualBytes} it maps only a little at a time, so the need for more shows. */
+  Regions(long usualBytes) {
+    this.usualBytes = usualBytes;
+    this.stepBytes = usualBytes / 128;
+  }
 
   /** Returns 0 if no hole fits and a new region would pass {@code maxMappedBytes}. */
   synchronized long take(long bytes, long maxMappedBytes) {
@@ -28,18 +40,30 @@ final class Regions {
       addRegionFor(bytes, maxMappedBytes);
       address = holes.take(bytes);
     }
+    noteFragmentation();
     return address;
+  }
+
+  /** Whether blocks have had to go well beyond the usual limit, and the next large one will too. */
+  boolean fragmented() {
+    return fragmented;
+  }
+
+  private void noteFragmentation() {
+    fragmented = mappedBytes - usualBytes > stepBytes && holes.largestBytes() < LARGE_BLOCK_BYTES;
   }
 
   private void addRegionFor(long bytes, long maxMappedBytes) {
     long usual = mappedBytes < HugePages.BYTES ? mappedBytes + SMALLEST_BYTES : LARGEST_BYTES;
-    long regionBytes =
-        Math.max(bytes, Math.min(usual, maxMappedBytes - mappedBytes) & -SMALLEST_BYTES);
+    long room =
+        Math.min(maxMappedBytes - mappedBytes, Math.max(stepBytes, usualBytes - mappedBytes));
+    long regionBytes = Math.max(bytes, Math.min(usual, room) & -SMALLEST_BYTES);
     holes.add(map(regionBytes), regionBytes);
   }
 
   synchronized void give(long address, long bytes) {
     freeIfWholeRegion(holes.add(address, bytes));
+    noteFragmentation();
   }
 
   synchronized long mappedBytes() {

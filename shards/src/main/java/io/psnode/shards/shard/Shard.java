@@ -122,6 +122,7 @@ public final class Shard implements AutoCloseable {
     store.setTime(nowMillis);
     replica.tick(nowMillis);
     restoreMemory.tick(rows());
+    rows().makeRoomForReplays();
     rows().readers().tick();
     hold.tick();
     load.tick(replica.leading(), nowMillis);

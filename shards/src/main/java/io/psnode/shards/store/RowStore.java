@@ -60,6 +60,7 @@ public final class RowStore implements AutoCloseable {
   private final TableReaders readers;
   private final PreviousWeights previous;
   private int maintenanceTurn;
+  private long overcommitsSeen;
   private boolean backupsFull;
   private boolean restoring;
 
@@ -263,6 +264,18 @@ public final class RowStore implements AutoCloseable {
       }
     }
     return decisions.isEmpty() ? null : MemoryDecisions.encode(decisions);
+  }
+
+  /**
+   * Called at each tick, on every copy. Copies replay their logs one after another, so the first
+   * ones note deletions in memory that the rows of the last ones need.
+   */
+  public void makeRoomForReplays() {
+    long overcommits = arena.overcommits();
+    if (overcommits != overcommitsSeen) {
+      overcommitsSeen = overcommits;
+      maintenanceOrder.forEach(Table::shrinkDeletions);
+    }
   }
 
   private boolean maintain(Table table, int second, List<Decision> decisions) {

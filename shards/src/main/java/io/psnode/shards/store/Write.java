@@ -111,7 +111,7 @@ final class Write {
     }
     // Check for room before evicting, since a write cannot be refused once its evictions have
     // happened.
-    if (evicts ? arena.used() >= arena.copiesLimit() : !reserveAll(arena.copiesLimit())) {
+    if (evicts ? arena.used() >= arena.copiesLimit() : !reserveAsCopy()) {
       releaseReserved();
       throw ErrorCode.FULL.refusal(
           "no room for a copy of new rows: the server uses " + arena.describeUse());
@@ -122,6 +122,11 @@ final class Write {
       }
     }
     applyAt(nowMillis);
+  }
+
+  /** An index can get fuller instead of growing, which spares the reserve for rows that need it. */
+  private boolean reserveAsCopy() {
+    return reserveAll(arena.newRowsLimit()) || reserveAll(arena.copiesLimit());
   }
 
   private long newRowsLimit() {

@@ -96,6 +96,13 @@ public final class Deletions {
     last.pairs[2 * last.size++ + 1] = key;
   }
 
+  /** Forgets the oldest for as long as more than {@code limit} of the arena is in use. */
+  void shrinkTo(long limit) {
+    while (!pages.isEmpty() && arena.used() > limit) {
+      forgetOldestPage();
+    }
+  }
+
   private void forgetOldestPage() {
     forgottenTick = Math.max(forgottenTick, pages.removeFirst().lastTick());
     inheriting = false;

@@ -208,6 +208,11 @@ public final class Table {
     }
   }
 
+  /** Forgets deletions for which there would have been no room with the rows that are here now. */
+  public void shrinkDeletions() {
+    deletions.shrinkTo(deletionsLimit());
+  }
+
   /** Takes in deletions from before this copy was built. */
   public void inherit(Deletions.Page older) {
     deletions.inherit(older, deletionsLimit());

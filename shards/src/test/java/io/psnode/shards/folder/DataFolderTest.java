@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import io.psnode.shards.consensus.Ballot;
 import io.psnode.shards.consensus.Vote;
 import io.psnode.shards.disk.LocalDisk;
+import io.psnode.shards.log.WriteAheadLog;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeRun;
 import java.io.IOException;
@@ -172,6 +173,24 @@ class DataFolderTest {
 
     assertThat(moved.store().run().continues(firstRun)).isTrue();
     assertThat(copied.store().run().continues(firstRun)).isFalse();
+  }
+
+  @Test
+  void aFolderThatIsTakenAwayFromItsNodeIsNamedAsThat() throws IOException {
+    DataFolder folder = DataFolder.open(path, 4);
+    WriteAheadLog log =
+        folder.start(Duration.ofSeconds(1), Runnable::run, () -> 0, shard -> {}, () -> {});
+    Files.move(path, path.resolveSibling("elsewhere"));
+
+    await()
+        .atMost(Duration.ofMinutes(1))
+        .until(
+            () -> {
+              log.tick();
+              return log.fault().contains("data folder was removed")
+                  || log.fault().contains(path.toString());
+            });
+    folder.abandon();
   }
 
   @Test

@@ -66,7 +66,7 @@ class RegionsTest {
 
   @Test
   void blocksKeepTheirContentsAndFreeRegionsGoBack() {
-    Regions regions = new Regions();
+    Regions regions = new Regions(Long.MAX_VALUE);
     Random random = new Random(1);
     for (int round = 0; round < 12; round++) {
       List<Block> blocks = new ArrayList<>();

@@ -25,7 +25,10 @@ import io.psnode.shards.snapshot.Snapshot;
 import io.psnode.shards.table.TableStats;
 import java.lang.management.ManagementFactory;
 import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class BudgetTest {
@@ -133,6 +136,55 @@ class BudgetTest {
           .hasMessageContaining("of its 2.0 MiB memory budget");
     }
     assertThat(small.used()).isLessThanOrEqualTo(small.budget());
+  }
+
+  /** Applies a write of new keys to each shard's primary, and then to its copy. */
+  private static void replicate(
+      List<RowStore> primaries, List<RowStore> copies, TableDef table, int number) {
+    for (int shard = 0; shard < primaries.size(); shard++) {
+      long[] keys =
+          Requests.keysOfShard(
+              LongStream.range(4_000L * number, 4_000L * (number + 1)), shard, primaries.size());
+      ByteBuffer push = push(table, 1, keys);
+      copies.get(shard).replay(push, 0, push.limit(), 0, write(primaries.get(shard), push));
+    }
+  }
+
+  private static List<RowStore> shardsIn(Arena memory, TableDef table) {
+    List<RowStore> shards =
+        IntStream.range(0, 11).mapToObj(shard -> new RowStore(memory, shard, 11)).toList();
+    shards.forEach(shard -> shard.define(table));
+    return shards;
+  }
+
+  @Test
+  void aBackupWhoseIndexesLeaveGapsSaysThatItIsFullBeforeItRefusesRows() {
+    TableDef table = table(1, TableSpec.sparse("wide", 1).optimizer(Optimizer.sgd(1)));
+    Arena backup = new Arena(64 << 20);
+    List<RowStore> primaries = shardsIn(new Arena(1 << 30), table);
+    List<RowStore> copies = shardsIn(backup, table);
+
+    for (int number = 0; !backup.nearlyFull(); number++) {
+      replicate(primaries, copies, table, number);
+    }
+
+    assertThat(backup.used()).isBetween(backup.budget() * 3 / 4, backup.newRowsLimit());
+    Stream.concat(primaries.stream(), copies.stream()).forEach(RowStore::close);
+  }
+
+  @Test
+  void deletionsGiveWayToTheRowsOfALaterReplay() {
+    TableDef table = define(1, SPEC);
+    for (int i = 0; i < 8; i++) {
+      write(store, push(table, 1, batch(i)));
+      write(store, section(table, Section.DELETE, batch(i)));
+    }
+    long room = arena.newRowsLimit() - arena.used();
+    arena.overcommitDuring(() -> arena.tryCharge(room + 30_000, arena.copiesLimit()));
+
+    store.makeRoomForReplays();
+
+    assertThat(arena.used()).isBetween(arena.newRowsLimit() - 4_096, arena.newRowsLimit());
   }
 
   @Test
