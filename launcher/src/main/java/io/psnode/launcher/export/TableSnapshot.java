@@ -21,6 +21,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.IntToLongFunction;
 import org.agrona.collections.LongHashSet;
@@ -58,7 +59,7 @@ final class TableSnapshot implements AutoCloseable {
     void addRow(long key, float[] values, int from) throws IOException;
   }
 
-  private final TableRef table;
+  private final BiFunction<List<PageRequest>, Deadline, List<ChangePage>> network;
   private final TableDef definition;
   private final RowClient calls;
   private final int shards;
@@ -68,7 +69,12 @@ final class TableSnapshot implements AutoCloseable {
   private final Map<Integer, Integer> unfinished = new TreeMap<>();
 
   TableSnapshot(TableRef table) {
-    this.table = table;
+    this(table, (requests, deadline) -> table.calls().readPages(table, requests, deadline));
+  }
+
+  /** For a test, whose {@code network} may reach some shards late. */
+  TableSnapshot(TableRef table, BiFunction<List<PageRequest>, Deadline, List<ChangePage>> network) {
+    this.network = network;
     this.definition = table.definition();
     this.calls = table.calls();
     this.shards = calls.shardCount(calls.deadline());
@@ -143,7 +149,7 @@ final class TableSnapshot implements AutoCloseable {
         };
         requests.add(new PageRequest(definition, shard, Section.EXPORT, 0, words));
       }
-      List<ChangePage> pages = calls.readPages(table, requests, calls.deadline());
+      List<ChangePage> pages = network.apply(requests, calls.deadline());
       for (int i = 0; i < pages.size(); i++) {
         opened.put(behind.get(i), pages.get(i));
       }
@@ -194,7 +200,7 @@ final class TableSnapshot implements AutoCloseable {
           long[] words = {id, request, argument.applyAsLong(shard), 0};
           requests.add(new PageRequest(definition, shard, Section.EXPORT, room, words));
         });
-    return calls.readPages(table, requests, deadline);
+    return network.apply(requests, deadline);
   }
 
   private static boolean anyRestart(List<ChangePage> pages) {
