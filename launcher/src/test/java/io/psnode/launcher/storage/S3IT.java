@@ -10,6 +10,7 @@ import io.psnode.client.PsClient;
 import io.psnode.launcher.cli.FreePorts;
 import io.psnode.launcher.cli.Jar;
 import io.psnode.shards.checkpoint.CheckpointFolder;
+import io.psnode.shards.checkpoint.format.Manifest;
 import io.psnode.shards.storage.Location;
 import io.psnode.shards.storage.StorageClaim;
 import java.io.ByteArrayInputStream;
@@ -38,6 +39,7 @@ import software.amazon.awssdk.core.interceptor.Context;
 import software.amazon.awssdk.core.interceptor.ExecutionAttributes;
 import software.amazon.awssdk.core.interceptor.ExecutionInterceptor;
 import software.amazon.awssdk.http.SdkHttpRequest;
+import software.amazon.awssdk.services.s3.model.CreateMultipartUploadRequest;
 import software.amazon.awssdk.services.s3.model.ListObjectsV2Request;
 import software.amazon.awssdk.services.s3.model.S3Exception;
 import software.amazon.awssdk.services.s3.model.UploadPartRequest;
@@ -162,6 +164,48 @@ class S3IT extends LocationContract {
       assertThat(Arrays.mismatch(file.read(), noise(bytes))).isNegative();
     }
     assertThat(server.uploads("lost")).isEmpty();
+  }
+
+  @Test
+  void aSaveLeavesNoUploadWhoseBeginningWasNeverAnswered() throws IOException {
+    AtomicBoolean lost = new AtomicBoolean();
+    Location root =
+        server.location(
+            "begun-twice",
+            new ExecutionInterceptor() {
+              @Override
+              public void afterTransmission(
+                  Context.AfterTransmission context, ExecutionAttributes attributes) {
+                if (context.request() instanceof CreateMultipartUploadRequest
+                    && !lost.getAndSet(true)) {
+                  throw RetryableException.create("the answer was lost");
+                }
+              }
+            });
+    CheckpointFolder folder = new CheckpointFolder(root);
+    folder.create(1, "a");
+    root.resolve("a").resolve("files-1").resolve("rows").create(noise(6 << 20));
+    assertThat(server.uploads("begun-twice")).hasSize(1);
+
+    var training = new Manifest.Training(Map.of(), List.of());
+    folder.publish(
+        1,
+        new Manifest(
+            Manifest.Versions.CURRENT,
+            1,
+            "a",
+            Manifest.NAMED,
+            1,
+            0,
+            null,
+            true,
+            "",
+            List.of(),
+            training,
+            List.of(),
+            null));
+
+    assertThat(server.uploads("begun-twice")).isEmpty();
   }
 
   @Test

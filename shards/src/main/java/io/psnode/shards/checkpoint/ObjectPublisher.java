@@ -85,7 +85,8 @@ final class ObjectPublisher implements Publisher {
     Location partial = Publisher.partial(root, attempt);
     byte[] json = JsonFiles.toJson(manifest);
     requireOpen(attempt);
-    JsonFiles.writeChecksum(filesOf(attempt), CheckpointFolder.MANIFEST, json);
+    Location files = filesOf(attempt);
+    JsonFiles.writeChecksum(files, CheckpointFolder.MANIFEST, json);
     if (!Arrays.equals(json, createOrRead(partial.resolve(OUTCOME), json))) {
       throw new NoSuchFileException(partial.toString());
     }
@@ -96,8 +97,10 @@ final class ObjectPublisher implements Publisher {
     }
     try {
       forget(partial);
+      // A request to begin an upload that was repeated, since its answer was lost, has begun two.
+      files.abortUploads(any -> true);
     } catch (IOException ignored) {
-      // The checkpoint is whole, and the next save tidies up.
+      // The checkpoint is whole, and a later save or its removal tidies up.
     }
   }
 
