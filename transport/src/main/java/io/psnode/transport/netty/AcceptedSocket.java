@@ -9,13 +9,15 @@ import io.netty.channel.Channel;
 public final class AcceptedSocket {
   private final Channel channel;
   private final RowListener listener;
+  private final boolean otherUser;
 
-  AcceptedSocket(Channel channel, RowListener listener) {
+  AcceptedSocket(Channel channel, RowListener listener, boolean otherUser) {
     this.channel = channel;
     this.listener = listener;
+    this.otherUser = otherUser;
   }
 
   public Connection open(FrameSink sink) {
-    return new Connection(channel, listener, sink);
+    return new Connection(channel, listener, otherUser, sink);
   }
 }

@@ -4,6 +4,7 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.handler.ssl.SslHandler;
+import io.psnode.api.internal.ErrorCode;
 import io.psnode.transport.Frame;
 import java.nio.ByteBuffer;
 import java.util.concurrent.Future;
@@ -26,13 +27,15 @@ public final class Connection {
 
   private final Channel channel;
   private final RowListener listener;
+  private final boolean otherUser;
   private final FrameReader reader;
   private final WriteProgress writeProgress;
   private final StallWatch stalls;
 
-  Connection(Channel channel, RowListener listener, FrameSink sink) {
+  Connection(Channel channel, RowListener listener, boolean otherUser, FrameSink sink) {
     this.channel = channel;
     this.listener = listener;
+    this.otherUser = otherUser;
     this.reader = new FrameReader(channel, sink);
     this.writeProgress = new WriteProgress(channel);
     this.stalls = new StallWatch(channel, newLagCheck());
@@ -109,6 +112,15 @@ public final class Connection {
 
   public void close() {
     channel.close();
+  }
+
+  /**
+   * Throws a {@code Refusal} if the port's {@link UserCheck} failed, unless a certificate vouches.
+   */
+  public void requireOwnUser() {
+    if (otherUser && !certified()) {
+      throw ErrorCode.DENIED.refusal(UserCheck.REFUSAL);
+    }
   }
 
   /** Whether the other end showed a certificate that this node trusts. */

@@ -22,11 +22,16 @@ public final class RowListener {
   public static final int HANDSHAKE_SECONDS = 10;
 
   private final Channel server;
+  private final @Nullable UserCheck users;
   private volatile Consumer<AcceptedSocket> acceptor = socket -> {};
   private final Map<Channel, Future<?>> handshakeDeadlines = new LinkedHashMap<>();
 
   RowListener(
-      ServerBootstrap bootstrap, InetSocketAddress address, @Nullable Supplier<SslContext> tls)
+      ServerBootstrap bootstrap,
+      InetSocketAddress address,
+      @Nullable Supplier<SslContext> tls,
+      Consumer<Channel> track,
+      boolean checksUser)
       throws IOException {
     ChannelFuture bound =
         bootstrap
@@ -39,6 +44,7 @@ public final class RowListener {
                     if (tls != null) {
                       channel.pipeline().addLast(tls.get().newHandler(channel.alloc()));
                     }
+                    track.accept(channel);
                     accept(channel);
                   }
                 })
@@ -48,6 +54,7 @@ public final class RowListener {
       throw bound.cause() instanceof IOException failure ? failure : new IOException(bound.cause());
     }
     server = bound.channel();
+    users = checksUser ? UserCheck.of(server) : null;
   }
 
   public int port() {
@@ -84,7 +91,24 @@ public final class RowListener {
           channel.eventLoop().schedule(() -> channel.close(), HANDSHAKE_SECONDS, TimeUnit.SECONDS));
     }
     channel.closeFuture().addListener(closed -> handshakeEnded(channel));
-    acceptor.accept(new AcceptedSocket(channel, this));
+    if (users == null) {
+      acceptor.accept(new AcceptedSocket(channel, this, false));
+    } else {
+      users
+          .admits(channel)
+          .whenComplete(
+              (admitted, failure) ->
+                  RowNetwork.runOn(channel, () -> userChecked(channel, admitted)));
+    }
+  }
+
+  /** {@code admitted} is null if the lookup failed. A refusal is final, but a close is not. */
+  private void userChecked(Channel channel, @Nullable Boolean admitted) {
+    if (admitted == null) {
+      channel.close();
+    } else {
+      acceptor.accept(new AcceptedSocket(channel, this, !admitted));
+    }
   }
 
   void handshakeEnded(Channel channel) {

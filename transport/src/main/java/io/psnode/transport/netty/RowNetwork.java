@@ -5,11 +5,13 @@ import io.netty.bootstrap.ServerBootstrap;
 import io.netty.buffer.PooledByteBufAllocator;
 import io.netty.channel.AdaptiveRecvByteBufAllocator;
 import io.netty.channel.Channel;
+import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.netty.channel.socket.nio.NioSocketChannel;
 import io.netty.handler.ssl.SslContext;
+import io.netty.handler.ssl.SslHandler;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import io.netty.util.concurrent.EventExecutor;
 import io.netty.util.concurrent.FastThreadLocal;
@@ -26,13 +28,17 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
+import javax.net.ssl.SSLEngine;
 import org.jspecify.annotations.Nullable;
 
 /** One node's row plane: a fixed set of threads, its listener, and the links that it dials. */
@@ -62,6 +68,7 @@ public final class RowNetwork implements AutoCloseable {
   private final @Nullable Supplier<SslContext> dialling;
   private final boolean insecure;
   private final List<RowListener> listeners = new CopyOnWriteArrayList<>();
+  private final Set<Channel> tlsChannels = ConcurrentHashMap.newKeySet();
   private boolean closing;
 
   public RowNetwork(
@@ -89,6 +96,13 @@ public final class RowNetwork implements AutoCloseable {
   }
 
   public RowListener bind(String host, int port) throws IOException {
+    return bind(host, port, false);
+  }
+
+  /**
+   * With {@code checksUser}, {@link Connection#requireOwnUser} refuses the machine's other users.
+   */
+  public RowListener bind(String host, int port, boolean checksUser) throws IOException {
     ServerBootstrap bootstrap =
         new ServerBootstrap()
             .group(loops)
@@ -100,7 +114,11 @@ public final class RowNetwork implements AutoCloseable {
                 new AdaptiveRecvByteBufAllocator(512, 2048, MAX_READ_BYTES));
     RowListener listener =
         new RowListener(
-            bootstrap, new InetSocketAddress(InetAddress.getByName(host), port), accepting);
+            bootstrap,
+            new InetSocketAddress(InetAddress.getByName(host), port),
+            accepting,
+            this::track,
+            checksUser);
     listeners.add(listener);
     return listener;
   }
@@ -158,12 +176,31 @@ public final class RowNetwork implements AutoCloseable {
         .handler(new OutgoingHandshake(to, hello, dialling == null ? null : dialling.get(), result))
         .connect(address, to.port())
         .addListener(
-            connected -> {
-              if (!connected.isSuccess()) {
+            (ChannelFuture connected) -> {
+              if (connected.isSuccess()) {
+                track(connected.channel());
+              } else {
                 result.completeExceptionally(connected.cause());
               }
             });
     return true;
+  }
+
+  private void track(Channel channel) {
+    if (channel.pipeline().get(SslHandler.class) != null) {
+      tlsChannels.add(channel);
+      channel.closeFuture().addListener(closed -> tlsChannels.remove(channel));
+    }
+  }
+
+  /** Asks about each TLS connection, accepted or dialled, on the calling thread. */
+  public void closeTlsLinksIf(Predicate<SSLEngine> unwanted) {
+    for (Channel channel : tlsChannels) {
+      SslHandler tls = channel.pipeline().get(SslHandler.class);
+      if (tls != null && unwanted.test(tls.engine())) {
+        runOn(channel, channel::close);
+      }
+    }
   }
 
   /**

@@ -68,7 +68,7 @@ class ConnectionTest {
 
   ConnectionTest() throws IOException {
     socket.freezeTime();
-    connection = new Connection(socket, NETWORK.bind("127.0.0.1", 0), new Discard());
+    connection = new Connection(socket, NETWORK.bind("127.0.0.1", 0), false, new Discard());
     socket.runPendingTasks();
   }
 
