@@ -84,7 +84,7 @@ public final class ReplicaNode implements AutoCloseable {
     RowNetwork network =
         new RowNetwork(node.networkThreads, tls == null ? null : tls::accepting, null);
     try {
-      RowListener listener = network.bind(node.listenHost(), node.port);
+      RowListener listener = network.bind(node.listenHost(), node.port, node.checksUser());
       ReplicaNode started = new ReplicaNode(node, replica, network, listener.port());
       started.serve(node, listener);
       return started;

@@ -133,6 +133,7 @@ final class FolderCheck {
 
   private void greet(Connection connection, FrameBuffer frame) {
     try {
+      connection.requireOwnUser();
       Handshake.Hello hello = Json.read(Handshake.Hello.class, Frame.json(frame.bytes()));
       if (hello.role().equals(Handshake.PEER)) {
         byte[] welcome = Json.write(handshaker.admit(hello, connection.certified()));

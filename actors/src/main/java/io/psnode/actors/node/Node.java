@@ -119,7 +119,8 @@ public final class Node implements AutoCloseable {
 
   private static RowListener bind(RowNetwork network, NodeSettings settings) {
     try {
-      return network.bind(ListenAddress.resolve(settings).getHostAddress(), settings.port);
+      return network.bind(
+          ListenAddress.resolve(settings).getHostAddress(), settings.port, settings.checksUser());
     } catch (IOException e) {
       throw StartException.cannotListen("--port", settings.listenHost(), settings.port, e);
     }

@@ -111,6 +111,7 @@ public final class Session {
   }
 
   private Behavior<Command> admit(ByteBuffer frame) {
+    connection.requireOwnUser();
     Hello hello = Json.read(Hello.class, Frame.json(frame));
     Welcome welcome = services.handshaker().admit(hello, connection.certified());
     connection.send(Frame.of(Frame.RESULT, Frame.id(frame), Json.write(welcome)), () -> {});

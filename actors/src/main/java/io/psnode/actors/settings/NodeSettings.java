@@ -101,6 +101,11 @@ public final class NodeSettings {
     return bindHost == null ? host : bindHost;
   }
 
+  /** Whether the node keeps other users of its machine out, for want of a token that would. */
+  public boolean checksUser() {
+    return !insecure && tokens.accessOf(null) != Tokens.Access.NONE;
+  }
+
   public RuntimeSettings forRuntime(HostPort address) {
     return new RuntimeSettings(
         server,

@@ -9,10 +9,15 @@ import io.psnode.actors.settings.Tokens;
 import java.util.Base64;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Who may use the HTTP port. Each check gives the refusal, or nothing. */
 final class HttpAccess {
+  /** A Prometheus or a supervisor runs as a user of its own. */
+  private static final Set<String> FOR_ANY_USER =
+      Set.of("/health/live", "/health/ready", "/metrics");
+
   private final NodeSettings settings;
   private final boolean checksHost;
 
@@ -43,6 +48,11 @@ final class HttpAccess {
         || host.equalsIgnoreCase(settings.listenHost())
         || NetUtil.isValidIpV4Address(host)
         || NetUtil.isValidIpV6Address(host);
+  }
+
+  /** Whether a node that keeps other users out answers this request of theirs nonetheless. */
+  static boolean isForAnyUser(Request request) {
+    return FOR_ANY_USER.contains(request.path());
   }
 
   /** Either token will do. */

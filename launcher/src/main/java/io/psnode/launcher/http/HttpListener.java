@@ -24,6 +24,7 @@ import io.netty.handler.codec.http.HttpVersion;
 import io.netty.handler.codec.http.QueryStringDecoder;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import io.psnode.actors.settings.Tls;
+import io.psnode.transport.netty.UserCheck;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.util.LinkedHashMap;
@@ -62,11 +63,13 @@ final class HttpListener implements AutoCloseable {
   private final Map<Channel, Future<?>> idle = new LinkedHashMap<>();
 
   private final Channel server;
+  private final @Nullable UserCheck users;
   private volatile Function<Request, CompletableFuture<Response>> handler =
       request -> CompletableFuture.completedFuture(Response.text(503, "starting"));
 
   /** Callers wait in the system's backlog until {@link #serve}. */
-  HttpListener(InetSocketAddress address, @Nullable Tls tls) throws IOException {
+  HttpListener(InetSocketAddress address, @Nullable Tls tls, boolean checksUser)
+      throws IOException {
     ChannelFuture bound =
         new ServerBootstrap()
             .group(thread)
@@ -86,6 +89,7 @@ final class HttpListener implements AutoCloseable {
       thread.shutdownGracefully(0, 2, TimeUnit.SECONDS);
       throw bound.cause() instanceof IOException failure ? failure : new IOException(bound.cause());
     }
+    users = checksUser ? UserCheck.of(server) : null;
   }
 
   /** {@code routes} is called on the server's thread, so it must not block. */
@@ -133,6 +137,7 @@ final class HttpListener implements AutoCloseable {
   /** One connection's requests, answered one after another. */
   private final class Exchanges extends SimpleChannelInboundHandler<FullHttpRequest> {
     private CompletableFuture<Void> lastSent = CompletableFuture.completedFuture(null);
+    private @Nullable CompletableFuture<Boolean> ownUser;
     private int open;
 
     @Override
@@ -157,13 +162,28 @@ final class HttpListener implements AutoCloseable {
       if (request == null) {
         return CompletableFuture.completedFuture(Response.text(400, "malformed request"));
       }
-      return CompletableFuture.completedFuture(request)
-          .thenCompose(handler)
+      return admits(channel, request)
+          .thenCompose(
+              admitted ->
+                  admitted
+                      ? handler.apply(request)
+                      : CompletableFuture.completedFuture(Response.text(403, UserCheck.REFUSAL)))
           .exceptionally(
               bug -> {
                 LOG.warn("Cannot answer {} {}", request.method(), request.path(), bug);
                 return Response.text(500, "failed; see the node's log");
               });
+    }
+
+    /** The caller is looked up once, and not at all for a probe or a scrape. */
+    private CompletableFuture<Boolean> admits(Channel channel, Request request) {
+      if (users == null || HttpAccess.isForAnyUser(request)) {
+        return CompletableFuture.completedFuture(true);
+      }
+      if (ownUser == null) {
+        ownUser = users.admits(channel).thenApplyAsync(Function.identity(), onThread());
+      }
+      return ownUser;
     }
 
     private CompletableFuture<Void> send(Channel channel, FullHttpResponse response) {

@@ -44,7 +44,7 @@ public final class HttpPort implements AutoCloseable {
   public static HttpPort bind(NodeSettings settings, int port) {
     InetSocketAddress address = new InetSocketAddress(ListenAddress.resolve(settings), port);
     try {
-      return new HttpPort(settings, new HttpListener(address, settings.tls));
+      return new HttpPort(settings, new HttpListener(address, settings.tls, settings.checksUser()));
     } catch (IOException e) {
       throw StartException.cannotListen("--http-port", settings.listenHost(), port, e);
     }

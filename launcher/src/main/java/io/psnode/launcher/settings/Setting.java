@@ -44,7 +44,7 @@ public enum Setting {
   TLS_CA("FILE", "", "The authority that signs the nodes' certificates, in PEM."),
   TOKEN_FILE("FILE", "", "Holds the token that lets a client read and write (or PSNODE_TOKEN)."),
   READ_TOKEN_FILE("FILE", "", "Holds the token that lets it only read (or PSNODE_READ_TOKEN)."),
-  INSECURE("", "false", "Go beyond loopback without TLS and a token."),
+  INSECURE("", "false", "Serve other users and machines without TLS and a token."),
   OWNER_ONLY("", "false", "Serve only programs of this user on this machine. They need no token."),
   NAMESPACE("NAME", "", "The namespace that a replica serves."),
   TABLES("TABLE,...", "", "The tables that a replica serves. Default: all, later ones included."),

@@ -32,7 +32,7 @@ class HttpListenerTest {
 
   private int listen(Tls tls) throws IOException {
     HttpAccess access = new HttpAccess(new NodeSettings());
-    HttpListener listener = new HttpListener(new InetSocketAddress(LOOPBACK, 0), tls);
+    HttpListener listener = new HttpListener(new InetSocketAddress(LOOPBACK, 0), tls, true);
     opened.add(listener);
     listener.serve(
         request -> {

@@ -135,6 +135,7 @@ public final class ReplicaSession implements FrameSink {
       throw new MalformedFrameException("the first frame must be a HELLO");
     }
     try {
+      connection.requireOwnUser();
       Handshake.Hello client = Json.read(Handshake.Hello.class, Frame.json(frame));
       Handshake.Welcome welcome = shared.methods().admit(client);
       hello = client;
