@@ -61,7 +61,7 @@ public final class ReplicaNode implements AutoCloseable {
     this.source = sourceOf(node, replica, model, arena);
     this.search = new NearestSearch(Runtime.getRuntime().availableProcessors());
     this.status = new ReplicaStatus(node, replica, address, model, arena);
-    this.credentials = new CredentialUpkeep(node);
+    this.credentials = new CredentialUpkeep(node, network);
   }
 
   private static ModelSource sourceOf(

@@ -88,7 +88,7 @@ public final class Node implements AutoCloseable {
         tls == null
             ? new RowNetwork(settings.networkThreads, null, null, settings.insecure)
             : new RowNetwork(settings.networkThreads, tls::accepting, tls::dialling);
-    CredentialUpkeep credentials = new CredentialUpkeep(settings);
+    CredentialUpkeep credentials = new CredentialUpkeep(settings, network);
     Membership membership = null;
     ActorSystem<Void> system = null;
     try {

@@ -1,5 +1,6 @@
 package io.psnode.actors.settings;
 
+import io.psnode.transport.netty.RowNetwork;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
@@ -13,8 +14,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Reloads a running node's certificates and tokens, and warns about them. It has a thread of its
- * own, since their files may be on a mount that hangs.
+ * Reloads a running node's certificates and tokens, warns about them, and closes the links whose
+ * authority was removed. It has a thread of its own, since their files may be on a mount that
+ * hangs.
  */
 public final class CredentialUpkeep implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(CredentialUpkeep.class);
@@ -24,6 +26,7 @@ public final class CredentialUpkeep implements AutoCloseable {
   private static final Duration NOTICE = Duration.ofDays(14);
 
   private final NodeSettings settings;
+  private final RowNetwork network;
   private final ScheduledExecutorService thread =
       Executors.newSingleThreadScheduledExecutor(CredentialUpkeep::newThread);
   private List<String> logged = List.of();
@@ -31,8 +34,9 @@ public final class CredentialUpkeep implements AutoCloseable {
   /** This run's own. A node that starts again on the same settings may already have the next. */
   private volatile @Nullable Path ownerFile;
 
-  public CredentialUpkeep(NodeSettings settings) {
+  public CredentialUpkeep(NodeSettings settings, RowNetwork network) {
     this.settings = settings;
+    this.network = network;
   }
 
   /** {@code port} is the bound row port. */
@@ -48,8 +52,8 @@ public final class CredentialUpkeep implements AutoCloseable {
 
   private void poll() {
     Tls tls = settings.tls;
-    if (tls != null && tls.loaded.poll()) {
-      LOG.info("Reloaded the TLS files; the certificate ends at {}", tls.expiry());
+    if (tls != null) {
+      reload(tls);
     }
     if (settings.tokens.valid.poll()) {
       LOG.info("Reloaded the tokens");
@@ -61,6 +65,17 @@ public final class CredentialUpkeep implements AutoCloseable {
       }
     }
     logged = warnings;
+  }
+
+  private void reload(Tls tls) {
+    if (tls.loaded.poll(
+        (inForce, next) -> RenewalCheck.require(inForce, next, settings.host, Instant.now()))) {
+      LOG.info("Reloaded the TLS files; the certificate ends at {}", tls.expiry());
+    }
+    // At every poll, since a handshake that began before a reload may end after it.
+    PeerTrust trust = tls.loaded.get().peers();
+    network.closeTlsLinksIf(trust::refuses);
+    tls.arteryLinks.closeIf(trust::refuses);
   }
 
   /** What an operator should attend to. Each reads on from the node's name. */

@@ -5,6 +5,7 @@ import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -63,7 +64,12 @@ public final class Reloadable<C, V> {
    * Returns whether the value has changed. A change counts once two calls in a row have seen it, so
    * that a file is not taken half written. Files that cannot be used leave the value as it was.
    */
-  synchronized boolean poll() {
+  boolean poll() {
+    return poll((inForce, next) -> {});
+  }
+
+  /** {@code check} gets the value in force and the next one, which it refuses by throwing. */
+  synchronized boolean poll(BiConsumer<V, V> check) {
     try {
       C content = read.get();
       boolean settled = content.equals(lastRead);
@@ -71,7 +77,9 @@ public final class Reloadable<C, V> {
       if (content.equals(inUse)) {
         problem = null;
       } else if (settled) {
-        value = make.apply(content);
+        V next = make.apply(content);
+        check.accept(value, next);
+        value = next;
         inUse = content;
         problem = null;
         return true;

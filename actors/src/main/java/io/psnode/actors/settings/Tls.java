@@ -4,7 +4,9 @@ import io.netty.handler.ssl.ClientAuth;
 import io.netty.handler.ssl.SslContext;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.handler.ssl.SslProvider;
+import java.io.IOException;
 import java.nio.file.Path;
+import java.security.GeneralSecurityException;
 import java.security.PrivateKey;
 import java.security.cert.X509Certificate;
 import java.time.Instant;
@@ -12,7 +14,6 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
-import javax.net.ssl.SSLException;
 
 /**
  * A node's certificate, its key and the authority that it trusts, for all three ports. A running
@@ -21,9 +22,22 @@ import javax.net.ssl.SSLException;
 public final class Tls {
   private static final int MAX_PEM_BYTES = 4 << 20;
 
-  record Loaded(SslContext accepting, SslContext dialling, Instant expiry) {}
+  record Loaded(
+      List<X509Certificate> chain,
+      PrivateKey key,
+      List<X509Certificate> trusted,
+      PeerTrust peers,
+      SslContext accepting,
+      SslContext dialling,
+      Instant expiry) {
+    @Override
+    public String toString() {
+      return "Loaded"; // keeps the key out of logs
+    }
+  }
 
   final Reloadable<List<String>, Loaded> loaded;
+  final ArteryLinks arteryLinks = new ArteryLinks();
 
   private Tls(Reloadable<List<String>, Loaded> loaded) {
     this.loaded = loaded;
@@ -52,6 +66,10 @@ public final class Tls {
     }
     try {
       return new Loaded(
+          chain,
+          key,
+          trusted,
+          new PeerTrust(trusted),
           // A certificate is optional here, because clients show a token. The handshake demands one
           // of peers.
           SslContextBuilder.forServer(key, chain)
@@ -66,7 +84,7 @@ public final class Tls {
               .endpointIdentificationAlgorithm("HTTPS")
               .build(),
           expiryOf(chain, trusted));
-    } catch (SSLException | IllegalArgumentException e) {
+    } catch (IOException | GeneralSecurityException | IllegalArgumentException e) {
       throw new StartException("TLS refuses the files of the --tls- flags: " + e.getMessage(), e);
     }
   }
