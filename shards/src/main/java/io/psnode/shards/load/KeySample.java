@@ -23,11 +23,8 @@ public final class KeySample {
   /** How many keys of a table are worth listing. */
   public static final int HOTTEST = 5;
 
-  /** A key that was drawn this often has a count that is right to about a fifth. */
-  private static final int SURE_DRAWS = 30;
-
-  /** Among thousands of equal keys, some are drawn several deviations more often than the mean. */
-  private static final int DEVIATIONS_OF_CHANCE = 6;
+  /** Even traffic yields a hot key in at most one of this many samples. */
+  private static final double ODDS_AGAINST_CHANCE = 10_000;
 
   /** A key of the table with that id, and an estimate of how often the requests named it. */
   public record HotKey(int table, long key, long uses) {
@@ -91,21 +88,26 @@ public final class KeySample {
 
   private List<HotKey> hottestOf(int table, long[] drawn) {
     Arrays.sort(drawn);
-    int distinct = 0;
+    List<HotKey> counted = new ArrayList<>();
     for (int start = 0; start < drawn.length; start = endOfRun(drawn, start)) {
-      distinct++;
+      counted.add(new HotKey(table, drawn[start], endOfRun(drawn, start) - start));
     }
-    double mean = (double) drawn.length / distinct;
-    double enough =
-        meanGap == 1 ? 2 : Math.min(SURE_DRAWS, mean + DEVIATIONS_OF_CHANCE * Math.sqrt(mean));
-    List<HotKey> hot = new ArrayList<>();
-    for (int start = 0; start < drawn.length; start = endOfRun(drawn, start)) {
-      int draws = endOfRun(drawn, start) - start;
-      if (draws >= enough) {
-        hot.add(new HotKey(table, drawn[start], draws * total / size));
-      }
-    }
-    return hot.stream().sorted(HotKey.HOTTEST_FIRST).limit(HOTTEST).toList();
+    counted.sort(HotKey.HOTTEST_FIRST);
+    // The candidates stay out of the mean, or a key that has most of the traffic would hide in it.
+    double mean = counted.stream().skip(HOTTEST).mapToLong(HotKey::uses).average().orElse(1);
+    return counted.stream()
+        .limit(HOTTEST)
+        .filter(key -> isBeyondChance(key.uses(), mean, counted.size()))
+        .map(key -> new HotKey(table, key.key(), key.uses() * total / size))
+        .toList();
+  }
+
+  /**
+   * Chernoff's bound on a Poisson count, for the luckiest of {@code distinct} equal keys. It holds
+   * for exact counts too, since random requests name some keys twice.
+   */
+  private static boolean isBeyondChance(long draws, double mean, int distinct) {
+    return draws * Math.log(draws / mean) - draws + mean > Math.log(ODDS_AGAINST_CHANCE * distinct);
   }
 
   private static int endOfRun(long[] sorted, int start) {

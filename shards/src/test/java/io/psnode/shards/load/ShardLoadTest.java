@@ -34,20 +34,24 @@ class ShardLoadTest {
   }
 
   @ParameterizedTest
-  @ValueSource(ints = {1_000, 3_000, 10_000, 1_000_000})
-  void evenTrafficMakesNoKeyHotByChance(int distinct) {
-    for (int request = 0; request < 1_000; request++) {
-      add(pull(1, random.longs(1_000, 0, distinct).toArray()));
+  @ValueSource(ints = {10, 100, 1_000, 3_000, 10_000, 1_000_000})
+  void evenTrafficMakesNoKeyHotByChanceBeItLightOrHeavy(int distinct) {
+    for (int keys : List.of(100, 1_000, 8_000, 1_000_000)) {
+      KeySample even = new KeySample(8_192, 1);
+      ByteBuffer request = pull(1, random.longs(keys, 0, distinct).toArray());
+      even.add(request, 0, request.limit());
+      assertThat(even.hottest()).as("of %d keys", keys).isEmpty();
     }
-    assertThat(sample.hottest()).isEmpty();
   }
 
   @Test
   void countsLightTrafficExactlyAndKeepsTablesApart() {
-    add(pull(1, 5, 5, 5, 6));
-    add(pull(2, 5, 5));
+    for (int request = 0; request < 10; request++) {
+      add(pull(1, 5, 5, 5, 100 + request));
+      add(pull(2, 5));
+    }
     assertThat(sample.hottest())
-        .containsExactlyInAnyOrder(new HotKey(1, 5, 3), new HotKey(2, 5, 2));
+        .containsExactlyInAnyOrder(new HotKey(1, 5, 30), new HotKey(2, 5, 10));
   }
 
   @ParameterizedTest
