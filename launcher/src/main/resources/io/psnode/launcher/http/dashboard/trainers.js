@@ -1,4 +1,4 @@
-// Groups of trainers: each running one with its ranks, then a line for each that has ended.
+// Groups of trainers: each running one with its ranks, then those that have ended, most of them folded away.
 
 import { badge, empty, html, meter, note, small, table } from "./dom.js";
 import { counted, exact, percent } from "./format.js";
@@ -7,13 +7,14 @@ import { inNamespace } from "./tables.js";
 /** In the order of urgency. */
 const TONES = { dropped: "bad", expected: "warn", active: "good", finished: "quiet" };
 const MAX_RANKS_SHOWN = 50;
+const MAX_ENDED_SHOWN = 3;
 
 const ranks = (group, state) => group.trainers.filter((trainer) => trainer.state === state);
 const running = (group) => ranks(group, "active").length > 0;
 const topStep = (group) => Math.max(0, ...group.trainers.map((trainer) => trainer.step));
 const kind = (group) => inNamespace(`${group.mode} · ${counted(group.trainers.length, "rank")}`, group.namespace);
 
-export function trainers({ groups }) {
+export function trainers({ groups }, history, panel) {
   if (groups.length === 0) {
     return empty("No groups. Clients that join none are counted under Members.");
   }
@@ -22,9 +23,20 @@ export function trainers({ groups }) {
     groups.filter(running).map(runningGroup),
     ended.length > 0 && [
       html("h3", {}, "Not running"),
-      table(["Group", "Finished", "Dropped", "Step"], ended.map(endedRow)),
+      endedTable(ended.slice(0, MAX_ENDED_SHOWN)),
+      ended.length > MAX_ENDED_SHOWN && folded(ended.slice(MAX_ENDED_SHOWN), panel),
     ],
   ];
+}
+
+const endedTable = (groups) => table(["Group", "Finished", "Dropped", "Step"], groups.map(endedRow));
+
+/** It stays as the reader left it, though the panel is drawn anew every second. */
+function folded(groups, panel) {
+  const troubled = groups.filter((group) => ranks(group, "dropped").length > 0).length;
+  const summary = counted(groups.length, "older group") + (troubled > 0 ? `, ${troubled} with dropped ranks` : "");
+  return html("details", panel.querySelector("details[open]") ? { open: "" } : {},
+    html("summary", {}, summary), endedTable(groups));
 }
 
 function runningGroup(group) {
