@@ -106,6 +106,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A save has failed, and none has worked since. The status command says why.
+      - alert: PsNodeCheckpointStoreFault
+        expr: max by (job) (psnode_cluster_checkpoint_store_fault) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The servers do not share one writable --checkpoint-dir. The status command names them.
       - alert: PsNodeCertificateEnding
         expr: psnode_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         labels: {severity: warning}

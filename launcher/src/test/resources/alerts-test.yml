@@ -24,6 +24,7 @@ tests:
       - {series: 'psnode_disk_wait_seconds_total{job="ps", instance="a"}', values: 0+6x20}
       - {series: 'psnode_disk_damaged_copies{job="ps", instance="a"}', values: 0x20}
       - {series: 'psnode_cluster_checkpoint_failing{job="ps", instance="a"}', values: 0x20}
+      - {series: 'psnode_cluster_checkpoint_store_fault{job="ps", instance="a"}', values: 0x20}
       - {series: 'psnode_certificate_expiry_timestamp_seconds{job="ps", instance="a"}', values: 1300000x20}
       - {series: 'psnode_credentials_stale{job="ps", instance="a"}', values: 0x9 1 0x9}
     promql_expr_test:
@@ -50,6 +51,7 @@ tests:
       - {series: 'psnode_ready{job="ps", instance="a"}', values: 0x20}
       - {series: 'psnode_disk_damaged_copies{job="ps", instance="a"}', values: 2x20}
       - {series: 'psnode_cluster_checkpoint_failing{job="ps", instance="a"}', values: 1x20}
+      - {series: 'psnode_cluster_checkpoint_store_fault{job="ps", instance="a"}', values: 1x20}
       - {series: 'psnode_certificate_expiry_timestamp_seconds{job="ps", instance="a"}', values: 604800x20}
       - {series: 'psnode_credentials_stale{job="ps", instance="a"}', values: 1x20}
       - {series: 'psnode_disk_fault{job="ps", instance="c"}', values: 0x20}
@@ -72,6 +74,7 @@ tests:
           - {labels: '{alertname="PsNodeDiskSlow"}', value: 1}
           - {labels: '{alertname="PsNodeDiskDamaged"}', value: 1}
           - {labels: '{alertname="PsNodeCheckpointFailing"}', value: 1}
+          - {labels: '{alertname="PsNodeCheckpointStoreFault"}', value: 1}
           - {labels: '{alertname="PsNodeCertificateEnding"}', value: 1}
           - {labels: '{alertname="PsNodeCredentialsStale"}', value: 1}
 

@@ -69,6 +69,7 @@ record ReplicaStatus(
           List.of(),
           null,
           false,
+          false,
           null,
           true,
           List.of(),

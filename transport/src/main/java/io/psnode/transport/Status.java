@@ -15,6 +15,8 @@ import org.jspecify.annotations.Nullable;
  * @param toleratesFailures how many members can die at once while training goes on
  * @param moving shards whose copies or primary are still on their way to another server
  * @param saveFailed whether the last save of some namespace failed. A warning says why
+ * @param storeFault whether some server lacks the checkpoint store, does not share it, or cannot
+ *     write to it. A warning says which
  * @param quorum whether the node that answers reaches enough voters to decide. If not, all else is
  *     the last that it knew
  * @param awaited the addresses of the members without which the cluster, or a shard, cannot go on
@@ -49,6 +51,7 @@ public record Status(
     List<Event> events,
     @Nullable Checkpoint lastCheckpoint,
     boolean saveFailed,
+    boolean storeFault,
     @Nullable String digest,
     boolean quorum,
     List<String> awaited,
@@ -125,6 +128,7 @@ public record Status(
    * @param latencyMicros the time that those frames took, in all
    * @param uptimeMillis the time over which those three were counted; 0 if it gave no figures
    * @param absent it is no member now, having stopped or been removed. Its state is "unreachable"
+   * @param replaced it is unreachable, and a new node has answered on its address
    * @param dataFolder absent if it is ephemeral, or gave no figures
    * @param diskFault why its disk takes no writes; empty if it does
    */
@@ -144,6 +148,7 @@ public record Status(
       long latencyMicros,
       long uptimeMillis,
       boolean absent,
+      boolean replaced,
       boolean ephemeral,
       @Nullable Folder dataFolder,
       String diskFault) {}

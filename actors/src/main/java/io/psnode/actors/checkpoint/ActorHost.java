@@ -19,6 +19,7 @@ import io.psnode.shards.checkpoint.protocol.WorkReport;
 import io.psnode.shards.memory.Arena;
 import io.psnode.shards.shard.Shard;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.storage.ClaimReport;
 import io.psnode.shards.storage.StorageClaim;
 import io.psnode.transport.CheckpointCalls;
 import java.io.IOException;
@@ -70,7 +71,7 @@ final class ActorHost implements CheckpointHost, AutoCloseable {
       new StoreCalls(fileThreads, Duration.ofSeconds(30), ErrorCode.FAILED);
   private final CheckpointNode machines;
   private final ActorRef<CheckpointActor.Delivery> actor;
-  private @Nullable StorageClaim claim;
+  private volatile @Nullable StorageClaim claim;
   private boolean closed;
 
   ActorHost(
@@ -326,6 +327,12 @@ final class ActorHost implements CheckpointHost, AutoCloseable {
       claim = StorageClaim.start(store().root(), clusterId, node.nodeId());
     }
     return claim;
+  }
+
+  /** Takes no lock, since {@link #close} keeps it while the store hangs. */
+  @Nullable ClaimReport claimReport() {
+    StorageClaim started = claim;
+    return started == null ? null : started.report();
   }
 
   @Override

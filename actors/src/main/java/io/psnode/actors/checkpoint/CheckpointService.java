@@ -16,6 +16,7 @@ import io.psnode.shards.checkpoint.protocol.CloneRequest;
 import io.psnode.shards.checkpoint.protocol.RestoreRequest;
 import io.psnode.shards.checkpoint.protocol.SaveRequest;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.storage.ClaimReport;
 import io.psnode.shards.storage.Location;
 import io.psnode.transport.Calls;
 import io.psnode.transport.CheckpointCalls;
@@ -272,6 +273,11 @@ public final class CheckpointService implements AutoCloseable {
         job.awaited(),
         saved == null ? null : FolderLookups.infoOf(saved, saved.blob()),
         job.done());
+  }
+
+  /** Null unless this server has tried to claim a store. */
+  public @Nullable ClaimReport claimReport() {
+    return host.claimReport();
   }
 
   /** See {@link CheckpointNode#lastCheckpoint}. */

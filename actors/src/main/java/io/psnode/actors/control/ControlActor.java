@@ -67,6 +67,7 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
   private final ControlPlane control;
   private final NodeServices services;
   private final NodeDisk disk;
+  private final Observations observations;
   private final Voter voter;
   private final FailureDetector detector;
   private final Election election;
@@ -81,13 +82,18 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
   private Ballot lastCommitBallot = Ballot.NONE;
 
   public static Behavior<ControlCommand> create(
-      NodeInfo self, ControlPlane control, NodeServices services, NodeDisk disk) {
+      NodeInfo self,
+      ControlPlane control,
+      NodeServices services,
+      NodeDisk disk,
+      Observations observations) {
     Behavior<ControlCommand> controlActor =
         Behaviors.withTimers(
             timers -> {
               timers.startTimerWithFixedDelay(Signal.TICK, Duration.ofMillis(Replica.TICK_MILLIS));
               return Behaviors.setup(
-                  context -> new ControlActor(context, self, control, services, disk));
+                  context ->
+                      new ControlActor(context, self, control, services, disk, observations));
             });
     // Resume after a failure: a restart would lose the voter's promises, on which consensus relies.
     return Behaviors.supervise(controlActor).onFailure(SupervisorStrategy.resume());
@@ -98,7 +104,8 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
       NodeInfo self,
       ControlPlane control,
       NodeServices services,
-      NodeDisk disk) {
+      NodeDisk disk,
+      Observations observations) {
     super(context);
     this.self = self;
     this.control = control;
@@ -108,6 +115,7 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
     this.detector = new FailureDetector(self.id(), silence.toMillis(), control, monotonicMillis());
     this.election = new Election(self.id(), detector, voter.promised());
     this.disk = disk;
+    this.observations = observations;
     this.coordinator =
         context.spawn(
             CoordinatorActor.create(new Coordinator(self.id(), self.run().number(), control)),
@@ -181,6 +189,7 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
 
   /** Passes on what has changed in the health of the members, the coordinator or the quorum. */
   private void review() {
+    observations.awake();
     ClusterState held =
         voter.held().version() >= voter.committed().version() ? voter.held() : voter.committed();
     control.setHeldState(held);
@@ -195,7 +204,8 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
           new CoordinatorActor.MembersChanged(members, chosen == self.id(), election.highest()));
       announce();
     }
-    quorum.update(held, reached, monotonicMillis());
+    quorum.update(held, reached, observations.justPaused(), monotonicMillis());
+    observations.update(held, members, quorum.doubt().isEmpty());
     services.view().setDoubt(quorum.doubt());
   }
 

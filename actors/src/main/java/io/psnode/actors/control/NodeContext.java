@@ -31,6 +31,7 @@ public final class NodeContext {
   private final ControlPlane control;
   private final NodeServices services;
   private final ActorRef<ControlCommand> controlActor;
+  private final Observations observations;
 
   public NodeContext(
       RuntimeSettings settings,
@@ -38,13 +39,15 @@ public final class NodeContext {
       NodeDisk disk,
       ControlPlane control,
       NodeServices services,
-      ActorRef<ControlCommand> controlActor) {
+      ActorRef<ControlCommand> controlActor,
+      Observations observations) {
     this.settings = settings;
     this.arena = arena;
     this.disk = disk;
     this.control = control;
     this.services = services;
     this.controlActor = controlActor;
+    this.observations = observations;
   }
 
   public long nodeId() {
@@ -93,6 +96,10 @@ public final class NodeContext {
 
   public ClusterMembers members() {
     return control.members();
+  }
+
+  public Observations observations() {
+    return observations;
   }
 
   /** The member that should be running the coordinator; 0 for none. */

@@ -32,11 +32,11 @@ final class QuorumWatch {
   private boolean logged;
 
   /** {@code reached} holds lasting ids, and is empty while this node is no member. */
-  void update(ClusterState held, Set<Long> reached, long nowMillis) {
+  void update(ClusterState held, Set<Long> reached, boolean justPaused, long nowMillis) {
     quorum = held.isQuorum(reached);
     confirmed &= quorum;
     String before = missing;
-    missing = quorum || reached.isEmpty() ? "" : absentVoters(held, reached);
+    missing = quorum || reached.isEmpty() ? "" : absentVoters(held, reached, justPaused);
     if (!missing.equals(before)) {
       nextLogMillis = nowMillis + QUIET_MILLIS;
     } else if (!missing.isEmpty() && nowMillis >= nextLogMillis) {
@@ -65,7 +65,7 @@ final class QuorumWatch {
     return confirmed ? "" : missing.isEmpty() ? "the coordinator" : missing;
   }
 
-  private static String absentVoters(ClusterState held, Set<Long> reached) {
+  private static String absentVoters(ClusterState held, Set<Long> reached, boolean justPaused) {
     String names =
         held.nodes().stream()
             .filter(node -> !reached.contains(node.id()))
@@ -74,10 +74,12 @@ final class QuorumWatch {
                     held.voters().contains(node.id()) || held.formerVoters().contains(node.id()))
             .map(NodeInfo::describe)
             .collect(Collectors.joining(", "));
+    String advice =
+        justPaused
+            ? "has just been paused"
+            : "may be the one that is cut off; for members that are gone for good, run `ps-node recover`";
     return names.isEmpty()
         ? ""
-        : names
-            + " (too few voters are in touch to decide anything; for members that are gone for"
-            + " good, run `ps-node recover`)";
+        : names + " (too few voters are in touch with this node, which " + advice + ")";
   }
 }

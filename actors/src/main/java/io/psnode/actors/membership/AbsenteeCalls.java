@@ -13,7 +13,9 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Queue;
 import java.util.Set;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -36,6 +38,7 @@ final class AbsenteeCalls implements AutoCloseable {
   private final Membership.Host node;
   private final SilentSides silentSides;
   private final Map<Seed, Contact> contacts = new HashMap<>();
+  private final Queue<Welcome> answers = new ConcurrentLinkedQueue<>();
   private long nextRoundMillis = Membership.nowMillis();
   private volatile @Nullable String greaterSide;
 
@@ -56,6 +59,9 @@ final class AbsenteeCalls implements AutoCloseable {
 
   /** Makes the calls that are due. The result names a member of a greater side, if one answered. */
   Optional<String> advance() {
+    for (Welcome answer = answers.poll(); answer != null; answer = answers.poll()) {
+      passOn(answer);
+    }
     if (Membership.nowMillis() >= nextRoundMillis) {
       nextRoundMillis = Membership.nowMillis() + ROUND_MILLIS;
       Set<Seed> wanted = seedsAndAbsentNodes();
@@ -67,6 +73,16 @@ final class AbsenteeCalls implements AutoCloseable {
       wanted.forEach(seed -> contacts.computeIfAbsent(seed, Contact::new).callUnlessPresent());
     }
     return Optional.ofNullable(greaterSide);
+  }
+
+  /** It may write a file, so it does not run on the network thread that got the answer. */
+  private void passOn(Welcome answer) {
+    Handshake.Standing standing = answer.node().standing();
+    // A side that has a quorum knows the members better than this node does.
+    if (standing != null && (standing.side() == null || !standing.side().quorum())) {
+      node.answered(answer.node().id(), answer.node().address());
+    }
+    settings.offeredLate.accept(NodeHandshaker.offerIn(answer));
   }
 
   private Set<Seed> seedsAndAbsentNodes() {
@@ -114,6 +130,7 @@ final class AbsenteeCalls implements AutoCloseable {
         link.whenClosed(() -> lost(link));
         warned = false;
         compareSides(link.welcome());
+        answers.add(link.welcome());
       } else if (!warned && failure != null && Refusal.of(failure).code() == ErrorCode.DENIED) {
         LOG.warn("{} is not of this cluster: {}", seed, Failures.describe(failure));
         warned = true;

@@ -60,6 +60,9 @@ public final class Membership {
     /** {@code inboxes} takes each member's control messages, by its lasting id. */
     void membersChanged(MemberView view, Map<Long, ActorSelection> inboxes);
 
+    /** This node has called on another, which has that lasting id and advertises that address. */
+    void answered(long node, String address);
+
     void receive(Envelope envelope);
   }
 

@@ -19,6 +19,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -130,12 +131,20 @@ public final class NodeHandshaker implements Handshaker {
   }
 
   @Override
-  public List<String> credentialWarnings() {
-    return CredentialUpkeep.warnings(settings);
+  public List<String> warnings() {
+    return Stream.concat(
+            CredentialUpkeep.warnings(settings).stream(), settings.unapplied.get().stream())
+        .toList();
   }
 
   /** Whether the node is about to be started again, with settings that this answer offers. */
   boolean restartsFor(Welcome welcome) {
+    Map<String, String> offered = offerIn(welcome);
+    return !offered.isEmpty() && settings.restartsFor.test(offered);
+  }
+
+  /** The settings that a scheduler offers to servers; none in another node's answer. */
+  static Map<String, String> offerIn(Welcome welcome) {
     Map<String, String> offered = new TreeMap<>();
     welcome
         .node()
@@ -146,7 +155,7 @@ public final class NodeHandshaker implements Handshaker {
                 offered.put(key.substring(FOR_SERVERS.length()), value);
               }
             });
-    return !offered.isEmpty() && settings.restartsFor.test(offered);
+    return offered;
   }
 
   private Handshake.Node describe(

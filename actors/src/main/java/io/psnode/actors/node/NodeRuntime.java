@@ -5,6 +5,7 @@ import io.psnode.actors.control.ClientMethods;
 import io.psnode.actors.control.ControlActor;
 import io.psnode.actors.control.NodeContext;
 import io.psnode.actors.control.NodeDisk;
+import io.psnode.actors.control.Observations;
 import io.psnode.actors.control.RecoverMethods;
 import io.psnode.actors.downing.MemberView;
 import io.psnode.actors.membership.Membership;
@@ -148,15 +149,19 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
             new ByteBudget(budgetBytes),
             new ByteBudget(heapBytes / 2));
     waker.start(shards, services.shards());
+    Observations observations =
+        new Observations(self.id(), System::currentTimeMillis, () -> System.nanoTime() / 1_000_000);
     controlActor =
         system.systemActorOf(
-            ControlActor.create(self, control, services, disk), "psnode-control", Props.empty());
+            ControlActor.create(self, control, services, disk, observations),
+            "psnode-control",
+            Props.empty());
     voter.complete(controlActor);
-    context = new NodeContext(settings, arena, disk, control, services, controlActor);
+    context = new NodeContext(settings, arena, disk, control, services, controlActor, observations);
     new ClientMethods(context, services.view()).serve();
     RecoverMethods.serve(context);
     checkpoints = new CheckpointService(system, context, services.view());
-    statuses = new StatusService(context, services.view(), services.traffic());
+    statuses = new StatusService(context, services.view(), services.traffic(), checkpoints);
     Inspections.serve(context, statuses, checkpoints);
   }
 
@@ -250,6 +255,11 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
   }
 
   @Override
+  public void answered(long node, String address) {
+    context.observations().answered(heldState(), node, address);
+  }
+
+  @Override
   public void receive(Envelope envelope) {
     controlActor.tell(envelope);
   }
@@ -298,7 +308,7 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
 
   /** This node's own figures, without asking any other. */
   public CompletionStage<NodeStats> stats() {
-    return NodeStats.collect(context, services.traffic(), false);
+    return statuses.stats(false);
   }
 
   /** Whether this node serves clients, and is so far back from its start that the next may go. */

@@ -20,8 +20,11 @@ public interface Handshaker {
   /** Whether the token of a client that was admitted still has the rights that it had then. */
   boolean stillAdmits(Hello hello, Welcome welcome);
 
-  /** What is amiss with this node's certificate or tokens. Each reads on from the node's name. */
-  List<String> credentialWarnings();
+  /**
+   * What is amiss with this node's certificate, tokens or settings. Each reads on from the node's
+   * name.
+   */
+  List<String> warnings();
 
   /** The first frame that this node sends when it connects to another. */
   Hello peerHello();

@@ -8,7 +8,9 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -90,6 +92,12 @@ public final class NodeSettings {
    * must not join meanwhile.
    */
   public Predicate<Map<String, String>> restartsFor = offered -> false;
+
+  /** Hears the offers that come once the node is a member, and may block. Most are empty. */
+  public Consumer<Map<String, String>> offeredLate = offered -> {};
+
+  /** Warns of offers that wait for a restart. Each reads on from the node's name. */
+  public Supplier<List<String>> unapplied = List::of;
 
   /**
    * Pekko's own settings. They override ours, except for addresses, roles, seed nodes and downing.

@@ -1,5 +1,6 @@
 package io.psnode.actors.status;
 
+import io.psnode.actors.control.Observations;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.checkpoint.protocol.CheckpointNotes;
 import io.psnode.shards.replica.Copy;
@@ -24,11 +25,17 @@ import java.util.stream.IntStream;
  */
 final class ClusterHealth {
   final ClusterState state;
+  final Observations.Snapshot observed;
   private final ClusterMembers members;
   private final Map<Long, NodeStats> stats;
   private final int wantedCopies;
 
-  ClusterHealth(ClusterState state, ClusterMembers members, Map<Long, NodeStats> stats) {
+  ClusterHealth(
+      ClusterState state,
+      ClusterMembers members,
+      Map<Long, NodeStats> stats,
+      Observations.Snapshot observed) {
+    this.observed = observed;
     this.state = state;
     this.members = members;
     this.stats = stats;
@@ -52,6 +59,30 @@ final class ClusterHealth {
 
   boolean quorum() {
     return state.isQuorum(members.healthy());
+  }
+
+  List<NodeInfo> reachedServers() {
+    return state.nodes().stream()
+        .filter(node -> node.server() && members.healthy(node.id()))
+        .toList();
+  }
+
+  /** Whether another node has answered on the address of this member, which is missing. */
+  boolean replaced(NodeInfo node) {
+    return observed.replaced().contains(node.id()) && !members.healthy(node.id());
+  }
+
+  /** Whether the member cannot come back: it kept nothing on disk, and its process has ended. */
+  boolean ended(NodeInfo node) {
+    return replaced(node) && !node.durable();
+  }
+
+  boolean quorumCanReturn() {
+    return state.isQuorum(
+        state.nodes().stream()
+            .filter(node -> !ended(node))
+            .map(NodeInfo::id)
+            .collect(Collectors.toSet()));
   }
 
   /** What the shards wait for; empty if each is served. */

@@ -7,6 +7,7 @@ import io.psnode.shards.load.KeySample;
 import io.psnode.shards.load.StepWaits;
 import io.psnode.shards.log.LogStatus;
 import io.psnode.shards.shard.Shard;
+import io.psnode.shards.storage.ClaimReport;
 import io.psnode.shards.table.TableStats;
 import io.psnode.transport.Status;
 import java.util.ArrayList;
@@ -26,6 +27,7 @@ import org.jspecify.annotations.Nullable;
  * @param wholeTables the ids of the tables that every one of {@code shards} has
  * @param folder null on an ephemeral node
  * @param warnings what only the node itself knows to be amiss. Each reads on from its name
+ * @param claim null unless it has tried to claim a checkpoint store
  */
 public record NodeStats(
     List<Integer> shards,
@@ -42,7 +44,8 @@ public record NodeStats(
     List<Integer> wholeTables,
     Status.@Nullable Folder folder,
     String diskFault,
-    List<String> warnings) {
+    List<String> warnings,
+    @Nullable ClaimReport claim) {
   static final NodeStats UNKNOWN =
       new NodeStats(
           List.of(),
@@ -59,7 +62,8 @@ public record NodeStats(
           List.of(),
           null,
           "",
-          List.of());
+          List.of(),
+          null);
 
   /** One table's figures on this node. The digest is 0 unless it was asked for. */
   public record Table(
@@ -104,7 +108,7 @@ public record NodeStats(
       List<StepWaits.Report> steps) {}
 
   public static CompletableFuture<NodeStats> collect(
-      NodeContext node, Traffic traffic, boolean digest) {
+      NodeContext node, Traffic traffic, @Nullable ClaimReport claim, boolean digest) {
     List<Share> shares = new ArrayList<>();
     // One shard at a time, so that a digest never keeps the row threads for longer than one takes.
     CompletableFuture<?> done = CompletableFuture.completedFuture(true);
@@ -142,7 +146,8 @@ public record NodeStats(
               wholeTables(shares),
               folderOf(node.disk()),
               node.disk().fault(),
-              node.handshaker().credentialWarnings());
+              node.handshaker().warnings(),
+              claim);
         },
         node.executor());
   }

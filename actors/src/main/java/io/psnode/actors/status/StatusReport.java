@@ -1,6 +1,7 @@
 package io.psnode.actors.status;
 
 import io.psnode.actors.control.NodeContext;
+import io.psnode.actors.control.Observations;
 import io.psnode.api.internal.ErrorCode;
 import io.psnode.api.internal.Keys;
 import io.psnode.api.internal.Namespaces;
@@ -13,14 +14,18 @@ import io.psnode.shards.replica.Placement;
 import io.psnode.shards.replica.Restart;
 import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
+import io.psnode.shards.state.Event;
 import io.psnode.shards.state.NodeInfo;
 import io.psnode.transport.Status;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Queue;
 import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -40,6 +45,7 @@ final class StatusReport {
       ClusterState state,
       ClusterMembers members,
       Map<Long, NodeStats> stats,
+      Observations.Snapshot observed,
       @Nullable String namespace) {
     this.namespace = namespace;
     this.state = state;
@@ -58,7 +64,7 @@ final class StatusReport {
             ? state
             : state.edit(
                 draft -> draft.catalog = draft.catalog.withTables(draft.catalog.tablesIn(own)));
-    health = new ClusterHealth(judged, members, stats);
+    health = new ClusterHealth(judged, members, stats, observed);
   }
 
   Status build(
@@ -73,11 +79,12 @@ final class StatusReport {
     Set<Integer> unserved = new HashSet<>(health.shardsNotServedOnce());
     unserved.addAll(health.state.lostShards());
     List<Status.Group> groups = GroupReport.of(state.groups(), progress, load.steps());
+    long nowMillis = System.currentTimeMillis();
     return new Status(
         node.handshaker().clusterName(),
         Objects.requireNonNullElse(node.handshaker().clusterId(), ""),
         state.version(),
-        System.currentTimeMillis(),
+        nowMillis,
         waitingFor.isEmpty(),
         waitingFor,
         addressOf(node.coordinator()),
@@ -87,7 +94,7 @@ final class StatusReport {
         health.toleratedFailures(),
         health.state.lostShards(),
         Stream.concat(
-                Warnings.of(health).stream(),
+                Warnings.of(health, quorum, nowMillis).stream(),
                 replicas.stream().flatMap(replica -> replica.warnings().stream()))
             .toList(),
         state.nodes().stream().filter(NodeInfo::server).map(this::member).toList(),
@@ -99,11 +106,10 @@ final class StatusReport {
         groups.stream()
             .filter(group -> namespace == null || group.namespace().equals(namespace))
             .toList(),
-        state.events().stream()
-            .map(event -> new Status.Event(event.timeMillis(), event.text(), event.alarming()))
-            .toList(),
+        events(),
         lastCheckpointOf(Namespaces.orDefault(namespace)),
         !SaveFailures.of(state).isEmpty(),
+        !StoreWarnings.of(health).isEmpty(),
         digest ? digest(waitingFor) : null,
         quorum,
         health.awaited(quorum).stream().map(NodeInfo::address).toList(),
@@ -115,6 +121,20 @@ final class StatusReport {
         CheckpointNotes.namespaces(state).stream().map(this::summaryOf).toList(),
         replicas,
         false);
+  }
+
+  /** Merges by time, but keeps the cluster's order, which coordinators' clocks may contradict. */
+  private List<Status.Event> events() {
+    Queue<Status.Event> own = new ArrayDeque<>(health.observed.events());
+    List<Status.Event> all = new ArrayList<>();
+    for (Event event : state.events()) {
+      while (!own.isEmpty() && own.element().timeMillis() <= event.timeMillis()) {
+        all.add(own.remove());
+      }
+      all.add(new Status.Event(event.timeMillis(), event.text(), event.alarming()));
+    }
+    all.addAll(own);
+    return all;
   }
 
   private List<TableDef> shownTables() {
@@ -163,6 +183,7 @@ final class StatusReport {
         own.latencyMicros(),
         own.uptimeMillis(),
         members.gone(node.id()),
+        health.replaced(node),
         !node.durable(),
         own.folder(),
         health.diskFault(node));

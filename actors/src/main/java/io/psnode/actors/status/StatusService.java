@@ -5,6 +5,7 @@ import static io.psnode.actors.rpc.RpcRouter.Access.NODES_ONLY;
 import static io.psnode.actors.rpc.RpcRouter.Place.ANY_NODE;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import io.psnode.actors.checkpoint.CheckpointService;
 import io.psnode.actors.control.NodeContext;
 import io.psnode.actors.rpc.RpcRouter;
 import io.psnode.actors.session.ClusterView;
@@ -39,9 +40,12 @@ public final class StatusService {
   private final NodeContext node;
   private final ClusterView view;
   private final Traffic traffic;
+  private final CheckpointService checkpoints;
   private final ReplicaRoster replicas = new ReplicaRoster();
 
-  public StatusService(NodeContext node, ClusterView view, Traffic traffic) {
+  public StatusService(
+      NodeContext node, ClusterView view, Traffic traffic, CheckpointService checkpoints) {
+    this.checkpoints = checkpoints;
     this.node = node;
     this.view = view;
     this.traffic = traffic;
@@ -68,11 +72,7 @@ public final class StatusService {
         Calls.StatusRequest.class,
         (namespace, request) -> status(namespace, request.digest()));
     rpc.serve(
-        STATS,
-        NODES_ONLY,
-        ANY_NODE,
-        Calls.StatusRequest.class,
-        request -> NodeStats.collect(node, traffic, request.digest()));
+        STATS, NODES_ONLY, ANY_NODE, Calls.StatusRequest.class, request -> stats(request.digest()));
     rpc.serve(
         TRAINERS,
         NODES_ONLY,
@@ -118,7 +118,8 @@ public final class StatusService {
             done -> {
               Map<Long, NodeStats> stats = new HashMap<>();
               asked.forEach((id, answer) -> stats.put(id, answer.join()));
-              return new StatusReport(state, members(), stats, namespace)
+              return new StatusReport(
+                      state, members(), stats, node.observations().snapshot(), namespace)
                   .build(
                       node,
                       view.waitingFor(committed),
@@ -147,9 +148,14 @@ public final class StatusService {
         .toList();
   }
 
+  /** This node's own figures. */
+  public CompletableFuture<NodeStats> stats(boolean digest) {
+    return NodeStats.collect(node, traffic, checkpoints.claimReport(), digest);
+  }
+
   /** Not through the cluster, of which this node may be no member. */
   private CompletableFuture<NodeStats> ownStats(boolean digest) {
-    return NodeStats.collect(node, traffic, digest)
+    return stats(digest)
         .orTimeout((digest ? DIGEST_TIMEOUT : TIMEOUT).toMillis(), TimeUnit.MILLISECONDS)
         .exceptionally(silent -> NodeStats.UNKNOWN);
   }

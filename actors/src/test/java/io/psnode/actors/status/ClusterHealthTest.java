@@ -2,6 +2,7 @@ package io.psnode.actors.status;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.psnode.actors.control.Observations;
 import io.psnode.api.TableSpec;
 import io.psnode.api.internal.TableDef;
 import io.psnode.shards.placement.Losses;
@@ -30,6 +31,9 @@ class ClusterHealthTest {
 
   private final Set<Long> present = new HashSet<>(Set.of(1L, 2L, 3L));
   private final Map<Long, NodeStats> stats = new HashMap<>(Map.of(1L, serving(TABLE)));
+  private final Set<Long> replaced = new HashSet<>();
+  private boolean justPaused;
+  private long nowMillis = 62_000;
   private ClusterState state =
       ClusterState.initial(List.of(1L, 2L, 3L))
           .edit(
@@ -46,7 +50,7 @@ class ClusterHealthTest {
     assertThat(health().outage()).isEmpty();
     assertThat(health().partial()).isFalse();
     assertThat(health().toleratedFailures()).isEqualTo(1);
-    assertThat(Warnings.of(health())).isEmpty();
+    assertThat(warnings()).isEmpty();
   }
 
   @Test
@@ -92,7 +96,7 @@ class ClusterHealthTest {
     assertThat(health().loading(0)).containsExactly(1L);
     assertThat(health().outage()).contains("are loading");
     assertThat(health().underReplicated()).isEqualTo(1);
-    assertThat(Warnings.of(health())).isEmpty();
+    assertThat(warnings()).isEmpty();
 
     place(shard -> shard.withRestart(new Restart(1, Trust.INTACT, Restart.UNREADABLE)));
     place(shard -> shard.withRestart(new Restart(2, Trust.INTACT, Restart.UNREADABLE)));
@@ -141,7 +145,8 @@ class ClusterHealthTest {
             List.of(),
             folder,
             "",
-            List.of()));
+            List.of(),
+            null));
     assertThat(warning()).contains("server s:3 has found damage in the files of 2 of its copies");
   }
 
@@ -158,22 +163,66 @@ class ClusterHealthTest {
   }
 
   @Test
-  void theLastLossStaysAWarningWithItsTime() {
+  void aLossIsAWarningForAnHourOrUntilItsTablesAreRestored() {
     state =
         state.edit(
             draft -> {
               draft.notes.put(Losses.LAST_ROLLBACK, "writes may be lost");
               draft.notes.put(Losses.LAST_ROLLBACK_MILLIS, "61500");
+              draft.notes.put(Losses.LAST_ROLLBACK_TABLE, "" + TABLE);
             });
+    nowMillis = 3_600_000;
     assertThat(warning()).isEqualTo("reported at 1970-01-01T00:01:01Z: writes may be lost");
+    nowMillis += 62_000;
+    assertThat(warnings()).isEmpty();
+
+    nowMillis = 62_000;
+    TableDef restored = TableDef.of(TableSpec.sparse("t", 1)).withId(TABLE + 1);
+    state = state.edit(draft -> draft.catalog = draft.catalog.withTables(List.of(restored)));
+    assertThat(warnings()).isEmpty();
+    assertThat(Warnings.lastLoss(state)).isNotNull();
+  }
+
+  @Test
+  void withoutAQuorumItSaysWhoseViewThisIsAndAfterAPauseNeverAdvisesRecover() {
+    present.retainAll(Set.of(3L));
+    assertThat(warnings().get(0)).contains("its own view", "may be the one that is cut off");
+    assertThat(warnings().get(1)).contains("recover");
+
+    justPaused = true;
+    assertThat(warnings().get(0)).contains("has just been paused", "its own view");
+    assertThat(warnings()).hasSize(2).noneMatch(warning -> warning.contains("recover"));
+  }
+
+  @Test
+  void rowsAreCalledGoneOnlyOnceEveryHolderIsEphemeralAndReplaced() {
+    present.retainAll(Set.of(3L));
+    replaced.addAll(Set.of(1L, 2L));
+    assertThat(warnings().get(1)).contains("without the data folders. Bring one back");
+
+    state = state.edit(draft -> draft.nodes.replaceAll(node -> node(node.id(), false)));
+    assertThat(warnings().get(0)).contains("server s:1, server s:2", "is the way on");
+    assertThat(warnings().get(1)).contains("so the rows are gone");
+
+    replaced.remove(2L);
+    assertThat(warnings().get(0)).contains("its own view");
+    assertThat(warnings().get(1)).contains("if it has ended");
   }
 
   private ClusterHealth health() {
-    return new ClusterHealth(state, new ClusterMembers(present, Set.of()), stats);
+    return new ClusterHealth(
+        state,
+        new ClusterMembers(present, Set.of()),
+        stats,
+        new Observations.Snapshot(justPaused, replaced, List.of()));
+  }
+
+  private List<String> warnings() {
+    return Warnings.of(health(), health().quorum(), nowMillis);
   }
 
   private String warning() {
-    List<String> all = Warnings.of(health());
+    List<String> all = warnings();
     assertThat(all).hasSize(1);
     return all.get(0);
   }
@@ -213,6 +262,7 @@ class ClusterHealthTest {
         tables,
         folder,
         fault,
-        List.of());
+        List.of(),
+        null);
   }
 }

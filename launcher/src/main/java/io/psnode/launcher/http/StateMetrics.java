@@ -230,6 +230,10 @@ final class StateMetrics implements MultiCollector {
         "psnode_cluster_checkpoint_failing",
         "1 from a failed save until one works.",
         SaveFailures.of(node.runtime().context().state()).isEmpty() ? 0 : 1);
+    gauges.add(
+        "psnode_cluster_checkpoint_store_fault",
+        "1 while some server lacks the checkpoint store, does not share it, or cannot write to it.",
+        status.storeFault() ? 1 : 0);
     addDurability(gauges, status);
     addTrainers(gauges, status.groups());
   }

@@ -14,9 +14,11 @@ import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Properties;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -24,7 +26,8 @@ import org.slf4j.LoggerFactory;
  * XDL's {@code -cp} and {@code -smem}, which stand on the scheduler's line and are meant for the
  * servers. A scheduler offers them in its handshake. A server that has none of its own hears them
  * as it looks for its cluster, and starts again with them before it joins. It keeps them in its
- * data folder, since it may next start while the scheduler is away.
+ * data folder, since it may next start while the scheduler is away. Values that it hears only once
+ * it is a member go there too, and it warns until a restart has applied them.
  */
 public final class SchedulerSettings {
   private static final Logger LOG = LoggerFactory.getLogger(SchedulerSettings.class);
@@ -38,6 +41,9 @@ public final class SchedulerSettings {
   private final CompletableFuture<Map<String, String>> offer = new CompletableFuture<>();
   private volatile Map<String, String> taken = Map.of();
   private volatile boolean listening = true;
+
+  /** What the next start takes. It differs from {@link #taken} after a late offer. */
+  private volatile Map<String, String> next = Map.of();
 
   SchedulerSettings(Settings settings, NodeSettings node) {
     this.settings = settings;
@@ -81,6 +87,8 @@ public final class SchedulerSettings {
     }
     if (node.server) {
       node.restartsFor = this::hear;
+      node.offeredLate = this::hearLate;
+      node.unapplied = this::unapplied;
     }
     return offer;
   }
@@ -99,6 +107,40 @@ public final class SchedulerSettings {
     return true;
   }
 
+  private void hearLate(Map<String, String> offered) {
+    Map<String, String> all = new TreeMap<>(next);
+    all.putAll(wantedOf(offered));
+    if (all.equals(next)) {
+      return;
+    }
+    try {
+      store(all);
+    } catch (IOException e) {
+      // A restart while the scheduler runs still takes them.
+      LOG.warn("Cannot keep the scheduler's settings in the data folder: {}", e.getMessage());
+    }
+    next = all;
+    unapplied().forEach(warning -> LOG.warn("This server {}", warning));
+  }
+
+  private List<String> unapplied() {
+    String changes =
+        unset.stream()
+            .filter(setting -> !Objects.equals(next.get(setting.key()), taken.get(setting.key())))
+            .map(
+                setting ->
+                    "%s %s (in use: %s)"
+                        .formatted(
+                            setting.flag(),
+                            next.get(setting.key()),
+                            taken.getOrDefault(setting.key(), "the default")))
+            .sorted()
+            .collect(Collectors.joining(" and "));
+    return changes.isEmpty()
+        ? List.of()
+        : List.of("has yet to apply the scheduler's " + changes + ". Restart the server");
+  }
+
   private Map<String, String> wantedOf(Map<?, ?> offered) {
     Map<String, String> wanted = new TreeMap<>();
     for (Setting setting : unset) {
@@ -115,22 +157,27 @@ public final class SchedulerSettings {
     Map<String, String> all = new TreeMap<>(taken);
     all.putAll(offered);
     apply(all);
+    try {
+      store(all);
+    } catch (IOException e) {
+      throw CommandFailure.usage(
+          "cannot write " + FILE + " in " + node.dataDir + ": " + e.getMessage());
+    }
+  }
+
+  private void store(Map<String, String> values) throws IOException {
     Path folder = node.dataDir;
     if (folder == null) {
       return;
     }
     Properties stored = new Properties();
-    stored.putAll(all);
-    try {
-      Path draft = Files.createTempFile(folder, ".", FILE);
-      try (Writer out =
-          Files.newBufferedWriter(draft, StandardOpenOption.WRITE, StandardOpenOption.SYNC)) {
-        stored.store(out, "What this server took from its scheduler");
-      }
-      Files.move(draft, folder.resolve(FILE), StandardCopyOption.ATOMIC_MOVE);
-    } catch (IOException e) {
-      throw CommandFailure.usage("cannot write " + folder.resolve(FILE) + ": " + e.getMessage());
+    stored.putAll(values);
+    Path draft = Files.createTempFile(folder, ".", FILE);
+    try (Writer out =
+        Files.newBufferedWriter(draft, StandardOpenOption.WRITE, StandardOpenOption.SYNC)) {
+      stored.store(out, "What this server takes from its scheduler");
     }
+    Files.move(draft, folder.resolve(FILE), StandardCopyOption.ATOMIC_MOVE);
   }
 
   private void apply(Map<String, String> values) {
@@ -143,5 +190,6 @@ public final class SchedulerSettings {
     }
     NodePlan.readStorage(settings, node);
     taken = values;
+    next = values;
   }
 }

@@ -236,7 +236,7 @@ public final class StatusText {
     return List.of(
         member.address(),
         (server ? "server" : "scheduler") + (coordinates ? ", coordinator" : ""),
-        member.absent() ? "absent" : member.state(),
+        member.replaced() ? "replaced" : member.absent() ? "absent" : member.state(),
         server ? count(member.primaries()) : "-",
         server ? count(member.backups()) : "-",
         figures ? count(member.rows()) : "-",

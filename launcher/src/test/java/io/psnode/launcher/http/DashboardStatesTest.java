@@ -111,6 +111,42 @@ class DashboardStatesTest {
   }
 
   @Test
+  void endedGroupsAreFoldedSoAPhoneReachesTheTables() {
+    String many =
+        """
+        s.groups = [...Array(60).keys()].map(i => canned.group('g' + i, 'async', {state: i === 9 ? 'dropped' : 'finished'}));
+        s.events = s.groups.map(group => ({time_millis: 0, text: group.name}))
+        """;
+    String tablesTop = "return Math.round(document.getElementById('tables').offsetTop)";
+    browser.setWidth(390);
+    page.answer("");
+    long without = (Long) browser.run(tablesTop);
+    page.answer(many);
+    assertThat((Long) browser.run(tablesTop)).isLessThan(without + 800);
+    assertThat(browser.texts("#trainers summary"))
+        .containsExactly("57 older groups, 1 with dropped ranks");
+
+    browser.run("document.querySelector('#trainers summary').click()");
+    page.answer(many);
+    assertThat(browser.texts("#trainers details[open] tbody tr")).hasSize(57);
+  }
+
+  @Test
+  void aNodeWithoutAQuorumSpeaksForItselfAndNamesReplacedMembers() {
+    page.answer(
+        """
+        Object.assign(s, {ready: false, quorum: false, waiting_for: 'them', awaited: ['b:1', 'c:1']});
+        Object.assign(s.servers[1], {state: 'unreachable', absent: true, replaced: true});
+        Object.assign(s.servers[2], {state: 'unreachable', absent: true})
+        """);
+    assertThat(verdict())
+        .startsWith("No quorum This is one node's own view.")
+        .contains("b:1 is replaced by a new node. c:1 is absent.");
+    assertThat(column("members", "State")).containsExactly("up", "replaced", "absent");
+    assertThat(browser.texts("#shards .badge")).containsExactly("replaced", "absent");
+  }
+
+  @Test
   void totalsThatMissAServerAreMarked() {
     page.answerHealthy(2);
     assertThat(browser.texts("#figures b")).startsWith("3K", "2 ms", "300");

@@ -73,9 +73,20 @@ class DashboardTest {
     awaitVerdict("No answer");
     assertThat(browser.texts("main.stale #tables tbody tr")).hasSize(1);
 
+    showsWhatTheClusterCouldNotRecord(second, watched);
     second.crash();
     aNewServerSaysOnlyWhatItWaitsFor(watched);
     aServerThatRestartsAloneSaysForWhomItWaits(watched);
+  }
+
+  private void showsWhatTheClusterCouldNotRecord(Served survivor, Served dead) {
+    open(survivor);
+    awaitVerdict("may be the one that is cut off");
+    browser.awaitThat(
+        () ->
+            assertThat(browser.texts("#events .bad span"))
+                .startsWith("this node has no quorum any more, and serves no rows")
+                .contains("this node cannot reach server " + dead.address()));
   }
 
   private void aNewServerSaysOnlyWhatItWaitsFor(Served deadSeed) {
@@ -122,7 +133,7 @@ class DashboardTest {
     var waiting = ranks.get(0).endStepAsync(Batch.create());
     browser.awaitThat(
         () -> {
-          table.pull(new long[] {1_001});
+          IntStream.range(0, 20).forEach(use -> table.pull(new long[] {1_001}));
           assertThat(browser.texts("#trainers td:first-child"))
               .containsExactly("Rank 1 slow", "Rank 0");
           assertThat(browser.texts("#tables .keys li")).first().asString().startsWith("1001 ");

@@ -108,6 +108,40 @@ class NodeProcessIT {
   }
 
   @Test
+  void aServerThatIsBackBeforeItsChangedSchedulerWarnsUntilItsRestart(@TempDir Path folder) {
+    String seed = "127.0.0.1:" + FreePorts.next();
+    String own = "127.0.0.1:" + FreePorts.next();
+    String common = " -sp zfs://" + seed + " --shards 4 --data-dir " + folder;
+    String[] server = words("-r server --port " + own.substring(10) + common + "/server");
+    String scheduler = "-r scheduler" + common + "/scheduler -cp " + folder;
+    try (Jar first = Jar.start(words(scheduler + "/old -smem 100"));
+        Jar joining = Jar.start(server);
+        PsClient ps = PsClient.connect(seed)) {
+      awaitWholeWith(ps, 1);
+      joining.kill();
+      first.kill();
+    }
+    try (Jar early = Jar.start(server).awaitLog("Back in cluster");
+        Jar changed = Jar.start(words(scheduler + "/new -smem 200"));
+        PsClient ps = PsClient.connect(own)) {
+      early.awaitLog("Restart the server");
+      assertThat(status(ps).warnings())
+          .anyMatch(
+              warning ->
+                  warning.contains("/new (in use: ")
+                      && warning.contains("--memory 200m (in use: 100m). Restart the server"));
+      changed.kill();
+      early.kill();
+    }
+    try (Jar restarted = Jar.start(server).awaitLog("Back in cluster");
+        PsClient ps = PsClient.connect(own)) {
+      assertThat(restarted.err()).contains("--checkpoint-dir " + folder + "/new");
+      assertThat(status(ps).servers().get(0).memoryBudget()).isEqualTo(200L << 20);
+      assertThat(status(ps).warnings()).noneMatch(warning -> warning.contains("Restart"));
+    }
+  }
+
+  @Test
   void aNormalRunNeedsNoJvmFlagsAndLogsAFewLinesAndNoWarning() {
     runQuietly(Jar.JAVA, "--role", "server");
   }

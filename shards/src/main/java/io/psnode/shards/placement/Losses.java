@@ -1,5 +1,6 @@
 package io.psnode.shards.placement;
 
+import io.psnode.api.internal.TableDef;
 import io.psnode.shards.replica.Copy;
 import io.psnode.shards.replica.Placement;
 import io.psnode.shards.state.ClusterState;
@@ -18,6 +19,9 @@ public final class Losses {
 
   /** The note that holds its time, in milliseconds since 1970. */
   public static final String LAST_ROLLBACK_MILLIS = "rollback-millis";
+
+  /** The note with the highest id of a table just after it. Restored and new tables are above. */
+  public static final String LAST_ROLLBACK_TABLE = "rollback-table";
 
   private Losses() {}
 
@@ -124,6 +128,8 @@ public final class Losses {
     String text = loss + ". Each client's next write fails as rolled back";
     draft.notes.put(LAST_ROLLBACK, text);
     draft.notes.put(LAST_ROLLBACK_MILLIS, Long.toString(nowMillis));
+    int lastTable = draft.catalog.tables().stream().mapToInt(TableDef::id).max().orElse(0);
+    draft.notes.put(LAST_ROLLBACK_TABLE, Integer.toString(lastTable));
     draft.record(nowMillis, true, text);
   }
 }

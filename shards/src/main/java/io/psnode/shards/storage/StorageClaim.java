@@ -33,6 +33,7 @@ public final class StorageClaim implements AutoCloseable {
   private static final long RENEW_MILLIS = 5_000;
   private static final long RELEASE_MILLIS = 5_000;
 
+  private final Location root;
   private final Location owners;
   private final String cluster;
   private final String server;
@@ -40,6 +41,7 @@ public final class StorageClaim implements AutoCloseable {
   private final Map<String, Long> firstSeenMillis = new HashMap<>();
   private final ScheduledExecutorService thread =
       Executors.newSingleThreadScheduledExecutor(ParallelRequests.daemons("ps-node-claim"));
+  private final ClaimLog log = new ClaimLog();
   private @Nullable String file;
 
   /** Starts from the clock, since a node that comes back in the same process keeps its id. */
@@ -49,6 +51,7 @@ public final class StorageClaim implements AutoCloseable {
 
   StorageClaim(
       Location root, String clusterId, long nodeId, String process, LongSupplier monotonicMillis) {
+    this.root = root;
     this.owners = root.resolve(".owners");
     this.cluster = Long.toHexString(Keys.seedOf(clusterId)) + "_";
     this.server = cluster + process + "_" + Long.toHexString(nodeId) + "_";
@@ -72,15 +75,22 @@ public final class StorageClaim implements AutoCloseable {
       return true;
     }
     file = null;
+    log.released();
     List<String> dead = deadAmong(names);
     if (closed || names.stream().anyMatch(name -> isRival(name) && !dead.contains(name))) {
+      log.failed("another running cluster owns it");
       return false;
     }
     owners.createFolder();
     String next = createNext();
     try {
       deleteAll(dead);
-      file = list().stream().anyMatch(this::isRival) ? null : next;
+      long startMillis = monotonicMillis.getAsLong();
+      List<String> withOwn = list();
+      if (withOwn.stream().noneMatch(this::isRival)) {
+        file = next;
+        log.held(startMillis, holdersAmong(withOwn));
+      }
     } finally {
       if (file == null) {
         owners.resolve(next).delete();
@@ -89,7 +99,18 @@ public final class StorageClaim implements AutoCloseable {
     return file != null;
   }
 
-  synchronized void renew() {
+  /** Never blocks. */
+  public ClaimReport report() {
+    return log.report(root.toString(), monotonicMillis.getAsLong());
+  }
+
+  void renew() {
+    // Before the lock, which a save keeps for as long as the store hangs.
+    log.trying(monotonicMillis.getAsLong());
+    renewOrTake();
+  }
+
+  private synchronized void renewOrTake() {
     try {
       if (file == null || closed) {
         hold();
@@ -99,9 +120,14 @@ public final class StorageClaim implements AutoCloseable {
       List<String> names = list();
       // If the old file outlasted the new one's creation, no rival can have seen neither.
       file = names.contains(file) ? next : null;
+      if (file == null) {
+        log.failed("its file was removed");
+      }
       deleteAll(deadAmong(names));
+    } catch (NoSuchFileException gone) {
+      log.failed("the folder is gone");
     } catch (IOException | RuntimeException unavailable) {
-      // The next save fails for the same cause, and reports it.
+      log.failed(String.valueOf(unavailable.getMessage()));
     }
   }
 
@@ -113,13 +139,28 @@ public final class StorageClaim implements AutoCloseable {
 
   private List<String> list() throws IOException {
     try {
+      long startMillis = monotonicMillis.getAsLong();
       // Other programs leave hidden files in any folder.
-      return owners.list().stream().filter(name -> !name.startsWith(".")).toList();
+      List<String> names = owners.list().stream().filter(name -> !name.startsWith(".")).toList();
+      if (file != null && names.contains(file)) {
+        log.held(startMillis, holdersAmong(names));
+      }
+      return names;
     } catch (IOException e) {
       // While the store was down, the owner could not renew its claim either.
       firstSeenMillis.clear();
       throw e;
     }
+  }
+
+  private List<Long> holdersAmong(List<String> names) {
+    return names.stream()
+        .filter(name -> !isRival(name))
+        .map(name -> name.split("_", -1))
+        .filter(fields -> fields.length == 4 && fields[2].matches("[0-9a-f]{1,16}"))
+        .map(fields -> Long.parseUnsignedLong(fields[2], 16))
+        .distinct()
+        .toList();
   }
 
   private boolean isRival(String name) {

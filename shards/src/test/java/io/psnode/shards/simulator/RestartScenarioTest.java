@@ -3,6 +3,7 @@ package io.psnode.shards.simulator;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.psnode.api.internal.ErrorCode;
+import io.psnode.api.internal.TableDef;
 import io.psnode.shards.placement.Losses;
 import io.psnode.shards.placement.Readiness;
 import io.psnode.shards.simulator.Network.Cut;
@@ -208,6 +209,13 @@ class RestartScenarioTest {
     assertThat(writer.failures).containsOnly(ErrorCode.ROLLED_BACK).hasSize(8);
     assertThat(world.state().catalog().losses()).isOne();
     assertThat(world.state().notes().get(Losses.LAST_ROLLBACK)).contains("power cut");
+    assertThat(world.state().notes().get(Losses.LAST_ROLLBACK_TABLE))
+        .isEqualTo(
+            ""
+                + world.state().catalog().tables().stream()
+                    .mapToInt(TableDef::id)
+                    .max()
+                    .orElseThrow());
     for (int shard = 0; shard < 8; shard++) {
       assertThat(world.audit.total(shard)).isBetween(1f, 2f);
     }

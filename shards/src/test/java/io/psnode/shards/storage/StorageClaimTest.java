@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.NavigableMap;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -133,5 +134,59 @@ class StorageClaimTest {
     Files.createFile(folder.resolve(".owners/7f3a.1c")); // as a killed 0.1.0 server leaves it
     assertThat(next.hold()).isTrue();
     assertThat(root.resolve(".owners").list()).hasSize(1);
+  }
+
+  @Test
+  void serversMissEachOtherOnlyInDifferentPlacesAndNotAtTheirStart() throws IOException {
+    StorageClaim first = claim("ours", 1);
+    StorageClaim second = claim("ours", -2);
+    Location elsewhere = new MemoryLocation(objects, false, () -> {}, "elsewhere");
+    StorageClaim apart = new StorageClaim(elsewhere, "ours", 3, "far", () -> nowMillis);
+    assertThat(first.hold() && second.hold() && apart.hold()).isTrue();
+
+    nowMillis += 9_000;
+    assertThat(first.report().misses(-2, second.report())).as("listed before it came").isFalse();
+
+    List.of(first, second, apart).forEach(StorageClaim::renew);
+    assertThat(first.report().misses(-2, second.report())).isFalse();
+    assertThat(first.report().misses(3, apart.report())).isTrue();
+    assertThat(apart.report().misses(1, first.report())).isTrue();
+  }
+
+  @Test
+  void aFrozenServerWhoseFileWasDeletedIsNotMissed() throws IOException {
+    StorageClaim running = claim("ours", 1);
+    StorageClaim frozen = claim("ours", 2);
+    assertThat(frozen.hold() && running.hold()).isTrue();
+    for (int round = 0; round < 2; round++) {
+      nowMillis += EXPIRED;
+      running.renew();
+    }
+    assertThat(running.report().holders()).containsExactly(1L);
+    assertThat(running.report().misses(2, frozen.report())).isFalse();
+  }
+
+  @Test
+  void renewalsThatKeepFailingAreAFaultUntilOneWorks() throws IOException {
+    AtomicBoolean full = new AtomicBoolean();
+    StorageClaim claim =
+        claim(
+            "ours",
+            1,
+            () -> {
+              if (full.get()) {
+                throw new IOException("no space left");
+              }
+            });
+    assertThat(claim.hold()).isTrue();
+    full.set(true);
+    claim.renew();
+    assertThat(claim.report().fault()).isEmpty();
+    nowMillis += EXPIRED;
+    claim.renew();
+    assertThat(claim.report().fault()).isEqualTo("no space left");
+    full.set(false);
+    claim.renew();
+    assertThat(claim.report().fault()).isEmpty();
   }
 }

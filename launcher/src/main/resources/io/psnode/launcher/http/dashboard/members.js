@@ -28,11 +28,11 @@ export function members(status, history) {
   return table(["Node", "State", "Rows", "Keys/s", "Clients", "Memory"], rows);
 }
 
-function identity({ address, name, label, state, absent }, status, hue, roles) {
+function identity({ address, name, label, state, absent, replaced }, status, hue, roles) {
   const notes = [name && address, ...roles, address === status.coordinator && "coordinator", label];
   return [
     [html("i", { class: `swatch ${hue}` }), name || address, small(notes.filter(Boolean).join(" · "))],
-    badge(absent ? "absent" : state, MEMBER_TONES[state]),
+    badge(replaced ? "replaced" : absent ? "absent" : state, MEMBER_TONES[state]),
   ];
 }
 

@@ -28,11 +28,11 @@ function lane(attributes, label, cells) {
 }
 
 function serverLane(server, status, history) {
-  const { address, name, state, absent } = server;
+  const { address, name, state, absent, replaced } = server;
   const label = [
     html("i", { class: "swatch" }),
     html("span", { class: "name", title: address }, name || address),
-    state !== "up" && badge(absent && state === "unreachable" ? "absent" : state, TONES[state]),
+    state !== "up" && badge(state !== "unreachable" ? state : replaced ? "replaced" : absent ? "absent" : state, TONES[state]),
   ];
   const cells = status.shards.map((shard) => {
     const role = roleOf(server, shard, status, history);

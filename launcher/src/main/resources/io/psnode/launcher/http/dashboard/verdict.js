@@ -20,7 +20,7 @@ function whileWaiting(status) {
   } else if (status.unreadable_shards.length > 0) {
     return { tone: "bad", word: "Shards unreadable", detail };
   } else if (!status.quorum && status.awaited.length > 0) {
-    return { tone: "bad", word: "No quorum", detail };
+    return { tone: "bad", word: "No quorum", detail: `This is one node's own view. ${detail}` };
   }
   return status.shards.length === 0
     ? { tone: "quiet", word: "Starting", detail }
@@ -42,11 +42,13 @@ function whileServing(status) {
   return { tone: "good", word: "Healthy", detail };
 }
 
+const missing = ({ replaced, absent }) => (replaced ? "replaced by a new node" : absent ? "absent" : "unreachable");
+
 function troubles(status) {
   const members = [...status.servers, ...status.schedulers];
   return [
     ...members.filter((member) => member.state === "unreachable")
-      .map((member) => `${member.name || member.address} is ${member.absent ? "absent" : "unreachable"}.`),
+      .map((member) => `${member.name || member.address} is ${missing(member)}.`),
     ...members.filter((member) => member.disk_fault)
       .map((member) => `The disk of ${member.name || member.address} takes no writes.`),
     status.under_replicated > 0 && `${counted(status.under_replicated, "shard")} short of a copy.`,
