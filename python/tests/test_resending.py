@@ -1,6 +1,7 @@
 """What the client sends again, and what it says of a call that fails."""
 
 import socket
+import threading
 import time
 from types import SimpleNamespace
 
@@ -12,7 +13,7 @@ from conftest import eventually
 from fake_node import FREEZE, HANG_UP, FakeNode, parts_of, statuses
 from psnode import Outcome
 from psnode._exchange import Seat
-from psnode._failover import RetryBackoff
+from psnode._failover import LayoutWatch, RetryBackoff
 from psnode._wire import Code
 
 IDS = np.arange(20)  # they reach both shards
@@ -201,6 +202,25 @@ def test_a_node_that_said_retry_is_watched_before_those_that_are_silent(node):
             cluster.watch_layout()
             eventually(lambda: len(polled) == 2)
             assert node.address in polled
+
+
+def test_a_node_that_answers_is_watched_however_many_addresses_are_silent():
+    watch, asked, over = LayoutWatch(), [], threading.Event()
+
+    def ask(address):
+        asked.append(address)
+        if address != "alive":
+            over.wait()
+
+    def asked_thrice():
+        watch.keep_open(["cut-1", "alive", "cut-2", "cut-3"], 0, ask)
+        return asked.count("alive") >= 3
+
+    try:
+        eventually(asked_thrice, 20)
+    finally:
+        over.set()
+    assert "cut-3" not in asked
 
 
 def test_a_new_cluster_on_the_old_address_is_refused(node):
