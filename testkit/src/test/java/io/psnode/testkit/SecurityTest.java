@@ -8,6 +8,9 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import io.netty.handler.ssl.JdkSslContext;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.psnode.actors.node.Node;
+import io.psnode.actors.rpc.Envelope;
+import io.psnode.actors.rpc.Inbox;
+import io.psnode.actors.settings.ActorSystems;
 import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.Seed;
 import io.psnode.actors.settings.Tls;
@@ -22,8 +25,10 @@ import io.psnode.client.PsClient;
 import io.psnode.client.SparseTable;
 import io.psnode.client.internal.Client;
 import io.psnode.client.internal.Seatless;
+import io.psnode.client.internal.rows.TableRef;
 import io.psnode.transport.Calls;
 import io.psnode.transport.Handshake;
+import io.psnode.transport.Json;
 import io.psnode.transport.RecoverCalls;
 import io.psnode.transport.netty.RowListener;
 import io.psnode.transport.netty.RowNetwork;
@@ -38,8 +43,11 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLSocket;
+import org.apache.pekko.actor.ActorRef;
+import org.apache.pekko.actor.typed.ActorSystem;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -203,6 +211,30 @@ class SecurityTest {
     LooseNodes.awaitOneCluster(seed, ahead);
     // Had Artery let it through, it would have learnt the row port and been refused there.
     awaitWaitingFor(outsider, "cluster port " + seed.clusterAddress() + " (no answer; it must be");
+  }
+
+  @Test
+  void aControlMessageCountsOnlyWithThePassOfItsClusterAndAddress() {
+    Node node = strangers.start(0);
+    LooseNodes.awaitOneCluster(node);
+    ActorSystem<?> system = node.membership().system();
+    String clusterId = node.membership().handshaker().clusterId();
+    Inbox inbox = Inbox.of(system, system.address(), clusterId);
+    Map<String, Long> passes = new TreeMap<>();
+    passes.put("a", Inbox.passFor(system.address(), "another cluster"));
+    passes.put("b", Inbox.passFor(ActorSystems.address(node.address()), clusterId));
+    passes.put("c", inbox.pass());
+    try (PsClient ps = PsClient.connect(node.address().toString())) {
+      passes.forEach(
+          (name, pass) -> {
+            int id = ((TableRef) ps.table(TableSpec.sparse(name, 1))).definition().id();
+            var drop = new Envelope.Call(0, "default", Calls.DROP, Json.write(new Calls.Drop(id)));
+            inbox.actor().tell(new Envelope(node.id(), node.id(), pass, drop), ActorRef.noSender());
+          });
+
+      LooseNodes.eventually(
+          () -> assertThat(ps.tables()).extracting(TableSpec::name).containsExactly("a", "b"));
+    }
   }
 
   private static Tokens readWrite(String... tokens) {

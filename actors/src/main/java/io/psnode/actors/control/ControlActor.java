@@ -4,6 +4,7 @@ import io.psnode.actors.downing.MemberView;
 import io.psnode.actors.rpc.ControlCommand;
 import io.psnode.actors.rpc.ControlPlane;
 import io.psnode.actors.rpc.Envelope;
+import io.psnode.actors.rpc.Inbox;
 import io.psnode.actors.session.ClusterView;
 import io.psnode.actors.session.NodeServices;
 import io.psnode.actors.shard.ShardActor;
@@ -24,7 +25,6 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import org.apache.pekko.actor.ActorSelection;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.Behavior;
 import org.apache.pekko.actor.typed.SupervisorStrategy;
@@ -49,7 +49,7 @@ public final class ControlActor extends AbstractBehavior<ControlCommand> {
       "pekko.cluster.failure-detector.acceptable-heartbeat-pause";
 
   /** {@code inboxes} takes each member's control messages, by its lasting id. */
-  public record MembersChanged(MemberView view, Map<Long, ActorSelection> inboxes)
+  public record MembersChanged(MemberView view, Map<Long, Inbox> inboxes)
       implements ControlCommand {}
 
   /** A dial of that node's row port has failed. */

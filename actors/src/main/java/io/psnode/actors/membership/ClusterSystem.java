@@ -4,8 +4,8 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import io.psnode.actors.downing.MemberView;
 import io.psnode.actors.downing.ResolverActor;
-import io.psnode.actors.rpc.ControlPlane;
 import io.psnode.actors.rpc.Envelope;
+import io.psnode.actors.rpc.Inbox;
 import io.psnode.actors.settings.ActorSystems;
 import io.psnode.api.internal.HostPort;
 import io.psnode.shards.state.ClusterState;
@@ -26,6 +26,7 @@ import org.apache.pekko.actor.typed.javadsl.Behaviors;
 import org.apache.pekko.actor.typed.javadsl.Receive;
 import org.apache.pekko.cluster.Cluster;
 import org.apache.pekko.pattern.Patterns;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One incarnation of a node's membership: an actor system with Artery and Pekko Cluster, and
@@ -51,6 +52,7 @@ final class ClusterSystem {
   private final Cluster cluster;
   private final CompletableFuture<Void> removed = new CompletableFuture<>();
   private volatile MemberView view = MemberView.OUTSIDE;
+  private volatile @Nullable Long pass;
 
   ClusterSystem(ActorSystem<Void> system) {
     this.system = system;
@@ -66,10 +68,13 @@ final class ClusterSystem {
     system.systemActorOf(
         Behaviors.<Envelope>receiveMessage(
             envelope -> {
-              node.receive(envelope);
+              Long own = pass;
+              if (own != null && own == envelope.pass()) {
+                node.receive(envelope);
+              }
               return Behaviors.same();
             }),
-        ControlPlane.ACTOR_NAME,
+        Inbox.ACTOR_NAME,
         org.apache.pekko.actor.typed.Props.empty());
     ResolverActor.Host host =
         new ResolverActor.Host() {
@@ -120,14 +125,18 @@ final class ClusterSystem {
     cluster.join(cluster.selfAddress());
   }
 
+  /** From now on it takes the control messages of that cluster's nodes. */
+  void joined(String clusterId) {
+    pass = Inbox.passFor(cluster.selfAddress(), clusterId);
+  }
+
   /** Where to send each member's control messages, by its lasting id. */
-  Map<Long, ActorSelection> inboxes(MemberView members) {
-    Map<Long, ActorSelection> inboxes = new HashMap<>();
+  Map<Long, Inbox> inboxes(MemberView members, String clusterId) {
+    Map<Long, Inbox> inboxes = new HashMap<>();
     members
         .byNode()
         .forEach(
-            (node, member) ->
-                inboxes.put(node, ControlPlane.controlActorAt(system, member.address())));
+            (node, member) -> inboxes.put(node, Inbox.of(system, member.address(), clusterId)));
     return inboxes;
   }
 

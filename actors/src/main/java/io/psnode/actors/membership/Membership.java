@@ -2,6 +2,7 @@ package io.psnode.actors.membership;
 
 import io.psnode.actors.downing.MemberView;
 import io.psnode.actors.rpc.Envelope;
+import io.psnode.actors.rpc.Inbox;
 import io.psnode.actors.settings.ActorSystems;
 import io.psnode.actors.settings.NodeSettings;
 import io.psnode.actors.settings.Seed;
@@ -17,7 +18,6 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
-import org.apache.pekko.actor.ActorSelection;
 import org.apache.pekko.actor.typed.ActorSystem;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -58,7 +58,7 @@ public final class Membership {
     void joined(String clusterId);
 
     /** {@code inboxes} takes each member's control messages, by its lasting id. */
-    void membersChanged(MemberView view, Map<Long, ActorSelection> inboxes);
+    void membersChanged(MemberView view, Map<Long, Inbox> inboxes);
 
     /** This node has called on another, which has that lasting id and advertises that address. */
     void answered(long node, String address);
@@ -231,13 +231,14 @@ public final class Membership {
       pause(JOIN_TICK_MILLIS);
     }
     String clusterId = handshaker.becomeMember(system.view());
+    system.joined(clusterId);
     node.joined(clusterId);
     LOG.info("{} cluster '{}' ({})", joiner.outcome(), settings.clusterName, clusterId);
     joined.complete(null);
     String why;
     try (AbsenteeCalls calls =
         new AbsenteeCalls(settings, handshaker, caller, system, node, silentSides)) {
-      why = follow(system, node, calls);
+      why = follow(system, clusterId, node, calls);
     }
     handshaker.seek(0);
     if (!closing) {
@@ -247,7 +248,7 @@ public final class Membership {
   }
 
   /** Passes each change of the members on, and returns why this incarnation must end. */
-  private String follow(ClusterSystem system, Host node, AbsenteeCalls calls) {
+  private String follow(ClusterSystem system, String clusterId, Host node, AbsenteeCalls calls) {
     MemberView told = MemberView.OUTSIDE;
     while (!closing) {
       MemberView view = system.view();
@@ -257,7 +258,7 @@ public final class Membership {
       if (!view.equals(told)) {
         told = view;
         handshaker.setView(view);
-        node.membersChanged(view, system.inboxes(view));
+        node.membersChanged(view, system.inboxes(view, clusterId));
       }
       Optional<String> greater = calls.advance();
       if (greater.isPresent()) {

@@ -14,6 +14,7 @@ import io.psnode.actors.peers.PeerLinks;
 import io.psnode.actors.rpc.ControlCommand;
 import io.psnode.actors.rpc.ControlPlane;
 import io.psnode.actors.rpc.Envelope;
+import io.psnode.actors.rpc.Inbox;
 import io.psnode.actors.rpc.RpcRouter;
 import io.psnode.actors.session.ClusterView;
 import io.psnode.actors.session.NodeServices;
@@ -49,7 +50,6 @@ import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
-import org.apache.pekko.actor.ActorSelection;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.ActorSystem;
 import org.apache.pekko.actor.typed.Behavior;
@@ -250,7 +250,7 @@ public final class NodeRuntime implements Membership.Host, AutoCloseable {
   }
 
   @Override
-  public void membersChanged(MemberView view, Map<Long, ActorSelection> inboxes) {
+  public void membersChanged(MemberView view, Map<Long, Inbox> inboxes) {
     controlActor.tell(new ControlActor.MembersChanged(view, inboxes));
   }
 

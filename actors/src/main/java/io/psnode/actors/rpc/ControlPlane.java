@@ -6,20 +6,11 @@ import io.psnode.shards.state.ClusterMembers;
 import io.psnode.shards.state.ClusterState;
 import java.util.Map;
 import org.apache.pekko.actor.ActorRef;
-import org.apache.pekko.actor.ActorSelection;
-import org.apache.pekko.actor.Address;
-import org.apache.pekko.actor.typed.ActorSystem;
 
 /** Who the members are, and the way to them over Artery, at most once. Thread-safe. */
 public final class ControlPlane implements ControlLink {
-  /**
-   * The actor that takes a node's control messages. Other nodes address it by this, so it cannot
-   * change.
-   */
-  public static final String ACTOR_NAME = "psnode-agent";
-
   private final long self;
-  private volatile Map<Long, ActorSelection> controlActors = Map.of();
+  private volatile Map<Long, Inbox> inboxes = Map.of();
   private volatile ClusterMembers members = ClusterMembers.NONE;
   private volatile ClusterState heldState = ClusterState.UNKNOWN;
   private volatile long coordinator;
@@ -27,15 +18,6 @@ public final class ControlPlane implements ControlLink {
 
   public ControlPlane(long self) {
     this.self = self;
-  }
-
-  /**
-   * A selection, and never a reference resolved from the path. A node that restarts on its address
-   * gets messages before its control actor exists. Artery's compression would note that recipient
-   * as "nobody", and from its next table on deliver there all that is sent to such a reference.
-   */
-  public static ActorSelection controlActorAt(ActorSystem<?> system, Address member) {
-    return system.classicSystem().actorSelection(member + "/system/" + ACTOR_NAME);
   }
 
   public long self() {
@@ -64,8 +46,8 @@ public final class ControlPlane implements ControlLink {
     members = newest;
   }
 
-  public void setInboxes(Map<Long, ActorSelection> inboxes) {
-    controlActors = Map.copyOf(inboxes);
+  public void setInboxes(Map<Long, Inbox> inboxes) {
+    this.inboxes = Map.copyOf(inboxes);
   }
 
   /** The newest state that this node's voter holds, committed or not. */
@@ -78,7 +60,7 @@ public final class ControlPlane implements ControlLink {
   }
 
   public boolean isMember(long node) {
-    return controlActors.containsKey(node);
+    return inboxes.containsKey(node);
   }
 
   @Override
@@ -87,9 +69,9 @@ public final class ControlPlane implements ControlLink {
   }
 
   void post(long node, Object body) {
-    ActorSelection controlActor = controlActors.get(node);
-    if (controlActor != null) {
-      controlActor.tell(new Envelope(self, node, body), ActorRef.noSender());
+    Inbox inbox = inboxes.get(node);
+    if (inbox != null) {
+      inbox.actor().tell(new Envelope(self, node, inbox.pass(), body), ActorRef.noSender());
     }
   }
 }

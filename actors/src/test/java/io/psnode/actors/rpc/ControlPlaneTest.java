@@ -25,11 +25,11 @@ class ControlPlaneTest {
   /** A node that restarts on its address gets its predecessor's messages while it starts. */
   @Test
   void mailThatComesBeforeTheAgentDoesNotDivertLaterMail() {
-    control.setInboxes(Map.of(2L, ControlPlane.controlActorAt(sender, restarted.address())));
+    control.setInboxes(Map.of(2L, Inbox.of(sender, restarted.address(), "cluster")));
     sendUntil(count(restarted, "SuppressedDeadLetter"), 3);
 
     AtomicInteger delivered = new AtomicInteger();
-    spawn(restarted, ControlPlane.ACTOR_NAME, delivery -> delivered.incrementAndGet());
+    spawn(restarted, Inbox.ACTOR_NAME, delivery -> delivered.incrementAndGet());
     sendUntil(count(sender, "ReceivedActorRefCompressionTable"), 2);
     sendUntil(delivered, delivered.get() + 10);
   }

@@ -81,7 +81,7 @@ class KryoSerializerTest {
             new ControlMessage.Testimony(List.of(4L, 5L)),
             new ControlMessage.Report(
                 new CopyReport(CopyReport.Kind.FAILED, 1, 2, new Copy(3, 4), "why")))) {
-      Envelope sent = new Envelope(1, 2, body);
+      Envelope sent = new Envelope(1, 2, 3, body);
       assertThat(serializer.fromBinary(serializer.toBinary(sent), serializer.manifest(sent)))
           .isEqualTo(sent);
     }
@@ -90,14 +90,14 @@ class KryoSerializerTest {
   @Test
   void theMostTablesFitOneMessage() {
     Envelope sent =
-        new Envelope(1, 2, new ControlMessage.Accept(Ballot.NONE, state(Limits.MAX_TABLES)));
+        new Envelope(1, 2, 3, new ControlMessage.Accept(Ballot.NONE, state(Limits.MAX_TABLES)));
 
     assertThat(serializer.toBinary(sent).length).isLessThan(3 << 19);
   }
 
   @Test
   void anUnregisteredClassAndAnotherVersionAreRefused() {
-    assertThatThrownBy(() -> serializer.toBinary(new Envelope(1, 2, Duration.ZERO)))
+    assertThatThrownBy(() -> serializer.toBinary(new Envelope(1, 2, 3, Duration.ZERO)))
         .hasMessageContaining("not registered");
     assertThatThrownBy(() -> serializer.fromBinary(new byte[1], "1"))
         .isInstanceOf(NotSerializableException.class);
@@ -116,8 +116,8 @@ class KryoSerializerTest {
             newer.fromBinary(
                 renamed(older.toBinary(new Older.Note("text", 7)), "Older", "Later"), "2"))
         .isEqualTo(new Later.Note(7, List.of(), "text", 0, Set.of()));
-    assertThat(serializer.fromBinary(newer.toBinary(new Envelope(1, 2, later)), "2"))
-        .isEqualTo(new Envelope(1, 2, NamedRecords.UNKNOWN));
+    assertThat(serializer.fromBinary(newer.toBinary(new Envelope(1, 2, 3, later)), "2"))
+        .isEqualTo(new Envelope(1, 2, 3, NamedRecords.UNKNOWN));
   }
 
   /** One test cannot hold two versions of a class, so two classes stand in for them. */
