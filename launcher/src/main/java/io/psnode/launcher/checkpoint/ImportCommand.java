@@ -54,10 +54,17 @@ public final class ImportCommand implements Callable<Integer> {
       description = "Import changes even if the table does not hold what they build on.")
   boolean force;
 
+  @Option(names = "--replace", description = "Delete the table's rows that the folder lacks.")
+  boolean replace;
+
   @Override
   public Integer call() throws IOException {
     Limits.checkName("table", name);
     ImportFolder input = new ImportFolder(folder);
+    if (replace && input.manifest != null && input.manifest.holdsOnlyChanges()) {
+      throw CommandFailure.usage(
+          folder + " holds only changes, and --replace needs a whole export");
+    }
     try (PsClient ps = client.connect()) {
       Optional<TableSpec> existing =
           ps.tables().stream().filter(table -> table.name().equals(name)).findAny();
@@ -78,7 +85,7 @@ public final class ImportCommand implements Callable<Integer> {
                     : ""));
       }
       ProgressMeter meter = new ProgressMeter(client.output(), "importing");
-      var importer = new Importer(ps, input, force, meter, client.output()::note);
+      var importer = new Importer(ps, input, force, replace, meter, client.output()::note);
       long deletedKeys = input.deletedKeys;
       if (spec.isDense()) {
         importer.load(ps.tensor(spec));

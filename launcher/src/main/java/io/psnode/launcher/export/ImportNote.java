@@ -38,14 +38,14 @@ record ImportNote(
     return new String(Json.write(this), UTF_8);
   }
 
-  ImportNote ended(@Nullable String tableFingerprint) {
+  ImportNote ended(boolean otherRows, String tableFingerprint) {
     return new ImportNote(
-        merged || forced ? null : newest,
+        otherRows || merged || forced ? null : newest,
         newest,
         null,
         source,
         exportedMillis,
-        merged,
+        otherRows || merged,
         forced,
         tableFingerprint);
   }

@@ -7,8 +7,7 @@ import org.jspecify.annotations.Nullable;
 final class ImportOrder {
   static final String OUTDATED = "it already has a later export";
 
-  private static final String REPLACE = "Import a whole export";
-  private static final String DROP = "Drop it, and import a whole export";
+  private static final String REPLACE = "Import a whole export with --replace";
 
   private final SparseTable table;
   private final @Nullable ImportNote held;
@@ -54,13 +53,13 @@ final class ImportOrder {
       return null;
     } else if (held == null || !held.sharesSourceWith(export)) {
       return base.version() == null
-          ? compared(DROP)
-          : "it holds no export of the table that they come from. " + DROP;
+          ? compared(REPLACE)
+          : "it holds no export of the table that they come from. " + REPLACE;
     } else if (!isCopy()) {
       return (held.merged()
               ? "it has other rows than the exported table. "
               : "it was written since its last import, so it has other rows. ")
-          + DROP;
+          + REPLACE;
     } else if (held.forced()) {
       return "it took changes by --force that did not fit. " + REPLACE;
     } else if (!held.newest().equals(held.oldest())) {

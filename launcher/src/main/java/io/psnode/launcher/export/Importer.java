@@ -27,19 +27,27 @@ public final class Importer {
   private final PsClient ps;
   private final ImportFolder input;
   private final boolean force;
+  private final boolean replace;
   private final LongConsumer bytesDone;
   private final Consumer<String> notes;
 
-  /** With {@code force}, changes are imported even if they do not fit. */
+  /**
+   * Makes one for a folder.
+   *
+   * @param force changes are imported even if they do not fit
+   * @param replace rows that the folder lacks are deleted
+   */
   public Importer(
       PsClient ps,
       ImportFolder input,
       boolean force,
+      boolean replace,
       LongConsumer bytesDone,
       Consumer<String> notes) {
     this.ps = ps;
     this.input = input;
     this.force = force;
+    this.replace = replace;
     this.bytesDone = bytesDone;
     this.notes = notes;
   }
@@ -72,18 +80,16 @@ public final class Importer {
     if (export == null || version == null) {
       // A user's own files, and exports of the first release, do not say where they stand.
       note(definition, null);
-      input.loadInto(table, bytesDone);
-      return input.deletedKeys;
+      return loadRows(table);
     }
     var order =
-        new ImportOrder(table, ImportNote.of(definition), fingerprintOf(table), export, version);
+        new ImportOrder(
+            table, ImportNote.of(definition), statusOf(table).fingerprint(), export, version);
     ExportManifest.Base base = export.base();
     String fault = base == null ? null : order.faultOf(base);
     if (fault != null && !force) {
       throw refusal(export, "table " + table.name(), fault);
     }
-    var others = new OtherRows(input, table);
-    boolean merged = !order.isCopy() && (base == null ? others.exist() : fault != null);
     var running =
         new ImportNote(
             base == null || fault != null ? null : order.oldest(),
@@ -91,20 +97,27 @@ public final class Importer {
             base,
             export.source(),
             export.createdMillis(),
-            merged,
+            fault != null && !order.isCopy(),
             fault != null,
             null);
     definition = note(definition, running);
-    // Deleting first makes room for the rows.
-    long deleted = base == null && order.isCopy() ? others.delete() : input.deletedKeys;
-    input.loadInto(table, bytesDone);
-    note(definition, running.ended(fingerprintOf(table)));
-    if (base == null && merged) {
+    long deleted = loadRows(table);
+    Status.Table loaded = statusOf(table);
+    boolean otherRows = base == null && loaded.rows() > input.rows;
+    note(definition, running.ended(otherRows, loaded.fingerprint()));
+    if (otherRows) {
       notes.accept(
           "table "
               + table.name()
-              + " keeps rows that the export lacks, so it is no copy, and later changes will not fit it");
+              + " keeps rows that the export lacks, so it is no copy, and later changes will not fit it. --replace deletes them");
     }
+    return deleted;
+  }
+
+  /** Deletes first, which makes room for the rows. */
+  private long loadRows(SparseTable table) throws IOException {
+    long deleted = replace ? new OtherRows(input, table).delete() : input.deletedKeys;
+    input.loadInto(table, bytesDone);
     return deleted;
   }
 
@@ -115,7 +128,7 @@ public final class Importer {
   }
 
   /** Waits out a failover or a move, during which a status misses a shard or counts one twice. */
-  private String fingerprintOf(SparseTable table) {
+  private Status.Table statusOf(SparseTable table) {
     Client client = Client.of(ps);
     Deadline deadline = ((TableRef) table).calls().deadline();
     // Any node answers a status, also one that has yet to hear of this table.
@@ -127,7 +140,7 @@ public final class Importer {
             && !status.partial()
             && one.name().equals(table.name())
             && one.namespace().equals(client.namespace())) {
-          return one.fingerprint();
+          return one;
         }
       }
       LockSupport.parkNanos(STATUS_PAUSE.toNanos());

@@ -130,7 +130,7 @@ class CopiesTest {
   }
 
   @Test
-  void aWholeExportMakesACopyEqualToIt() {
+  void aWholeExportDeletesOtherRowsOnlyWithReplace() {
     exportDay("source", "sunday", "");
     Map<Long, Float> sunday = rowsOf("source");
     delete("source", 1, 2, 3);
@@ -140,16 +140,20 @@ class CopiesTest {
     exportDay("source", "tuesday", "--since monday");
 
     load("copy", "sunday").succeeded();
-    assertThat(load("copy", "monday").number("deleted_keys")).isEqualTo(3);
+    assertThat(load("copy", "monday").succeeded().err()).contains("is no copy");
+    assertThat(rowsOf("copy")).containsKeys(1L, 2L, 3L);
+    assertRefused(load("copy", "tuesday"), "Import a whole export with --replace");
+    assertRefused(load("copy", "tuesday", "--replace"), "needs a whole export");
+    assertThat(load("copy", "monday", "--replace").number("deleted_keys")).isEqualTo(3);
     load("copy", "tuesday").succeeded();
     assertThat(rowsOf("copy")).isEqualTo(rowsOf("source"));
-    load("copy", "sunday").succeeded();
+    load("copy", "sunday", "--replace").succeeded();
     assertThat(rowsOf("copy")).isEqualTo(sunday);
 
     ps.checkpoints().restore("monday");
     ps.rename("source", "renamed");
     export("renamed", "later", "");
-    load("copy", "later").succeeded();
+    load("copy", "later", "--replace").succeeded();
     assertThat(rowsOf("copy")).as("after the source's restore").isEqualTo(rowsOf("renamed"));
   }
 
@@ -177,7 +181,7 @@ class CopiesTest {
     for (String table : List.of("declared", "trained", "mixed", "patched")) {
       assertThat(load(table, "sunday").succeeded().err()).contains("is no copy");
       load(table, "sunday").succeeded();
-      assertRefused(load(table, "monday"), "Drop it, and import a whole export");
+      assertRefused(load(table, "monday"), "Import a whole export with --replace");
       load(table, "monday", "--force").succeeded();
       load(table, "sunday").succeeded();
       assertThat(rowsOf(table)).as(table).hasSize(101).containsKey(500L);
@@ -203,7 +207,7 @@ class CopiesTest {
     load("copy", "sunday").succeeded();
     load("copy", "tuesday", "--force").succeeded();
     assertRefused(load("copy", "wednesday"), "did not fit. Import a whole export");
-    load("copy", "whole").succeeded();
+    load("copy", "whole", "--replace").succeeded();
     assertThat(rowsOf("copy")).isEqualTo(rowsOf("source"));
   }
 
@@ -214,9 +218,7 @@ class CopiesTest {
     SparseTable table = ps.table("source");
     var others =
         new OtherRows(new ImportFolder(new LocalLocation(work.resolve("whole"))), table, 30);
-    assertThat(others.exist()).isTrue();
     assertThat(others.delete()).isEqualTo(50);
-    assertThat(others.exist()).isFalse();
     assertThat(rowsOf("source")).hasSize(100);
   }
 
