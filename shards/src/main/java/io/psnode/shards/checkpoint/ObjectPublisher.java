@@ -100,7 +100,7 @@ final class ObjectPublisher implements Publisher {
       // A request to begin an upload that was repeated, since its answer was lost, has begun two.
       files.abortUploads(any -> true);
     } catch (IOException ignored) {
-      // The checkpoint is whole, and a later save or its removal tidies up.
+      // The checkpoint is whole. The next save removes the notes, and its own removal the uploads.
     }
   }
 
@@ -186,6 +186,8 @@ final class ObjectPublisher implements Publisher {
       if (checkpoint != null && !(own.equals(checkpoint) && partial.list().contains(OUTCOME))) {
         return;
       }
+      // First, or a crash would leave some of the files, for the next leader to publish.
+      partial.resolve(OUTCOME).delete();
       deleteUnlessPublished(
           folder.resolve(FILES + name.substring(PARTIAL.length())),
           folder.resolve(CheckpointFolder.MANIFEST));

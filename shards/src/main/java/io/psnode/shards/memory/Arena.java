@@ -127,9 +127,14 @@ public final class Arena implements AutoCloseable {
     return address;
   }
 
-  /** Free gaps between blocks are resident too, so mapped memory has a limit of its own. */
+  /**
+   * Free gaps between blocks are resident too, so mapped memory has a limit of its own. A backup
+   * has more leeway: all its indexes grow at about the same time, before its primaries know it is
+   * full.
+   */
   private long maxMapped(long limit) {
-    return limit == NO_LIMIT ? NO_LIMIT : limit + budgetBytes / 16 + HugePages.BYTES;
+    long gapBytes = budgetBytes / (limit < budgetBytes ? 16 : 4);
+    return limit == NO_LIMIT ? NO_LIMIT : limit + gapBytes + HugePages.BYTES;
   }
 
   public void free(long address, long bytes) {

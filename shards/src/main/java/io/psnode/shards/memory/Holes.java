@@ -61,10 +61,6 @@ final class Holes {
     return hole;
   }
 
-  long largestBytes() {
-    return bySize.isEmpty() ? 0 : bySize.last().bytes;
-  }
-
   void remove(Hole hole) {
     byAddress.remove(hole);
     bySize.remove(hole);

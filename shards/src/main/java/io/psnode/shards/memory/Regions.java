@@ -15,55 +15,62 @@ final class Regions {
   /** From this size on, glibc always maps and unmaps instead of keeping the memory. */
   private static final long LARGEST_BYTES = 32 << 20;
 
-  /** About the size of an index's largest segment. */
-  private static final long LARGE_BLOCK_BYTES = 1 << 20;
+  /** More than an index's largest segment. Larger blocks are rare, and say little about gaps. */
+  private static final long COMMON_BLOCK_BYTES = 2 << 20;
 
   private record Region(long allocation, long bytes) {}
 
   private final Map<Long, Region> regions = new HashMap<>();
   private final Holes holes = new Holes();
   private final long usualBytes;
-  private final long stepBytes;
   private long mappedBytes;
-  private volatile boolean fragmented;
+  private long takenBytes;
 
-  /** Beyond {@code usualBytes} it maps only a little at a time, so the need for more shows. */
+  /** How much was taken when a block last had to go beyond the usual limit; 0 once much is free. */
+  private volatile long takenWhenCramped;
+
+  /** Regions end at {@code usualBytes}, and are small beyond, so that the need for more shows. */
   Regions(long usualBytes) {
     this.usualBytes = usualBytes;
-    this.stepBytes = usualBytes / 128;
   }
 
   /** Returns 0 if no hole fits and a new region would pass {@code maxMappedBytes}. */
   synchronized long take(long bytes, long maxMappedBytes) {
     long address = holes.take(bytes);
     if (address == 0 && bytes <= maxMappedBytes - mappedBytes) {
+      if (bytes <= COMMON_BLOCK_BYTES && bytes > usualBytes - mappedBytes) {
+        takenWhenCramped = takenBytes;
+      }
       addRegionFor(bytes, maxMappedBytes);
       address = holes.take(bytes);
     }
-    noteFragmentation();
+    takenBytes += address == 0 ? 0 : bytes;
     return address;
   }
 
-  /** Whether blocks have had to go well beyond the usual limit, and the next large one will too. */
+  /**
+   * Whether gaps have used up the usual limit. That lasts until a good part is given back, since
+   * every block that is replaced by a larger one leaves a hole for a moment.
+   */
   boolean fragmented() {
-    return fragmented;
-  }
-
-  private void noteFragmentation() {
-    fragmented = mappedBytes - usualBytes > stepBytes && holes.largestBytes() < LARGE_BLOCK_BYTES;
+    return takenWhenCramped > 0;
   }
 
   private void addRegionFor(long bytes, long maxMappedBytes) {
     long usual = mappedBytes < HugePages.BYTES ? mappedBytes + SMALLEST_BYTES : LARGEST_BYTES;
     long room =
-        Math.min(maxMappedBytes - mappedBytes, Math.max(stepBytes, usualBytes - mappedBytes));
+        Math.min(
+            maxMappedBytes - mappedBytes, Math.max(usualBytes / 128, usualBytes - mappedBytes));
     long regionBytes = Math.max(bytes, Math.min(usual, room) & -SMALLEST_BYTES);
     holes.add(map(regionBytes), regionBytes);
   }
 
   synchronized void give(long address, long bytes) {
     freeIfWholeRegion(holes.add(address, bytes));
-    noteFragmentation();
+    takenBytes -= bytes;
+    if (takenBytes < takenWhenCramped - takenWhenCramped / 16) {
+      takenWhenCramped = 0;
+    }
   }
 
   synchronized long mappedBytes() {

@@ -124,9 +124,10 @@ final class Write {
     applyAt(nowMillis);
   }
 
-  /** An index can get fuller instead of growing, which spares the reserve for rows that need it. */
+  /** A replay has no limit, but lets an index get fuller where the first run had to. */
   private boolean reserveAsCopy() {
-    return reserveAll(arena.newRowsLimit()) || reserveAll(arena.copiesLimit());
+    long limit = arena.copiesLimit();
+    return (limit == Arena.NO_LIMIT && reserveAll(arena.newRowsLimit())) || reserveAll(limit);
   }
 
   private long newRowsLimit() {

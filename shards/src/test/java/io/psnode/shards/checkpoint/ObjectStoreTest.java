@@ -193,4 +193,28 @@ class ObjectStoreTest {
     }
     assertThat(files).isGreaterThan(5);
   }
+
+  @Test
+  void aCrashWhileAnUnpublishedSaveIsDeletedShowsNoHalf() {
+    int files = 0;
+    while (!save(fullAfter(files + 1), 1)) {
+      objects.clear();
+      files++;
+    }
+    boolean done = false;
+    for (int step = 1; !done; step++) {
+      objects.clear();
+      save(fullAfter(files), 1);
+      try {
+        dyingAt(step).delete("a");
+        done = true;
+      } catch (Refusal dead) {
+        assertThat(sound().list().readable()).isEmpty();
+      }
+      sound().discardAttempts();
+      if (!objects.isEmpty()) {
+        assertOneWholeCheckpoint(step);
+      }
+    }
+  }
 }

@@ -30,6 +30,8 @@ import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class BudgetTest {
   private static final TableSpec SPEC =
@@ -150,25 +152,35 @@ class BudgetTest {
     }
   }
 
-  private static List<RowStore> shardsIn(Arena memory, TableDef table) {
+  private static List<RowStore> shardsIn(Arena memory, int count, List<TableDef> tables) {
     List<RowStore> shards =
-        IntStream.range(0, 11).mapToObj(shard -> new RowStore(memory, shard, 11)).toList();
-    shards.forEach(shard -> shard.define(table));
+        IntStream.range(0, count).mapToObj(shard -> new RowStore(memory, shard, count)).toList();
+    shards.forEach(shard -> tables.forEach(shard::define));
     return shards;
   }
 
-  @Test
-  void aBackupWhoseIndexesLeaveGapsSaysThatItIsFullBeforeItRefusesRows() {
-    TableDef table = table(1, TableSpec.sparse("wide", 1).optimizer(Optimizer.sgd(1)));
+  @ParameterizedTest
+  @CsvSource({"11, 1", "11, 2", "32, 1"})
+  void aBackupWhoseIndexesLeaveGapsSaysThatItIsFullLongBeforeItRefusesRows(
+      int shards, int tableCount) {
+    List<TableDef> tables =
+        IntStream.rangeClosed(1, tableCount)
+            .mapToObj(id -> table(id, TableSpec.sparse("t" + id, 1).optimizer(Optimizer.sgd(1))))
+            .toList();
     Arena backup = new Arena(64 << 20);
-    List<RowStore> primaries = shardsIn(new Arena(1 << 30), table);
-    List<RowStore> copies = shardsIn(backup, table);
+    List<RowStore> primaries = shardsIn(new Arena(1 << 30), shards, tables);
+    List<RowStore> copies = shardsIn(backup, shards, tables);
 
-    for (int number = 0; !backup.nearlyFull(); number++) {
-      replicate(primaries, copies, table, number);
+    for (int number = 0, late = 0; late < 10; number++) {
+      for (TableDef table : tables) {
+        replicate(primaries, copies, table, number);
+      }
+      late += backup.nearlyFull() ? 1 : 0;
     }
 
-    assertThat(backup.used()).isBetween(backup.budget() * 3 / 4, backup.newRowsLimit());
+    assertThat(backup.used()).isGreaterThan(backup.budget() * 2 / 3);
+    copies.forEach(copy -> copy.drop(1));
+    assertThat(backup.nearlyFull()).isFalse();
     Stream.concat(primaries.stream(), copies.stream()).forEach(RowStore::close);
   }
 

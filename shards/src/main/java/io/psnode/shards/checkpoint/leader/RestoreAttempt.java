@@ -18,6 +18,7 @@ import io.psnode.shards.state.Catalog;
 import io.psnode.shards.state.ClusterState;
 import io.psnode.shards.state.NodeInfo;
 import io.psnode.shards.table.TableRules;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -229,12 +230,21 @@ final class RestoreAttempt extends Attempt<Manifest> {
   private List<TornStep> tornSteps(Manifest manifest) {
     Map<Integer, Integer> staged = new HashMap<>();
     for (int i = 0; i < tables.size(); i++) {
-      if (!request.rename().containsValue(tables.get(i).name())) {
+      String name = tables.get(i).name();
+      if (!request.rename().containsValue(name) || name.equals(request.rename().get(name))) {
         staged.put(tables.get(i).id(), stagedIds.get(i));
       }
     }
     List<TornStep> torn = manifest.training().tornSteps();
-    return torn == null ? List.of() : torn.stream().map(step -> step.in(staged)).toList();
+    return torn == null
+        ? List.of()
+        : torn.stream()
+            .filter(
+                step ->
+                    step.tables().isEmpty()
+                        || !Collections.disjoint(step.tables(), staged.keySet()))
+            .map(step -> step.in(staged))
+            .toList();
   }
 
   private void order(WorkOrder.Kind kind, Map<NodeInfo, List<Integer>> servers, Runnable next) {
