@@ -289,7 +289,13 @@ class SecurityTest {
 
   @Test
   void callersThatNeverSayHelloAreBoundedInNumberAndTimeAndLockNoOneOut() throws IOException {
-    Node node = strangers.start(0);
+    // Several threads would take up the callers in no fixed order, so any could count as oldest.
+    Node node =
+        strangers.start(
+            settings -> {
+              settings.port = 0;
+              settings.networkThreads = 1;
+            });
     List<Socket> idle = new ArrayList<>();
     try {
       long startNanos = System.nanoTime();
