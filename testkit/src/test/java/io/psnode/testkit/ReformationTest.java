@@ -135,6 +135,14 @@ class ReformationTest {
                   settings.shards = 5;
                 }),
         "Start it with --shards 4");
+    assertRefused(
+        () ->
+            nodes.start(
+                settings -> {
+                  settings.dataDir = folders.resolve("foreign");
+                  settings.clusterName = "next-job";
+                }),
+        "not 'next-job'. Start it with that --cluster-name");
     assertThat(contents("foreign")).isEqualTo(before);
 
     Files.createDirectory(folders.resolve("copy"));

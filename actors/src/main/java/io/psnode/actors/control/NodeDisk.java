@@ -29,10 +29,12 @@ public final class NodeDisk {
 
   private final @Nullable DataFolder folder;
   private final long nodeId;
+  private final String clusterName;
   private final List<String> seeds;
   private volatile @Nullable WriteAheadLog log;
 
   private NodeDisk(@Nullable DataFolder folder, long nodeId, NodeSettings settings) {
+    this.clusterName = settings.clusterName;
     this.seeds = settings.seeds.stream().map(Seed::toString).toList();
     this.folder = folder;
     this.nodeId = nodeId;
@@ -44,7 +46,8 @@ public final class NodeDisk {
       // Ids are positive, since 0 stands for no node.
       return new NodeDisk(null, new SecureRandom().nextLong(1, Long.MAX_VALUE), settings);
     }
-    DataFolder folder = DataFolder.open(settings.dataDir, settings.server ? settings.shards : 0);
+    int shards = settings.server ? settings.shards : 0;
+    DataFolder folder = DataFolder.open(settings.dataDir, shards, settings.clusterName);
     return new NodeDisk(folder, folder.store().nodeId(), settings);
   }
 
@@ -112,7 +115,7 @@ public final class NodeDisk {
   /** Call it before the node votes in a cluster. */
   public void joined(String clusterId) {
     if (folder != null) {
-      folder.store().joined(clusterId, seeds);
+      folder.store().joined(clusterId, clusterName, seeds);
     }
   }
 

@@ -53,7 +53,8 @@ public final class DataFolder {
   private final List<ThreadPoolExecutor> threads = new ArrayList<>();
   private @Nullable WriteAheadLog log;
 
-  private DataFolder(Path path, FileChannel lock, int shards) throws IOException {
+  private DataFolder(Path path, FileChannel lock, int shards, String clusterName)
+      throws IOException {
     this.path = path;
     this.lock = lock;
     this.disk = new LocalDisk(path);
@@ -63,6 +64,7 @@ public final class DataFolder {
     requireKnownFormat();
     // Ids are positive, since 0 stands for no node.
     store = new NodeStore(disk, new SecureRandom().nextLong(1, Long.MAX_VALUE), shards);
+    requireSameCluster(clusterName);
     requireSameShards(shards);
   }
 
@@ -72,7 +74,7 @@ public final class DataFolder {
    * @param shards 0 for a scheduler
    * @throws FolderException if it cannot be used
    */
-  public static DataFolder open(Path folder, int shards) {
+  public static DataFolder open(Path folder, int shards, String clusterName) {
     try {
       if (!Files.exists(folder.resolve(FORMAT_FILE))) {
         create(folder);
@@ -89,7 +91,7 @@ public final class DataFolder {
         lock =
             FileChannel.open(
                 path.resolve(FORMAT_FILE), StandardOpenOption.READ, StandardOpenOption.WRITE);
-        return new DataFolder(path, lock, shards);
+        return new DataFolder(path, lock, shards, clusterName);
       } catch (IOException | RuntimeException failure) {
         if (lock != null) {
           lock.close();
@@ -135,6 +137,17 @@ public final class DataFolder {
       throw new FolderException(
           "the data folder %s has format %s, and this release reads up to %d. Start the newer release that wrote it"
               .formatted(path, line.group(1), FORMAT));
+    }
+  }
+
+  /** Otherwise a new job that is started in an old one's directory would train that one's model. */
+  private void requireSameCluster(String name) {
+    String stored = store.clusterName();
+    if (stored != null && !stored.equals(name)) {
+      throw new FolderException(
+          ("the data folder %s belongs to the cluster '%s', not '%s'. Start it with that"
+                  + " --cluster-name, or give this node another --data-dir")
+              .formatted(path, stored, name));
     }
   }
 

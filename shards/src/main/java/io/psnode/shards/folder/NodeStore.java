@@ -41,6 +41,7 @@ public final class NodeStore implements VoteStore {
   // Guarded by this.
   private StoredNode newest;
   private @Nullable String clusterId;
+  private @Nullable String clusterName;
   private @Nullable List<String> seeds;
   private long newestNumber;
   private @Nullable CoalescedTask write;
@@ -61,7 +62,7 @@ public final class NodeStore implements VoteStore {
     try {
       found =
           json == null
-              ? new StoredNode(id, shards, NodeRun.NONE, null, null, Vote.NONE)
+              ? new StoredNode(id, shards, NodeRun.NONE, null, null, null, Vote.NONE)
               : GSON.fromJson(new String(json, UTF_8), StoredNode.class);
       foundVote =
           progress == null
@@ -73,6 +74,7 @@ public final class NodeStore implements VoteStore {
     }
     newest = found;
     clusterId = found.clusterId();
+    clusterName = found.clusterName();
     seeds = found.seeds();
   }
 
@@ -88,6 +90,11 @@ public final class NodeStore implements VoteStore {
   /** The cluster that an earlier run belonged to; null for none. */
   public @Nullable String clusterId() {
     return found.clusterId();
+  }
+
+  /** That cluster's name; null for none. */
+  @Nullable String clusterName() {
+    return found.clusterName();
   }
 
   /** The seeds with which the node first came to that cluster. */
@@ -114,7 +121,8 @@ public final class NodeStore implements VoteStore {
     try {
       NodeRun run = found.run().next(wallMillis, scan.intact());
       StoredNode started =
-          new StoredNode(nodeId(), shards(), run, clusterId(), found.seeds(), foundVote);
+          new StoredNode(
+              nodeId(), shards(), run, clusterId(), clusterName(), found.seeds(), foundVote);
       // The doubt is on the disk before the log is repaired, which removes the evidence for it.
       file.write(GSON.toJson(started).getBytes(UTF_8));
       synchronized (this) {
@@ -132,11 +140,12 @@ public final class NodeStore implements VoteStore {
    * Call it before the node votes in a cluster. The id is saved with the first state that the node
    * holds, so no crash leaves a node that belongs to a cluster of which nobody holds a state.
    */
-  public synchronized void joined(String id, List<String> presentSeeds) {
+  public synchronized void joined(String id, String name, List<String> presentSeeds) {
     if (clusterId() == null) {
       seeds = presentSeeds;
     }
     clusterId = id;
+    clusterName = name;
   }
 
   @Override
@@ -146,8 +155,10 @@ public final class NodeStore implements VoteStore {
 
   @Override
   public synchronized long save(Vote vote) {
-    String cluster = vote.held().voters().isEmpty() ? null : clusterId;
-    newest = new StoredNode(nodeId(), shards(), newest.run(), cluster, seeds, vote);
+    boolean holdsState = !vote.held().voters().isEmpty();
+    String id = holdsState ? clusterId : null;
+    String name = holdsState ? clusterName : null;
+    newest = new StoredNode(nodeId(), shards(), newest.run(), id, name, seeds, vote);
     newestNumber++;
     retry();
     return newestNumber;

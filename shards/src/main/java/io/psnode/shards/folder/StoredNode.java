@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param shards 0 for a scheduler
  * @param clusterId null until the node has held a state of its cluster
+ * @param clusterName that cluster's; null whenever its id is
  * @param seeds those with which it first came to that cluster; null if they were not recorded
  */
 record StoredNode(
@@ -18,5 +19,6 @@ record StoredNode(
     int shards,
     NodeRun run,
     @Nullable String clusterId,
+    @Nullable String clusterName,
     @Nullable List<String> seeds,
     Vote vote) {}

@@ -41,7 +41,7 @@ class DataFolderTest {
     path = parent.resolve("data/node");
     DataFolder folder = started(path);
     NodeStore store = folder.store();
-    store.joined("the cluster", List.of());
+    store.joined("the cluster", "ads", List.of());
     long number = store.save(VOTE);
     await().pollInterval(Duration.ofMillis(5)).until(() -> store.saved() == number);
     id = store.nodeId();
@@ -50,7 +50,7 @@ class DataFolderTest {
   }
 
   private static DataFolder started(Path path) {
-    DataFolder folder = DataFolder.open(path, 4);
+    DataFolder folder = DataFolder.open(path, 4, "ads");
     folder.start(Duration.ofSeconds(1), Runnable::run, () -> 0, shard -> {}, () -> {});
     return folder;
   }
@@ -67,7 +67,7 @@ class DataFolderTest {
 
   private void assertRefusedUntouched(int shards, String... words) throws IOException {
     Map<Path, Integer> before = contents();
-    assertThatThrownBy(() -> DataFolder.open(path, shards))
+    assertThatThrownBy(() -> DataFolder.open(path, shards, "ads"))
         .isInstanceOf(FolderException.class)
         .hasMessageContainingAll(words);
     assertThat(contents()).isEqualTo(before);
@@ -85,6 +85,29 @@ class DataFolderTest {
   }
 
   @Test
+  void aFolderOfAClusterWithAnotherNameIsRefusedAfterAnyNumberOfRuns() throws IOException {
+    started(path).close();
+
+    assertThatThrownBy(() -> DataFolder.open(path, 4, "search"))
+        .isInstanceOf(FolderException.class)
+        .hasMessageContainingAll("the cluster 'ads', not 'search'", "--cluster-name");
+  }
+
+  @Test
+  void aNodeThatNeverHeldAStateMayCorrectItsClusterName(@TempDir Path fresh) throws IOException {
+    DataFolder folder = started(fresh);
+    NodeStore store = folder.store();
+    store.joined("the cluster", "ads", List.of());
+    long number = store.save(Vote.NONE);
+    await().pollInterval(Duration.ofMillis(5)).until(() -> store.saved() == number);
+    folder.close();
+
+    DataFolder renamed = DataFolder.open(fresh, 4, "search");
+    renamed.abandon();
+    assertThat(renamed.store().nodeId()).isEqualTo(store.nodeId());
+  }
+
+  @Test
   void onlyItsOwnerCanReadIt() throws IOException {
     assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(path)))
         .isEqualTo("rwx------");
@@ -96,7 +119,7 @@ class DataFolderTest {
 
   @Test
   void aFolderInUseIsRefused() throws IOException {
-    DataFolder first = DataFolder.open(path, 4);
+    DataFolder first = DataFolder.open(path, 4, "ads");
     assertRefusedUntouched(4, "in use", "--data-dir");
     first.abandon();
   }
@@ -177,7 +200,7 @@ class DataFolderTest {
 
   @Test
   void aFolderThatIsTakenAwayFromItsNodeIsNamedAsThat() throws IOException {
-    DataFolder folder = DataFolder.open(path, 4);
+    DataFolder folder = DataFolder.open(path, 4, "ads");
     WriteAheadLog log =
         folder.start(Duration.ofSeconds(1), Runnable::run, () -> 0, shard -> {}, () -> {});
     Files.move(path, path.resolveSibling("elsewhere"));

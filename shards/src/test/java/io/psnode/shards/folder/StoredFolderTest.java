@@ -83,7 +83,7 @@ class StoredFolderTest implements ReplicaHost {
         Files.copy(file, copy.resolve(file.getFileName()));
       }
     }
-    DataFolder.open(copy, 1).abandon();
+    DataFolder.open(copy, 1, "ps-node").abandon();
     start(copy);
     while (shard.loading()) {
       advance();
@@ -92,6 +92,7 @@ class StoredFolderTest implements ReplicaHost {
     assertThat(log.status().snapshotBytes()).isPositive();
     assertThat(shard.fingerprint()).isEqualTo(FINGERPRINT);
     assertThat(store.clusterId()).isEqualTo("stored");
+    assertThat(store.clusterName()).isEqualTo("ps-node");
     ClusterState held = store.initial().held();
     assertThat(held.catalog().tables()).hasSameElementsAs(shard.rows().tables());
     assertThat(node.run().continues(held.nodes().get(0).run())).isTrue();
@@ -112,7 +113,7 @@ class StoredFolderTest implements ReplicaHost {
 
   /** Writes a folder at the given path, and prints its fingerprint. */
   public static void main(String[] path) throws IOException {
-    DataFolder folder = DataFolder.open(Path.of(path[0]), 1);
+    DataFolder folder = DataFolder.open(Path.of(path[0]), 1, "ps-node");
     folder.start(Duration.ZERO, Runnable::run, () -> 0, shard -> {}, () -> {});
     folder.close();
     new StoredFolderTest().fill(Path.of(path[0]));
@@ -121,7 +122,7 @@ class StoredFolderTest implements ReplicaHost {
   private void fill(Path folder) throws IOException {
     start(folder);
     ClusterState state = ClusterState.initial(List.of(node.id())).edit(this::declare);
-    store.joined("stored", List.of());
+    store.joined("stored", "ps-node", List.of());
     Ballot ballot = new Ballot(1, node.id(), node.run().number());
     store.save(new Vote(ballot, ballot, state));
     shard.update(state, 0);
