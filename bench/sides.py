@@ -98,7 +98,9 @@ def parse_side(text: str) -> Side:
     words = shlex.split(rest)
     names_jar = words and not words[0].startswith("-")
     jar = Path(words.pop(0)).expanduser().resolve() if names_jar else CURRENT_JAR
-    return PsNode(label, jar, tuple(words))
+    # Without the log that `current` keeps, any side would seem much faster than that.
+    names_storage = any(word.partition("=")[0] in ("--data-dir", "--ephemeral") for word in words)
+    return PsNode(label, jar, tuple(words) if names_storage else (*WITH_LOG, *words))
 
 
 def build_first_release() -> None:

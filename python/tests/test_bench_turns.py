@@ -143,10 +143,12 @@ def test_a_client_reaches_its_server_on_the_other_host(network, tmp_path):
 
 
 def test_a_side_is_a_jar_and_flags():
-    assert parse_side("few=--shards 4") == PsNode("few", CURRENT_JAR, ("--shards", "4"))
-    assert parse_side("old='/a b.jar' --copies=1") == PsNode(
-        "old", Path("/a b.jar"), ("--copies=1",)
+    log = SIDES["current"].server_flags
+    assert parse_side("few=--shards 4") == PsNode("few", CURRENT_JAR, (*log, "--shards", "4"))
+    assert parse_side("old='/a b.jar' --ephemeral") == PsNode(
+        "old", Path("/a b.jar"), ("--ephemeral",)
     )
+    assert parse_side("disk=--data-dir=/mnt/x").server_flags == ("--data-dir=/mnt/x",)
     with pytest.raises(ValueError, match="'relase' is not LABEL="):
         parse_side("relase")
 
