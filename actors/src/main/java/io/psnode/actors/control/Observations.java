@@ -97,18 +97,19 @@ public final class Observations {
   }
 
   private void follow(NodeInfo node, boolean reached) {
-    Boolean before = inTouch.get(node.id());
+    boolean known = inTouch.containsKey(node.id());
+    if (reached == inTouch.getOrDefault(node.id(), false)) {
+      return;
+    }
     if (reached) {
       inTouch.put(node.id(), true);
-      if (before == null || !before) {
-        replaced.remove(node.id()); // It has come back on another address.
-      }
-      if (before != null && !before) {
+      replaced.remove(node.id()); // It has come back on another address.
+      if (known) {
         record(false, "this node reaches " + node.describe() + " again");
       }
-    } else if (before != null && before && node.leaving()) {
+    } else if (node.leaving()) {
       inTouch.remove(node.id()); // It said that it would stop, and the cluster has that event.
-    } else if (before != null && before) {
+    } else {
       inTouch.put(node.id(), false);
       record(true, "this node cannot reach " + node.describe());
     }

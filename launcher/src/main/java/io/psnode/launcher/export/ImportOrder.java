@@ -8,6 +8,8 @@ final class ImportOrder {
   static final String OUTDATED = "it already has a later export";
 
   private static final String REPLACE = "Import a whole export with --replace";
+  private static final String COMPARED =
+      "they come from a comparison with that checkpoint, and it has other rows. " + REPLACE;
 
   private final SparseTable table;
   private final @Nullable ImportNote held;
@@ -53,7 +55,7 @@ final class ImportOrder {
       return null;
     } else if (held == null || !held.sharesSourceWith(export)) {
       return base.version() == null
-          ? compared(REPLACE)
+          ? COMPARED
           : "it holds no export of the table that they come from. " + REPLACE;
     } else if (!isCopy()) {
       return (held.merged()
@@ -65,15 +67,11 @@ final class ImportOrder {
     } else if (!held.newest().equals(held.oldest())) {
       return "its last import was cut off, so run that one again first";
     } else if (base.version() == null) {
-      return compared(REPLACE);
+      return COMPARED;
     }
     return related
         ? "it has an export from before that checkpoint, so import the changes in between first"
         : "the table that they come from was restored between the two exports. " + REPLACE;
-  }
-
-  private static String compared(String remedy) {
-    return "they come from a comparison with that checkpoint, and it has other rows. " + remedy;
   }
 
   private boolean followsNote(ExportManifest.Base base) {

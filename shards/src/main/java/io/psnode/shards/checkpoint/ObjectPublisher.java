@@ -67,6 +67,10 @@ final class ObjectPublisher implements Publisher {
     return root.resolve(nameOf(partial));
   }
 
+  private static Location filesIn(Location folder, String partial) {
+    return folder.resolve(FILES + partial.substring(PARTIAL.length()));
+  }
+
   private static String nameOf(Location partial) throws IOException {
     return CheckpointFolder.checkName(new String(partial.resolve(NAME).read(), UTF_8));
   }
@@ -158,7 +162,7 @@ final class ObjectPublisher implements Publisher {
     try {
       Location folder = folderOf(partial);
       byte[] outcome = createOrRead(partial.resolve(OUTCOME), new byte[0]);
-      Location files = folder.resolve(FILES + name.substring(PARTIAL.length()));
+      Location files = filesIn(folder, name);
       Location manifest = folder.resolve(CheckpointFolder.MANIFEST);
       // The files are gone if the checkpoint was published and has been deleted since.
       if (outcome.length == 0
@@ -188,9 +192,7 @@ final class ObjectPublisher implements Publisher {
       }
       // First, or a crash would leave some of the files, for the next leader to publish.
       partial.resolve(OUTCOME).delete();
-      deleteUnlessPublished(
-          folder.resolve(FILES + name.substring(PARTIAL.length())),
-          folder.resolve(CheckpointFolder.MANIFEST));
+      deleteUnlessPublished(filesIn(folder, name), folder.resolve(CheckpointFolder.MANIFEST));
     } catch (NoSuchFileException settledAlready) {
       // Only notes of late writers are left.
     }
